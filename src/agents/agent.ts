@@ -1,0 +1,112 @@
+import type Anthropic from '@anthropic-ai/sdk';
+import type { z } from 'zod';
+import { UsageError } from '../core/errors.js';
+import { budgetProblem } from '../core/input.js';
+import { pricesOf } from '../core/prices.js';
+import type { Budget, Prices } from '../core/spec.js';
+import { fromRunnable, type RunnableTool } from './runnable.js';
+import { type Tool, TOOL_NAME, type ToolSource } from './tool.js';
+
+/** The part of an Anthropic, Bedrock, Vertex or Foundry client that a run uses. */
+export interface ModelClient {
+  messages: Pick<Anthropic['messages'], 'stream'>;
+  models?: Pick<Anthropic['models'], 'retrieve'>;
+}
+
+/** A tool that runs at Anthropic, such as web search. */
+export type ServerTool = Exclude<Anthropic.ToolUnion, Anthropic.Tool>;
+
+export interface ApprovalRequest {
+  runId: string;
+  callId: string;
+  tool: string;
+  input: unknown;
+}
+
+export interface AgentOptions<Output = unknown> {
+  name: string;
+  description?: string;
+  system?: string | Anthropic.TextBlockParam[];
+  tools?: readonly (Tool | ToolSource | RunnableTool | ServerTool)[];
+  /** Default `claude-sonnet-5-6`. */
+  model?: string;
+  maxTokens?: number;
+  /** Further fields of the Messages API, passed through. `betas` becomes the `anthropic-beta` header. */
+  params?: Record<string, unknown>;
+  client?: ModelClient;
+  /** Default: 25 dollars and 2,000 steps. */
+  budget?: Partial<Budget>;
+  prices?: Prices;
+  /** Default 150,000, and never more than three quarters of the context window. */
+  compactAtTokens?: number;
+  /** The schema of the final answer. */
+  output?: z.ZodType<Output>;
+  /** Called, as an activity, when a call starts to wait for a person. */
+  onApproval?(request: ApprovalRequest): unknown;
+}
+
+export interface Agent<Output = unknown> extends Omit<AgentOptions<Output>, 'tools'> {
+  kind: 'agent';
+  model: string;
+  tools: Tool[];
+  sources: ToolSource[];
+  serverTools: ServerTool[];
+}
+
+const RESERVED_PARAMS = ['model', 'messages', 'system', 'tools', 'max_tokens', 'stream'];
+
+export function defineAgent<Output = unknown>(options: AgentOptions<Output>): Agent<Output> {
+  const model = options.model ?? 'claude-sonnet-5-6';
+  const agent: Agent<Output> = { ...options, kind: 'agent', model, tools: [], sources: [], serverTools: [] };
+  for (const [index, tool] of (options.tools ?? []).entries()) {
+    if (typeof tool !== 'object' || !tool) refuse(agent, notATool(index));
+    if ('kind' in tool && tool.kind === 'tool') agent.tools.push(tool);
+    else if ('kind' in tool && tool.kind === 'source') agent.sources.push(tool);
+    else if ('run' in tool && 'parse' in tool) agent.tools.push(fromRunnable(tool));
+    else if ('type' in tool && !('input_schema' in tool)) agent.serverTools.push(tool);
+    else refuse(agent, notATool(index));
+  }
+  const problem = nameProblem(agent) ?? settingsProblem(agent);
+  if (problem) refuse(agent, problem);
+  return agent;
+}
+
+const notATool = (index: number) =>
+  `tools[${index}] is not a tool. Wrap yours in defineTool(), an agent in subagent(), and call a built-in, as in sleep()`;
+
+function nameProblem({ name, tools, sources, serverTools }: Agent): string | undefined {
+  if (typeof name !== 'string' || !TOOL_NAME.test(name)) return 'a name is 1 to 64 letters, digits, "_" or "-"';
+  const names = [...tools, ...sources, ...serverTools].flatMap((tool) => ('name' in tool ? [tool.name] : []));
+  const repeated = names.find((other, index) => names.indexOf(other) < index);
+  return repeated && `two of its tools are named "${repeated}". Rename one`;
+}
+
+function settingsProblem({ params = {}, budget, prices, model, maxTokens, compactAtTokens }: Agent) {
+  const reserved = RESERVED_PARAMS.find((key) => key in params);
+  if (reserved) return `params cannot set "${reserved}", which the run sets. Use the agent's own option`;
+  if (prices && !(prices.input >= 0 && prices.output >= 0)) return 'prices needs input and output, each 0 or more';
+  if (budget?.usd !== undefined && !prices && !pricesOf(model)) {
+    return `budget.usd cannot be kept, because the price of ${model} is unknown. Set prices: { input, output }`;
+  }
+  if ([maxTokens, compactAtTokens].some((count) => count !== undefined && !(Number.isInteger(count) && count > 0))) {
+    return 'maxTokens and compactAtTokens must be whole numbers above 0';
+  }
+  return budgetProblem(budget);
+}
+
+function refuse(agent: Agent, problem: string): never {
+  throw new UsageError(`Agent ${JSON.stringify(agent.name)}: ${problem}.`);
+}
+
+/** These agents and all their sub-agents, by name, the default one first. */
+export function agentsByName(agents: readonly Agent[], found = new Map<string, Agent>()): Map<string, Agent> {
+  for (const agent of agents) {
+    if ((found.get(agent.name) ?? agent) !== agent) refuse(agent, 'two agents have this name. Rename one');
+    found.set(agent.name, agent);
+    agentsByName(
+      agent.tools.flatMap((tool) => tool.subagent ?? []),
+      found,
+    );
+  }
+  return found;
+}

@@ -1,0 +1,14 @@
+/** Ends the call with an error result. It is never retried. */
+export class ToolError extends Error {
+  override readonly name = 'ToolError';
+}
+
+/** Says that the attempt had no effect, so that even a tool that is not idempotent may be tried again. */
+export class RetryableError extends Error {
+  override readonly name = 'RetryableError';
+}
+
+/** By name, because a config may load its own copy of these classes, or use the Anthropic SDK's. */
+export function isNamed(thrown: unknown, name: 'ToolError' | 'RetryableError'): boolean {
+  return typeof thrown === 'object' && thrown !== null && 'name' in thrown && thrown.name === name;
+}

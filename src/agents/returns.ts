@@ -1,0 +1,22 @@
+import type Anthropic from '@anthropic-ai/sdk';
+
+export type ContentBlock = Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.DocumentBlockParam;
+
+/** What a tool can return besides plain data. */
+export type Directive =
+  | { type: 'content'; blocks: ContentBlock[] }
+  | { type: 'sleep'; seconds: number }
+  | { type: 'delegate'; agent: string; prompt: string };
+
+// No data that a tool fetched can carry a symbol, so none can pose as a directive.
+const DIRECTIVE = Symbol.for('longhaul.directive');
+
+export const directive = (value: Directive): object => ({ [DIRECTIVE]: value });
+
+export function directiveOf(returned: unknown): Directive | undefined {
+  if (typeof returned !== 'object' || returned === null || !(DIRECTIVE in returned)) return undefined;
+  return returned[DIRECTIVE] as Directive;
+}
+
+/** Returns text, image and document blocks from a tool. */
+export const content = (blocks: ContentBlock[]): object => directive({ type: 'content', blocks });

@@ -1,0 +1,54 @@
+import type { Budget } from './spec.js';
+
+/** A place in a run's log: the end of one execution or, for a fork, the end of a step in it. */
+export interface Origin {
+  id: string;
+  execution: string;
+  step?: number;
+}
+
+/** The call whose sub-agent a run is. */
+export interface Parent {
+  id: string;
+  step: number;
+  index: number;
+  depth: number;
+}
+
+/** The workflow's input. `{ agent, prompt }` starts a run; the rest is optional, or set by longhaul. */
+export interface RunInput {
+  /** Default: the worker's first agent. */
+  agent?: string;
+  prompt?: string;
+  /** Waits for another message after each answer. */
+  chat?: boolean;
+  budget?: Partial<Budget>;
+  model?: string;
+  /** Calls that are not idempotent need approval. */
+  guarded?: boolean;
+  /** Goes on from here: continue-as-new, resume, fork, or a message to a run that has ended. */
+  from?: Origin;
+  /** Lets the sender of `prompt` see that it arrived, and the run ignore a second copy. */
+  messageId?: string;
+  /** Results that a fork replaces. */
+  edits?: { step: number; index: number; id: string; content: string }[];
+  parent?: Parent;
+  /** The batch whose budget and concurrency this run shares. */
+  batch?: string;
+}
+
+export function budgetProblem(budget: Partial<Budget> | undefined): string | undefined {
+  const bad = Object.entries(budget ?? {}).find(
+    ([key, limit]) => limit !== undefined && !(['usd', 'steps'].includes(key) && Number.isFinite(limit) && limit > 0),
+  );
+  return bad && `a budget is { usd, steps }, each a number above 0, not ${bad[0]}: ${bad[1]}`;
+}
+
+/** Input also comes from the Temporal UI, schedules and other languages, where nothing has checked it. */
+export function inputProblem(input: RunInput | undefined): string | undefined {
+  const hasPrompt = typeof input?.prompt === 'string' && input.prompt.trim() !== '';
+  if (!hasPrompt && (!input?.from || input.prompt !== undefined)) {
+    return 'the prompt is empty. The input of a run is { "agent": "NAME", "prompt": "TEXT" }';
+  }
+  return budgetProblem(input?.budget);
+}

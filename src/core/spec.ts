@@ -1,0 +1,47 @@
+import type Anthropic from '@anthropic-ai/sdk';
+
+export type JsonSchema = Record<string, unknown>;
+
+export interface Budget {
+  usd: number;
+  steps: number;
+}
+
+/** Dollars per million tokens. */
+export interface Prices {
+  input: number;
+  output: number;
+  /** Default: a tenth of `input`. */
+  cacheRead?: number;
+  /** For five minutes of caching. Default: 1.25 times `input`. */
+  cacheWrite?: number;
+}
+
+/** What the workflow needs to know of a tool. Its body and its approval rule stay in the worker. */
+export interface ToolTraits {
+  idempotent: boolean;
+  parallel: boolean;
+  delegates?: true;
+}
+
+/** The version of everything that a run stores: the spec and the log entries. */
+export const FORMAT = 1;
+
+/** An agent as JSON, defaults filled in. History freezes it, so a deploy cannot change a run in flight. */
+export interface AgentSpec {
+  format: typeof FORMAT;
+  name: string;
+  model: string;
+  system?: string | Anthropic.TextBlockParam[];
+  tools: Anthropic.ToolUnion[];
+  traits: Record<string, ToolTraits>;
+  params: Record<string, unknown>;
+  output?: JsonSchema;
+  maxTokens: number;
+  /** The model's own limits, in tokens. */
+  limits: { context: number; output: number };
+  compactAtTokens: number;
+  budget: Budget;
+  /** Absent for a model whose price is unknown. */
+  prices?: Prices;
+}
