@@ -1,0 +1,90 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { text as readBody } from 'node:stream/consumers';
+import { messageOf } from '../core/errors.js';
+import { type MessagesRequest, tokensIn } from './request.js';
+import { sendError, sendJson, sendMessage } from './respond.js';
+import { MAX_OUTPUT_TOKENS, problemWith } from './rules.js';
+import { apiError, type Script } from './script.js';
+
+export interface ScriptedModelOptions {
+  /** The context window. Default 1,000,000. */
+  contextTokens?: number;
+  /** Default: a free one. */
+  port?: number;
+  /** How many of the latest requests `requests` holds. Default: all. */
+  keepRequests?: number;
+  /** `false` skips every check but the prompt's length, for benchmarks. */
+  strict?: boolean;
+}
+
+export interface ScriptedModel {
+  /** The value for `ANTHROPIC_BASE_URL`. */
+  readonly url: string;
+  script: Script;
+  /** The requests that reached the script. */
+  requests: MessagesRequest[];
+  /** How many did, kept or not. */
+  requestCount: number;
+  /** The message of each 400 that the script did not ask for: a broken rule, or a throw in the script. */
+  refusals: string[];
+  /** Requests whose reply has neither ended nor been abandoned. */
+  openStreams: number;
+  /** Starts over with another script. */
+  play(script: Script): void;
+  close(): Promise<void>;
+}
+
+/** Serves the Messages API on loopback. It refuses what the real one would, and asks the script for the rest. */
+export async function startScriptedModel(script: Script, options: ScriptedModelOptions = {}): Promise<ScriptedModel> {
+  const { contextTokens = 1_000_000, port = 0, keepRequests = Infinity, strict = true } = options;
+  const server = createServer((incoming, response) => {
+    route(incoming, response).catch((error: unknown) => {
+      if (incoming.complete && !response.headersSent) refuse(response, `The script failed: ${messageOf(error)}`);
+      else response.destroy();
+    });
+  });
+  await once(server.listen(port, '127.0.0.1'), 'listening');
+
+  const model: ScriptedModel = {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    script,
+    requests: [],
+    requestCount: 0,
+    refusals: [],
+    openStreams: 0,
+    play: (next) => void Object.assign(model, { script: next, requests: [], requestCount: 0, refusals: [] }),
+    close: () => new Promise((closed) => server.close(() => closed()).closeAllConnections()),
+  };
+  return model;
+
+  async function route(incoming: IncomingMessage, response: ServerResponse) {
+    const body = await readBody(incoming);
+    const { pathname } = new URL(incoming.url ?? '/', model.url);
+    const id = /^\/v1\/models\/(.+)/.exec(pathname)?.[1];
+    if (id) sendJson(response, { type: 'model', id, max_input_tokens: contextTokens, max_tokens: MAX_OUTPUT_TOKENS });
+    else if (pathname === '/v1/messages/count_tokens') sendJson(response, { input_tokens: tokensIn(body) });
+    else if (pathname === '/v1/messages') await answer(response, JSON.parse(body) as MessagesRequest, tokensIn(body));
+    else sendError(response, apiError(404, 'not_found_error', `Nothing is served at ${pathname}`));
+  }
+
+  async function answer(response: ServerResponse, request: MessagesRequest, tokens: number) {
+    const problem = strict && problemWith(request);
+    if (problem) return refuse(response, problem);
+    if (tokens > contextTokens) {
+      return refuse(response, `prompt is too long: ${tokens} tokens > ${contextTokens} maximum`);
+    }
+    if (model.requests.push(request) > keepRequests) model.requests.shift();
+    model.openStreams++;
+    response.once('close', () => model.openStreams--);
+    const reply = await model.script(request, model.requestCount++);
+    if ('error' in reply) return sendError(response, reply);
+    return sendMessage(response, request, Array.isArray(reply) ? { content: reply } : reply, tokens);
+  }
+
+  function refuse(response: ServerResponse, problem: string) {
+    model.refusals.push(problem);
+    sendError(response, apiError(400, 'invalid_request_error', problem));
+  }
+}
