@@ -79,7 +79,7 @@ test.each([
   ['content.0.content.0.text: text content blocks must be non-empty', afterCall(result('a', { content: [text('')] }))],
   ['content.0.mine: Extra inputs', afterCall(result('a', { mine: 1 }))],
   ['media_type', { messages: [user([image('AA==', 'image/svg+xml')])] }],
-  ['must be unique', { messages: [user('Hi'), assistant(toolCall('x', {}, 'a'), toolCall('x', {}, 'a'))] }],
+  ['must be unique', { messages: [user('Hi'), assistant(toolCall('x', {}, 'a'), toolCall('x', {}, 'a')), user('Go')] }],
   ['should match pattern', { messages: [user('Hi'), assistant(toolCall('x', {}, 'a:1'))] }],
   ['should be an object', { messages: [user('Hi'), assistant(toolCall('x', []))] }],
   ['non-whitespace', { messages: [user([text(' ')])] }],
