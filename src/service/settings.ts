@@ -1,0 +1,74 @@
+import { readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { parse, populate } from 'dotenv';
+import { messageOf, UsageError } from '../core/errors.js';
+
+export type Environment = Record<string, string | undefined>;
+
+export interface Settings {
+  /** Where the embedded service keeps its state. Absolute. */
+  home: string;
+  taskQueue: string;
+  embedded: boolean;
+  /** Where large payloads go, if anywhere. */
+  payloadDir?: string;
+  /** The first encrypts, and all decrypt. */
+  encryptionKeys: Buffer[];
+  /** The UI of the user's own service. */
+  uiUrl?: string;
+  /** The process's environment over `.env`. It holds secrets. */
+  env: Environment;
+}
+
+const SELECTS_OWN_SERVICE = /^TEMPORAL_(ADDRESS|NAMESPACE|API_KEY|PROFILE|CONFIG_FILE|TLS(_.*)?)$/;
+
+/** A `home` that the caller names selects the embedded service there, whatever the environment says. */
+export function readSettings(overrides: { home?: string } = {}): Settings {
+  return settingsFrom({ ...readDotEnv(), ...process.env }, overrides);
+}
+
+export function settingsFrom(env: Environment, overrides: { home?: string } = {}): Settings {
+  const home = resolve(overrides.home || env.LONGHAUL_HOME || '.longhaul');
+  const embedded = !!overrides.home || !Object.keys(env).some((name) => env[name] && SELECTS_OWN_SERVICE.test(name));
+  const payloadDir = embedded ? resolve(home, 'payloads') : env.LONGHAUL_PAYLOAD_DIR;
+  return {
+    home,
+    embedded,
+    taskQueue: env.LONGHAUL_TASK_QUEUE || 'longhaul',
+    payloadDir: payloadDir ? resolve(payloadDir) : undefined,
+    encryptionKeys: parseKeys(env.LONGHAUL_ENCRYPTION_KEY),
+    uiUrl: parseUiUrl(env.LONGHAUL_UI_URL),
+    env,
+  };
+}
+
+/** Adds `.env` to `process.env`, where configs, tools and the Anthropic SDK look. */
+export function loadDotEnv(): void {
+  populate(process.env, readDotEnv());
+}
+
+function readDotEnv(): Record<string, string> {
+  try {
+    return parse(readFileSync('.env'));
+  } catch (error) {
+    // A directory of that name is usually a Python environment.
+    if (['ENOENT', 'EISDIR'].includes((error as NodeJS.ErrnoException).code ?? '')) return {};
+    throw new UsageError(`Cannot read ${resolve('.env')}: ${messageOf(error)}. Fix its permissions, or remove it.`);
+  }
+}
+
+function parseKeys(list: string | undefined): Buffer[] {
+  if (!list) return [];
+  return list.split(',').map((key, index) => {
+    if (/^[\w+/-]{43}=?$/.test(key.trim())) return Buffer.from(key.trim(), 'base64');
+    throw new UsageError(
+      `Key ${index + 1} of LONGHAUL_ENCRYPTION_KEY is not 32 bytes in base64. Make one with: openssl rand -base64 32`,
+    );
+  });
+}
+
+function parseUiUrl(url: string | undefined): string | undefined {
+  if (!url) return undefined;
+  if (/^https?:\/\//.test(url) && URL.canParse(url)) return url.replace(/\/+$/, '');
+  throw new UsageError('LONGHAUL_UI_URL is not a web address. Give one such as http://localhost:8080.');
+}
