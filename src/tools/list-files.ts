@@ -1,0 +1,46 @@
+import { resolve } from 'node:path';
+import { z } from 'zod';
+import type { Tool } from '../agents/tool.js';
+import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
+import { offsetSchema, pageOf } from './support/paging.js';
+import { type Entry, explainingFailure, Root } from './support/root.js';
+
+const inputSchema = z.object({
+  path: z.string().max(4096).default('.').describe('A folder, relative to the working folder'),
+  depth: z.int().min(1).default(1).describe('How many levels of folders to list'),
+  offset: offsetSchema,
+});
+
+export interface ListFilesOptions extends Overrides<typeof inputSchema> {
+  /** Default: the working directory. */
+  root?: string;
+  /** In characters. Default 20,000. */
+  pageSize?: number;
+}
+
+export function listFiles({ root = '.', pageSize = 20_000, ...overrides }: ListFilesOptions = {}): Tool {
+  requireCounts('listFiles', { pageSize });
+  const folder = resolve(root);
+  return builtIn(overrides, {
+    name: 'list_files',
+    description:
+      'List the files in the working folder or a folder inside it, one a line, with their sizes. Folders end in "/". ' +
+      'Links, .git and node_modules are entered only when given as the path.',
+    inputSchema,
+    idempotent: true,
+    run: ({ path, depth, offset }, { signal }) =>
+      explainingFailure(path, async () => {
+        const opened = await Root.open(folder);
+        const entries = opened.walk(await opened.locate(path), depth);
+        return (await pageOf(linesOf(entries, signal), offset, pageSize)) || '[The folder is empty.]';
+      }),
+  });
+}
+
+async function* linesOf(entries: AsyncIterable<Entry>, signal: AbortSignal): AsyncGenerator<string> {
+  for await (const { path, stats } of entries) {
+    signal.throwIfAborted();
+    const name = /\p{Cc}/u.test(path) ? JSON.stringify(path) : path;
+    yield stats.isDirectory() ? `${name}/\n` : `${name} (${stats.size} bytes)\n`;
+  }
+}

@@ -1,0 +1,81 @@
+import { constants, type FileHandle, open, stat } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import { z } from 'zod';
+import { ToolError } from '../agents/errors.js';
+import { content } from '../agents/returns.js';
+import type { Tool } from '../agents/tool.js';
+import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
+import { mediaOf } from './support/media.js';
+import { offsetSchema, pageOf } from './support/paging.js';
+import { explainingFailure, Root } from './support/root.js';
+
+const inputSchema = z.object({
+  path: z.string().min(1).max(4096).describe('Relative to the working folder, for example "src/main.py"'),
+  offset: offsetSchema,
+});
+
+export interface ReadFileOptions extends Overrides<typeof inputSchema> {
+  /** Default: the working directory. */
+  root?: string;
+  /** In characters. Default 50,000. */
+  pageSize?: number;
+}
+
+export function readFile({ root = '.', pageSize = 50_000, ...overrides }: ReadFileOptions = {}): Tool {
+  requireCounts('readFile', { pageSize });
+  const folder = resolve(root);
+  return builtIn(overrides, {
+    name: 'read_file',
+    description:
+      'Read a file in the working folder: text, an image (PNG, JPEG, GIF, WebP) or a PDF. ' +
+      'Long text comes in pages. Files outside the folder and .env files cannot be read.',
+    inputSchema,
+    idempotent: true,
+    run: ({ path, offset }, { signal }) =>
+      explainingFailure(path, async () => {
+        const file = await openRegular(await (await Root.open(folder)).locate(path), path);
+        return read(file, { path, offset, pageSize, signal }).finally(() => file.close());
+      }),
+  });
+}
+
+async function openRegular(realPath: string, path: string): Promise<FileHandle> {
+  const stats = await stat(realPath);
+  if (stats.isDirectory()) throw new ToolError(`${path} is a folder. Name a file in it.`);
+  if (!stats.isFile()) throw new ToolError(`${path} is a pipe, a socket or a device, not a file.`);
+  return open(realPath, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+}
+
+interface Reading {
+  path: string;
+  offset: number;
+  pageSize: number;
+  signal: AbortSignal;
+}
+
+async function read(file: FileHandle, { path, offset, pageSize, signal }: Reading): Promise<string | object> {
+  const { size } = await file.stat();
+  const { buffer, bytesRead } = await file.read({ position: 0 });
+  const head = buffer.subarray(0, bytesRead);
+  const media = await mediaOf(head);
+  if (media && size > media.maxBytes) {
+    throw new ToolError(`${path} has ${size} bytes, and the limit for its kind is ${media.maxBytes}. Make it smaller.`);
+  }
+  if (media) return content([media.blockOf(await file.readFile())]);
+
+  const { getBOMEncoding } = await import('@exodus/bytes/encoding-lite.js');
+  const encoding = getBOMEncoding(head) ?? 'utf-8';
+  if (new TextDecoder(encoding).decode(head).includes('\0')) {
+    throw new ToolError(`${path} is a binary file of ${size} bytes. Only text, images and PDFs can be read.`);
+  }
+  const page = await pageOf(textOf(file, encoding, signal), offset, pageSize);
+  return page.replaceAll('\r\n', '\n') || '[The file is empty.]';
+}
+
+async function* textOf(file: FileHandle, encoding: string, signal: AbortSignal): AsyncGenerator<string> {
+  const decoder = new TextDecoder(encoding);
+  for await (const bytes of file.createReadStream({ start: 0, autoClose: false, signal })) {
+    yield decoder.decode(bytes as Buffer, { stream: true });
+  }
+  yield decoder.decode();
+}

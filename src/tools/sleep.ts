@@ -1,0 +1,28 @@
+import { z } from 'zod';
+import { directive } from '../agents/returns.js';
+import type { Tool } from '../agents/tool.js';
+import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
+
+const YEAR_IN_SECONDS = 366 * 24 * 60 * 60;
+
+const schemaUpTo = (maxSeconds: number) =>
+  z.object({ seconds: z.number().min(0).max(maxSeconds).describe('How long to wait. An hour is 3600, a day 86400') });
+
+export interface SleepOptions extends Overrides<ReturnType<typeof schemaUpTo>> {
+  /** Default: a year. */
+  maxSeconds?: number;
+}
+
+export function sleep({ maxSeconds = YEAR_IN_SECONDS, ...overrides }: SleepOptions = {}): Tool {
+  requireCounts('sleep', { maxSeconds });
+  return builtIn(overrides, {
+    name: 'sleep',
+    description:
+      'Wait for seconds, hours or days, then go on. Waiting costs nothing and survives restarts. ' +
+      'Use it to act at a later time, or between checks on something slow.',
+    inputSchema: schemaUpTo(maxSeconds),
+    idempotent: true,
+    parallel: false,
+    run: ({ seconds }) => directive({ type: 'sleep', seconds }),
+  });
+}

@@ -1,0 +1,24 @@
+import type { Schema } from '../../agents/schema.js';
+import { defineTool, type Tool, type ToolOptions } from '../../agents/tool.js';
+import { UsageError } from '../../core/errors.js';
+
+/** What every built-in lets its user change. */
+export type Overrides<S extends Schema> = Partial<
+  Pick<ToolOptions<S>, 'name' | 'description' | 'needsApproval' | 'onInterrupt' | 'timeout' | 'retry'>
+>;
+
+/** An override that is `undefined` keeps the default, so that an unset variable cannot switch approval off. */
+export function builtIn<S extends Schema>(overrides: Overrides<S>, defaults: ToolOptions<S>): Tool {
+  const given = Object.entries(overrides).filter(([, value]) => value !== undefined);
+  return defineTool({ ...defaults, ...Object.fromEntries(given) });
+}
+
+export function requireOptions(factory: string, options: Record<string, unknown>): void {
+  const missing = Object.keys(options).find((name) => !options[name]);
+  if (missing) throw new UsageError(`${factory}() needs the option "${missing}". Pass it, and check that it is set.`);
+}
+
+export function requireCounts(factory: string, counts: Record<string, number>): void {
+  const [bad] = Object.entries(counts).find(([, count]) => !(Number.isInteger(count) && count > 0)) ?? [];
+  if (bad) throw new UsageError(`${factory}(): "${bad}" must be a whole number above 0.`);
+}

@@ -1,0 +1,57 @@
+import { type ChildProcessByStdio, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import type { Readable } from 'node:stream';
+import { setTimeout } from 'node:timers/promises';
+
+export interface Program {
+  file: string;
+  args: string[];
+  cwd?: string;
+  env?: Record<string, string | undefined>;
+  signal: AbortSignal;
+  onStdout: (text: string) => void;
+  onStderr: (text: string) => void;
+}
+
+/** An exit code, or the name of the signal that ended the program. */
+export type Exit = number | string;
+
+const INHERITED = /^(PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LANGUAGE|LC_(ALL|COLLATE|CTYPE|NUMERIC|TIME))$/;
+
+// Its input ends when we close it or when this process dies, so not even `kill -9` leaves the group running.
+const WATCHDOG = 'read _; kill -s TERM -- "-$1" && sleep 1; kill -s KILL -- "-$1"';
+
+/** Runs a program with no input and none of our secrets. Its process group does not outlive the call. */
+export async function runTethered({ file, args, cwd, env, signal, onStdout, onStderr }: Program): Promise<Exit> {
+  signal.throwIfAborted();
+  const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
+  const options = { env: { ...inherited, ...env }, cwd, detached: true };
+  const child = spawn(file, args, { ...options, stdio: ['ignore', 'pipe', 'pipe'] });
+  await once(child, 'spawn');
+  child.stdout.setEncoding('utf8').on('data', onStdout);
+  child.stderr.setEncoding('utf8').on('data', onStderr);
+  return superviseGroup(child, signal);
+}
+
+async function superviseGroup(child: ChildProcessByStdio<null, Readable, Readable>, signal: AbortSignal) {
+  const watchdog = spawn('/bin/sh', ['-c', WATCHDOG, 'watchdog', String(child.pid)], {
+    env: { PATH: '/usr/bin:/bin' },
+    detached: true,
+    stdio: ['pipe', 'ignore', 'ignore'],
+  });
+  const stopGroup = () => void watchdog.stdin.destroy();
+  child.once('exit', stopGroup);
+  signal.addEventListener('abort', stopGroup);
+  if (signal.aborted) stopGroup();
+  const drained = once(child, 'close');
+  try {
+    await Promise.all([once(child, 'exit'), once(watchdog, 'exit')]);
+    // A daemon that left the group can hold the pipes open for ever.
+    await Promise.race([drained, setTimeout(1000, undefined, { ref: false })]);
+    return child.exitCode ?? String(child.signalCode);
+  } finally {
+    signal.removeEventListener('abort', stopGroup);
+    child.stdout.destroy();
+    child.stderr.destroy();
+  }
+}
