@@ -1,5 +1,5 @@
 export { type Agent, type AgentOptions, type ApprovalRequest, defineAgent, type ModelClient } from './agents/agent.js';
-export { RetryableError, ToolError } from './agents/errors.js';
+export { RetryableError, ToolError, UnknownOutcomeError } from './agents/errors.js';
 export { content, type ContentBlock } from './agents/returns.js';
 export { subagent } from './agents/subagent.js';
 export { defineTool, type Tool, type ToolContext, type ToolOptions } from './agents/tool.js';

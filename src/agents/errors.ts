@@ -8,7 +8,12 @@ export class RetryableError extends Error {
   override readonly name = 'RetryableError';
 }
 
+/** Says that the attempt may or may not have had its effect. A call that is not idempotent then counts as interrupted. */
+export class UnknownOutcomeError extends Error {
+  override readonly name = 'UnknownOutcomeError';
+}
+
 /** By name, because a config may load its own copy of these classes, or use the Anthropic SDK's. */
-export function isNamed(thrown: unknown, name: 'ToolError' | 'RetryableError'): boolean {
+export function isNamed(thrown: unknown, name: 'ToolError' | 'RetryableError' | 'UnknownOutcomeError'): boolean {
   return typeof thrown === 'object' && thrown !== null && 'name' in thrown && thrown.name === name;
 }
