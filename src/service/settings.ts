@@ -16,6 +16,8 @@ export interface Settings {
   encryptionKeys: Buffer[];
   /** The UI of the user's own service. */
   uiUrl?: string;
+  /** How many model requests one worker makes at a time. */
+  maxModelRequests?: number;
   /** The process's environment over `.env`. It holds secrets. */
   env: Environment;
 }
@@ -38,6 +40,7 @@ export function settingsFrom(env: Environment, overrides: { home?: string } = {}
     payloadDir: payloadDir ? resolve(payloadDir) : undefined,
     encryptionKeys: parseKeys(env.LONGHAUL_ENCRYPTION_KEY),
     uiUrl: parseUiUrl(env.LONGHAUL_UI_URL),
+    maxModelRequests: parseRequestLimit(env.LONGHAUL_MAX_MODEL_REQUESTS),
     env,
   };
 }
@@ -71,4 +74,10 @@ function parseUiUrl(url: string | undefined): string | undefined {
   if (!url) return undefined;
   if (/^https?:\/\//.test(url) && URL.canParse(url)) return url.replace(/\/+$/, '');
   throw new UsageError('LONGHAUL_UI_URL is not a web address. Give one such as http://localhost:8080.');
+}
+
+function parseRequestLimit(limit: string | undefined): number | undefined {
+  if (!limit) return undefined;
+  if (/^[1-9]\d*$/.test(limit)) return Number(limit);
+  throw new UsageError(`LONGHAUL_MAX_MODEL_REQUESTS is ${JSON.stringify(limit)}. Give a whole number above 0.`);
 }

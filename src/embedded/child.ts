@@ -1,0 +1,36 @@
+import type { ChildProcess } from 'node:child_process';
+import { createInterface } from 'node:readline';
+import { within } from './waiting.js';
+
+/** A process of ours, with its output passed on line by line. */
+export class Child {
+  /** Says how it ended. */
+  readonly exited: Promise<string>;
+  lastLine = '';
+
+  constructor(
+    readonly process: ChildProcess,
+    onLine: (line: string) => void,
+  ) {
+    this.exited = new Promise((resolve) => {
+      process.on('exit', (code, signal) => resolve(signal ?? `exit code ${code}`));
+      process.on('error', (error) => process.pid ?? resolve(error.message));
+    });
+    for (const input of [process.stdout, process.stderr]) {
+      if (!input) continue;
+      createInterface({ input }).on('line', (line) => line.trim() && onLine((this.lastLine = line)));
+    }
+  }
+
+  get pid(): number {
+    return this.process.pid ?? 0;
+  }
+
+  /** Asks it to end, and kills it after `graceMs`. */
+  async stop(graceMs: number): Promise<void> {
+    this.process.kill('SIGTERM');
+    if (graceMs > 0) await within(graceMs, this.exited);
+    this.process.kill('SIGKILL');
+    await this.exited;
+  }
+}

@@ -1,0 +1,42 @@
+import { chmodSync, existsSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
+import { join, sep } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { messageOf, UsageError } from '../core/errors.js';
+import { writeDurably } from '../service/durable-files.js';
+
+/** The build, whether this module runs from it or from the source. */
+export const DIST = fileURLToPath(new URL('../../dist/', import.meta.url));
+
+export const databaseIn = (home: string) => join(home, 'temporal.db');
+
+/** Makes the home private and invisible to git, and returns its real path. */
+export function prepareHome(home: string): string {
+  if (existsSync(home) && join(process.cwd(), sep).startsWith(join(realpathSync(home), sep))) {
+    throw new UsageError(
+      `LONGHAUL_HOME is ${home}, which holds the working directory. Give it a directory of its own.`,
+    );
+  }
+  try {
+    mkdirSync(home, { recursive: true, mode: 0o700 });
+    chmodSync(home, 0o700);
+    if (!existsSync(join(home, '.gitignore'))) writeFileSync(join(home, '.gitignore'), '*\n');
+    return realpathSync(home);
+  } catch (error) {
+    throw new UsageError(`Cannot keep state in ${home}: ${messageOf(error)}. Set LONGHAUL_HOME to another directory.`);
+  }
+}
+
+/** A small value that outlives a reboot. */
+export function remembered<T>(home: string, name: string) {
+  const path = join(home, `${name}.json`);
+  return {
+    read(): T | undefined {
+      try {
+        return existsSync(path) ? (JSON.parse(readFileSync(path, 'utf8')) as T) : undefined;
+      } catch (error) {
+        throw new UsageError(`Cannot read ${path}: ${messageOf(error)}. Delete it; it holds no run.`);
+      }
+    },
+    write: (value: T) => writeDurably(path, `${JSON.stringify(value, null, 2)}\n`),
+  };
+}

@@ -1,0 +1,91 @@
+import { spawn } from 'node:child_process';
+import { existsSync, realpathSync } from 'node:fs';
+import { join } from 'node:path';
+import { UsageError } from '../core/errors.js';
+import { findConfig } from '../host/config-path.js';
+import { hasCredentials } from '../host/credentials.js';
+import type { Settings } from '../service/settings.js';
+import { type Answer, ask, isListening } from './channel.js';
+import { DIST, prepareHome } from './home.js';
+import { killServersOf, killWorkersOf } from './orphans.js';
+import type { EmbeddedStatus, ServerStatus, Supervisor, WorkerAnswer, WorkerRequest } from './protocol.js';
+import { pollFor, within } from './waiting.js';
+
+export { findTemporalBinary } from './binary.js';
+export type { EmbeddedStatus } from './protocol.js';
+export { type Server, startServer } from './server.js';
+
+/** Starts the embedded server if it is not running, and never a worker. */
+export function ensureServer(settings: Settings): Promise<ServerStatus> {
+  return askSupervisor(settings, 'server');
+}
+
+/**
+ * Sees to it that a worker serves. `launch` replaces one whose code is stale, and one whose environment is unless runs
+ * are open. `up` replaces either. `keep` starts a worker only if there is none.
+ */
+export async function ensureWorker(
+  settings: Settings,
+  { config, mode }: { config?: string; mode: WorkerRequest['mode'] },
+): Promise<WorkerAnswer> {
+  return askSupervisor(settings, 'worker', {
+    mode,
+    config: findConfig(config),
+    shell: { env: settings.env, cwd: process.cwd() },
+    hasCredentials: await hasCredentials(settings.env),
+    program: { node: process.execPath, dist: DIST },
+  });
+}
+
+/** Starts nothing. */
+export async function embeddedStatus({ home }: Settings): Promise<EmbeddedStatus> {
+  return (await ask(home, 'status')) ?? { supervisor: null, server: null, worker: null };
+}
+
+/** Stops the worker, the server and the supervisor, and says whether any was running. */
+export async function stopEmbedded(settings: Settings): Promise<boolean> {
+  if (!existsSync(settings.home)) return false;
+  const home = realpathSync(settings.home);
+  const stopped = await within(20_000, ask(home, 'down'));
+  if (stopped) return pollFor(async () => !(await isListening(home)), 1000).then(() => true);
+  if (await isListening(home))
+    throw new UsageError(`The supervisor of ${home} did not stop in 20 s. See: longhaul logs`);
+  return [await killWorkersOf(home), await killServersOf(home)].includes(true);
+}
+
+async function askSupervisor<M extends 'server' | 'worker'>(
+  settings: Settings,
+  method: M,
+  ...args: Parameters<Supervisor[M]>
+): Promise<Answer<M>> {
+  if (!settings.embedded) {
+    throw new UsageError('TEMPORAL_ADDRESS or a sibling selects a service of your own. Serve it with: longhaul worker');
+  }
+  const home = prepareHome(settings.home);
+  const answer = await pollFor(async () => {
+    if (!(await isListening(home))) await startSupervisor(home, settings);
+    return ask(home, method, ...args);
+  }, 30_000);
+  if (answer) return answer;
+  throw new UsageError(`The supervisor of ${home} does not answer. See: longhaul logs`);
+}
+
+const starting = new Map<string, Promise<void>>();
+
+/** Two commands may each start one; the second finds the socket taken and leaves. */
+function startSupervisor(home: string, settings: Settings): Promise<void> {
+  const start = starting.get(home) ?? spawnSupervisor(home, settings).finally(() => starting.delete(home));
+  starting.set(home, start);
+  return start;
+}
+
+async function spawnSupervisor(home: string, { env }: Settings): Promise<void> {
+  const { findTemporalBinary } = await import('./binary.js');
+  const args = [join(DIST, 'embedded/supervisor-main.js'), home, await findTemporalBinary(env)];
+  // The key is for the UI's codec endpoint, until a worker brings its own.
+  const { PATH, HOME, TMPDIR, LONGHAUL_ENCRYPTION_KEY } = env;
+  const options = { cwd: home, env: { PATH, HOME, TMPDIR, LONGHAUL_ENCRYPTION_KEY }, detached: true };
+  spawn(process.execPath, args, { ...options, stdio: 'ignore' }).unref();
+  if (await pollFor(() => isListening(home), 20_000)) return;
+  throw new UsageError(`The supervisor of ${home} did not start. See: longhaul logs`);
+}

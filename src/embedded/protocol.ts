@@ -1,0 +1,75 @@
+// What commands, the supervisor and its workers say to each other. Environments travel here, never through a file.
+import { messageOf, UsageError } from '../core/errors.js';
+import type { Environment } from '../service/settings.js';
+
+export interface ServerStatus {
+  pid: number;
+  address: string;
+  ui: string;
+}
+
+export interface EmbeddedStatus {
+  supervisor: { pid: number } | null;
+  server: ServerStatus | null;
+  worker: { pid: number } | null;
+}
+
+/** What a worker process inherits from the command that asked for it. */
+export interface Shell {
+  env: Environment;
+  cwd: string;
+}
+
+export interface WorkerRequest {
+  mode: 'up' | 'launch' | 'keep';
+  /** A real path. Without one, the built-in agent is the default. */
+  config?: string;
+  shell: Shell;
+  hasCredentials: boolean;
+  /** The Node and the build of the command, which may be newer than the supervisor's. */
+  program: { node: string; dist: string };
+}
+
+export interface WorkerAnswer {
+  /** The default agent first. */
+  agents: string[];
+  notices: string[];
+}
+
+export interface Supervisor {
+  status(): Promise<EmbeddedStatus>;
+  server(): Promise<ServerStatus>;
+  worker(request: WorkerRequest): Promise<WorkerAnswer>;
+  down(): Promise<EmbeddedStatus>;
+}
+
+/** A config that a worker has served, and the agents that it took from it. */
+export interface ServedConfig {
+  path: string;
+  agents: string[];
+}
+
+export type ToWorker =
+  | { type: 'load'; config?: string; earlier: ServedConfig[] }
+  | { type: 'serve'; address: string; identity: string }
+  | { type: 'recover'; identity: string }
+  | { type: 'drain' };
+
+export type FromWorker =
+  | { type: 'files'; stamps: Record<string, number> }
+  | { type: 'loaded'; needsCredentials: boolean }
+  | ({ type: 'serving'; configs: ServedConfig[] } & WorkerAnswer)
+  | { type: 'draining' }
+  | { type: 'failed'; error: SentError };
+
+export interface SentError {
+  message: string;
+  isUsage: boolean;
+}
+
+export const toSent = (error: unknown): SentError => ({
+  message: messageOf(error),
+  isUsage: error instanceof UsageError,
+});
+
+export const fromSent = ({ message, isUsage }: SentError): Error => new (isUsage ? UsageError : Error)(message);

@@ -1,0 +1,83 @@
+import { spawn } from 'node:child_process';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { UsageError } from '../core/errors.js';
+import { Child } from './child.js';
+import { anyChanged, differences } from './freshness.js';
+import { WORKER_MAIN } from './orphans.js';
+import { fromSent, type FromWorker, type ServedConfig, type ToWorker, type WorkerRequest } from './protocol.js';
+import { within } from './waiting.js';
+
+const START_TIMEOUT_MS = 60_000;
+const DRAIN_ANSWER_MS = 3000;
+
+export type Launch = Pick<WorkerRequest, 'config' | 'shell' | 'program'>;
+type Report<Type> = Extract<FromWorker, { type: Type }>;
+
+/** The supervisor's handle on one worker. */
+export class WorkerProcess extends Child {
+  readonly identity = `${this.pid}@${hostname()}`;
+  hasServed = false;
+  readonly #stamps: Record<string, number> = {};
+
+  constructor(
+    home: string,
+    readonly launch: Launch,
+    onLine: (line: string) => void,
+  ) {
+    const { program, shell } = launch;
+    const args = [join(program.dist, WORKER_MAIN), home, '--'];
+    super(spawn(program.node, args, { ...shell, stdio: ['ignore', 'pipe', 'pipe', 'ipc'] }), onLine);
+    this.process.on('message', (report: FromWorker) => {
+      if (report.type === 'files') Object.assign(this.#stamps, report.stamps);
+    });
+  }
+
+  isWhatWouldStart({ config, shell, program }: Launch): boolean {
+    return (
+      config === this.launch.config &&
+      isDeepStrictEqual(program, this.launch.program) &&
+      differences(shell, this.launch.shell).length === 0 &&
+      !anyChanged(this.#stamps)
+    );
+  }
+
+  load(earlier: ServedConfig[]): Promise<Report<'loaded'>> {
+    return this.#ask({ type: 'load', config: this.launch.config, earlier }, 'loaded', START_TIMEOUT_MS);
+  }
+
+  async serve(address: string): Promise<Report<'serving'>> {
+    const report = await this.#ask({ type: 'serve', address, identity: this.identity }, 'serving', START_TIMEOUT_MS);
+    this.hasServed = true;
+    return report;
+  }
+
+  recover(identity: string): void {
+    this.process.send({ type: 'recover', identity } satisfies ToWorker);
+  }
+
+  /** Resolves once it takes no more work. A tool may block its event loop, so the wait is bounded. */
+  async drain(): Promise<void> {
+    await this.#ask({ type: 'drain' }, 'draining', DRAIN_ANSWER_MS).catch(() => {});
+  }
+
+  async #ask<Type extends FromWorker['type']>(order: ToWorker, type: Type, timeoutMs: number): Promise<Report<Type>> {
+    const answer = new Promise<Report<Type>>((resolve, reject) => {
+      this.process.on('message', (report: FromWorker) => {
+        if (report.type === type) resolve(report as Report<Type>);
+        if (report.type === 'failed') reject(fromSent(report.error));
+      });
+      void this.exited.then((how) => reject(this.#failure(`ended (${how})`)));
+    });
+    if (this.process.connected) this.process.send(order);
+    const report = await within(timeoutMs, answer);
+    if (report) return report;
+    throw this.#failure(`did not answer in ${timeoutMs / 1000} s`);
+  }
+
+  #failure(what: string): UsageError {
+    const config = this.launch.config ?? 'the built-in agent';
+    return new UsageError(`The worker ${what} while it was starting with ${config}. See: longhaul logs`);
+  }
+}

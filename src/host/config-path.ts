@@ -1,0 +1,14 @@
+import { existsSync, realpathSync, statSync } from 'node:fs';
+import { UsageError } from '../core/errors.js';
+
+const DEFAULT_CONFIGS = ['ts', 'mts', 'js', 'mjs'].map((extension) => `longhaul.config.${extension}`);
+
+/** The real path of the config that was named, else of the one in the working directory, if there is one. */
+export function findConfig(named?: string): string | undefined {
+  const path = named ?? DEFAULT_CONFIGS.find((name) => existsSync(name));
+  if (path === undefined) return undefined;
+  if (existsSync(path) && statSync(path).isFile()) return realpathSync(path);
+  throw new UsageError(
+    `There is no config file at ${JSON.stringify(path)}. Check the path, or write one: longhaul init`,
+  );
+}

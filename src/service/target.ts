@@ -1,0 +1,41 @@
+import type { ClientConnectConfig } from '@temporalio/envconfig';
+import { messageOf, UsageError } from '../core/errors.js';
+import { ensureServer } from '../embedded/index.js';
+import type { Settings } from './settings.js';
+
+/** Where the Temporal service is, for a client's connection and a worker's alike. */
+export interface Target {
+  namespace: string;
+  options: ClientConnectConfig['connectionOptions'] & { address: string };
+  ui?: string;
+}
+
+/** Starts the embedded server if that is the target. */
+export async function findTarget(settings: Settings): Promise<Target> {
+  if (!settings.embedded) return ownService(settings);
+  const { address, ui } = await ensureServer(settings);
+  return { namespace: 'default', options: { address }, ui };
+}
+
+async function ownService({ env, uiUrl }: Settings): Promise<Target> {
+  const { loadClientConnectConfig } = await import('@temporalio/envconfig');
+  const overrideEnvVars = Object.fromEntries(
+    Object.entries(env).flatMap(([name, value]) => (value ? [[name, value]] : [])),
+  );
+  try {
+    const { namespace = 'default', connectionOptions } = loadClientConnectConfig({ overrideEnvVars });
+    const address = connectionOptions.address ?? 'localhost:7233';
+    return { namespace, options: { ...connectionOptions, address }, ui: uiUrl };
+  } catch (error) {
+    throw new UsageError(`The TEMPORAL_ settings cannot be read: ${messageOf(error)}. Correct them, or unset them.`);
+  }
+}
+
+export function unreachable({ options, namespace }: Target, error: unknown): UsageError {
+  const reason = messageOf(error instanceof Error && error.cause ? error.cause : error);
+  return new UsageError(
+    `Cannot reach the namespace ${namespace} of the Temporal service at ${options.address}: ${reason}. ` +
+      'Check that it is running, and TEMPORAL_ADDRESS and its siblings; without them the embedded service is used.',
+    { cause: error },
+  );
+}
