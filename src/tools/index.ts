@@ -1,9 +1,13 @@
+export { fetchUrl, type FetchUrlOptions } from './fetch-url.js';
 export { getCurrentTime, type GetCurrentTimeOptions } from './get-current-time.js';
 export { getWeather, type GetWeatherOptions } from './get-weather.js';
 export { listFiles, type ListFilesOptions } from './list-files.js';
+export { queryDb, type QueryDbOptions } from './query-db.js';
 export { readFile, type ReadFileOptions } from './read-file.js';
 export { readResult, type ReadResultOptions } from './read-result.js';
 export { runCommand, type RunCommandOptions } from './run-command.js';
+export { searchDocs, type SearchDocsOptions } from './search-docs.js';
+export { sendEmail, type SendEmailOptions } from './send-email.js';
 export { sleep, type SleepOptions } from './sleep.js';
 export { webSearch, type WebSearchOptions } from './web-search.js';
 export { writeFile, type WriteFileOptions } from './write-file.js';

@@ -1,5 +1,7 @@
-import { access, constants, mkdir, stat } from 'node:fs/promises';
-import { dirname, resolve } from 'node:path';
+import { randomUUID } from 'node:crypto';
+import type { Stats } from 'node:fs';
+import { access, chmod, chown, constants, mkdir, rename, rm, stat, writeFile as write } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { ToolError } from '../agents/errors.js';
 import type { Tool } from '../agents/tool.js';
@@ -29,19 +31,34 @@ export function writeFile({ root = '.', ...overrides }: WriteFileOptions = {}): 
     run: ({ path, content }) =>
       explainingFailure(path, async () => {
         const realPath = await (await Root.open(folder)).locate(path);
-        const exists = await checkReplaceable(realPath, path);
-        const { default: writeAtomically } = await import('write-file-atomic');
+        const old = await checkReplaceable(realPath, path);
         await mkdir(dirname(realPath), { recursive: true });
-        await writeAtomically(realPath, content);
-        return `${exists ? 'Replaced' : 'Created'} ${path} (${Buffer.byteLength(content)} bytes).`;
+        await writeAtomically(realPath, content, old);
+        return `${old ? 'Replaced' : 'Created'} ${path} (${Buffer.byteLength(content)} bytes).`;
       }),
   });
 }
 
-/** A rename would replace a pipe or a read-only file without complaint. Tells whether a file is there. */
-async function checkReplaceable(realPath: string, path: string): Promise<boolean> {
-  const stats = await stat(realPath).catch(() => undefined);
-  if (path.endsWith('/') || (stats && !stats.isFile())) throw new ToolError(`${path} is not a file. Name a file.`);
-  if (stats) await access(realPath, constants.W_OK);
-  return stats !== undefined;
+/** A rename would replace a pipe or a read-only file without complaint. */
+async function checkReplaceable(realPath: string, path: string): Promise<Stats | undefined> {
+  const old = await stat(realPath).catch(() => undefined);
+  if (path.endsWith('/') || (old && !old.isFile())) throw new ToolError(`${path} is not a file. Name a file.`);
+  if (old) await access(realPath, constants.W_OK);
+  return old;
+}
+
+// Not write-file-atomic, which takes a short write on a full disk for a whole one.
+async function writeAtomically(realPath: string, content: string, old: Stats | undefined): Promise<void> {
+  const draft = join(dirname(realPath), `.${randomUUID()}.tmp`);
+  try {
+    await write(draft, content, { flag: 'wx', flush: true, mode: old?.mode });
+    if (old) {
+      // Only the superuser may give a file away.
+      await chown(draft, old.uid, old.gid).catch(() => undefined);
+      await chmod(draft, old.mode);
+    }
+    await rename(draft, realPath);
+  } finally {
+    await rm(draft, { force: true });
+  }
 }

@@ -1,0 +1,76 @@
+import { stat } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { z } from 'zod';
+import { RetryableError, ToolError } from '../agents/errors.js';
+import type { Tool } from '../agents/tool.js';
+import { builtIn, type Overrides, requireCounts, requireOptions } from './support/built-in.js';
+import { Deadline } from './support/deadline.js';
+import type { Query } from './support/query-process.js';
+import { explainingFailure } from './support/root.js';
+import { runTethered } from './support/tethered.js';
+
+const QUOTED_OR_COMMENT = /'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|--.*|\/\*[^]*?(?:\*\/|$)/g;
+
+// Not a guard: SQLite would run the first statement and silently drop the others.
+function isOneStatement(sql: string): boolean {
+  const statements = sql.replace(QUOTED_OR_COMMENT, ' ').split(';');
+  return statements.filter((statement) => statement.trim()).length === 1;
+}
+
+const inputSchema = z.object({
+  sql: z
+    .string()
+    .max(20_000, { abort: true })
+    .refine(isOneStatement, 'Give exactly one SQL statement in each call')
+    .describe("One statement in SQLite's dialect"),
+});
+
+export interface QueryDbOptions extends Overrides<typeof inputSchema> {
+  /** The SQLite file. */
+  file: string;
+  /** Default 200. */
+  maxRows?: number;
+}
+
+export function queryDb(options: QueryDbOptions): Tool {
+  requireOptions('queryDb', { file: options?.file });
+  const { file, maxRows = 200, timeout = '15 seconds', ...overrides } = options;
+  requireCounts('queryDb', { maxRows });
+  const path = resolve(file);
+  const deadline = new Deadline(timeout);
+  return builtIn(overrides, {
+    name: 'query_db',
+    description:
+      'Run one read-only SQL query on a SQLite database. To learn its tables and columns, first run: ' +
+      `SELECT name, sql FROM sqlite_schema. Returns the column names, then at most ${maxRows} rows, one a line, ` +
+      `so count and sum in SQL. A query is stopped after ${deadline.text}.`,
+    inputSchema,
+    idempotent: true,
+    timeout: deadline.backstop,
+    async run({ sql }, { signal }) {
+      await explainingFailure(`The database ${file}`, () => stat(path));
+      const result = await deadline.run(signal, (limited) => ask({ file: path, sql, maxRows }, limited));
+      signal.throwIfAborted();
+      if (result) return result;
+      throw new ToolError(`The query was stopped after ${deadline.text}. Narrow it, and check its joins.`);
+    },
+  });
+}
+
+/** Nothing, if the signal stopped the query. */
+async function ask(query: Query, signal: AbortSignal): Promise<string | undefined> {
+  let result = '';
+  let problem = '';
+  const exit = await runTethered({
+    file: process.execPath,
+    args: [fileURLToPath(new URL('support/query-process.js', import.meta.url)), JSON.stringify(query)],
+    signal,
+    onStdout: (text) => (result += text),
+    onStderr: (text) => (problem += text),
+  });
+  if (exit === 0) return result;
+  if (signal.aborted) return undefined;
+  const Failure = problem === 'database is locked' ? RetryableError : ToolError;
+  throw new Failure(`The query failed: ${problem || `its process ended with ${exit}`}.`);
+}

@@ -1,0 +1,55 @@
+import snowball from 'snowball-stemmers';
+// oxlint-disable-next-line import/default -- Node loads the CommonJS build, whose only export is the default
+import stopwords from 'stopword';
+
+const english = snowball.newStemmer('english');
+const russian = snowball.newStemmer('russian');
+
+const NON_JOINER = '\u200c';
+const UNSPACED_SCRIPTS = ['Han', 'Hiragana', 'Katakana', 'Hangul', 'Thai', 'Lao', 'Khmer', 'Myanmar'];
+const UNSPACED_RUN = new RegExp(`([${UNSPACED_SCRIPTS.map((script) => `\\p{sc=${script}}`).join('')}ー]+)`, 'u');
+const WORD = /[\p{L}\p{M}\p{N}\u200c]+/gu;
+/** Accents, Hebrew and Arabic vowel signs, the Arabic stretching line and the soft hyphen. Й keeps its breve. */
+const OPTIONAL_MARKS =
+  /(?<!и)\u0306|[\u0300-\u0305]|[\u0307-\u036f]|[\u05b0-\u05bc]|[\u064b-\u065f]|\u0670|\u0640|\u00ad/g;
+const PERSIAN_ENDING = /(?<=..)(?:هایی|های|ها)$/;
+
+/** Letters and digits that keyboards and habits spell in more than one way. */
+const VARIANTS: Record<string, string> = { ي: 'ی', ى: 'ی', ك: 'ک', ة: 'ه', ە: 'ه', ı: 'i', ß: 'ss', ς: 'σ' };
+for (let digit = 0; digit < 10; digit++) {
+  for (const zero of [0x660, 0x6f0]) VARIANTS[String.fromCharCode(zero + digit)] = String(digit);
+}
+const VARIANT = new RegExp(`[${Object.keys(VARIANTS).join('')}]`, 'g');
+
+/** The words of a text in any script, in the one form that documents and queries share. */
+export function termsOf(text: string): string[] {
+  const words = fold(text).match(WORD) ?? [];
+  const pieces = words.flatMap((word) => word.split(UNSPACED_RUN)).filter(Boolean);
+  return pieces.flatMap((piece) => (UNSPACED_RUN.test(piece) ? gramsOf(piece) : spellingsOf(piece).map(stemOf)));
+}
+
+/** A small folder cannot show by its own counts that "how" says less than "refund". */
+export const COMMON_TERMS = new Set([...stopwords.eng, ...stopwords.rus, ...stopwords.fas].flatMap(termsOf));
+
+function fold(text: string): string {
+  const bare = text.normalize('NFKD').toLowerCase().replace(OPTIONAL_MARKS, '').normalize('NFC');
+  return bare.replace(VARIANT, (letter) => VARIANTS[letter] ?? letter);
+}
+
+/** Each character and each pair, where spaces do not mark the words. */
+function gramsOf(run: string): string[] {
+  const characters = Array.from(run);
+  return [...characters, ...characters.slice(1).map((second, index) => characters[index] + second)];
+}
+
+/** Persian writes a compound with a non-joiner, a space or nothing between its parts. */
+function spellingsOf(word: string): string[] {
+  const parts = word.split(NON_JOINER).filter(Boolean);
+  return parts.length > 1 ? [parts.join(''), ...parts] : parts;
+}
+
+function stemOf(word: string): string {
+  if (/^[a-z]{3,40}$/.test(word)) return english.stem(word);
+  if (/^[а-я]{3,40}$/.test(word)) return russian.stem(word);
+  return word.replace(PERSIAN_ENDING, '');
+}
