@@ -4,3 +4,4 @@ export { content, type ContentBlock } from './agents/returns.js';
 export { subagent } from './agents/subagent.js';
 export { defineTool, type Tool, type ToolContext, type ToolOptions } from './agents/tool.js';
 export type { Budget, Prices } from './core/spec.js';
+export { mcpServer, type McpServerOptions } from './mcp/index.js';
