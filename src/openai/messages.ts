@@ -1,0 +1,92 @@
+import type Anthropic from '@anthropic-ai/sdk';
+import type OpenAI from 'openai';
+
+export interface Media {
+  images: boolean;
+  pdfs: boolean;
+}
+
+type Message = OpenAI.ChatCompletionMessageParam;
+type Part = OpenAI.ChatCompletionContentPart;
+type Block =
+  Anthropic.ContentBlockParam | Exclude<Anthropic.ToolResultBlockParam['content'], string | undefined>[number];
+
+/** Servers differ in where they put reasoning. A thinking block's signature names the field, so it can go back there. */
+export const REASONING_FIELDS = ['reasoning_content', 'reasoning'] as const;
+
+const blocksOf = (content: string | readonly Block[] = []): readonly Block[] =>
+  typeof content === 'string' ? [{ type: 'text', text: content }] : content;
+
+const wordsIn = (parts: readonly (Block | Part)[]) => parts.flatMap((part) => (part.type === 'text' ? part.text : []));
+
+export const textOf = (content?: string | readonly Block[]) => wordsIn(blocksOf(content)).join('\n\n');
+
+export function toChatMessages(messages: Anthropic.MessageParam[], media: Media): Message[] {
+  return messages.flatMap(({ role, content }) => {
+    const blocks = blocksOf(content as string | Block[]);
+    if (role === 'system') return [{ role, content: textOf(blocks) }];
+    return role === 'assistant' ? [fromAssistant(blocks)] : fromUser(blocks, media);
+  });
+}
+
+function fromAssistant(blocks: readonly Block[]): Message {
+  const calls = blocks.filter((block) => block.type === 'tool_use').map(toToolCall);
+  const thoughts = blocks.filter((block) => block.type === 'thinking');
+  const reasoning = REASONING_FIELDS.map((field) => [
+    field,
+    thoughts.flatMap(({ signature, thinking }) => (signature === field ? thinking : [])).join('') || undefined,
+  ]);
+  return {
+    role: 'assistant',
+    content: wordsIn(blocks).join('') || (calls.length > 0 ? null : ''),
+    ...(calls.length > 0 && { tool_calls: calls }),
+    ...(Object.fromEntries(reasoning) as object),
+  };
+}
+
+// Arguments that did not parse stay wrapped in their object, because many servers refuse broken JSON in the history.
+function toToolCall({ id, name, input }: Anthropic.ToolUseBlockParam): OpenAI.ChatCompletionMessageFunctionToolCall {
+  return { id, type: 'function', function: { name, arguments: JSON.stringify(input) } };
+}
+
+/** A tool message holds only text, so a result's attachments follow in a user message. */
+function fromUser(blocks: readonly Block[], media: Media): Message[] {
+  const answers: Message[] = [];
+  const parts: Part[] = [];
+  for (const block of blocks) {
+    if (block.type !== 'tool_result') {
+      parts.push(toPart(block, media));
+      continue;
+    }
+    const result = blocksOf(block.content).map((inner) => toPart(inner, media));
+    const attachments = result.filter((part) => part.type !== 'text');
+    const words = [...wordsIn(result), ...(attachments.length > 0 ? ['[The attachments follow.]'] : [])].join('\n');
+    const content = block.is_error && !words.startsWith('Error') ? `Error: ${words}` : words;
+    answers.push({ role: 'tool', tool_call_id: block.tool_use_id, content });
+    if (attachments.length > 0) parts.push(text(`Attached to the result of ${block.tool_use_id}:`), ...attachments);
+  }
+  if (parts.length === 0) return answers;
+  const words = wordsIn(parts);
+  return [...answers, { role: 'user', content: words.length === parts.length ? words.join('\n\n') : parts }];
+}
+
+const text = (words: string): Part => ({ type: 'text', text: words });
+
+const dataUrl = ({ media_type, data }: { media_type: string; data: string }) => `data:${media_type};base64,${data}`;
+
+function toPart(block: Block, { images, pdfs }: Media): Part {
+  if (block.type === 'text') return text(block.text);
+  if (block.type === 'search_result') return text([block.title, block.source, textOf(block.content)].join('\n'));
+  if (block.type === 'image' && images) {
+    if (block.source.type === 'base64') return { type: 'image_url', image_url: { url: dataUrl(block.source) } };
+    if (block.source.type === 'url') return { type: 'image_url', image_url: { url: block.source.url } };
+  }
+  if (block.type === 'document') {
+    const { source } = block;
+    if (source.type === 'text') return text(source.data);
+    if (source.type === 'content') return text(textOf(source.content));
+    if (source.type === 'base64' && pdfs)
+      return { type: 'file', file: { filename: 'document.pdf', file_data: dataUrl(source) } };
+  }
+  return text(`[This ${block.type} is left out, because the model's server does not accept it.]`);
+}
