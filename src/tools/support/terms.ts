@@ -1,6 +1,5 @@
 import snowball from 'snowball-stemmers';
-// oxlint-disable-next-line import/default -- Node loads the CommonJS build, whose only export is the default
-import stopwords from 'stopword';
+import { eng, fas, rus } from 'stopword';
 
 const english = snowball.newStemmer('english');
 const russian = snowball.newStemmer('russian');
@@ -29,7 +28,7 @@ export function termsOf(text: string): string[] {
 }
 
 /** A small folder cannot show by its own counts that "how" says less than "refund". */
-export const COMMON_TERMS = new Set([...stopwords.eng, ...stopwords.rus, ...stopwords.fas].flatMap(termsOf));
+export const COMMON_TERMS = new Set([...eng, ...rus, ...fas].flatMap(termsOf));
 
 function fold(text: string): string {
   const bare = text.normalize('NFKD').toLowerCase().replace(OPTIONAL_MARKS, '').normalize('NFC');
