@@ -10,6 +10,8 @@ import { type Tool, TOOL_NAME, type ToolSource } from './tool.js';
 /** The part of an Anthropic, Bedrock, Vertex or Foundry client that a run uses. */
 export interface ModelClient {
   messages: Pick<Anthropic['messages'], 'stream'>;
+  /** Used when `params` has `betas`. */
+  beta?: { messages: object };
   models?: Pick<Anthropic['models'], 'retrieve'>;
 }
 
@@ -31,7 +33,7 @@ export interface AgentOptions<Output = unknown> {
   /** Default `claude-sonnet-5-6`. */
   model?: string;
   maxTokens?: number;
-  /** Further fields of the Messages API, passed through. `betas` becomes the `anthropic-beta` header. */
+  /** Further fields of the Messages API, passed through. `betas` selects the beta API. */
   params?: Record<string, unknown>;
   client?: ModelClient;
   /** Default: 25 dollars and 2,000 steps. */

@@ -14,6 +14,10 @@ export class UnknownOutcomeError extends Error {
 }
 
 /** By name, because a config may load its own copy of these classes, or use the Anthropic SDK's. */
-export function isNamed(thrown: unknown, name: 'ToolError' | 'RetryableError' | 'UnknownOutcomeError'): boolean {
-  return typeof thrown === 'object' && thrown !== null && 'name' in thrown && thrown.name === name;
+export function isNamed(thrown: unknown, name: string): boolean {
+  try {
+    return (thrown as Error).name === name;
+  } catch {
+    return false;
+  }
 }

@@ -5,6 +5,8 @@ export interface Origin {
   id: string;
   execution: string;
   step?: number;
+  /** Continue-as-new: the run keeps its frozen spec and its counts of failures. */
+  seamless?: true;
 }
 
 /** The call whose sub-agent a run is. */
@@ -35,6 +37,8 @@ export interface RunInput {
   parent?: Parent;
   /** The batch whose budget and concurrency this run shares. */
   batch?: string;
+  /** The totals that its parent or batch lets this run reach. */
+  allowance?: Partial<Budget>;
 }
 
 export function budgetProblem(budget: Partial<Budget> | undefined): string | undefined {

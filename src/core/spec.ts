@@ -17,6 +17,8 @@ export interface Prices {
   cacheWrite?: number;
 }
 
+export const DEFAULT_BUDGET: Budget = { usd: 25, steps: 2000 };
+
 /** What the workflow needs to know of a tool. Its body and its approval rule stay in the worker. */
 export interface ToolTraits {
   idempotent: boolean;
@@ -36,12 +38,14 @@ export interface AgentSpec {
   tools: Anthropic.ToolUnion[];
   traits: Record<string, ToolTraits>;
   params: Record<string, unknown>;
-  output?: JsonSchema;
+  /** Whether the final answer must fit the agent's `output` schema. */
+  typed: boolean;
   maxTokens: number;
   /** The model's own limits, in tokens. */
   limits: { context: number; output: number };
   compactAtTokens: number;
-  budget: Budget;
+  /** A sub-agent has no default budget: it lives on its share of its parent's. */
+  budget: Partial<Budget>;
   /** Absent for a model whose price is unknown. */
   prices?: Prices;
 }

@@ -1,0 +1,197 @@
+import type Anthropic from '@anthropic-ai/sdk';
+import type { RunError } from './errors.js';
+import type { RunInput } from './input.js';
+import type { Spend } from './prices.js';
+import type { AgentSpec } from './spec.js';
+import type { RunState } from './state.js';
+import type { Item } from './transcript.js';
+
+/**
+ * A run is an append-only log of these entries, and all else is derived from it. One history event holds each
+ * entry: the workflow's start, a signal, an activity's input, or an activity's outcome.
+ */
+export type Entry = Begun | Message | Decided | Spent | Started | Asked | Outcome;
+
+/** An entry that an activity made. `ref` lets the workflow name it to the next model call without a second copy. */
+export type Outcome = (Carried | Opened | ModelOutcome | CallOutcome) & { ref?: string };
+export type ModelOutcome = Reply | Discarded | Summary | Overflow | Retired;
+export type CallOutcome = Result | Gated | Sleep | Delegated;
+
+/** Call ids repeat behind some gateways, so a call is known by its place. */
+export interface CallPlace {
+  step: number;
+  index: number;
+}
+
+export type ResultBlock = Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.DocumentBlockParam;
+export type ResultContent = string | ResultBlock[];
+
+/** Names a value in external storage. */
+export interface Claim {
+  driver: string;
+  data: Record<string, string>;
+}
+
+export interface Begun {
+  type: 'begun';
+  execution: string;
+  input: RunInput;
+}
+
+/** A page of the context that this execution inherits. The last page has the state. */
+export interface Carried {
+  type: 'carried';
+  items: Item[];
+  state?: RunState;
+}
+
+export interface Opened {
+  type: 'opened';
+  spec: AgentSpec;
+  service: {
+    /** It has our search attributes. */
+    searchable: boolean;
+    /** Payloads are encrypted, so text stays out of failure messages, which are not. */
+    sealed: boolean;
+  };
+  notices?: string[];
+}
+
+export interface Message {
+  type: 'message';
+  text: string;
+}
+
+export interface Reply {
+  type: 'reply';
+  step: number;
+  /** How many waiting messages the request delivered. */
+  heard?: number;
+  content: Anthropic.ContentBlockParam[];
+  stop: 'calls' | 'answer' | 'paused' | 'invalid';
+  output?: unknown;
+  /** What the model is told of an answer that does not fit the output schema. */
+  feedback?: string;
+  container?: string;
+  spend: Spend;
+  /** The size of the context, this reply included. */
+  tokens: number;
+}
+
+/** A request that gave nothing to keep. Unless it is `final`, the model is asked again, a bounded number of times. */
+export interface Discarded {
+  type: 'discarded';
+  error: RunError;
+  final?: true;
+  spend?: Spend;
+}
+
+export interface Summary {
+  type: 'summary';
+  text: string;
+  /** How many characters of the user's later messages stay beside the first. */
+  room: number;
+  spend: Spend;
+}
+
+/** The context was too large for the API. */
+export interface Overflow {
+  type: 'overflow';
+  error: RunError;
+  window?: number;
+  spend?: Spend;
+}
+
+/** Blocks that the API refused. All thinking so far goes with them, since its signatures cover them. */
+export interface Retired {
+  type: 'retired';
+  reason: string;
+  media: (CallPlace & { block: number })[];
+  spend?: Spend;
+}
+
+export interface Started extends CallPlace {
+  type: 'started';
+}
+
+export interface Result extends CallPlace {
+  type: 'result';
+  id: string;
+  /** What the model sees. */
+  content: ResultContent;
+  isError?: true;
+  interrupted?: true;
+  attempts?: number;
+  /** Present if `content` was shortened. */
+  whole?: { content: ResultContent } | { claim: Claim };
+  /** Holds an interrupted call's idempotency key for its repeat, or, without `key`, releases it. */
+  repeat?: { fingerprint: string; key?: string };
+}
+
+export type GateReason = 'rule' | 'fork' | 'interrupted';
+
+/** The call needs a person's approval. */
+export interface Gated extends CallPlace {
+  type: 'gated';
+  reason: GateReason;
+}
+
+export interface Sleep extends CallPlace {
+  type: 'sleep';
+  until: number;
+}
+
+export interface Delegated extends CallPlace {
+  type: 'delegated';
+  child: string;
+  input: Pick<RunInput, 'agent' | 'prompt' | 'from'>;
+}
+
+/** A request for approval, of this run's call or, with `via`, of a call inside its sub-agent. */
+export interface Asked extends CallPlace {
+  type: 'asked';
+  callId: string;
+  tool: string;
+  input: unknown;
+  reason: GateReason;
+  via?: { id: string; callId: string };
+}
+
+export interface Decided {
+  type: 'decided';
+  callId: string;
+  approved: boolean;
+  reason?: string;
+  by?: string;
+  /** Tells the sender whether this was the decision that counted. */
+  nonce?: string;
+}
+
+/** A sub-agent's totals so far. */
+export interface Spent extends CallPlace {
+  type: 'spent';
+  spend: Spend;
+  steps: number;
+}
+
+export const samePlace = (a: CallPlace, b: CallPlace): boolean => a.step === b.step && a.index === b.index;
+
+export const placeOf = ({ step, index }: CallPlace): CallPlace => ({ step, index });
+
+export function textOf(content: string | readonly Anthropic.ContentBlockParam[]): string {
+  if (typeof content === 'string') return content;
+  return content.map((block) => (block.type === 'text' ? block.text : '')).join('');
+}
+
+export const callsOf = (content: readonly Anthropic.ContentBlockParam[]): Anthropic.ToolUseBlockParam[] =>
+  content.filter((block) => block.type === 'tool_use');
+
+export const isThinking = ({ type }: { type: string }): boolean => type === 'thinking' || type === 'redacted_thinking';
+
+/** What the user is told of an outcome that the Temporal UI should show in red. */
+export function complaintOf(outcome: Outcome): { type: string; message: string } | undefined {
+  if (outcome.type === 'discarded' || outcome.type === 'overflow') return outcome.error;
+  if (outcome.type === 'retired') return { type: 'BadRequest', message: outcome.reason };
+  if (outcome.type !== 'result' || !outcome.isError) return undefined;
+  return { type: outcome.interrupted ? 'Interrupted' : 'ToolError', message: textOf(outcome.content) };
+}

@@ -1,0 +1,261 @@
+import type { RunError } from './errors.js';
+import {
+  type Asked,
+  type Begun,
+  type CallPlace,
+  callsOf,
+  type Decided,
+  type Delegated,
+  type Entry,
+  type Gated,
+  type Opened,
+  type Reply,
+  type Result,
+  samePlace,
+  type Sleep,
+  type Spent,
+  type Started,
+  textOf,
+} from './log.js';
+import { addSpend, NO_SPEND, type Spend } from './prices.js';
+import { addSize, brief, type Size, sizeOf } from './size.js';
+import type { AgentSpec, Budget } from './spec.js';
+
+export interface OpenCall extends CallPlace {
+  id: string;
+  name: string;
+  input: unknown;
+  /** The latest that the log says of it. */
+  phase?: Started | Gated | Sleep | Delegated;
+  /** What its sub-agent has added to the run's totals. */
+  spent?: Pick<Spent, 'spend' | 'steps'>;
+}
+
+export type Request = Asked & { decision?: Decided };
+
+/** All that the loop decides by. It holds no transcript, so it stays small however long the run gets. */
+export interface RunState {
+  /** Unique even between two runs that were given the same id. */
+  key: string;
+  title: string;
+  agent?: string;
+  model?: string;
+  chat: boolean;
+  guarded: boolean;
+  /** Limits given at start or resume, which override the agent's. */
+  budget: Partial<Budget>;
+  spec?: AgentSpec;
+  service: Opened['service'];
+
+  step: number;
+  /** How the latest reply ended. */
+  stop?: Reply['stop'];
+  /** While one is open, the API takes nothing but results from the user. */
+  serverCallOpen: boolean;
+  container?: string;
+  answer?: { text: string; output?: unknown };
+  inbox: string[];
+  calls: OpenCall[];
+  requests: Request[];
+  /** How often each call id was asked about. */
+  askedIds: Record<string, number>;
+  /** Idempotency keys of interrupted calls, by fingerprint. */
+  repeatKeys: Record<string, string>;
+
+  spend: Spend;
+  /** Replies and summaries, sub-agents' included. */
+  budgetSteps: number;
+  context: Size & { pinnedTokens: number; compactable: boolean; overflowed: boolean };
+  /** Requests in a row that brought the run no further. */
+  setbacks: number;
+  pauses: number;
+  failure?: RunError;
+}
+
+const MAX_SETBACKS = 3;
+const MAX_PAUSES = 30;
+const MAX_REPEAT_KEYS = 100;
+
+export const emptyState = (): RunState => ({
+  key: '',
+  title: '',
+  chat: false,
+  guarded: false,
+  budget: {},
+  service: { searchable: false, sealed: false },
+  step: 0,
+  serverCallOpen: false,
+  inbox: [],
+  calls: [],
+  requests: [],
+  askedIds: {},
+  repeatKeys: {},
+  spend: NO_SPEND,
+  budgetSteps: 0,
+  context: { tokens: 0, bytes: 0, pinnedTokens: 0, compactable: false, overflowed: false },
+  setbacks: 0,
+  pauses: 0,
+});
+
+export function stateOf(log: Iterable<Entry>): RunState {
+  const state = emptyState();
+  for (const entry of log) apply(state, entry);
+  return state;
+}
+
+/** Moves `state` past one entry. The workflow and every reader of its history share this function. */
+export function apply(state: RunState, entry: Entry): void {
+  if (entry.type !== 'spent' && 'spend' in entry && entry.spend) state.spend = addSpend(state.spend, entry.spend);
+  switch (entry.type) {
+    case 'carried':
+      if (entry.state) Object.assign(state, JSON.parse(JSON.stringify(entry.state)));
+      return;
+    case 'begun':
+      return begin(state, entry);
+    case 'opened':
+      return void Object.assign(state, { agent: entry.spec.name, spec: entry.spec, service: entry.service });
+    case 'message':
+      return void state.inbox.push(entry.text);
+    case 'reply':
+      return takeReply(state, entry);
+    case 'discarded':
+      return setBack(state, entry.error, entry.final);
+    case 'overflow':
+      return takeOverflow(state, entry.error, entry.window);
+    case 'summary':
+      return restartContext(state, entry.text);
+    case 'retired':
+      return;
+    case 'started':
+      // An approval lets one try begin, and is then spent.
+      state.requests = state.requests.filter((request) => request.via || !samePlace(request, entry));
+      return setPhase(state, entry);
+    case 'gated':
+    case 'sleep':
+    case 'delegated':
+      return setPhase(state, entry);
+    case 'result':
+      return closeCall(state, entry);
+    case 'asked':
+      return takeRequest(state, entry);
+    case 'decided':
+      return decide(state, entry);
+    case 'spent':
+      return takeSpent(state, entry);
+  }
+}
+
+function begin(state: RunState, { execution, input }: Begun): void {
+  if (input.from?.seamless) return;
+  if (input.from?.step !== undefined) fork(state, input.prompt);
+  state.key ||= execution;
+  state.title ||= brief(input.prompt ?? '', 200);
+  state.agent = input.agent ?? state.agent;
+  state.model = input.model ?? state.model;
+  state.chat = input.chat ?? state.chat;
+  state.guarded = input.guarded ?? state.guarded;
+  state.budget = { ...state.budget, ...input.budget };
+  Object.assign(state, { setbacks: 0, pauses: 0, failure: undefined });
+  state.context.overflowed &&= state.context.compactable;
+  if (input.prompt !== undefined) state.inbox.push(input.prompt.toWellFormed());
+}
+
+/** A fork keeps the conversation and nothing that belongs to the original: not its bill, mail, decisions or keys. */
+function fork(state: RunState, prompt: string | undefined): void {
+  Object.assign(state, { key: '', spend: NO_SPEND, budgetSteps: 0, requests: [], askedIds: {}, repeatKeys: {} });
+  state.inbox = state.step === 0 && prompt === undefined ? state.inbox.slice(0, 1) : [];
+  if (state.step === 0 && prompt !== undefined) state.title = '';
+  state.calls = state.calls.map(({ phase, spent: _spent, ...call }) => {
+    const mayHaveRun = phase?.type === 'started' || (phase?.type === 'gated' && phase.reason === 'interrupted');
+    return mayHaveRun ? { ...call, phase } : call;
+  });
+}
+
+function takeReply(state: RunState, reply: Reply): void {
+  const { step, stop, content } = reply;
+  const heard = state.inbox.splice(0, reply.heard ?? 0).map(sizeOf);
+  const { bytes } = heard.reduce(addSize, state.context);
+  const pinnedTokens = state.context.pinnedTokens || (heard[0]?.tokens ?? 0);
+  state.context = { tokens: reply.tokens, bytes, pinnedTokens, compactable: true, overflowed: false };
+  Object.assign(state, { step, stop, container: reply.container ?? state.container });
+  state.budgetSteps++;
+  state.calls = callsOf(content).map(({ id, name, input }, index) => ({ step, index, id, name, input }));
+  state.serverCallOpen = stop === 'paused' || (stop === 'calls' && hasOpenServerCall(reply));
+  if (stop === 'answer') state.answer = { text: textOf(content), output: reply.output };
+
+  if (stop === 'invalid') setBack(state, { type: 'InvalidOutput', message: reply.feedback ?? '' });
+  else state.setbacks = 0;
+  state.pauses = stop === 'paused' ? state.pauses + 1 : 0;
+  if (state.pauses >= MAX_PAUSES) {
+    state.failure = { type: 'InvalidReply', message: `The API paused this turn ${MAX_PAUSES} times in a row.` };
+  }
+}
+
+function hasOpenServerCall({ content }: Reply): boolean {
+  const answered = new Set(content.map((block) => 'tool_use_id' in block && block.tool_use_id));
+  return content.some((block) => block.type === 'server_tool_use' && !answered.has(block.id));
+}
+
+function setBack(state: RunState, error: RunError, final = false): void {
+  if (++state.setbacks >= MAX_SETBACKS || final) state.failure = error;
+}
+
+function takeOverflow(state: RunState, error: RunError, window: number | undefined): void {
+  if (window && state.spec) state.spec = { ...state.spec, limits: { ...state.spec.limits, context: window } };
+  state.context.overflowed = true;
+  if (!state.context.compactable || state.serverCallOpen) state.failure = error;
+}
+
+function restartContext(state: RunState, summary: string): void {
+  const { pinnedTokens } = state.context;
+  const size = addSize(sizeOf(summary), { tokens: pinnedTokens, bytes: 0 });
+  state.context = { ...size, pinnedTokens, compactable: false, overflowed: false };
+  state.setbacks = 0;
+  state.budgetSteps++;
+}
+
+export const callAt = (state: RunState, place: CallPlace): OpenCall | undefined =>
+  state.calls.find((call) => samePlace(call, place));
+
+function setPhase(state: RunState, phase: NonNullable<OpenCall['phase']>): void {
+  const call = callAt(state, phase);
+  if (call) call.phase = phase;
+}
+
+function closeCall(state: RunState, result: Result): void {
+  state.calls = state.calls.filter((call) => !samePlace(call, result));
+  state.requests = state.requests.filter((request) => !samePlace(request, result));
+  Object.assign(state.context, addSize(state.context, sizeOf(result.content)));
+  if (!result.repeat) return;
+  const { fingerprint, key } = result.repeat;
+  const others = Object.entries(state.repeatKeys).filter(([other]) => other !== fingerprint);
+  state.repeatKeys = Object.fromEntries(key ? [...others.slice(1 - MAX_REPEAT_KEYS), [fingerprint, key]] : others);
+}
+
+const SUFFIX = /#\d+$/;
+
+/** The id for the next request about `callId`. It gets a suffix if an earlier request had it. */
+export function nextRequestId(state: RunState, callId: string): string {
+  const id = callId.replace(SUFFIX, '');
+  return Object.hasOwn(state.askedIds, id) ? `${id}#${(state.askedIds[id] ?? 0) + 1}` : id;
+}
+
+function takeRequest(state: RunState, asked: Asked): void {
+  const id = asked.callId.replace(SUFFIX, '');
+  const earlier = Object.hasOwn(state.askedIds, id) ? (state.askedIds[id] ?? 0) : 0;
+  state.askedIds = { ...state.askedIds, [id]: earlier + 1 };
+  state.requests.push({ ...asked });
+}
+
+function decide(state: RunState, decision: Decided): void {
+  const request = state.requests.find(({ callId }) => callId === decision.callId);
+  if (request) request.decision ??= decision;
+}
+
+function takeSpent(state: RunState, { spend, steps, ...place }: Spent): void {
+  const call = callAt(state, place);
+  if (!call) return;
+  state.spend = addSpend(addSpend(state.spend, spend), call.spent?.spend ?? NO_SPEND, -1);
+  state.budgetSteps += steps - (call.spent?.steps ?? 0);
+  call.spent = { spend, steps };
+}
