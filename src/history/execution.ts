@@ -1,0 +1,137 @@
+import type { LoadedDataConverter } from '@temporalio/common';
+import type { temporal } from '@temporalio/proto';
+import { UsageError } from '../core/errors.js';
+import { inputProblem, type RunInput } from '../core/input.js';
+import { type Asked, type CallPlace, type Entry, type Outcome, placeOf } from '../core/log.js';
+import { activityType, entryOfSignal, RUN_WORKFLOW, type RunFailure } from '../core/protocol.js';
+import type { Ending, Logged } from '../core/report.js';
+import { FORMAT } from '../core/spec.js';
+import { decode, type HistoryEvent } from './payloads.js';
+
+type Failure = temporal.api.failure.v1.IFailure | null | undefined;
+
+interface Scheduled {
+  activityId: string;
+  at: number;
+  /** The log's length when it was scheduled. */
+  position: number;
+  place?: CallPlace;
+  isClosed?: true;
+}
+
+export const millis = (time: HistoryEvent['eventTime']): number =>
+  Number(time?.seconds ?? 0) * 1000 + Math.floor((time?.nanos ?? 0) / 1e6);
+
+/** One Temporal execution of a run, read from its history events, which may arrive a few at a time. */
+export class Execution {
+  input: RunInput = {};
+  /** What it inherited. Its own entries in `log` follow these. */
+  readonly carried: Logged[] = [];
+  readonly log: Logged[] = [];
+  ending: Ending | 'continued' | undefined;
+  /** The execution that the UI's Reset made this one from. */
+  resetFrom: string | undefined;
+  historyBytes = 0;
+  readonly #scheduled = new Map<number, Scheduled>();
+
+  constructor(
+    readonly id: string,
+    readonly runId: string,
+    protected readonly converter: LoadedDataConverter,
+  ) {}
+
+  /** Whether it can be understood without its predecessor. */
+  get isSelfContained(): boolean {
+    return !this.input.from || this.inheritedStep !== undefined;
+  }
+
+  get inheritedStep(): number | undefined {
+    const last = this.carried.at(-1)?.entry;
+    return last?.type === 'carried' ? last.state?.step : undefined;
+  }
+
+  scheduled(activityId: string): Scheduled | undefined {
+    return [...this.#scheduled.values()].find((scheduled) => scheduled.activityId === activityId);
+  }
+
+  async take(event: HistoryEvent): Promise<void> {
+    const entry = await this.#entryOf(event);
+    if (entry) this.#add(entry, event);
+    this.ending ??= await this.#endingOf(event);
+    const failedTask = event.workflowTaskFailedEventAttributes;
+    if (failedTask?.newRunId) this.resetFrom = failedTask.baseRunId ?? undefined;
+  }
+
+  #add(entry: Entry, event: HistoryEvent): void {
+    if (entry.type === 'opened' && entry.spec.format > FORMAT) {
+      throw new UsageError(`The run ${this.id} was stored by a newer longhaul. Upgrade to read it.`);
+    }
+    const closing = event.activityTaskCompletedEventAttributes ?? event.activityTaskFailedEventAttributes;
+    const scheduled = this.#scheduled.get(Number(closing?.scheduledEventId));
+    if (scheduled) scheduled.isClosed = true;
+    const since = scheduled?.at;
+    (entry.type === 'carried' ? this.carried : this.log).push({ entry, at: millis(event.eventTime), since });
+  }
+
+  async #entryOf(event: HistoryEvent): Promise<Entry | undefined> {
+    const started = event.workflowExecutionStartedEventAttributes;
+    const signal = event.workflowExecutionSignaledEventAttributes;
+    const completed = event.activityTaskCompletedEventAttributes;
+    const failed = event.activityTaskFailedEventAttributes;
+    if (started) return this.#begun(started);
+    if (signal) return entryOfSignal(signal.signalName ?? '', await decode(this.converter, signal.input));
+    if (event.activityTaskScheduledEventAttributes) return this.#entryOfScheduling(event);
+    if (completed) return (await decode<Outcome>(this.converter, completed.result)) ?? undefined;
+    return failed ? this.#detailsOf<Outcome>(failed.failure) : undefined;
+  }
+
+  async #begun(started: temporal.api.history.v1.IWorkflowExecutionStartedEventAttributes): Promise<Entry> {
+    if (started.workflowType?.name !== RUN_WORKFLOW) {
+      throw new UsageError(
+        `${this.id} is a workflow of the type ${started.workflowType?.name}, not a run of an agent.`,
+      );
+    }
+    const input = await decode<RunInput>(this.converter, started.input);
+    if (input && !inputProblem(input)) this.input = input;
+    return { type: 'begun', execution: started.originalExecutionRunId || this.runId, input: this.input };
+  }
+
+  async #entryOfScheduling(event: HistoryEvent): Promise<Entry | undefined> {
+    const { activityId, activityType: type, input } = event.activityTaskScheduledEventAttributes ?? {};
+    const scheduled: Scheduled = {
+      activityId: activityId ?? '',
+      at: millis(event.eventTime),
+      position: this.log.length,
+    };
+    this.#scheduled.set(Number(event.eventId), scheduled);
+    if (type?.name === activityType('requestApproval')) {
+      return (await decode<{ asked: Asked }>(this.converter, input))?.asked;
+    }
+    const task = type?.name === activityType('runTool') ? await decode<CallPlace>(this.converter, input) : undefined;
+    scheduled.place = task && placeOf(task);
+    return scheduled.place && { type: 'started', ...scheduled.place };
+  }
+
+  async #endingOf(event: HistoryEvent): Promise<Execution['ending']> {
+    const at = () => millis(event.eventTime);
+    if (event.workflowExecutionContinuedAsNewEventAttributes) return 'continued';
+    if (event.workflowExecutionCompletedEventAttributes) return { status: 'completed', at: at() };
+    const failed = event.workflowExecutionFailedEventAttributes;
+    if (failed) {
+      const { type, message } = (await this.#detailsOf<RunFailure>(failed.failure)) ?? {
+        type: 'Unavailable',
+        message: failed.failure?.message ?? '',
+      };
+      return { status: 'failed', error: { type, message }, at: at() };
+    }
+    const stopped =
+      event.workflowExecutionCanceledEventAttributes ??
+      event.workflowExecutionTerminatedEventAttributes ??
+      event.workflowExecutionTimedOutEventAttributes;
+    return stopped ? { status: 'cancelled', at: at() } : undefined;
+  }
+
+  #detailsOf<T>(failure: Failure): Promise<T | undefined> {
+    return decode<T>(this.converter, failure?.applicationFailureInfo?.details);
+  }
+}

@@ -1,0 +1,54 @@
+import type { Client } from '@temporalio/client';
+import type { Origin } from '../core/input.js';
+import type { Entry } from '../core/log.js';
+import type { Logged } from '../core/report.js';
+import type { Execution } from './execution.js';
+import { LiveExecution } from './live.js';
+
+export type Opener = (origin: Origin) => Promise<Execution | undefined> | Execution | undefined;
+
+/** `last` and its predecessors, oldest first, back to one that `isEnough` or the oldest that is still kept. */
+export async function lineageOf(
+  last: Execution,
+  open: Opener,
+  isEnough: (execution: Execution) => boolean = () => false,
+): Promise<Execution[]> {
+  const { from } = last.input;
+  const previous = from && !(last.isSelfContained && isEnough(last)) ? await open(from) : undefined;
+  return previous ? [...(await lineageOf(previous, open, isEnough)), last] : [last];
+}
+
+/** One log from a lineage. Only the oldest execution's inheritance counts: the others' are copies of what precedes them. */
+export function logOf(lineage: Execution[]): Logged[] {
+  return lineage.reduce(
+    (log, execution) => upToStep(log, execution.input.from?.step).concat(execution.log),
+    lineage[0]?.carried ?? [],
+  );
+}
+
+/** The log up to the last result of that step. */
+export function upToStep(log: Logged[], last: number | undefined): Logged[] {
+  if (last === undefined) return log;
+  let step = 0;
+  const end = log.findIndex(({ entry }) => {
+    if (step >= last && (entry.type === 'reply' || entry.type === 'summary')) return true;
+    step = stepOf(entry) ?? step;
+    return false;
+  });
+  return end < 0 ? log : log.slice(0, end);
+}
+
+function stepOf(entry: Entry): number | undefined {
+  if (entry.type === 'carried') return entry.state?.step;
+  return entry.type === 'reply' ? entry.step : undefined;
+}
+
+export const entriesOf = (log: Logged[]): Entry[] => log.map(({ entry }) => entry);
+
+/** Enough of the log to go on from `origin`, unless retention has deleted some of it. */
+export async function logAt(client: Client, origin: Origin): Promise<Entry[] | undefined> {
+  const open = (from: Origin) => LiveExecution.open(client, from);
+  const last = await open(origin);
+  const lineage = last && (await lineageOf(last, open, () => true));
+  return lineage?.[0]?.isSelfContained ? entriesOf(upToStep(logOf(lineage), origin.step)) : undefined;
+}

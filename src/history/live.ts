@@ -1,0 +1,92 @@
+import { type Client, isGrpcServiceError } from '@temporalio/client';
+import type { LoadedDataConverter } from '@temporalio/common';
+import type { temporal } from '@temporalio/proto';
+import pLimit from 'p-limit';
+import type { Origin } from '../core/input.js';
+import { Execution } from './execution.js';
+import { type HistoryEvent, inlineStored } from './payloads.js';
+
+export type Description = temporal.api.workflowservice.v1.IDescribeWorkflowExecutionResponse;
+
+const GRPC_NOT_FOUND = 5;
+const STATUS_RUNNING = 1;
+
+export const converterOf = (client: Client): LoadedDataConverter => client.options.loadedDataConverter;
+
+export const isOpen = (description: Description): boolean =>
+  Number(description.workflowExecutionInfo?.status) === STATUS_RUNNING;
+
+export const runIdOf = (description: Description): string => description.workflowExecutionInfo?.execution?.runId ?? '';
+
+/** Describes that execution, or the latest under the id. There is none if it never existed or is past retention. */
+export async function describe(client: Client, id: string, runId?: string): Promise<Description | undefined> {
+  try {
+    const { namespace } = client.options;
+    return await client.workflowService.describeWorkflowExecution({ namespace, execution: { workflowId: id, runId } });
+  } catch (error) {
+    if (isGrpcServiceError(error) && Number(error.code) === GRPC_NOT_FOUND) return undefined;
+    throw error;
+  }
+}
+
+/** An execution on a server. It keeps its place in the history, so each read costs only what is new. */
+export class LiveExecution extends Execution {
+  /** It has closed, and both its events and its final size have been read. */
+  isComplete = false;
+  #nextPageToken: Uint8Array | undefined;
+  #lastEventId = 0;
+  readonly #oneAtATime = pLimit(1);
+
+  constructor(
+    private readonly client: Client,
+    id: string,
+    runId: string,
+  ) {
+    super(id, runId, converterOf(client));
+  }
+
+  /** Reads that execution as it stands, if the server still has it. */
+  static async open(client: Client, { id, execution }: Origin): Promise<LiveExecution | undefined> {
+    const description = await describe(client, id, execution);
+    if (!description) return undefined;
+    const opened = new LiveExecution(client, id, execution);
+    await opened.catchUp(description);
+    return opened;
+  }
+
+  async catchUp(description: Description): Promise<void> {
+    const info = description.workflowExecutionInfo;
+    this.historyBytes = Number(info?.historySizeBytes);
+    await this.readUntil(() => this.#lastEventId >= Number(info?.historyLength));
+    this.isComplete = !isOpen(description);
+  }
+
+  async readUntil(isEnough: () => boolean): Promise<void> {
+    while (!isEnough() && !this.ending) await this.readMore();
+  }
+
+  /** Reads the next events. If there are none yet, the server holds the request for some seconds. */
+  async readMore(): Promise<void> {
+    const token = this.#nextPageToken;
+    const page = await this.client.workflowService.getWorkflowExecutionHistory({
+      namespace: this.client.options.namespace,
+      execution: { workflowId: this.id, runId: this.runId },
+      nextPageToken: token,
+      waitNewEvent: true,
+    });
+    // Two readers may have asked for the same page.
+    await this.#oneAtATime(async () => {
+      await this.#takeNew(page.history?.events ?? []);
+      if (this.#nextPageToken === token && page.nextPageToken.length > 0) this.#nextPageToken = page.nextPageToken;
+    });
+  }
+
+  async #takeNew(page: HistoryEvent[]): Promise<void> {
+    const events = page.filter(({ eventId }) => Number(eventId) > this.#lastEventId);
+    await inlineStored(this.converter, events);
+    for (const event of events) {
+      await this.take(event);
+      this.#lastEventId = Number(event.eventId);
+    }
+  }
+}

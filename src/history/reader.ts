@@ -1,0 +1,61 @@
+import type { Client } from '@temporalio/client';
+import { UsageError } from '../core/errors.js';
+import type { Origin } from '../core/input.js';
+import type { Ending } from '../core/report.js';
+import type { Execution } from './execution.js';
+import { lineageOf } from './lineage.js';
+import { describe, type Description, isOpen, LiveExecution, runIdOf } from './live.js';
+
+export interface Snapshot {
+  description: Description;
+  current: LiveExecution;
+  ending: Ending | undefined;
+}
+
+/** Reads a run across its executions, and never reads an event twice. */
+export class RunReader {
+  readonly #executions = new Map<string, LiveExecution>();
+
+  constructor(
+    readonly client: Client,
+    readonly id: string,
+  ) {}
+
+  async describe(): Promise<Description> {
+    const description = await describe(this.client, this.id);
+    if (description) return description;
+    throw new UsageError(`There is no run with the id ${JSON.stringify(this.id)}. See the runs with: longhaul list`);
+  }
+
+  /** The run's latest execution, as it stands. */
+  async snapshot(): Promise<Snapshot> {
+    for (;;) {
+      const description = await this.describe();
+      const runId = runIdOf(description);
+      const current = this.#executions.get(runId) ?? new LiveExecution(this.client, this.id, runId);
+      this.#executions.set(runId, current);
+      await current.catchUp(description);
+      // If it closed between the two reads, it may have a successor.
+      const { ending } = current;
+      if (ending !== 'continued' && !(ending && isOpen(description))) return { description, current, ending };
+    }
+  }
+
+  /** The executions that hold every step after `step`, or the whole run. */
+  lineage(current: Execution, step?: number): Promise<Execution[]> {
+    const isEnough = ({ inheritedStep = 0 }: Execution) => step !== undefined && inheritedStep <= step;
+    return lineageOf(current, (origin) => this.#open(origin), isEnough);
+  }
+
+  async #open(origin: Origin): Promise<Execution | undefined> {
+    const known = this.#executions.get(origin.execution);
+    if (known) {
+      const description = known.isComplete ? undefined : await describe(this.client, known.id, known.runId);
+      if (description) await known.catchUp(description);
+      return known;
+    }
+    const opened = await LiveExecution.open(this.client, origin);
+    if (opened) this.#executions.set(origin.execution, opened);
+    return opened;
+  }
+}

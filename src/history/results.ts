@@ -1,0 +1,32 @@
+import type { LoadedDataConverter } from '@temporalio/common';
+import { UsageError } from '../core/errors.js';
+import type { Result, ResultContent } from '../core/log.js';
+import type { Logged } from '../core/report.js';
+import { decode, retrieve } from './payloads.js';
+
+/** Every result in a log, inherited ones and a fork's edits included, the latest version of each. */
+export function resultsIn(log: Logged[]): Result[] {
+  const results = log.flatMap(({ entry }): Result[] => {
+    if (entry.type === 'carried') return entry.items.filter((item) => item.type === 'result');
+    if (entry.type === 'begun') return (entry.input.edits ?? []).map((edit) => ({ type: 'result', ...edit }));
+    return entry.type === 'result' ? [entry] : [];
+  });
+  return [...new Map(results.map((result) => [`${result.step}.${result.index}`, result])).values()];
+}
+
+/** The result that `CALL` or `STEP:CALL` names. */
+export function findResult(log: Logged[], call: string): Result {
+  const matches = resultsIn(log).filter(({ step, id }) => id === call || `${step}:${id}` === call);
+  const [only, another] = matches;
+  if (!only)
+    throw new UsageError(`No call with the id ${call} has a result here. Check the id against the run's steps.`);
+  if (!another) return only;
+  const choices = matches.slice(0, 10).map(({ step, id }) => `${step}:${id}`);
+  throw new UsageError(`Several steps have a call with the id ${call}. Name one as STEP:CALL: ${choices.join(', ')}`);
+}
+
+export async function wholeOf(converter: LoadedDataConverter, { content, whole }: Result): Promise<ResultContent> {
+  if (!whole) return content;
+  if ('content' in whole) return whole.content;
+  return (await decode<ResultContent>(converter, { payloads: [await retrieve(converter, whole.claim)] })) ?? content;
+}

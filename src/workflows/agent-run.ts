@@ -1,0 +1,29 @@
+import type { RunInput } from '../core/input.js';
+import type { RunResult } from '../core/protocol.js';
+import { turnIsOver } from '../core/queries.js';
+import { enforceBudget } from './budget.js';
+import { answerToolCalls } from './calls.js';
+import { continueAsNewIfLong, failureOf, finish, nextMessageArrives, openRun } from './lifecycle.js';
+import { askModel, compactIfNeeded } from './model.js';
+import { Run } from './run.js';
+
+/** A conversation with an agent. The loop begins with open calls, so any point in the log is a place to start. */
+export async function agentRun(input: RunInput): Promise<RunResult> {
+  const run = new Run(input ?? {});
+  try {
+    await openRun(run);
+    for (;;) {
+      await answerToolCalls(run);
+      await continueAsNewIfLong(run);
+      if (turnIsOver(run.state)) {
+        if (await nextMessageArrives(run)) continue;
+        return finish(run);
+      }
+      await compactIfNeeded(run);
+      await enforceBudget(run);
+      await askModel(run);
+    }
+  } catch (error) {
+    throw await failureOf(run, error);
+  }
+}

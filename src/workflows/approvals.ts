@@ -1,0 +1,57 @@
+import { condition, setCurrentDetails } from '@temporalio/workflow';
+import { type Asked, type Decided, type GateReason, placeOf, samePlace } from '../core/log.js';
+import { pendingRequests } from '../core/queries.js';
+import { callAt, nextRequestId, type OpenCall, type Request } from '../core/state.js';
+import { callLabel, shellWord, verbatim } from '../core/labels.js';
+import { publish, signal, tellOverseer } from './oversight.js';
+import type { Run } from './run.js';
+import { schedule } from './schedule.js';
+
+/** Waits for a person's decision on this call. There is none if the run fails meanwhile. */
+export function decisionOn(run: Run, call: OpenCall, reason: GateReason): Promise<Decided | undefined> {
+  const earlier = run.state.requests.find((request) => !request.via && samePlace(request, call));
+  const asked = { ...placeOf(call), callId: call.id, tool: call.name, input: call.input, reason };
+  return awaitDecision(run, earlier ?? ask(run, asked));
+}
+
+/** A sub-agent's request is decided on its parent, so that a person deals with one run. */
+export function relayRequest(run: Run, asked: Asked): void {
+  const via = asked?.via;
+  if (!via || !callAt(run.state, asked)) return;
+  const earlier = run.state.requests.find((other) => other.via?.id === via.id && other.via.callId === via.callId);
+  awaitDecision(run, earlier ?? ask(run, asked))
+    .then((decision) => decision && signal(via.id, 'decision', { ...decision, callId: via.callId }))
+    .catch(() => 'the run was cancelled');
+}
+
+function ask(run: Run, question: Omit<Asked, 'type'>): Request {
+  const asked: Asked = { ...question, type: 'asked', callId: nextRequestId(run.state, question.callId) };
+  run.append(asked);
+  // The activity's input is the record of the request. Its `onApproval` hook may fail without holding the request up.
+  const agent = run.input.parent ? undefined : run.state.agent;
+  const label = callLabel({ step: asked.step, name: asked.tool }, 'needs approval');
+  const options = { retry: { maximumAttempts: 10 }, cancellationType: 'ABANDON' } as const;
+  schedule('requestApproval', { asked, agent }, label, options).catch(() => 'shown in red in the UI');
+  return run.state.requests.at(-1) as Request;
+}
+
+async function awaitDecision(run: Run, request: Request): Promise<Decided | undefined> {
+  if (request.decision) return request.decision;
+  const { parent } = run.input;
+  const ids = pendingRequests(run.state).map(({ callId }) => callId);
+  setCurrentDetails(
+    `Waiting for approval: ${verbatim(`longhaul approve ${[run.id, ...ids].map(shellWord).join(' ')}`, 300)}`,
+  );
+  publish(run);
+  await tellOverseer(run, { status: 'waiting' });
+  if (parent) {
+    await signal(parent.id, 'approvalNeeded', {
+      ...request,
+      ...placeOf(parent),
+      via: { id: run.id, callId: request.callId },
+    });
+  }
+  await condition(() => !!request.decision || run.failing || !run.state.requests.includes(request));
+  publish(run);
+  return request.decision;
+}

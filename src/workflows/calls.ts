@@ -1,0 +1,118 @@
+import { condition, setCurrentDetails, workflowInfo } from '@temporalio/workflow';
+import { type Gated, placeOf, type Sleep } from '../core/log.js';
+import type { SettleTask, ToolTask } from '../core/protocol.js';
+import { resultRoom, specOf } from '../core/queries.js';
+import type { Budget } from '../core/spec.js';
+import type { OpenCall } from '../core/state.js';
+import { decisionOn } from './approvals.js';
+import { enforceBudget, shareOf } from './budget.js';
+import { callLabel } from '../core/labels.js';
+import { tellOverseer } from './oversight.js';
+import type { Run } from './run.js';
+import { runSubagent } from './subagents.js';
+
+const MAX_CALLS_AT_ONCE = 16;
+/** A run that sleeps longer gives its place in a batch to another. */
+const LONG_SLEEP_MS = 60_000;
+
+/** What each call of a group may take: bytes for its result, and budget for its sub-agent. */
+interface Portion {
+  room: number;
+  share: Budget;
+}
+
+/** Answers the open calls, unless history grows so long that the next execution has to answer the rest. */
+export async function answerToolCalls(run: Run): Promise<void> {
+  while (run.state.calls.length > 0 && !run.isLong) {
+    const group = nextGroup(run);
+    if (group.some(({ name }) => specOf(run.state).traits[name]?.delegates)) await enforceBudget(run);
+    await answerTogether(run, group, { room: resultRoom(run.state), share: shareOf(run, group) });
+  }
+}
+
+/** The leading calls that may overlap, or else the first call alone. */
+function nextGroup({ state }: Run): OpenCall[] {
+  const end = state.calls.findIndex(({ name }) => !specOf(state).traits[name]?.parallel);
+  return state.calls.slice(0, end < 0 ? undefined : Math.max(1, end));
+}
+
+/** Lets the calls that have begun finish before it throws, since a closed execution would lose their results. */
+async function answerTogether(run: Run, queue: OpenCall[], portion: Portion): Promise<void> {
+  const errors: unknown[] = [];
+  async function lane(): Promise<void> {
+    for (let call = queue.shift(); call && !run.failing && !run.isLong; call = queue.shift()) {
+      await answer(run, call, portion).catch((error: unknown) => {
+        errors.push(error);
+        run.failing = true;
+      });
+    }
+  }
+  await Promise.all(Array.from({ length: Math.min(queue.length, MAX_CALLS_AT_ONCE) }, lane));
+  if (errors.length > 0) throw errors[0];
+}
+
+/** Takes a call through its phases until it has a result. A sub-agent that has spent its share leaves it open. */
+async function answer(run: Run, call: OpenCall, { room, share }: Portion): Promise<void> {
+  // A sub-agent that an earlier round left must be looked up again.
+  if (call.phase?.type === 'delegated') await runTool(run, call, room);
+  while (run.state.calls.includes(call) && !run.failing) {
+    const { phase } = call;
+    if (phase?.type === 'gated') await passGate(run, call, phase, room);
+    else if (phase?.type === 'sleep') await sleep(run, call, phase, room);
+    else if (phase?.type === 'delegated') {
+      const ending = await runSubagent(run, call, phase, share);
+      if (!ending) return;
+      await settle(run, call, { room, ...ending });
+    } else await runTool(run, call, room, phase && { cutOff: true });
+  }
+}
+
+function runTool(run: Run, call: OpenCall, room: number, more?: Partial<ToolTask>): Promise<void> {
+  const { state } = run;
+  const { id, name, input } = call;
+  const { runId, originalExecutionRunId } = workflowInfo();
+  const task: ToolTask = {
+    id,
+    name,
+    input,
+    ...placeOf(call),
+    agent: specOf(state).name,
+    runKey: state.key,
+    room,
+    idempotent: specOf(state).traits[name]?.idempotent,
+    ...(state.guarded && { guarded: true }),
+    ...(runId !== originalExecutionRunId && { wasReset: true }),
+    ...(Object.keys(state.repeatKeys).length > 0 && { repeatKeys: state.repeatKeys }),
+    ...more,
+  };
+  run.append({ type: 'started', ...placeOf(call) });
+  return run.perform('runTool', task, callLabel(call, JSON.stringify(input)));
+}
+
+async function passGate(run: Run, call: OpenCall, { reason }: Gated, room: number): Promise<void> {
+  const decision = await decisionOn(run, call, reason);
+  if (!decision) return;
+  if (decision.approved) return runTool(run, call, room, { approved: true });
+  const why = decision.reason ? ` Their reason: ${decision.reason}` : '';
+  const ending =
+    reason === 'interrupted'
+      ? {
+          text: `This call was interrupted, its outcome is unknown, and a person rejected a second try.${why}`,
+          interrupted: true as const,
+        }
+      : { text: `A person rejected this call, so it did not run.${why}` };
+  return settle(run, call, { room, isError: true, ...ending });
+}
+
+async function sleep(run: Run, call: OpenCall, { until }: Sleep, room: number): Promise<void> {
+  const label = `Step ${call.step}: sleep until ${new Date(until).toISOString()}`;
+  setCurrentDetails(label);
+  if (until - Date.now() > LONG_SLEEP_MS) await tellOverseer(run, { status: 'waiting' });
+  if (until > Date.now() && (await condition(() => run.failing, until - Date.now(), { summary: label }))) return;
+  return settle(run, call, { room, text: `Slept. It is now ${new Date().toISOString()}.` });
+}
+
+function settle(run: Run, call: OpenCall, ending: Omit<SettleTask, 'id' | 'name' | 'step' | 'index'>): Promise<void> {
+  const task = { id: call.id, name: call.name, ...placeOf(call), ...ending };
+  return run.perform('settleCall', task, callLabel(call, `→ ${ending.text}`));
+}

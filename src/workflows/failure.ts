@@ -1,0 +1,18 @@
+import { ApplicationFailure, workflowInfo } from '@temporalio/workflow';
+import { shellWord } from '../core/labels.js';
+import { type RunFailure, SEALED_MESSAGE } from '../core/protocol.js';
+
+/** Ends a run or a batch with a typed error. */
+export class Stop extends Error {
+  constructor(readonly failure: RunFailure) {
+    super(failure.message);
+  }
+}
+
+export function toWorkflowFailure(failure: RunFailure, sealed: boolean): ApplicationFailure {
+  const why = sealed ? SEALED_MESSAGE : failure.message;
+  const message = `${why}\nTo go on: longhaul resume ${shellWord(workflowInfo().workflowId)}`;
+  const error = ApplicationFailure.create({ type: failure.type, message, details: [failure], nonRetryable: true });
+  error.stack = '';
+  return error;
+}

@@ -1,0 +1,88 @@
+import {
+  CancellationScope,
+  CancelledFailure,
+  condition,
+  continueAsNew,
+  defineSignal,
+  isCancellation,
+  setCurrentDetails,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { inputProblem, type RunInput } from '../core/input.js';
+import type { Asked } from '../core/log.js';
+import { entryOfSignal, type RunResult } from '../core/protocol.js';
+import { relayRequest } from './approvals.js';
+import { Stop, toWorkflowFailure } from './failure.js';
+import { publish, tellOverseer } from './oversight.js';
+import type { Run } from './run.js';
+
+export async function openRun(run: Run): Promise<void> {
+  const { input, state } = run;
+  const problem = inputProblem(input);
+  if (problem) throw new Stop({ type: 'InvalidInput', message: `The run cannot start: ${problem}.` });
+  while (input.from && !state.key && !state.failure) {
+    await run.perform('carry', { from: input.from, page: run.pagesCarried }, 'Carry the context over');
+  }
+  if (state.failure && !state.key) throw new Stop(state.failure);
+  run.append({ type: 'begun', execution: workflowInfo().originalExecutionRunId, input });
+  if (!input.from?.seamless) await describeAgent(run);
+  publish(run);
+  // Temporal has kept any earlier signals until now, when there is a state to add them to.
+  listen(run);
+}
+
+async function describeAgent(run: Run): Promise<void> {
+  const { state } = run;
+  const inherited = state.spec;
+  const task = { agent: state.agent, model: state.model, budget: state.budget, isSubagent: !!run.input.parent };
+  while (state.spec === inherited && !state.failure) await run.perform('openRun', task, 'Describe the agent');
+  if (state.failure) throw new Stop(state.failure);
+}
+
+function listen(run: Run): void {
+  for (const name of ['message', 'decision', 'spent']) {
+    setHandler(defineSignal<[unknown]>(name), (value) => {
+      const entry = entryOfSignal(name, value);
+      if (entry) run.append(entry);
+    });
+  }
+  setHandler(defineSignal<[Asked]>('approvalNeeded'), (asked) => relayRequest(run, asked));
+}
+
+export async function continueAsNewIfLong(run: Run): Promise<void> {
+  if (!run.isLong) return;
+  // A cancel would not pass to the next execution.
+  if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('Cancelled');
+  const { parent, batch } = run.input;
+  const from = { id: run.id, execution: workflowInfo().runId, seamless: true } as const;
+  await continueAsNew<(input: RunInput) => Promise<RunResult>>({ from, parent, batch, allowance: run.allowance });
+}
+
+export async function nextMessageArrives(run: Run): Promise<boolean> {
+  const { state } = run;
+  await tellOverseer(run, { status: state.chat ? 'waiting' : 'completed' });
+  if (state.chat) {
+    setCurrentDetails('Waiting for the next message');
+    publish(run);
+    await condition(() => state.inbox.length > 0);
+    publish(run);
+  }
+  return state.inbox.length > 0;
+}
+
+export function finish(run: Run): RunResult {
+  setCurrentDetails('');
+  publish(run, { ended: true });
+  return { text: '', ...run.state.answer, usage: run.state.spend };
+}
+
+/** Anything but a stop or a cancel is a fault of ours. It fails only the workflow task, so a fix lets the run go on. */
+export async function failureOf(run: Run, error: unknown): Promise<unknown> {
+  const failure = error instanceof Stop ? error.failure : undefined;
+  if (!failure && !isCancellation(error)) return error;
+  setCurrentDetails('');
+  publish(run, { ended: true });
+  await tellOverseer(run, { status: failure ? 'failed' : 'cancelled', error: failure });
+  return failure ? toWorkflowFailure(failure, run.state.service.sealed) : error;
+}

@@ -1,0 +1,89 @@
+/** What a run tells those above it: the list of runs, its parent, its batch. */
+import { defineSearchAttributeKey } from '@temporalio/common';
+import {
+  CancellationScope,
+  condition,
+  defineSignal,
+  getExternalWorkflowHandle,
+  setCurrentDetails,
+  setHandler,
+  upsertMemo,
+  upsertSearchAttributes,
+} from '@temporalio/workflow';
+import type { MemberNews } from '../core/batch.js';
+import { placeOf } from '../core/log.js';
+import { AGENT_ATTRIBUTE, type RunMemo, type Signals, WAITING_ATTRIBUTE } from '../core/protocol.js';
+import { needsPerson, pendingRequests } from '../core/queries.js';
+import { Stop } from './failure.js';
+import type { Run } from './run.js';
+
+const agentAttribute = defineSearchAttributeKey(AGENT_ATTRIBUTE, 'KEYWORD');
+const waitingAttribute = defineSearchAttributeKey(WAITING_ATTRIBUTE, 'BOOL');
+
+/** Whether it arrived. The receiver may have ended, which harms no sender. */
+export function signal(id: string, name: string, value: unknown): Promise<boolean> {
+  return CancellationScope.nonCancellable(() => getExternalWorkflowHandle(id).signal(name, value)).then(
+    () => true,
+    () => false,
+  );
+}
+
+export function publish(run: Run, { ended = false } = {}): void {
+  const { state, input } = run;
+  const waiting = !ended && needsPerson(state);
+  const memo: RunMemo = {
+    agent: state.agent,
+    title: state.title,
+    waiting: waiting ? (pendingRequests(state).length > 0 ? 'approval' : 'message') : undefined,
+    steps: state.step,
+    usd: state.spend.usd,
+    parent: input.parent?.id,
+    batch: input.batch,
+  };
+  upsertMemo({ longhaul: memo });
+  if (!state.service.searchable || (ended && !needsPerson(state))) return;
+  upsertSearchAttributes([
+    { key: agentAttribute, value: state.agent ?? null },
+    { key: waitingAttribute, value: waiting },
+  ]);
+}
+
+/** A report after each tenth more, so that a long sub-agent adds few events to its parent's history. */
+export async function reportSpend(run: Run): Promise<void> {
+  if (run.state.spend.usd > run.reportedUsd * 1.1) await tellParent(run);
+}
+
+async function tellParent(run: Run): Promise<void> {
+  const { parent } = run.input;
+  if (!parent || run.state.spend.usd + run.state.budgetSteps === 0) return;
+  const { spend, budgetSteps: steps } = run.state;
+  run.reportedUsd = spend.usd;
+  await signal(parent.id, 'spent', { ...placeOf(parent), spend, steps } satisfies Signals['spent']);
+}
+
+/** With any news, a run hands back its place in the batch and the money that it held. */
+function tellBatch(run: Run, news: Pick<MemberNews, 'status' | 'error'>): Promise<boolean> | false {
+  if (!run.input.batch) return false;
+  run.allowance = undefined;
+  return signal(run.input.batch, 'member', { id: run.id, usd: run.state.spend.usd, ...news } satisfies MemberNews);
+}
+
+export async function tellOverseer(run: Run, news: Pick<MemberNews, 'status' | 'error'>): Promise<void> {
+  await tellParent(run);
+  await tellBatch(run, news);
+}
+
+export async function askBatchForMore(run: Run): Promise<void> {
+  let answer: Signals['allowance'] | undefined;
+  setHandler(defineSignal<[Signals['allowance']]>('allowance'), (given) => void (answer = given));
+  // One that came before the question is stale.
+  answer = undefined as typeof answer;
+  setCurrentDetails('Waiting for a turn in its batch');
+  if (await tellBatch(run, { status: 'asking' })) await condition(() => answer !== undefined);
+  if (answer && 'usd' in answer) {
+    run.allowance = answer;
+    return;
+  }
+  const why = answer?.refused ?? 'It has stopped.';
+  throw new Stop({ type: 'BudgetExceeded', message: `The batch ${run.input.batch} gives this run no more. ${why}` });
+}

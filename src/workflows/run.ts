@@ -1,0 +1,75 @@
+import { setCurrentDetails, workflowInfo } from '@temporalio/workflow';
+import type { RunInput } from '../core/input.js';
+import type { Entry } from '../core/log.js';
+import type { Activities, Cursor } from '../core/protocol.js';
+import { sizeOf } from '../core/size.js';
+import { apply, emptyState } from '../core/state.js';
+import { outcomeOfFailure, schedule } from './schedule.js';
+
+const SHAPES_THE_REQUEST = /^(carried|begun|opened|message|reply|discarded|summary|overflow|retired|result)$/;
+const MAX_INLINE_ENTRY = 2000;
+const MAX_GROWTH = { events: 4000, bytes: 4e6, storedBytes: 16e6 };
+
+/** One execution's end of the log. */
+export class Run {
+  readonly id = workflowInfo().workflowId;
+  readonly state = emptyState();
+  /** The totals that its parent or batch lets it reach. */
+  allowance: RunInput['allowance'];
+  /** Set when a call fails the run, so that the others stop waiting. */
+  failing = false;
+  pagesCarried = 0;
+  reportedUsd = 0;
+  #cursor: Cursor = { turn: 0, added: [] };
+  #inherited = { events: 0, bytes: 0 };
+  #storedBytes = 0;
+
+  constructor(readonly input: RunInput) {
+    this.allowance = input.allowance;
+  }
+
+  append(entry: Entry): void {
+    apply(this.state, entry);
+    if (entry.type === 'result') this.#storedBytes += sizeOf(entry.content).bytes;
+    if (entry.type === 'carried') {
+      this.pagesCarried++;
+      this.#inherited = historySoFar();
+    }
+    if (SHAPES_THE_REQUEST.test(entry.type)) this.#cursor.added.push(nameOf(entry));
+  }
+
+  /** Runs an activity and appends its outcome. */
+  async perform<Name extends Exclude<keyof Activities, 'requestApproval'>>(
+    name: Name,
+    task: Parameters<Activities[Name]>[0],
+    label: string,
+  ): Promise<void> {
+    setCurrentDetails(label);
+    const outcome = await schedule(name, task, label).catch(outcomeOfFailure);
+    if (outcome) this.append(outcome);
+  }
+
+  takeCursor(): Cursor {
+    const cursor = this.#cursor;
+    this.#cursor = { turn: cursor.turn + 1, added: [] };
+    return cursor;
+  }
+
+  /** Counts growth since the inherited context, which may alone be past Temporal's own suggestion. */
+  get isLong(): boolean {
+    const { events, bytes } = historySoFar();
+    return (
+      events - this.#inherited.events > MAX_GROWTH.events ||
+      bytes - this.#inherited.bytes > Math.max(MAX_GROWTH.bytes, this.#inherited.bytes / 2) ||
+      this.#storedBytes > MAX_GROWTH.storedBytes
+    );
+  }
+}
+
+const historySoFar = () => ({ events: workflowInfo().historyLength, bytes: workflowInfo().historySize });
+
+/** A long message goes by a name that no worker knows, which makes the worker read it from history. */
+function nameOf(entry: Entry): string | Entry {
+  if ('ref' in entry && entry.ref) return entry.ref;
+  return JSON.stringify(entry).length <= MAX_INLINE_ENTRY ? entry : 'in history';
+}

@@ -1,0 +1,38 @@
+import {
+  ActivityFailure,
+  type ActivityOptions,
+  ApplicationFailure,
+  isCancellation,
+  scheduleActivity,
+} from '@temporalio/workflow';
+import type { BatchActivities } from '../core/batch.js';
+import type { Outcome } from '../core/log.js';
+import { type Activities, activityType } from '../core/protocol.js';
+
+type All = Activities & BatchActivities;
+
+/** Activities count their own tries and time, so Temporal's limits only have to notice a dead worker. */
+const OPTIONS: ActivityOptions = {
+  startToCloseTimeout: '30 days',
+  heartbeatTimeout: '5 seconds',
+  retry: { initialInterval: '100 ms', backoffCoefficient: 1.2, maximumInterval: '1 second' },
+  cancellationType: 'WAIT_CANCELLATION_COMPLETED',
+};
+
+export function schedule<Name extends keyof All>(
+  name: Name,
+  task: Parameters<All[Name]>[0],
+  summary: string,
+  options?: ActivityOptions,
+): Promise<Awaited<ReturnType<All[Name]>>> {
+  return scheduleActivity(activityType(name), [task], { ...OPTIONS, ...options, summary });
+}
+
+/**
+ * An activity whose outcome is bad fails with it, so that the UI shows it in red. One that a Reset cut off has no
+ * outcome, and the loop comes round to the same work again.
+ */
+export function outcomeOfFailure(error: unknown): Outcome | undefined {
+  if (!(error instanceof ActivityFailure) || isCancellation(error)) throw error;
+  return error.cause instanceof ApplicationFailure ? (error.cause.details?.[0] as Outcome | undefined) : undefined;
+}

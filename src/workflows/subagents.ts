@@ -1,0 +1,68 @@
+import {
+  ApplicationFailure,
+  CancellationScope,
+  ChildWorkflowFailure,
+  executeChild,
+  setCurrentDetails,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { RunInput } from '../core/input.js';
+import { type Delegated, placeOf } from '../core/log.js';
+import { RUN_WORKFLOW, type RunFailure, type RunResult, type SettleTask } from '../core/protocol.js';
+import type { Budget } from '../core/spec.js';
+import type { OpenCall } from '../core/state.js';
+import { Stop } from './failure.js';
+import { callLabel } from '../core/labels.js';
+import type { Run } from './run.js';
+
+const MAX_DEPTH = 5;
+
+/** The model could do nothing about these, and as an error result they would invite it to do the work twice. */
+const NEEDS_A_PERSON = /^(Authentication|Billing|BudgetExceeded|Unavailable|UnknownAgent|InvalidAgent|BadRequest)$/;
+
+type Ending = Pick<SettleTask, 'text' | 'isError'>;
+
+/** How the sub-agent's call ends, or nothing if it is to go on in another round. */
+export async function runSubagent(
+  run: Run,
+  call: OpenCall,
+  delegated: Delegated,
+  share: Budget,
+): Promise<Ending | undefined> {
+  const depth = (run.input.parent?.depth ?? 0) + 1;
+  if (depth > MAX_DEPTH) return { text: `Sub-agents nest at most ${MAX_DEPTH} deep. Do this yourself.`, isError: true };
+  const input: RunInput = {
+    ...delegated.input,
+    guarded: run.state.guarded,
+    parent: { id: run.id, ...placeOf(call), depth },
+    allowance: { usd: (call.spent?.spend.usd ?? 0) + share.usd, steps: (call.spent?.steps ?? 0) + share.steps },
+  };
+  const label = callLabel(call, JSON.stringify(call.input));
+  setCurrentDetails(label);
+  try {
+    const { text } = await executeChild<(input: RunInput) => Promise<RunResult>>(RUN_WORKFLOW, {
+      workflowId: delegated.child,
+      args: [input],
+      staticSummary: label,
+      workflowTaskTimeout: workflowInfo().taskTimeoutMs,
+      parentClosePolicy: 'REQUEST_CANCEL',
+    });
+    return { text };
+  } catch (error) {
+    if (CancellationScope.current().consideredCancelled) throw error;
+    return endingOf(error, call);
+  }
+}
+
+function endingOf(error: unknown, { name }: OpenCall): Ending | undefined {
+  // It did not start, because the same id was still open. The next round waits for that.
+  if (!(error instanceof ChildWorkflowFailure)) return undefined;
+  const { cause } = error;
+  const failure = cause instanceof ApplicationFailure ? (cause.details?.[0] as RunFailure | undefined) : undefined;
+  if (!failure) return { text: 'A person stopped the sub-agent. Part of its work may be done.', isError: true };
+  if (failure.shareSpent) return undefined;
+  if (NEEDS_A_PERSON.test(failure.type)) {
+    throw new Stop({ type: failure.type, message: `In the sub-agent ${name}: ${failure.message}` });
+  }
+  return { text: `The sub-agent failed, and part of its work may be done. ${failure.message}`, isError: true };
+}
