@@ -1,0 +1,44 @@
+import { Context } from '@temporalio/activity';
+import { LRUCache } from 'lru-cache';
+import type { Origin } from '../core/input.js';
+import type { Carried, Discarded } from '../core/log.js';
+import { type Item, transcriptOf } from '../core/transcript.js';
+import { logAt } from '../history/lineage.js';
+import { executionOf } from './jobs.js';
+
+const PAGE_BYTES = 800_000;
+
+/** Copies a context into a new execution, a page at a time, so that it outlives its predecessor's retention. */
+export class Carrier {
+  readonly #pagesByExecution = new LRUCache<string, Carried[]>({ max: 8 });
+
+  async page(from: Origin, page: number): Promise<Carried | Discarded> {
+    const { execution } = executionOf();
+    const pages = this.#pagesByExecution.get(execution) ?? (await pagesAt(from));
+    const carried = pages?.[page];
+    if (carried && !carried.state) this.#pagesByExecution.set(execution, pages);
+    else this.#pagesByExecution.delete(execution);
+    const message = `The history of ${from.id} is gone, probably deleted by the namespace's retention. Start a new run.`;
+    return carried ?? { type: 'discarded', final: true, error: { type: 'InvalidInput', message } };
+  }
+}
+
+async function pagesAt(from: Origin): Promise<Carried[] | undefined> {
+  const log = await logAt(Context.current().client, from);
+  if (!log) return undefined;
+  const { items, state } = transcriptOf(log);
+  const pages: Carried[] = [{ type: 'carried', items: [] }];
+  let bytes = 0;
+  function pageWithRoomFor(value: Item | typeof state): Carried {
+    const size = Buffer.byteLength(JSON.stringify(value));
+    if (bytes > 0 && bytes + size > PAGE_BYTES) {
+      pages.push({ type: 'carried', items: [] });
+      bytes = 0;
+    }
+    bytes += size;
+    return pages.at(-1) as Carried;
+  }
+  for (const item of items) pageWithRoomFor(item).items.push(item);
+  pageWithRoomFor(state).state = state;
+  return pages;
+}

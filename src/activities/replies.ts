@@ -1,0 +1,87 @@
+import type Anthropic from '@anthropic-ai/sdk';
+import type { RunErrorType } from '../core/errors.js';
+import { callsOf, type Discarded, isThinking, type Overflow, type Reply, textOf } from '../core/log.js';
+
+type Kept = Pick<Reply, 'type' | 'content' | 'stop'>;
+
+const discard = (type: RunErrorType, message: string, final?: true): Discarded => ({
+  type: 'discarded',
+  error: { type, message },
+  final,
+});
+
+/** Decides by the stop reason what becomes of a reply. Only one that the API would take back is kept. */
+export function judge(message: Anthropic.Message, maxBytes: number): Kept | Discarded | Overflow {
+  const json = JSON.stringify(message.content, (_key, value: unknown) =>
+    typeof value === 'string' ? value.toWellFormed() : value,
+  );
+  if (Buffer.byteLength(json) > maxBytes) {
+    return discard('InvalidReply', `The reply is larger than the limit of ${maxBytes} bytes. Lower maxTokens.`);
+  }
+  const content = resendable(JSON.parse(json) as Anthropic.ContentBlockParam[]);
+  const calls = callsOf(content);
+  const reason: string | null = message.stop_reason;
+  switch (reason) {
+    case 'tool_use': {
+      const problem = problemWith(calls);
+      return problem ? discard('InvalidReply', problem) : { type: 'reply', content, stop: 'calls' };
+    }
+    case 'end_turn':
+    case 'stop_sequence':
+      if (calls.length > 0) return discard('InvalidReply', `The model wrote a tool call but stopped with ${reason}.`);
+      return { type: 'reply', content, stop: 'answer' };
+    case 'pause_turn':
+    case 'compaction':
+      if (calls.length === 0 && content.some(({ type }) => type !== 'text' && !isThinking({ type }))) {
+        return { type: 'reply', content, stop: 'paused' };
+      }
+      return discard('InvalidReply', 'The API paused a turn that it could not go on with.');
+    case 'max_tokens': {
+      // More room may complete a call or the thinking before it. An answer that was cut is for the user to judge.
+      const isCutAnswer = calls.length === 0 && textOf(content) !== '';
+      return discard(
+        'OutputTruncated',
+        "The reply was cut off at its limit of tokens. Raise the agent's maxTokens.",
+        isCutAnswer || undefined,
+      );
+    }
+    case 'model_context_window_exceeded':
+      return {
+        type: 'overflow',
+        error: { type: 'OutputTruncated', message: "The reply was cut off at the end of the model's context window." },
+      };
+    case 'refusal': {
+      const { category, explanation } = message.stop_details ?? {};
+      return discard(
+        'Refusal',
+        `The model refused${category ? ` (${category})` : ''}. ${explanation ?? ''}`.trim(),
+        true,
+      );
+    }
+    case 'schema_enforcement_failed':
+      return discard('InvalidOutput', 'The API could not make the reply fit its schema (schema_enforcement_failed).');
+    case 'server_timeout':
+      return discard('Unavailable', 'The API gave up on the reply after its own time limit (server_timeout).');
+    default:
+      return discard(
+        'InvalidReply',
+        `The reply ended with the stop reason ${reason}, which this longhaul does not know.`,
+        true,
+      );
+  }
+}
+
+/** Without what the API writes but refuses to read: empty text, only blank text, thinking at the end. */
+function resendable(blocks: Anthropic.ContentBlockParam[]): Anthropic.ContentBlockParam[] {
+  const isBlank = (block: Anthropic.ContentBlockParam) => block.type === 'text' && !block.text.trim();
+  const content = blocks.filter((block) => block.type !== 'text' || block.text !== '');
+  if (content.every((block) => isBlank(block) || isThinking(block))) return [];
+  return content.slice(0, content.findLastIndex((block) => !isThinking(block)) + 1);
+}
+
+function problemWith(calls: Anthropic.ToolUseBlockParam[]): string | undefined {
+  if (calls.length === 0) return 'The model stopped to use a tool, but its reply holds no call.';
+  if (new Set(calls.map(({ id }) => id)).size < calls.length) return 'Two calls in the reply have the same id.';
+  const isObject = (input: unknown) => typeof input === 'object' && input !== null && !Array.isArray(input);
+  return calls.every(({ input }) => isObject(input)) ? undefined : "A call's input is not a JSON object.";
+}

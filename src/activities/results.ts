@@ -1,0 +1,128 @@
+/** Makes whatever a tool gives safe for the log and for the API, once, on entry. */
+import { inspect } from 'node:util';
+import { Context } from '@temporalio/activity';
+import { configure } from 'safe-stable-stringify';
+import { directiveOf } from '../agents/returns.js';
+import { type Result, type ResultBlock, type ResultContent, placeOf, textOf } from '../core/log.js';
+import type { CallTask } from '../core/protocol.js';
+import { payloadLimits } from '../core/size.js';
+import { converterOf } from '../history/live.js';
+import { store } from '../history/payloads.js';
+import { sanitise } from './secrets.js';
+
+const MAX_SEEN_CHARS = 100_000;
+const ALWAYS_WHOLE_BYTES = 8192;
+const MAX_MEDIA_BLOCKS = 20;
+const IMAGE_TYPES = /^image\/(jpeg|png|gif|webp)$/;
+
+const stringify = configure({ deterministic: false });
+
+export const currentLimits = () => payloadLimits(converterOf(Context.current().client).externalStorage !== undefined);
+
+export function toJson(value: unknown): string {
+  return stringify(value, plainly) ?? 'null';
+}
+
+/** JSON would show these as `{}`, or round them. */
+function plainly(_key: string, value: unknown): unknown {
+  if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
+  if (value instanceof Map) return Object.fromEntries(value);
+  if (value instanceof Set) return [...value];
+  return value instanceof Error ? { name: value.name, message: value.message } : value;
+}
+
+/** The tool has run, so no value that it returns may turn into an error. */
+export function contentOf(returned: unknown): ResultContent {
+  if (typeof returned === 'string') return returned;
+  if (returned === undefined) return '(done; the tool returned nothing)';
+  try {
+    const directive = directiveOf(returned);
+    return directive?.type === 'content' ? safeBlocks(directive.blocks) : toJson(returned);
+  } catch {
+    return inspect(returned, { customInspect: false });
+  }
+}
+
+const text = (value: string): ResultBlock => ({ type: 'text', text: value });
+
+function safeBlocks(blocks: ResultBlock[]): ResultContent {
+  const limit = currentLimits().media;
+  const room = { bytes: limit, blocks: MAX_MEDIA_BLOCKS };
+  const safe = blocks.map(safeBlock).map((block) => {
+    if (block.type === 'text') return block;
+    const bytes = JSON.stringify(block).length - 200;
+    if (bytes > room.bytes || room.blocks === 0) {
+      return text(
+        `[This ${block.type} is left out. A result holds ${MAX_MEDIA_BLOCKS} images and documents, with ${limit} bytes of base64 in all.]`,
+      );
+    }
+    Object.assign(room, { bytes: room.bytes - bytes, blocks: room.blocks - 1 });
+    return block;
+  });
+  const filled = safe.filter((block) => block.type !== 'text' || block.text.trim() !== '');
+  return filled.length > 0 ? filled : '';
+}
+
+/** Only the fields that the API knows. What it would not take as an image or a document becomes text. */
+function safeBlock(block: ResultBlock): ResultBlock {
+  if (block?.type === 'text' && typeof block.text === 'string') return text(block.text);
+  if (block?.type !== 'image' && block?.type !== 'document') return text(toJson(block));
+  const { type, source } = block;
+  const title = block.type === 'document' && block.title ? { title: sanitise(String(block.title)) } : {};
+  if (source?.type === 'text') return text(String(source.data));
+  if (source?.type === 'content') return text(textOf(source.content));
+  if (source?.type === 'url') return { type, source: { type: 'url', url: sanitise(String(source.url)) }, ...title };
+  if (source?.type === 'file') return { type, source: { type: 'file', file_id: String(source.file_id) }, ...title };
+  const { media_type, data } = source ?? {};
+  const isKnownType = type === 'image' ? IMAGE_TYPES.test(media_type) : media_type === 'application/pdf';
+  if (!isKnownType || typeof data !== 'string' || !data || /[^\w+/=\s-]/.test(data)) {
+    return text(`[This ${type} (${media_type}) is left out. The API takes JPEG, PNG, GIF, WebP and PDF, as base64.]`);
+  }
+  return { type, source: { type: 'base64', media_type, data }, ...title } as ResultBlock;
+}
+
+/** Its head and tail within `bytes`, around a notice. */
+export function shorten(whole: string, bytes: number, remedy: string, chars = MAX_SEEN_CHARS): string {
+  const size = Buffer.byteLength(whole);
+  if (size <= bytes && whole.length <= chars) return whole;
+  const kept = Math.min(chars, Math.floor((bytes * whole.length) / size));
+  const head = whole.slice(0, Math.ceil(kept * 0.75));
+  const tail = whole.slice(whole.length - Math.floor(kept * 0.25));
+  const notice = `[Shortened: characters ${head.length} to ${whole.length - tail.length} of ${whole.length} are left out.${remedy}]`;
+  return `${head}\n\n${notice}\n\n${tail}`.toWellFormed();
+}
+
+export async function resultOf(task: CallTask, given: ResultContent, more?: Partial<Result>): Promise<Result> {
+  const blocks = typeof given === 'string' ? [text(given)] : given;
+  const joined = sanitise(blocks.flatMap((block) => (block.type === 'text' ? [block.text] : [])).join('\n'));
+  const result = { type: 'result', id: task.id, ...placeOf(task), ...more } as const;
+  const room = Math.max(task.room, ALWAYS_WHOLE_BYTES);
+  if (Buffer.byteLength(joined) <= room && joined.length <= MAX_SEEN_CHARS) {
+    const clean = (block: ResultBlock) => (block.type === 'text' ? text(sanitise(block.text)) : block);
+    return { ...result, content: typeof given === 'string' ? joined : given.map(clean) };
+  }
+  const media = blocks.filter((block) => block.type !== 'text');
+  const { whole, remedy } = await keepWhole(joined, JSON.stringify(media).length, `${task.step}:${task.id}`);
+  const seen = shorten(joined, room, remedy);
+  return { ...result, content: media.length > 0 ? [text(seen), ...media] : seen, whole };
+}
+
+export const errorResultOf = (task: CallTask, message: string, more?: Partial<Result>): Promise<Result> =>
+  resultOf(task, `Error: ${message}`, { isError: true, ...more });
+
+/** Failing to keep it must not fail the call, which has had its effect. */
+async function keepWhole(
+  whole: string,
+  mediaBytes: number,
+  call: string,
+): Promise<{ whole?: Result['whole']; remedy: string }> {
+  const converter = converterOf(Context.current().client);
+  const remedy = ` The whole result is kept as call ${call}; if you have the tool read_result, it reads the rest.`;
+  const limit = currentLimits().whole;
+  const bytes = Buffer.byteLength(JSON.stringify(whole.slice(0, limit)));
+  if (bytes + mediaBytes > limit)
+    return { remedy: ` They were not kept, because the result is over the limit of ${limit} bytes.` };
+  if (!converter.externalStorage) return { whole: { content: whole }, remedy };
+  const claim = await store(converter, whole).catch(() => undefined);
+  return claim ? { whole: { claim }, remedy } : { remedy: ' They were not kept, because the storage failed.' };
+}

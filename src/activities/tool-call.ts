@@ -1,0 +1,104 @@
+import { createHash } from 'node:crypto';
+import { Context } from '@temporalio/activity';
+import { stringify } from 'safe-stable-stringify';
+import type { Tool } from '../agents/tool.js';
+import { type CallOutcome, placeOf, type Result, samePlace } from '../core/log.js';
+import type { ToolTask } from '../core/protocol.js';
+import { describe, isOpen, LiveExecution, runIdOf } from '../history/live.js';
+import { executionOf, type Job, lastBeat, type Retry } from './jobs.js';
+import { contentOf, errorResultOf, resultOf } from './results.js';
+import { sanitise } from './secrets.js';
+import { directiveIn, runBody } from './tool-body.js';
+
+const MAX_RETRY_DELAY_MS = 3_600_000;
+
+const digest = (value: unknown): string =>
+  createHash('sha256')
+    .update(stringify(value) ?? '')
+    .digest('hex')
+    .slice(0, 32);
+
+/** A call whose tool exists and whose input is valid: what each way of ending means for it. */
+export class ToolCall {
+  /** Of the frozen and the live setting, the stricter holds. */
+  readonly idempotent: boolean;
+  readonly #fingerprint: string;
+  readonly #key: string;
+
+  constructor(
+    readonly task: ToolTask,
+    readonly tool: Tool,
+    private readonly input: unknown,
+  ) {
+    this.idempotent = tool.idempotent && task.idempotent === true;
+    this.#fingerprint = digest([task.name, task.input]);
+    const heldKey = task.repeatKeys?.[this.#fingerprint];
+    this.#key = heldKey ?? digest([task.runKey, task.step, task.index, task.id, this.#fingerprint]);
+  }
+
+  async try(attempt: number, job: Job): Promise<CallOutcome | Retry> {
+    const { task, tool } = this;
+    const end = await runBody(task, { tool, input: this.input, idempotencyKey: this.#key, attempt }, job);
+    const more = attempt > 1 ? { attempts: attempt } : {};
+    const directive = directiveIn(end);
+    if (directive?.type === 'sleep')
+      return { type: 'sleep', ...placeOf(task), until: Date.now() + directive.seconds * 1000 };
+    if (directive?.type === 'delegate') return this.#delegate(directive.agent, directive.prompt);
+    if (end.type === 'returned') {
+      const repeat = task.repeatKeys?.[this.#fingerprint] ? { fingerprint: this.#fingerprint } : undefined;
+      return resultOf(task, contentOf(end.value), { ...more, repeat });
+    }
+    if (end.type === 'unknown' && !this.idempotent) return this.interrupted(end.message);
+    const mayRetry = end.type === 'retryable' || (this.idempotent && end.type !== 'refused');
+    const { maximumAttempts, initialMs, backoffCoefficient } = tool.retry;
+    const { failures } = lastBeat();
+    if (!mayRetry || failures + 1 >= maximumAttempts) return errorResultOf(task, end.message, more);
+    const delayMs = Math.min(initialMs * backoffCoefficient ** failures, MAX_RETRY_DELAY_MS);
+    return { type: 'retry', reason: sanitise(end.message), delayMs };
+  }
+
+  async interrupted(why: string): Promise<CallOutcome> {
+    if (this.tool.onInterrupt === 'ask') return { type: 'gated', ...placeOf(this.task), reason: 'interrupted' };
+    return interruptedResult(this.task, why, { fingerprint: this.#fingerprint, key: this.#key });
+  }
+
+  /** The child's id is fixed by the call, so after any failure it goes on from its own log. */
+  async #delegate(agent: string, prompt: string): Promise<CallOutcome | Retry> {
+    const { task } = this;
+    const child = `${executionOf().id}/${task.step}.${task.index + 1}-${this.#key.slice(0, 6)}`;
+    const earlier = await describe(Context.current().client, child);
+    if (earlier && isOpen(earlier))
+      return { type: 'retry', reason: `The sub-agent ${child} is still stopping.`, delayMs: 500 };
+    const input = earlier ? { from: { id: child, execution: runIdOf(earlier) } } : { agent, prompt };
+    return { type: 'delegated', ...placeOf(task), child, input };
+  }
+
+  /** What became of this call in the execution that the UI's Reset rewound: its result, a start alone, or nothing. */
+  async beforeReset(): Promise<Result | 'started' | undefined> {
+    const { client } = Context.current();
+    const { id, execution } = executionOf();
+    const { task } = this;
+    for (let from = (await LiveExecution.open(client, { id, execution }))?.resetFrom; from;) {
+      const rewound = await LiveExecution.open(client, { id, execution: from });
+      const entries = rewound?.log.map(({ entry }) => entry) ?? [];
+      const reply = entries.find((entry) => entry.type === 'reply' && entry.step === task.step);
+      const call =
+        reply?.type === 'reply'
+          ? reply.content.find((block) => block.type === 'tool_use' && block.id === task.id)
+          : undefined;
+      if (reply && digest(call?.type === 'tool_use' && [call.name, call.input]) !== this.#fingerprint) return undefined;
+      const last = entries.findLast(
+        (entry) => /^(started|gated|result)$/.test(entry.type) && 'index' in entry && samePlace(entry, task),
+      );
+      if (last?.type === 'result') return last;
+      if (last?.type === 'started') return 'started';
+      from = rewound?.resetFrom;
+    }
+    return undefined;
+  }
+}
+
+export function interruptedResult(task: ToolTask, why: string, repeat?: Result['repeat']): Promise<Result> {
+  const message = `This call was interrupted (${why}), so its outcome is unknown: it may or may not have had its effect. Check that before you repeat it.`;
+  return errorResultOf(task, message, { interrupted: true, repeat });
+}
