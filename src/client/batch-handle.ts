@@ -1,0 +1,209 @@
+import { createHash } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { WorkflowNotFoundError } from '@temporalio/client';
+import pLimit from 'p-limit';
+import { BATCH_WORKFLOW, type BatchInput, type BatchItem, type BatchMemo } from '../core/batch.js';
+import { type RunError, UsageError } from '../core/errors.js';
+import { shellWord } from '../core/labels.js';
+import { Ledger } from '../core/ledger.js';
+import type { RunReport, RunStatus } from '../core/report.js';
+import { payloadLimits } from '../core/size.js';
+import { type Budget, DEFAULT_BUDGET } from '../core/spec.js';
+import { startWorkflow } from '../history/launch.js';
+import { converterOf, describe } from '../history/live.js';
+import { decode, inlineStored } from '../history/payloads.js';
+import { checkBudget, checkId, type Link, newId, rideOut, urlOf } from './link.js';
+import { statusOfInfo } from './list.js';
+import { RunHandle } from './run-handle.js';
+import { whileOpen } from './steering.js';
+
+const MAX_RUNS = 10_000;
+const MAX_CONCURRENCY = 500;
+
+export interface BatchOptions {
+  id?: string;
+  /** Runs at work at one time. One that waits for a person does not count. Default 10. */
+  concurrency?: number;
+  /** `usd` is for all runs together, 25 by default. `steps` is for each. */
+  budget?: Partial<Budget>;
+}
+
+export interface BatchProgress extends Omit<BatchMemo, 'stopped'> {
+  id: string;
+  /** `waiting`: all that is left waits for a person, or sleeps. `completed`: every run has ended, well or not. */
+  status: RunStatus;
+  error?: RunError;
+}
+
+/** Runs of one agent, one for each prompt, under one budget. */
+export class BatchHandle {
+  readonly #link: Link;
+
+  constructor(
+    link: Link,
+    readonly id: string,
+    /** False if a batch under this id was open, and was left as it is. */
+    readonly isNew = false,
+  ) {
+    this.#link = link;
+  }
+
+  static async start(
+    link: Link,
+    agent: string | undefined,
+    prompts: string[],
+    options: BatchOptions,
+  ): Promise<BatchHandle> {
+    const id = checkId(options.id ?? newId('batch'));
+    const items = itemsOf(link, id, prompts);
+    const earlier = options.id && (await describe(link.temporal, id)) ? new BatchHandle(link, id) : undefined;
+    const before = earlier && (await earlier.#input());
+    const spent = earlier && (await earlier.progress()).usd;
+    const input = {
+      ...before,
+      agent: agent ?? before?.agent,
+      items,
+      spentBefore: spent,
+      relaunch: !!earlier,
+      resume: false,
+    };
+    return new BatchHandle(link, id, await launch(link, id, input, options));
+  }
+
+  get url(): string | undefined {
+    return urlOf(this.#link, this.id);
+  }
+
+  async progress(): Promise<BatchProgress> {
+    const info = await this.#describe();
+    const { stopped: error, ...memo } = (info.memo as { longhaulBatch: BatchMemo }).longhaulBatch;
+    const { running, waiting, queued } = memo.counts;
+    const status = statusOfInfo(info);
+    const isIdle = status === 'running' && waiting > 0 && running + queued === 0;
+    return { id: this.id, status: isIdle ? 'waiting' : status, ...memo, error };
+  }
+
+  /** The progress now and after each change, until the batch ends. */
+  async *watch(signal = this.#link.closed): AsyncGenerator<BatchProgress> {
+    for (let last = '', pause = 50; ; pause = Math.min(pause * 1.5, 1000)) {
+      const progress = await rideOut(this.#link, signal, () => this.progress());
+      if (JSON.stringify(progress) !== last) yield progress;
+      if (progress.status !== 'running' && progress.status !== 'waiting') return;
+      last = JSON.stringify(progress);
+      await sleep(pause, undefined, { signal });
+    }
+  }
+
+  /** Resolves once the batch has ended, or all that is left of it waits. */
+  async wait(): Promise<BatchProgress> {
+    for await (const progress of this.watch()) if (progress.status !== 'running') return progress;
+    return this.progress();
+  }
+
+  /** In the order of the prompts. A run that has not started has no report. */
+  async *reports(): AsyncGenerator<BatchItem & { report?: RunReport }> {
+    const { items } = await this.#input();
+    const read = async (item: BatchItem) => {
+      const exists = await describe(this.#link.temporal, item.id);
+      return { ...item, report: exists && (await new RunHandle(this.#link, item.id).report()) };
+    };
+    for (let from = 0; from < items.length; from += 64) yield* await pLimit(8).map(items.slice(from, from + 64), read);
+  }
+
+  /** Goes on with what failed, was cancelled or never started. False if the batch is open, and so is left as it is. */
+  async resume(options: Omit<BatchOptions, 'id'> = {}): Promise<boolean> {
+    const input = { ...(await this.#input()), spentBefore: (await this.progress()).usd, relaunch: true, resume: true };
+    return launch(this.#link, this.id, input, options);
+  }
+
+  /** Cancels the batch and its open runs. */
+  async cancel(): Promise<void> {
+    await this.#describe();
+    for await (const { status } of this.watch()) {
+      if (status === 'running' || status === 'waiting')
+        await whileOpen(this.#link.temporal.workflow.getHandle(this.id).cancel());
+    }
+  }
+
+  async #describe() {
+    const info = await this.#link.temporal.workflow
+      .getHandle(this.id)
+      .describe()
+      .catch((error: unknown) => {
+        if (!(error instanceof WorkflowNotFoundError)) throw error;
+      });
+    if (info?.type === BATCH_WORKFLOW) return info;
+    throw new UsageError(
+      info
+        ? `${this.id} is not a batch. Give the batch another id.`
+        : `There is no batch ${shellWord(this.id)}. See: longhaul list`,
+    );
+  }
+
+  async #input(): Promise<BatchInput> {
+    const { temporal } = this.#link;
+    const { runId } = await this.#describe();
+    const { history } = await temporal.workflowService.getWorkflowExecutionHistory({
+      namespace: temporal.options.namespace,
+      execution: { workflowId: this.id, runId },
+      maximumPageSize: 1,
+    });
+    const events = history?.events?.slice(0, 1) ?? [];
+    await inlineStored(converterOf(temporal), events);
+    const input = await decode<BatchInput>(
+      converterOf(temporal),
+      events[0]?.workflowExecutionStartedEventAttributes?.input,
+    );
+    return { ...(input as BatchInput), carried: undefined };
+  }
+}
+
+/** What a launch does not set stays as the one before had it. */
+function launch(
+  link: Link,
+  id: string,
+  base: Partial<BatchInput> & Pick<BatchInput, 'items'>,
+  options: BatchOptions,
+): Promise<boolean> {
+  const { budget, concurrency = base.concurrency ?? 10 } = options;
+  checkBudget(budget);
+  if (!Number.isInteger(concurrency) || concurrency < 1 || concurrency > MAX_CONCURRENCY) {
+    throw new UsageError(`The concurrency must be a whole number from 1 to ${MAX_CONCURRENCY}, not ${concurrency}.`);
+  }
+  const input: BatchInput = {
+    ...base,
+    concurrency,
+    usd: budget?.usd ?? base.usd ?? DEFAULT_BUDGET.usd,
+    steps: budget?.steps ?? base.steps,
+  };
+  return startWorkflow(link.temporal, BATCH_WORKFLOW, {
+    workflowId: id,
+    taskQueue: link.taskQueue,
+    args: [input],
+    staticSummary: `A batch of ${input.items.length} runs`,
+    memo: { longhaulBatch: { ...new Ledger(input).memo(), usd: input.spentBefore ?? 0 } },
+  });
+}
+
+/** A run's id comes from its prompt, so that a second launch finds it even if the lines have moved. */
+function itemsOf({ temporal }: Link, batch: string, prompts: string[]): BatchItem[] {
+  if (prompts.length === 0 || prompts.length > MAX_RUNS) {
+    throw new UsageError(
+      `A batch takes 1 to ${MAX_RUNS} prompts, not ${prompts.length}.${prompts.length > 0 ? ' Split it.' : ''}`,
+    );
+  }
+  const copies = new Map<string, number>();
+  const items = prompts.map((prompt, index) => {
+    if (typeof prompt !== 'string' || !prompt.trim())
+      throw new UsageError(`Prompt ${index + 1} of the batch is empty. Remove it.`);
+    const copy = (copies.get(prompt) ?? 0) + 1;
+    copies.set(prompt, copy);
+    const hash = createHash('sha256').update(`${batch}\n${copy}\n${prompt}`).digest('hex');
+    return { id: `${batch}/${hash.slice(0, 12)}`, prompt };
+  });
+  const limit = payloadLimits(converterOf(temporal).externalStorage !== undefined).prompt;
+  if (Buffer.byteLength(JSON.stringify(items)) <= limit) return items;
+  throw new UsageError(
+    `The prompts of a batch may take ${limit} bytes together. Split it, or let a tool fetch the text.`,
+  );
+}

@@ -1,0 +1,56 @@
+import { pendingRequests, turnIsOver } from '../core/queries.js';
+import { callAt, type RunState } from '../core/state.js';
+import { millis } from '../history/execution.js';
+import type { Snapshot } from '../history/reader.js';
+import type { Link } from './link.js';
+import { pendingOf } from './pending.js';
+
+/** A reason why an open run is not moving, or what it is busy with. Times are ISO 8601. */
+export type Holdup =
+  | { type: 'noWorker'; taskQueue: string }
+  | { type: 'workerFails'; attempt: number }
+  | { type: 'retry'; callId?: string; attempt: number; reason: string; at: string }
+  | { type: 'sleep'; callId: string; until: string }
+  | { type: 'approval'; callId: string }
+  | { type: 'message' }
+  | { type: 'subagent'; callId: string; id: string }
+  | { type: 'batch'; id: string }
+  | { type: 'model' }
+  | { type: 'tool'; callId: string; progress?: string };
+
+/** A worker's long poll returns after a minute, and it polls again at once. */
+const POLLER_SILENCE_MS = 75_000;
+
+export const iso = (ms: number): string => new Date(ms).toISOString();
+
+export async function holdupsOf(link: Link, snapshot: Snapshot, state: RunState): Promise<Holdup[]> {
+  if (snapshot.ending) return [];
+  const { description, current } = snapshot;
+  const holdups: Holdup[] = pendingRequests(state).map(({ callId }) => ({ type: 'approval', callId }));
+  if (state.chat && turnIsOver(state)) holdups.push({ type: 'message' });
+  for (const { id: callId, phase } of state.calls) {
+    if (phase?.type === 'sleep') holdups.push({ type: 'sleep', callId, until: iso(phase.until) });
+    if (phase?.type === 'delegated') holdups.push({ type: 'subagent', callId, id: phase.child });
+  }
+  for (const { kind, place, isRunning, beat, retry } of await pendingOf(link, snapshot)) {
+    const callId = place && callAt(state, place)?.id;
+    if (retry && !isRunning) holdups.push({ type: 'retry', callId, ...retry, at: iso(retry.at) });
+    else if (callId) holdups.push({ type: 'tool', callId, progress: beat?.progress });
+    else if (kind === 'model') holdups.push({ type: 'model' });
+  }
+  const task = description.pendingWorkflowTask;
+  if ((task?.attempt ?? 0) > 1) holdups.push({ type: 'workerFails', attempt: task?.attempt ?? 0 });
+  if (holdups.length === 0 && !task && current.input.batch) holdups.push({ type: 'batch', id: current.input.batch });
+  const taskQueue = description.executionConfig?.taskQueue?.name ?? link.taskQueue;
+  return (await hasWorker(link, taskQueue)) ? holdups : [{ type: 'noWorker', taskQueue }, ...holdups];
+}
+
+async function hasWorker({ temporal }: Link, name: string): Promise<boolean> {
+  const { namespace } = temporal.options;
+  const { pollers } = await temporal.workflowService.describeTaskQueue({
+    namespace,
+    taskQueue: { name },
+    taskQueueType: 1,
+  });
+  return pollers.some(({ lastAccessTime }) => Date.now() - millis(lastAccessTime) < POLLER_SILENCE_MS);
+}

@@ -1,0 +1,131 @@
+import type { Client } from '@temporalio/client';
+import pLimit from 'p-limit';
+import type { Agent } from '../agents/agent.js';
+import { BATCH_WORKFLOW } from '../core/batch.js';
+import type { Approval } from '../core/report.js';
+import type { Budget } from '../core/spec.js';
+import { startRun } from '../history/launch.js';
+import { describe } from '../history/live.js';
+import { connectService } from '../service/connection.js';
+import { readSettings } from '../service/settings.js';
+import { BatchHandle, type BatchOptions } from './batch-handle.js';
+import { checkBudget, checkId, checkText, type Link, newId } from './link.js';
+import { type ListOptions, listRuns, type RunSummary } from './list.js';
+import { RunHandle } from './run-handle.js';
+
+export { type RunError, UsageError } from '../core/errors.js';
+export type { Approval, Call, Decision, RunReport, RunStatus, Source, Step, Usage } from '../core/report.js';
+export type { BatchHandle, BatchOptions, BatchProgress } from './batch-handle.js';
+export type { ForkOptions } from './fork.js';
+export type { Holdup } from './holdups.js';
+export type { ListOptions, RunSummary } from './list.js';
+export type { RunEvent } from './narrator.js';
+export type { RunHandle } from './run-handle.js';
+
+export interface ConnectOptions {
+  /** The embedded server's folder. Default: `LONGHAUL_HOME`, or `.longhaul`. */
+  home?: string;
+  /** Your own Temporal client. It must have the workers' data converter. `close()` leaves it open. */
+  client?: Client;
+  taskQueue?: string;
+}
+
+export interface StartOptions {
+  /** With an id that exists, nothing is started, and the handle is that run's. */
+  id?: string;
+  /** After each answer the run waits for another message. */
+  chat?: boolean;
+  budget?: Partial<Budget>;
+}
+
+/** An agent, its name, or `undefined` for the worker's first. */
+type AgentName<Output> = Agent<Output> | string | undefined;
+
+const nameOf = (agent: AgentName<unknown>) => (typeof agent === 'object' ? agent.name : agent);
+
+/** May start the embedded server. Never starts or replaces a worker. */
+export async function connect({ home, client, taskQueue }: ConnectOptions = {}): Promise<Longhaul> {
+  const settings = readSettings({ home });
+  const service = client ? { temporal: client, close: async () => {} } : await connectService(settings);
+  return new Longhaul(service, taskQueue ?? settings.taskQueue);
+}
+
+interface Service extends Pick<Link, 'temporal' | 'ui'> {
+  close(): Promise<void>;
+}
+
+class Longhaul {
+  readonly #service: Service;
+  readonly #closing = new AbortController();
+  readonly #link: Link;
+
+  constructor(service: Service, taskQueue: string) {
+    this.#service = service;
+    this.#link = { temporal: service.temporal, ui: service.ui, taskQueue, closed: this.#closing.signal };
+  }
+
+  /** The Temporal client underneath. */
+  get temporal(): Client {
+    return this.#link.temporal;
+  }
+
+  async start<Output = unknown>(
+    agent: AgentName<Output>,
+    prompt: string,
+    options: StartOptions = {},
+  ): Promise<RunHandle<Output>> {
+    const { id = newId('run'), chat, budget } = options;
+    checkId(id);
+    checkText(this.#link, 'prompt', prompt);
+    checkBudget(budget);
+    const isNew = await startRun(this.temporal, this.#link.taskQueue, id, {
+      agent: nameOf(agent),
+      prompt,
+      chat,
+      budget,
+    });
+    return new RunHandle(this.#link, id, isNew);
+  }
+
+  get<Output = unknown>(id: string): RunHandle<Output> {
+    return new RunHandle(this.#link, id);
+  }
+
+  /** One run for each prompt. Launched again under its id, it starts only what is missing. */
+  startBatch(agent: AgentName<unknown>, prompts: string[], options: BatchOptions = {}): Promise<BatchHandle> {
+    return BatchHandle.start(this.#link, nameOf(agent), prompts, options);
+  }
+
+  getBatch(id: string): BatchHandle {
+    return new BatchHandle(this.#link, id);
+  }
+
+  async isBatch(id: string): Promise<boolean> {
+    return (await describe(this.temporal, id))?.workflowExecutionInfo?.type?.name === BATCH_WORKFLOW;
+  }
+
+  list(options: ListOptions = {}): Promise<RunSummary[]> {
+    return listRuns(this.#link, options);
+  }
+
+  /** The requests that wait for a person, in all runs, oldest run first. */
+  async approvals(
+    filter: Pick<ListOptions, 'agent' | 'batch'> = {},
+  ): Promise<(Approval & { runId: string; title?: string })[]> {
+    const waiting = await this.list({ ...filter, status: 'waiting', limit: Infinity });
+    const runs = waiting.filter((run) => run.waiting === 'approval').toReversed();
+    const read = async ({ id, title }: RunSummary) => {
+      const { approvals } = await this.get(id).report({ lastSteps: 0 });
+      return approvals.map((approval) => ({ runId: id, title, ...approval }));
+    };
+    return (await pLimit(8).map(runs, read)).flat();
+  }
+
+  /** Ends any `wait()` and `events()` with an abort. The runs go on. */
+  async close(): Promise<void> {
+    this.#closing.abort();
+    await this.#service.close();
+  }
+}
+
+export type { Longhaul };

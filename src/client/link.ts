@@ -1,0 +1,69 @@
+import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Client, isGrpcServiceError } from '@temporalio/client';
+import { UsageError } from '../core/errors.js';
+import { budgetProblem } from '../core/input.js';
+import { payloadLimits } from '../core/size.js';
+import type { Budget } from '../core/spec.js';
+import { converterOf } from '../history/live.js';
+
+/** What the handles of one client share. */
+export interface Link {
+  temporal: Client;
+  taskQueue: string;
+  /** The base URL of the Temporal UI, if known. */
+  ui?: string;
+  /** Aborts when the client is closed. */
+  closed: AbortSignal;
+}
+
+/** Cancelled, unknown, deadline exceeded, exhausted, internal and unavailable: what a restarting server answers. */
+const PASSING_GRPC_CODES = new Set([1, 2, 4, 8, 13, 14]);
+
+function isPassing(error: unknown): boolean {
+  if (isGrpcServiceError(error)) return PASSING_GRPC_CODES.has(error.code);
+  return error instanceof Error && isPassing(error.cause);
+}
+
+/** Repeats a read until the server answers, or the signal aborts. */
+export async function rideOut<T>({ temporal }: Link, signal: AbortSignal, read: () => Promise<T>): Promise<T> {
+  for (;;) {
+    signal.throwIfAborted();
+    try {
+      return await temporal.withAbortSignal(signal, read);
+    } catch (error) {
+      signal.throwIfAborted();
+      if (!isPassing(error)) throw error;
+      await sleep(250);
+    }
+  }
+}
+
+export function urlOf({ ui, temporal }: Link, id: string): string | undefined {
+  return ui && `${ui}/namespaces/${encodeURIComponent(temporal.options.namespace)}/workflows/${encodeURIComponent(id)}`;
+}
+
+export const newId = (kind: string): string => `${kind}-${randomBytes(5).toString('hex')}`;
+
+export function checkId(id: string): string {
+  if (typeof id === 'string' && /^[^\p{C}]{1,200}$/u.test(id) && id.trim() === id) return id;
+  throw new UsageError(
+    `${JSON.stringify(id)} cannot be an id. Use 1 to 200 printable characters, with no space at either end.`,
+  );
+}
+
+export function checkBudget(budget: Partial<Budget> | undefined): void {
+  const problem = budgetProblem(budget);
+  if (problem) throw new UsageError(`The budget is not valid: ${problem}.`);
+}
+
+/** `others` will share a payload with it. */
+export function checkText({ temporal }: Link, what: string, text: string, others: string[] = []): void {
+  if (typeof text !== 'string' || !text.trim()) throw new UsageError(`The ${what} is empty. Give it some text.`);
+  const limit = payloadLimits(converterOf(temporal).externalStorage !== undefined).prompt;
+  if (text.length <= limit && Buffer.byteLength(JSON.stringify([text, ...others])) <= limit) return;
+  const together = others.length > 0 ? ', together with those that still wait,' : '';
+  throw new UsageError(
+    `The ${what}${together} is over the limit of ${limit} bytes. Put the text in a file that a tool reads.`,
+  );
+}

@@ -1,0 +1,43 @@
+import type { CallPlace } from '../core/log.js';
+import { activityType, type Beat } from '../core/protocol.js';
+import { millis } from '../history/execution.js';
+import { converterOf } from '../history/live.js';
+import { decode } from '../history/payloads.js';
+import type { Snapshot } from '../history/reader.js';
+import type { Link } from './link.js';
+
+const STATE_STARTED = 2;
+
+/** An activity that is under way, or waits for its next attempt. */
+export interface Pending {
+  activityId: string;
+  kind: 'model' | 'tool' | 'other';
+  place?: CallPlace;
+  isRunning: boolean;
+  beat?: Beat;
+  retry?: { attempt: number; reason: string; at: number };
+}
+
+export function pendingOf({ temporal }: Link, { description, current }: Snapshot): Promise<Pending[]> {
+  return Promise.all(
+    (description.pendingActivities ?? []).map(async (activity): Promise<Pending> => {
+      const activityId = activity.activityId ?? '';
+      const beat = await decode<Beat>(converterOf(temporal), activity.heartbeatDetails);
+      const { place } = current.scheduled(activityId) ?? {};
+      const failure = activity.lastFailure;
+      const isOurs = failure?.applicationFailureInfo?.type === 'Retrying';
+      const reason = failure?.timeoutFailureInfo
+        ? 'Its worker went silent.'
+        : (isOurs && beat?.reason) || failure?.message;
+      const at = millis(activity.nextAttemptScheduleTime ?? activity.lastStartedTime ?? activity.scheduledTime);
+      return {
+        activityId,
+        kind: activity.activityType?.name === activityType('askModel') ? 'model' : place ? 'tool' : 'other',
+        place,
+        isRunning: Number(activity.state) === STATE_STARTED,
+        beat,
+        retry: reason ? { attempt: activity.attempt ?? 2, reason, at } : undefined,
+      };
+    }),
+  );
+}

@@ -1,0 +1,130 @@
+import { UsageError } from '../core/errors.js';
+import type { ResultContent } from '../core/log.js';
+import { needsPerson } from '../core/queries.js';
+import { reportOf, type RunReport } from '../core/report.js';
+import { type ModelRequest, stepRequest } from '../core/request.js';
+import type { Budget } from '../core/spec.js';
+import { transcriptOf } from '../core/transcript.js';
+import { entriesOf, logOf } from '../history/lineage.js';
+import { converterOf } from '../history/live.js';
+import { RunReader, type Snapshot } from '../history/reader.js';
+import { findResult, wholeOf } from '../history/results.js';
+import { type EventOptions, eventsOf } from './events.js';
+import { fork, type ForkOptions } from './fork.js';
+import { type Holdup, holdupsOf } from './holdups.js';
+import { checkBudget, type Link, rideOut, urlOf } from './link.js';
+import type { RunEvent } from './narrator.js';
+import { cancel, decide, goOn, send } from './steering.js';
+import { stateAt, watch } from './watch.js';
+
+export interface ReportOptions {
+  /** Reports only so many steps, and reads no more history than they need. `historyBytes` is then what was read. */
+  lastSteps?: number;
+}
+
+/** One run. Each action resolves once it has taken effect. */
+export class RunHandle<Output = unknown> {
+  readonly #link: Link;
+  readonly #reader: RunReader;
+
+  constructor(
+    link: Link,
+    readonly id: string,
+    /** Whether the call that returned this handle started the run. */
+    readonly isNew = false,
+  ) {
+    this.#link = link;
+    this.#reader = new RunReader(link.temporal, id);
+  }
+
+  /** The run in the Temporal UI. */
+  get url(): string | undefined {
+    return urlOf(this.#link, this.id);
+  }
+
+  async report(options?: ReportOptions): Promise<RunReport<Output>> {
+    return this.#reportAt(await this.#reader.snapshot(), options);
+  }
+
+  /** Resolves once the run has ended or needs a person. A failed run does not throw. */
+  async wait({ signal, ...options }: ReportOptions & { signal?: AbortSignal } = {}): Promise<RunReport<Output>> {
+    const read = <T>(work: () => Promise<T>) => rideOut(this.#link, signal ?? this.#link.closed, work);
+    for await (const snapshot of watch(this.#link, this.#reader, { signal })) {
+      if (!snapshot.ending && !needsPerson(await read(() => stateAt(this.#reader, snapshot)))) continue;
+      const report = await read(() => this.#reportAt(snapshot, options));
+      if (report.status !== 'running') return report;
+    }
+    throw new Error('A watch ends only after the run has.');
+  }
+
+  /** All that has happened and, as it happens, all that does. Ends with the run. */
+  events(options: EventOptions = {}): AsyncIterable<RunEvent> {
+    return eventsOf(this.#link, this.#reader, options);
+  }
+
+  /** What an open run is waiting for. */
+  async holdups(): Promise<Holdup[]> {
+    const snapshot = await this.#reader.snapshot();
+    return holdupsOf(this.#link, snapshot, await stateAt(this.#reader, snapshot));
+  }
+
+  /** A call's whole result, however little of it the model saw. Name it as `CALL` or `STEP:CALL`. */
+  async result(call: string): Promise<ResultContent> {
+    const { current } = await this.#reader.snapshot();
+    const result = findResult(logOf(await this.#reader.lineage(current)), call);
+    return wholeOf(converterOf(this.#link.temporal), result);
+  }
+
+  /** What the model was sent for that step. For the step after the last, what it is being sent or would be. */
+  async request(step: number): Promise<ModelRequest> {
+    const { current } = await this.#reader.snapshot();
+    const entries = entriesOf(logOf(await this.#reader.lineage(current, step - 1)));
+    const position = entries.findIndex((entry) => entry.type === 'reply' && entry.step === step);
+    const reply = entries[position];
+    const { state, items } = transcriptOf(reply ? entries.slice(0, position) : entries);
+    if (state.step !== step - 1 || !state.spec || state.calls.length > 0) {
+      throw new UsageError(`The run ${this.id} has no request for step ${step}. See its steps with: longhaul show`);
+    }
+    const inbox = reply?.type === 'reply' ? state.inbox.slice(0, reply.heard ?? 0) : state.inbox;
+    return stepRequest({ items, state: { ...state, inbox } });
+  }
+
+  /** Reaches a live run at its next step, and continues one that has ended. */
+  send(text: string): Promise<void> {
+    return send(this.#link, this.#reader, text);
+  }
+
+  /** `by` goes on record. Default: the name of the operating system's user. */
+  approve(callId: string, { by }: { by?: string } = {}): Promise<void> {
+    return decide(this.#link, this.#reader, { callId, approved: true, by });
+  }
+
+  reject(callId: string, reason?: string, { by }: { by?: string } = {}): Promise<void> {
+    return decide(this.#link, this.#reader, { callId, approved: false, reason: reason?.trim() || undefined, by });
+  }
+
+  /** Needs a worker to take effect. The run can be resumed. */
+  cancel(): Promise<void> {
+    return cancel(this.#link, this.#reader);
+  }
+
+  /** Continues a failed or cancelled run. Any other is left as it is, and the answer is then `false`. */
+  async resume({ budget }: { budget?: Partial<Budget> } = {}): Promise<boolean> {
+    checkBudget(budget);
+    const snapshot = await this.#reader.snapshot();
+    if (!snapshot.ending || snapshot.ending.status === 'completed') return false;
+    return goOn(this.#link, snapshot, { budget });
+  }
+
+  async fork(options: ForkOptions): Promise<RunHandle<Output>> {
+    return new RunHandle(this.#link, await fork(this.#link, this.#reader, options), true);
+  }
+
+  async #reportAt(snapshot: Snapshot, { lastSteps }: ReportOptions = {}): Promise<RunReport<Output>> {
+    const after = lastSteps === undefined ? undefined : (await stateAt(this.#reader, snapshot)).step - lastSteps;
+    const lineage = await this.#reader.lineage(snapshot.current, after);
+    const bytes = lineage.reduce((sum, { id, historyBytes }) => sum + (id === this.id ? historyBytes : 0), 0);
+    const report = reportOf(this.id, logOf(lineage), snapshot.ending, bytes) as RunReport<Output>;
+    return { ...report, steps: report.steps.filter(({ step }) => step > (after ?? 0)) };
+  }
+}
