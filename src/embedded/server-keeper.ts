@@ -38,9 +38,9 @@ export class ServerKeeper {
     }));
   }
 
-  async stop(graceMs: number): Promise<void> {
+  async stop(): Promise<void> {
     this.#stopping = true;
-    if (this.status) await (await this.#server)?.stop(graceMs);
+    if (this.status) await (await this.#server)?.stop();
     // One that is still starting has no handle yet, and nothing to lose.
     else await killServersOf(this.home);
   }

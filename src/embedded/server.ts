@@ -28,8 +28,8 @@ export interface Server {
   address: string;
   api: ServerApi;
   exited: Promise<string>;
-  /** Kills it after `graceMs`. Every commit is on disk, so 0 loses nothing. */
-  stop(graceMs?: number): Promise<void>;
+  /** Kills it, which loses nothing: every commit is on disk. */
+  stop(): Promise<void>;
 }
 
 const SEARCH_ATTRIBUTES = { LonghaulAgent: 'Keyword', LonghaulWaiting: 'Bool' };
@@ -64,7 +64,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     await child.stop(0);
     throw error;
   }
-  const stop = (graceMs = 0) => child.stop(graceMs);
+  const stop = () => child.stop(0);
   return { pid: child.pid, port, address: `${LOOPBACK}:${port}`, api, exited: child.exited, stop };
 }
 

@@ -9,7 +9,6 @@ import { ServerKeeper } from './server-keeper.js';
 import { WorkerKeeper } from './worker-keeper.js';
 
 const WORKER_GRACE_MS = 10_000;
-const SERVER_GRACE_MS = 3000;
 /** Time for the last answers to leave. */
 const LINGER_MS = 50;
 
@@ -45,7 +44,7 @@ function stop(): Promise<void> {
   return (stopping ??= (async () => {
     await workers.stop(WORKER_GRACE_MS);
     await killWorkersOf(home);
-    await server.stop(SERVER_GRACE_MS);
+    await server.stop();
     log.write('supervisor', 'info', 'Stopped');
   })().finally(() => setTimeout(() => process.exit(), LINGER_MS)));
 }

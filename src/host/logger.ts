@@ -12,6 +12,7 @@ const FIELDS = {
   tool: 'tool',
   attempt: 'attempt',
   durationMs: 'durationMs',
+  delayMs: 'delayMs',
   taskQueue: 'taskQueue',
   state: 'state',
   agents: 'agents',

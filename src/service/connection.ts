@@ -8,7 +8,7 @@ export interface Service {
   /** The base URL of its UI. */
   ui?: string;
   address: string;
-  close(): Promise<void>;
+  close: () => Promise<void>;
 }
 
 const CHANNEL = { 'grpc.max_receive_message_length': 128 << 20 };

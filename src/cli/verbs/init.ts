@@ -1,0 +1,42 @@
+import { writeFile } from 'node:fs/promises';
+import type { Command } from 'commander';
+import { messageOf, UsageError } from '../../core/errors.js';
+import { findConfig } from '../../host/config-path.js';
+import { print, printJson } from '../output.js';
+
+/** Plain JavaScript too, and it imports only longhaul: a strict package manager does not offer our copy of zod. */
+const CONFIG = `import { defineAgent, defineTool } from 'longhaul';
+import { getCurrentTime, getWeather } from 'longhaul/tools';
+
+const rollDie = defineTool({
+  name: 'roll_die',
+  description: 'Roll a die and return the number that it shows.',
+  // A zod schema works here too, and gives run() a typed input.
+  inputSchema: { type: 'object', properties: { sides: { type: 'integer', minimum: 2 } }, required: ['sides'] },
+  // Safe to run again after a crash. Leave this out for a tool that sends, pays or writes.
+  idempotent: true,
+  run: ({ sides }) => 1 + Math.floor(Math.random() * Number(sides)),
+});
+
+export default defineAgent({
+  name: 'helper',
+  system: 'Use your tools instead of guessing, and answer briefly.',
+  tools: [rollDie, getCurrentTime(), getWeather()],
+});
+`;
+
+export function initVerb(program: Command): void {
+  program
+    .command('init')
+    .description('write a small config to start from')
+    .action(async ({ config, json }: { config?: string; json?: boolean }) => {
+      const path = config ?? findConfig() ?? 'longhaul.config.ts';
+      await writeFile(path, CONFIG, { flag: 'wx' }).catch((error: NodeJS.ErrnoException) => {
+        const reason = error.code === 'EEXIST' ? 'it exists already' : messageOf(error);
+        throw new UsageError(`Did not write ${path}: ${reason}. To write another file: longhaul init --config FILE`);
+      });
+      if (json) return printJson({ config: path });
+      print(`Wrote ${path}. With ANTHROPIC_API_KEY set, try:`);
+      print(`  longhaul run "Roll a twenty-sided die."${config ? ` --config ${JSON.stringify(config)}` : ''}`);
+    });
+}

@@ -1,0 +1,33 @@
+import { createWorker } from '../worker.js';
+import { connectService } from '../service/connection.js';
+import type { Settings } from '../service/settings.js';
+import { findConfig } from './config-path.js';
+import { loadAgents } from './config.js';
+import { hasCredentials, missingCredentials, usesDefaultClient } from './credentials.js';
+import { keyProblems } from './key-check.js';
+import { takeOverProcess } from './process.js';
+import { agentsByName } from '../agents/agent.js';
+
+/** Serves a config in this process. The first SIGINT or SIGTERM drains it, and a second ends it at once. */
+export async function runForegroundWorker(settings: Settings, config: string | undefined): Promise<void> {
+  const logger = takeOverProcess();
+  const agents = [...agentsByName(await loadAgents(findConfig(config))).values()];
+  if (agents.some(usesDefaultClient) && !(await hasCredentials(process.env))) throw missingCredentials();
+  await checkService(settings);
+  const worker = await createWorker({ agents, settings });
+  const drain = () => {
+    if (worker.getState() !== 'RUNNING') process.exit(1);
+    logger.info('Letting running calls finish. A second signal ends them');
+    worker.shutdown();
+  };
+  process.on('SIGINT', drain).on('SIGTERM', drain);
+  logger.info('Serving', { agents: agents.map(({ name }) => name), taskQueue: settings.taskQueue });
+  await worker.run();
+}
+
+/** One run under a stray key must not keep a fleet from starting, so only a worker that can read none is refused. */
+async function checkService(settings: Settings): Promise<void> {
+  const { temporal, close } = await connectService(settings);
+  const { checked, problems } = await keyProblems(temporal, settings).finally(close);
+  if (problems[0] && problems.length === checked) throw problems[0];
+}
