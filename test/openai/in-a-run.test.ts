@@ -1,0 +1,42 @@
+import { z } from 'zod';
+import { defineAgent, defineTool } from '../../src/index.js';
+import { openAICompatible } from '../../src/openai/index.js';
+import { startStack } from '../support/stack.js';
+import { delta, finish, refuse, say, startChatServer } from './chat-server.js';
+
+const double = defineTool({
+  name: 'double',
+  description: 'Doubles',
+  inputSchema: z.object({ n: z.number() }),
+  run: ({ n }) => n * 2,
+});
+const calling = (json) => [
+  delta({ reasoning: 'Hmm', content: '\n\n' }),
+  delta({ tool_calls: [{ index: 0, id: 'call_0', function: { name: 'double', arguments: json } }] }),
+  finish('stop'),
+];
+
+let chat, stack;
+beforeAll(async () => {
+  chat = await startChatServer();
+  const client = openAICompatible({ baseURL: chat.baseURL, contextTokens: 32_000 });
+  const output = z.object({ answer: z.number() });
+  stack = await startStack([defineAgent({ name: 'local', model: 'qwen3:8b', client, tools: [double], output })]);
+});
+afterAll(async () => {
+  chat.close();
+  await stack.close();
+});
+
+test('a run gets past bad arguments, a cut stream and a busy server to a typed answer', async () => {
+  const [cut, busy] = [calling('{"n":1}').slice(0, -1), refuse(429, { message: 'Busy' }, { 'retry-after-ms': '10' })];
+  chat.replies = [calling('{"n":'), cut, busy, calling('{"n":21}'), say('{"answer":42}')];
+  const report = await stack.settle(await stack.client.start('local', 'Double 21'));
+  expect(report.output).toEqual({ answer: 42 });
+  expect(report.steps.flatMap((step) => step.calls)).toMatchObject([{ isError: true }, { result: '42' }]);
+  expect(chat.requests.at(-1).messages.slice(-2)).toMatchObject([
+    { role: 'assistant', reasoning: 'Hmm', tool_calls: [{ id: expect.stringContaining('call_0') }] },
+    { role: 'tool', content: '42' },
+  ]);
+  expect(stack.model.requests).toEqual([]);
+});
