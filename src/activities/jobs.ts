@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import { LRUCache } from 'lru-cache';
@@ -91,6 +92,7 @@ export class Jobs {
   #start(key: string, work: Work, beat: Beat): void {
     const attempt = Context.current();
     const controller = new AbortController();
+    setMaxListeners(0, controller.signal);
     const update = (fields: Partial<Beat>) => {
       running.beat = { ...running.beat, ...fields };
       running.attempt.heartbeat(running.beat);

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { addAbortListener, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Client, isGrpcServiceError } from '@temporalio/client';
 import { UsageError } from '../core/errors.js';
@@ -27,10 +28,14 @@ function isPassing(error: unknown): boolean {
 
 /** Repeats a read until the server answers, or the signal aborts. */
 export async function rideOut<T>({ temporal }: Link, signal: AbortSignal, read: () => Promise<T>): Promise<T> {
+  // The SDK leaves a listener on its signal for every call, so it gets one that lasts only as long as this read.
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal, signal);
+  using _link = addAbortListener(signal, () => controller.abort());
   for (;;) {
     signal.throwIfAborted();
     try {
-      return await temporal.withAbortSignal(signal, read);
+      return await temporal.withAbortSignal(controller.signal, read);
     } catch (error) {
       signal.throwIfAborted();
       if (!isPassing(error)) throw error;

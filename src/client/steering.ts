@@ -5,6 +5,7 @@ import { WorkflowNotFoundError } from '@temporalio/client';
 import { UsageError } from '../core/errors.js';
 import type { RunInput } from '../core/input.js';
 import { shellWord } from '../core/labels.js';
+import type { Entry } from '../core/log.js';
 import type { Signals } from '../core/protocol.js';
 import { pendingRequests } from '../core/queries.js';
 import { startRun } from '../history/launch.js';
@@ -34,27 +35,22 @@ export function goOn(link: Link, { current, description }: Snapshot, input: RunI
 }
 
 export async function send(link: Link, reader: RunReader, text: string): Promise<void> {
-  const messageId = randomUUID();
+  const receipt = randomUUID();
   checkText(link, 'message', text);
   for (;;) {
     const snapshot = await reader.snapshot();
-    const state = await stateAt(reader, snapshot);
-    checkText(link, 'message', text, state.inbox);
-    if (!snapshot.ending) {
-      if (await whileOpen(link.temporal.workflow.getHandle(reader.id).signal('message', text))) return;
-    } else if (await goOn(link, snapshot, { prompt: text, messageId })) {
-      // The server gives the same answer to all who ask to go on from there, but takes only one's input.
-      const lineage = await reader.lineage((await reader.snapshot()).current, state.step - 1);
-      if (lineage.some(({ input }) => input.messageId === messageId)) return;
-    }
+    const { inbox, step } = await stateAt(reader, snapshot);
+    checkText(link, 'message', text, inbox);
+    if (snapshot.ending) {
+      await goOn(link, snapshot, { prompt: text, receipt });
+      // All who ask to go on from there are told that they did, but only one's input is taken.
+      const lineage = await reader.lineage((await reader.snapshot()).current, step - 1);
+      if (lineage.some(({ input }) => input.receipt === receipt)) return;
+    } else if (await deliver(link, reader, step, 'message', { text, receipt })) return;
   }
 }
 
-export async function decide(
-  link: Link,
-  reader: RunReader,
-  decision: Omit<Signals['decision'], 'nonce'>,
-): Promise<void> {
+export async function decide(link: Link, reader: RunReader, decision: Signals['decision']): Promise<void> {
   const { callId } = decision;
   const snapshot = await reader.snapshot();
   const state = await stateAt(reader, snapshot);
@@ -64,22 +60,38 @@ export async function decide(
     callId,
   );
   if (decision.reason) checkText(link, 'reason', decision.reason);
-  const nonce = randomUUID();
-  const signal: Signals['decision'] = { ...decision, by: decision.by ?? currentUser(), nonce };
-  await whileOpen(link.temporal.workflow.getHandle(reader.id).signal('decision', signal));
-
-  const entries = entriesOf(logOf(await reader.lineage((await reader.snapshot()).current, state.step - 1)));
+  const receipt = randomUUID();
+  const entries = await deliver(link, reader, state.step, 'decision', {
+    ...decision,
+    by: decision.by ?? currentUser(),
+    receipt,
+  });
+  if (!entries) throw new UsageError(`The run ${reader.id} ended before the decision reached it.`);
   const asked = entries.findLastIndex((entry) => entry.type === 'asked' && entry.callId === callId);
-  const first = entries
-    .slice(asked + 1)
-    .filter((entry) => entry.type === 'decided')
-    .find((entry) => entry.callId === callId);
-  if (!first) throw new UsageError(`The run ${reader.id} ended before the decision reached it.`);
-  if (first.nonce !== nonce) {
-    throw new UsageError(
-      `${callId} was ${first.approved ? 'approved' : 'rejected'} by ${first.by ?? 'someone else'} a moment earlier. That decision stands.`,
-    );
+  const decisions = entries.slice(asked + 1).filter((entry) => entry.type === 'decided');
+  const first = decisions.find((entry) => entry.callId === callId);
+  if (first?.receipt === receipt) return;
+  const verdict = `${first?.approved ? 'approved' : 'rejected'} by ${first?.by ?? 'someone else'}`;
+  throw new UsageError(`${callId} was ${verdict} a moment earlier. That decision stands.`);
+}
+
+/**
+ * Signals the run, and gives its log from `step` on once that holds the signal: the server keeps one out of history
+ * while a workflow task is under way. Gives nothing if the run had ended.
+ */
+async function deliver<Name extends 'message' | 'decision'>(
+  link: Link,
+  reader: RunReader,
+  step: number,
+  name: Name,
+  value: Signals[Name] & { receipt: string },
+): Promise<Entry[] | undefined> {
+  if (!(await whileOpen(link.temporal.workflow.getHandle(reader.id).signal(name, value)))) return undefined;
+  for await (const { current } of watch(link, reader)) {
+    const entries = entriesOf(logOf(await reader.lineage(current, step - 1)));
+    if (entries.some((entry) => 'receipt' in entry && entry.receipt === value.receipt)) return entries;
   }
+  return undefined;
 }
 
 function checkDecidable({ current, ending }: Snapshot, pending: string[], callId: string): void {

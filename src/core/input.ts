@@ -30,8 +30,8 @@ export interface RunInput {
   guarded?: boolean;
   /** Goes on from here: continue-as-new, resume, fork, or a message to a run that has ended. */
   from?: Origin;
-  /** Lets the sender of `prompt` see that it arrived, and the run ignore a second copy. */
-  messageId?: string;
+  /** Lets the sender of `prompt` find it in the log. */
+  receipt?: string;
   /** Results that a fork replaces. */
   edits?: { step: number; index: number; id: string; content: string }[];
   parent?: Parent;

@@ -57,9 +57,11 @@ export interface Opened {
   notices?: string[];
 }
 
+/** Here and in a decision, `receipt` lets the sender find its own entry in the log. */
 export interface Message {
   type: 'message';
   text: string;
+  receipt?: string;
 }
 
 export interface Reply {
@@ -163,8 +165,7 @@ export interface Decided {
   approved: boolean;
   reason?: string;
   by?: string;
-  /** Tells the sender whether this was the decision that counted. */
-  nonce?: string;
+  receipt?: string;
 }
 
 /** A sub-agent's totals so far. */

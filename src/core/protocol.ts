@@ -119,7 +119,7 @@ export interface Beat {
 
 export interface Signals {
   /** The Temporal UI sends a bare string. */
-  message: string;
+  message: string | Omit<Message, 'type'>;
   decision: Omit<Decided, 'type'>;
   spent: Omit<Spent, 'type'>;
   approvalNeeded: Asked;
@@ -129,10 +129,11 @@ export interface Signals {
 
 /** The entry that a signal adds. Anyone can send one by hand, so one that makes no sense adds none. */
 export function entryOfSignal(name: string, value: unknown): Message | Decided | Spent | undefined {
-  if (name === 'message' && typeof value === 'string' && value.trim()) {
-    return { type: 'message', text: value.toWellFormed() };
-  }
+  if (name === 'message' && typeof value === 'string') return entryOfSignal(name, { text: value });
   if (typeof value !== 'object' || !value) return undefined;
+  if (name === 'message' && 'text' in value && typeof value.text === 'string' && value.text.trim()) {
+    return { ...value, type: 'message', text: value.text.toWellFormed() };
+  }
   if (name === 'decision' && 'approved' in value && typeof value.approved === 'boolean') {
     return { ...(value as Signals['decision']), type: 'decided' };
   }

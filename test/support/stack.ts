@@ -41,7 +41,6 @@ export async function startStack(agents, options = {}) {
   const connection = await Connection.connect({ address: server.address, channelArgs });
   const temporal = new Client({ connection, dataConverter: dataConverterFor(settings) });
   const client = await connect({ client: temporal, taskQueue: settings.taskQueue });
-  const workerConnection = await NativeConnection.connect({ address: server.address });
   const stops = new Set<() => Promise<void>>();
 
   const stack = {
@@ -52,6 +51,7 @@ export async function startStack(agents, options = {}) {
     temporal,
     client,
     async addWorker(served = agents, more = {}) {
+      const workerConnection = await NativeConnection.connect({ address: server.address });
       const worker = await createWorker({
         agents: served,
         settings,
@@ -60,7 +60,7 @@ export async function startStack(agents, options = {}) {
         ...workerOptions,
         ...more,
       });
-      const running = worker.run();
+      const running = worker.run().finally(() => workerConnection.close());
       stops.add(() => (worker.shutdown(), running));
     },
     async stopWorkers() {
@@ -73,7 +73,7 @@ export async function startStack(agents, options = {}) {
       await stack.stopWorkers();
       await stack.addWorker(served);
     },
-    start(script, { agent = undefined, prompt = 'go', ...more } = {}) {
+    start(script, { agent, prompt = 'go', ...more } = {}) {
       model.play(script);
       return client.start(agent, prompt, more);
     },
@@ -92,7 +92,7 @@ export async function startStack(agents, options = {}) {
     async close() {
       await client.close();
       await stack.stopWorkers();
-      await Promise.all([workerConnection.close(), connection.close(), model.close()]);
+      await Promise.all([connection.close(), model.close()]);
       await server.stop();
       rmSync(home, { recursive: true, force: true });
     },
