@@ -16,9 +16,9 @@ export interface ToolContext {
   /** Aborts when the run is cancelled or the attempt times out. */
   signal: AbortSignal;
   /** Tells whoever follows the run what the call is doing. */
-  progress(text: string): void;
+  progress: (text: string) => void;
   /** The whole text of an earlier result in this run, by `CALL` or `STEP:CALL`. */
-  wholeResult(call: string): Promise<string>;
+  wholeResult: (call: string) => Promise<string>;
 }
 
 type InputOf<S extends Schema> = S extends z.core.$ZodType ? z.output<S> : Record<string, unknown>;

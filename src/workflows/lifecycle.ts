@@ -3,6 +3,7 @@ import {
   CancelledFailure,
   condition,
   continueAsNew,
+  defineQuery,
   defineSignal,
   isCancellation,
   setCurrentDetails,
@@ -47,6 +48,7 @@ function listen(run: Run): void {
       if (entry) run.append(entry);
     });
   }
+  setHandler(defineQuery('state'), () => run.state, { description: 'What the loop decides by' });
   setHandler(defineSignal<[Asked]>('approvalNeeded'), (asked) => relayRequest(run, asked));
 }
 

@@ -31,13 +31,13 @@ describe('with external storage', () => {
 
   test('a reply with hundreds of calls continues as new in its midst, and two workers share it', async () => {
     await s.addWorker();
-    const calls = Array.from({ length: 700 }, (_, n) => toolCall('look', { tag: `many ${n}` }));
+    const calls = Array.from({ length: 1200 }, (_, n) => toolCall('look', { tag: `many ${n}` }));
     const run = await s.start(sequence([thinking(), ...calls]));
     const told = [];
     for await (const event of run.events()) if (event.type === 'result') told.push(event.result);
     const expected = calls.map(({ input }) => `${input.tag} ok`);
     expect((await s.settle(run)).steps[0].calls.map(({ result }) => result)).toEqual(expected);
-    expect([s.results(), told.toSorted()]).toEqual([expected, expected.toSorted()]);
+    expect([s.results(), new Set(told), told.length]).toEqual([expected, new Set(expected), expected.length]);
     expect(calls.filter(({ input }) => triesOf(input.tag).length !== 1)).toEqual([]);
     expect(await executionsOf(s, run.id)).toBeGreaterThan(1);
 

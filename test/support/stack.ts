@@ -1,7 +1,6 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
 import { DefaultLogger, NativeConnection, Runtime } from '@temporalio/worker';
 import { connect } from '../../src/client/index.js';
@@ -19,13 +18,7 @@ Runtime.install({
   shutdownSignals: [],
 });
 
-export async function until(check, seconds = 60) {
-  for (const deadline = Date.now() + seconds * 1000; Date.now() < deadline; await sleep(25)) {
-    const value = await check();
-    if (value) return value;
-  }
-  throw new Error(`Never true: ${check}`);
-}
+export { until } from './until.js';
 
 /** A real Temporal server, a scripted model, and a worker and a client in this process. */
 export async function startStack(agents, options = {}) {

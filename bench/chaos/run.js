@@ -1,0 +1,95 @@
+// Kills workers and the server at seeded random moments under a load of runs with side effects, then audits them.
+import { createHash } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { parseArgs } from 'node:util';
+import { text, textOf, thinking, toolCall } from '../../dist/testing/index.js';
+import { startCluster } from '../../test/support/cluster.js';
+import { audit } from './audit.js';
+
+const { values } = parseArgs({
+  options: {
+    seed: { type: 'string', default: '1' },
+    runs: { type: 'string', default: '50' },
+    kills: { type: 'string', default: '100' },
+    'default-server': { type: 'boolean', default: false },
+  },
+});
+const STEPS = 6;
+const GIVE_UP_MS = 300_000;
+
+/** In [0, 1), fixed by the seed and the label. */
+const random = (label) => createHash('sha256').update(`${values.seed} ${label}`).digest().readUInt32BE() / 2 ** 32;
+
+const cluster = await startCluster({ tuned: !values['default-server'], keepRequests: 1 });
+process.once('SIGINT', () => void cluster.close().then(() => process.exit(130)));
+const ids = [];
+const kills = { worker: 0, server: 0, everything: 0 };
+const latestStep = new Map();
+let repeatedModelCalls = 0;
+const chaos = { isOver: false };
+
+cluster.model.play(async ({ messages }) => {
+  const id = textOf(messages[0].content);
+  const step = (messages.length + 1) / 2;
+  if (step < latestStep.get(id)) repeatedModelCalls++;
+  latestStep.set(id, step);
+  await sleep(200 * random(`${id} ${step}`));
+  if (step > STEPS) return [text(`${id} is done`)];
+  const call = (name, n) =>
+    toolCall(name, { tag: `${id} ${step} ${n}`, ms: Math.round(600 * random(`${id} ${step} ${n}`)) });
+  return [thinking(), call('look', 0), call('charge', 1)];
+});
+
+/** Keeps one run going for as long as the kills last. */
+async function lane(number) {
+  for (let n = 0; !chaos.isOver; n++) {
+    const id = `run-${number}-${n}`;
+    ids.push(id);
+    let run;
+    while (!(run = await cluster.client.start('cluster', id, { id }).catch(() => undefined))) await sleep(200);
+    await run.wait({ lastSteps: 0 });
+  }
+}
+
+async function killSomething(n) {
+  const dice = random(`victim ${n}`);
+  const victim = dice < 0.7 ? 'worker' : dice < 0.9 ? 'server' : 'everything';
+  const workers = [...cluster.workers];
+  const doomed = {
+    worker: [workers[Math.floor(random(`which ${n}`) * workers.length)]],
+    server: [],
+    everything: workers,
+  }[victim];
+  await Promise.all([...doomed.map((worker) => cluster.kill(worker)), victim !== 'worker' && cluster.killServer()]);
+  if (victim !== 'worker') await sleep(3000 * random(`outage ${n}`) ** 2).then(() => cluster.restartServer());
+  kills[victim]++;
+}
+
+/** As an orchestrator would. A worker also exits by itself if it starts while the server is away. */
+function keepTwoWorkers() {
+  while (cluster.workers.size < 2) cluster.startWorker();
+}
+
+const keeper = setInterval(keepTwoWorkers, 100);
+try {
+  keepTwoWorkers();
+  const began = performance.now();
+  const lanes = Promise.allSettled(Array.from({ length: Number(values.runs) }, (_, number) => lane(number)));
+  while (cluster.effects().length === 0) await sleep(100);
+  for (let n = 0; n < Number(values.kills); n++) {
+    await sleep(1000 + 5000 * random(`pause ${n}`));
+    await killSomething(n);
+  }
+  chaos.isOver = true;
+  await Promise.race([lanes, sleep(GIVE_UP_MS, undefined, { ref: false })]);
+  const seconds = Math.round((performance.now() - began) / 1000);
+
+  const { work, faults } = await audit(cluster, ids, STEPS);
+  const mustBeZero = { ...faults, repeatedModelCalls, requestsRefused: cluster.model.refusals.length };
+  console.log({ seed: values.seed, seconds, kills, ...work });
+  console.log(mustBeZero);
+  process.exitCode = Object.values(mustBeZero).some(Boolean) ? 1 : 0;
+} finally {
+  clearInterval(keeper);
+  await cluster.close();
+}

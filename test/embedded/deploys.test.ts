@@ -1,0 +1,92 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { sequence, toolCall } from '../../src/testing/index.js';
+import { API_KEY, config, isAlive, openProject, until } from './project.js';
+
+let project;
+beforeAll(async () => (project = await openProject()));
+afterAll(() => project.close());
+
+const workerPid = async () => (await project.json(['status'])).worker.pid;
+
+async function call(tool, args = [], env = {}) {
+  project.model.play(sequence([toolCall(tool)]));
+  return (await project.json(['run', 'go', ...args], env)).steps[0].calls[0].result;
+}
+
+async function startHeld(id, args = [], env = {}) {
+  for (const file of ['go', 'starts']) rmSync(join(project.dir, file), { force: true });
+  project.model.play(sequence([toolCall('hold')]));
+  await project.json(['run', 'go', '--id', id, '--detach', ...args], env);
+  await until(() => project.read('starts'));
+}
+
+test('another terminal, a missing key and a config that throws all leave the worker in place', async () => {
+  const { worker } = await project.json(['up']);
+  expect(await call('say', [], { PWD: '/', SHLVL: '9', TERM: 'dumb' })).toBe('first');
+  const keyless = await project.cli(['run', 'go'], { ANTHROPIC_API_KEY: undefined });
+  expect([keyless.code, keyless.stderr]).toEqual([2, expect.stringMatching(/ANTHROPIC_API_KEY is not set/)]);
+  project.write('broken.ts', 'const count: number = 1;\nthrow new Error(`no database`);');
+  const broken = await project.cli(['up', '--config', 'broken.ts']);
+  expect([broken.code, broken.stderr]).toEqual([2, expect.stringMatching(/no database\n {2}in \S+broken.ts:2\n$/)]);
+  expect(await workerPid()).toBe(worker.pid);
+});
+
+test('an edit to an imported file reaches the next run, while the old worker finishes its call', async () => {
+  project.write('word.ts', "export const word: string = 'old';");
+  project.write('longhaul.config.mjs', `import { word } from './word.js';${config('main', 'word')}`);
+  await startHeld('draining');
+  const old = await workerPid();
+  project.write('word.ts', "export const word: string = 'new';");
+  expect(await call('say')).toBe('new');
+  project.write('go');
+  expect([await project.results('draining'), project.read('starts')]).toEqual([['old'], 'x']);
+  await until(() => !isAlive(old));
+});
+
+test('while a run is open only up changes the environment, and none of it reaches the disk', async () => {
+  await startHeld('credentials', [], { FLAVOUR: 'vanilla' });
+  expect(await call('env', [], { FLAVOUR: 'mint' })).toBe('vanilla');
+  const lost = await project.cli(['run', 'go'], { LONGHAUL_TASK_QUEUE: 'elsewhere' });
+  expect([lost.code, lost.stderr]).toEqual([2, expect.stringMatching(/LONGHAUL_TASK_QUEUE is not what/)]);
+  await project.json(['up'], { FLAVOUR: 'mint' });
+  expect(await call('env')).toBe('mint');
+  project.write('go');
+  await project.results('credentials');
+  expect(project.stored().includes(API_KEY)).toBe(false);
+});
+
+test('a config that open runs need is not dropped because it broke', async () => {
+  project.write('other.mjs', config('other'));
+  await startHeld('needy', ['--config', 'other.mjs']);
+  project.write('other.mjs', '\nconst = ;');
+  expect((await project.cli(['up'])).stderr).toMatch(/other.mjs:2\nOpen runs need its agents/);
+  project.write('go');
+  await project.results('needy');
+  expect((await project.json(['up'])).agents).not.toContain('other');
+});
+
+test('stray errors in a tool leave the worker up, and the log has their places but not their words', async () => {
+  expect([await call('stray'), await call('fail', ['--id', 'failing'])]).toEqual([
+    'survived',
+    expect.stringMatching(/failure/),
+  ]);
+  const { stdout } = await project.cli(['logs', '--json']);
+  expect(stdout).toMatch(/nothing handled it.*longhaul.config.mjs:\d+/);
+  expect(stdout).toMatch(/nothing caught it/);
+  expect(stdout).not.toMatch(/confidential|taskToken|The worker ended/);
+});
+
+test('init writes a config that runs, and overwrites nothing', async () => {
+  expect((await project.cli(['init'])).stderr).toMatch(/longhaul.config.mjs: it exists already/);
+  rmSync(join(project.dir, 'longhaul.config.mjs'));
+  expect(await project.json(['init'])).toEqual({ config: 'longhaul.config.ts' });
+  project.model.play(sequence([toolCall('roll_die', { sides: 6 })]));
+  expect((await project.json(['run', 'roll'])).steps[0].calls[0].result).toMatch(/^[1-6]$/);
+});
+
+test('a config may await at its top level in a package that is not a module', async () => {
+  project.write('word.ts', "export const word: string = await Promise.resolve('awaited');");
+  project.write('awaits.ts', `import { word } from './word.js';${config('awaits', 'word')}`);
+  expect(await call('say', ['--config', 'awaits.ts'])).toBe('awaited');
+});

@@ -1,0 +1,105 @@
+import { execFile, spawn } from 'node:child_process';
+import * as fs from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { findTemporalBinary } from '../../src/embedded/index.js';
+import { pollFor } from '../../src/embedded/waiting.js';
+import { sequence, startScriptedModel } from '../../src/testing/index.js';
+
+export const API_KEY = 'sk-ant-scripted-0123456789';
+const BIN = resolve('dist/cli/main.js');
+
+/** An agent whose tool `hold` notes its start, and returns `word` once the file `go` exists. */
+export const config = (name = 'main', word = "'first'") => `
+  import { appendFileSync, existsSync } from 'node:fs';
+  import { setTimeout as sleep } from 'node:timers/promises';
+  import { defineAgent, defineTool } from 'longhaul';
+  const tool = (name, run) => defineTool({ name, description: name, inputSchema: { type: 'object' }, run });
+  export default defineAgent({ name: '${name}', tools: [
+    tool('say', () => ${word}),
+    tool('env', () => process.env.FLAVOUR ?? 'none'),
+    tool('large', () => 'confidential '.repeat(20_000)),
+    tool('fail', () => { throw new Error('confidential failure'); }),
+    tool('stray', async () => {
+      Promise.reject(new Error('confidential rejection'));
+      setTimeout(() => { throw new Error('confidential exception'); });
+      return sleep(50, 'survived');
+    }),
+    tool('hold', async () => {
+      appendFileSync('starts', 'x');
+      while (!existsSync('go')) await sleep(20);
+      return ${word};
+    }),
+  ] });`;
+
+export async function until(check) {
+  const value = await pollFor(check, 60_000);
+  if (!value) throw new Error(`Never true: ${check}`);
+  return value;
+}
+
+/** A process that has ended, but that nothing has reaped, counts as gone. */
+export function isAlive(pid) {
+  try {
+    process.kill(pid, 0);
+    return process.platform !== 'linux' || fs.readFileSync(`/proc/${pid}/cmdline`).length > 0;
+  } catch {
+    return false;
+  }
+}
+
+/** A user's folder with longhaul installed, driven through the command. */
+export async function openProject(settings = {}) {
+  const dir = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'longhaul-')));
+  fs.mkdirSync(join(dir, 'node_modules'));
+  fs.symlinkSync(resolve('.'), join(dir, 'node_modules/longhaul'));
+  const model = await startScriptedModel(sequence());
+  const env = {
+    PATH: process.env.PATH,
+    HOME: dir,
+    TEMPORAL_CLI_PATH: await findTemporalBinary(),
+    ANTHROPIC_API_KEY: API_KEY,
+    ANTHROPIC_BASE_URL: model.url,
+    ...settings,
+  };
+  const project = {
+    dir,
+    model,
+    write: (name, body = '') => fs.writeFileSync(join(dir, name), body),
+    read: (name) => (fs.existsSync(join(dir, name)) ? fs.readFileSync(join(dir, name), 'utf8') : ''),
+    spawn: (args) => spawn(process.execPath, [BIN, ...args], { cwd: dir, env }),
+    cli: (args, more = {}) =>
+      new Promise<{ code; stdout; stderr }>((done) => {
+        const options = { cwd: dir, env: { ...env, ...more }, maxBuffer: 1 << 26 };
+        execFile(process.execPath, [BIN, ...args], options, (error, stdout, stderr) =>
+          done({ code: error?.code ?? 0, stdout, stderr }),
+        ).stdin?.end();
+      }),
+    async json(args, more = {}) {
+      const { stdout, stderr } = await project.cli([...args, '--json'], more);
+      if (!stdout) throw new Error(stderr);
+      return JSON.parse(stdout);
+    },
+    /** Follows a run to its end, and gives the results of its calls. */
+    async results(id) {
+      const { steps } = await project.json(['show', id, '--follow']);
+      return steps.flatMap(({ calls }) => calls.map(({ result }) => result));
+    },
+    /** Every file of the home, as one text. */
+    stored: () =>
+      fs
+        .readdirSync(join(dir, '.longhaul'), { recursive: true, encoding: 'utf8' })
+        .map((name) => join(dir, '.longhaul', name))
+        .filter((path) => fs.statSync(path).isFile())
+        .map((path) => fs.readFileSync(path, 'latin1'))
+        .join('\n'),
+    async close() {
+      project.write('go');
+      await project.cli(['down']);
+      await model.close();
+      fs.rmSync(dir, { recursive: true, force: true });
+    },
+  };
+  project.write('longhaul.config.mjs', config());
+  return project;
+}

@@ -1,0 +1,33 @@
+import { execFileSync } from 'node:child_process';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { settingsFrom } from '../../src/service/settings.js';
+
+test('.env reads with a BOM and CRLF, loses to the environment, and stays out of it', () => {
+  const cwd = mkdtempSync(join(tmpdir(), 'longhaul-'));
+  writeFileSync(join(cwd, '.env'), '\uFEFFLONGHAUL_TASK_QUEUE=file\r\n\r\nLONGHAUL_HOME=/file\r\n');
+  const script = `const { readSettings } = await import('${pathToFileURL('dist/service/settings.js').href}');
+    console.log(readSettings().taskQueue, readSettings().home, process.env.LONGHAUL_TASK_QUEUE);`;
+  const printed = execFileSync(process.execPath, ['--input-type=module', '-e', script], {
+    cwd,
+    env: { LONGHAUL_HOME: '/real' },
+  });
+  expect(printed.toString()).toBe('file /real undefined\n');
+  rmSync(cwd, { recursive: true });
+});
+
+test("Temporal's settings select the user's own service, unless a home is named", () => {
+  const embedded = { embedded: true, payloadDir: resolve('.longhaul/payloads') };
+  expect(settingsFrom({ TEMPORAL_CLI_PATH: 'temporal', TEMPORAL_ADDRESS: '' })).toMatchObject(embedded);
+  expect(settingsFrom({ TEMPORAL_PROFILE: 'cloud' })).toMatchObject({ embedded: false, payloadDir: undefined });
+  expect(settingsFrom({ TEMPORAL_PROFILE: 'cloud' }, { home: '.longhaul' })).toMatchObject(embedded);
+});
+
+test.each(['LONGHAUL_ENCRYPTION_KEY', 'LONGHAUL_UI_URL', 'LONGHAUL_MAX_MODEL_REQUESTS'])(
+  'a bad %s is refused by name',
+  (name) => {
+    expect(() => settingsFrom({ [name]: 'c2hvcnQ=' })).toThrow(name);
+  },
+);
