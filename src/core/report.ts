@@ -86,6 +86,8 @@ export interface RunReport<Output = unknown> {
   approvals: Approval[];
   steps: Step[];
   historyBytes: number;
+  /** The latest 100 calls whose outcome is unknown, as `STEP:CALL`. */
+  interrupted?: string[];
   /** Tools that were left out, and why. */
   notices?: string[];
 }
@@ -115,6 +117,7 @@ export function reportOf(id: string, log: Logged[], ending: Ending | undefined, 
     approvals: ending ? [] : pendingRequests(state).map(approvalOf),
     steps: new StepList(log).steps,
     historyBytes,
+    interrupted: state.interrupted.length > 0 ? state.interrupted : undefined,
     notices: entries.findLast((entry) => entry.type === 'opened')?.notices,
   });
 }

@@ -59,6 +59,8 @@ export interface RunState {
   requests: Request[];
   /** How often each call id was asked about. */
   askedIds: Record<string, number>;
+  /** The latest interrupted calls, as `STEP:CALL`. */
+  interrupted: string[];
   /** Idempotency keys of interrupted calls, by fingerprint. */
   repeatKeys: Record<string, string>;
 
@@ -74,7 +76,7 @@ export interface RunState {
 
 const MAX_SETBACKS = 3;
 const MAX_PAUSES = 30;
-const MAX_REPEAT_KEYS = 100;
+const MAX_REMEMBERED = 100;
 
 export const emptyState = (): RunState => ({
   key: '',
@@ -89,6 +91,7 @@ export const emptyState = (): RunState => ({
   calls: [],
   requests: [],
   askedIds: {},
+  interrupted: [],
   repeatKeys: {},
   spend: NO_SPEND,
   budgetSteps: 0,
@@ -226,10 +229,12 @@ function closeCall(state: RunState, result: Result): void {
   state.calls = state.calls.filter((call) => !samePlace(call, result));
   state.requests = state.requests.filter((request) => !samePlace(request, result));
   Object.assign(state.context, addSize(state.context, sizeOf(result.content)));
+  if (result.interrupted)
+    state.interrupted = [...state.interrupted, `${result.step}:${result.id}`].slice(-MAX_REMEMBERED);
   if (!result.repeat) return;
   const { fingerprint, key } = result.repeat;
   const others = Object.entries(state.repeatKeys).filter(([other]) => other !== fingerprint);
-  state.repeatKeys = Object.fromEntries(key ? [...others.slice(1 - MAX_REPEAT_KEYS), [fingerprint, key]] : others);
+  state.repeatKeys = Object.fromEntries(key ? [...others.slice(1 - MAX_REMEMBERED), [fingerprint, key]] : others);
 }
 
 const SUFFIX = /#\d+$/;
