@@ -1,7 +1,7 @@
-import { fileURLToPath } from 'node:url';
 import { NativeConnection, Worker, type WorkerOptions, type WorkerPlugin } from '@temporalio/worker';
 import { createActivities } from './activities/index.js';
 import { type Agent, agentsByName } from './agents/agent.js';
+import { prebuiltBundle } from './host/workflow-bundle.js';
 import { dataConverterFor } from './service/converter.js';
 import { readSettings, type Settings } from './service/settings.js';
 import { findTarget, unreachable } from './service/target.js';
@@ -48,8 +48,6 @@ export async function createWorker(options: CreateWorkerOptions): Promise<Worker
     throw error;
   });
 }
-
-const prebuiltBundle = () => ({ codePath: fileURLToPath(new URL('../dist/workflow-bundle.js', import.meta.url)) });
 
 async function connect(settings: Settings) {
   const target = await findTarget(settings);

@@ -16,6 +16,7 @@ import { RunHandle } from './run-handle.js';
 export { type RunError, UsageError } from '../core/errors.js';
 export type { Approval, Call, Decision, RunReport, RunStatus, Source, Step, Usage } from '../core/report.js';
 export type { BatchHandle, BatchOptions, BatchProgress } from './batch-handle.js';
+export type { RunDiff } from './diff.js';
 export type { ForkOptions } from './fork.js';
 export type { Holdup } from './holdups.js';
 export type { ListOptions, RunSummary } from './list.js';

@@ -5,10 +5,12 @@ import { reportOf, type RunReport } from '../core/report.js';
 import { type ModelRequest, stepRequest } from '../core/request.js';
 import type { Budget } from '../core/spec.js';
 import { transcriptOf } from '../core/transcript.js';
-import { entriesOf, logOf } from '../history/lineage.js';
+import { exportOf } from '../history/export.js';
+import { entriesOf, logOf, ownBytesOf } from '../history/lineage.js';
 import { converterOf } from '../history/live.js';
 import { RunReader, type Snapshot } from '../history/reader.js';
 import { findResult, wholeOf } from '../history/results.js';
+import { diffOf, type RunDiff } from './diff.js';
 import { type EventOptions, eventsOf } from './events.js';
 import { fork, type ForkOptions } from './fork.js';
 import { type Holdup, holdupsOf } from './holdups.js';
@@ -120,11 +122,21 @@ export class RunHandle<Output = unknown> {
     return new RunHandle(this.#link, await fork(this.#link, this.#reader, options), true);
   }
 
+  /** Where this run and that one part, and how. */
+  diff(other: RunHandle | string): Promise<RunDiff> {
+    return diffOf(this.#reader, typeof other === 'string' ? new RunReader(this.#link.temporal, other) : other.#reader);
+  }
+
+  /** One self-contained JSON document, in pieces, as `writeFile` and `replay` take it. It works for a batch's id too. */
+  async *export(): AsyncIterable<string> {
+    await this.#reader.describe();
+    yield* exportOf(this.#link.temporal, this.id);
+  }
+
   async #reportAt(snapshot: Snapshot, { lastSteps }: ReportOptions = {}): Promise<RunReport<Output>> {
     const after = lastSteps === undefined ? undefined : (await stateAt(this.#reader, snapshot)).step - lastSteps;
     const lineage = await this.#reader.lineage(snapshot.current, after);
-    const bytes = lineage.reduce((sum, { id, historyBytes }) => sum + (id === this.id ? historyBytes : 0), 0);
-    const report = reportOf(this.id, logOf(lineage), snapshot.ending, bytes) as RunReport<Output>;
+    const report = reportOf(this.id, logOf(lineage), snapshot.ending, ownBytesOf(lineage)) as RunReport<Output>;
     return { ...report, steps: report.steps.filter(({ step }) => step > (after ?? 0)) };
   }
 }

@@ -43,6 +43,10 @@ function stepOf(entry: Entry): number | undefined {
   return entry.type === 'reply' ? entry.step : undefined;
 }
 
+/** The size of a lineage's histories, without those of a fork's origin. */
+export const ownBytesOf = (lineage: Execution[]): number =>
+  lineage.reduce((sum, { id, historyBytes }) => sum + (id === lineage.at(-1)?.id ? historyBytes : 0), 0);
+
 export const entriesOf = (log: Logged[]): Entry[] => log.map(({ entry }) => entry);
 
 /** Enough of the log to go on from `origin`, unless retention has deleted some of it. */

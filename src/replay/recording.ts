@@ -1,0 +1,86 @@
+import type { DataConverter, LoadedDataConverter } from '@temporalio/common';
+import { loadDataConverter } from '@temporalio/common/internal/internal-non-workflow';
+import type { Result, ResultContent } from '../core/log.js';
+import { type Logged, reportOf, type RunReport } from '../core/report.js';
+import { Execution } from '../history/execution.js';
+import { isBatchHistory } from '../history/export.js';
+import { lineageOf, logOf, ownBytesOf } from '../history/lineage.js';
+import { decode, inlineStored } from '../history/payloads.js';
+import { wholeOf } from '../history/results.js';
+import { dataConverterFor } from '../service/converter.js';
+import { readSettings } from '../service/settings.js';
+import { type Contents, type History, readContents, type Source, unreadable } from './file.js';
+
+export interface ReadOptions {
+  /** The workers' own. Default: from the environment and `.env`, which give the encryption key. */
+  dataConverter?: DataConverter;
+}
+
+/** An export or a downloaded history, read by the code that reads a run on a server. */
+export class Recording {
+  readonly #executions = new Map<string, Execution>();
+
+  private constructor(
+    private readonly contents: Contents,
+    readonly converter: LoadedDataConverter,
+  ) {}
+
+  static async read(source: Source, { dataConverter }: ReadOptions): Promise<Recording> {
+    const converter = loadDataConverter(dataConverter ?? dataConverterFor(readSettings()));
+    const recording = new Recording(await readContents(source), converter);
+    for (const history of recording.histories) {
+      await recording.#add(history).catch((error: unknown) => Promise.reject(unreadable(source, error)));
+    }
+    return recording;
+  }
+
+  async #add({ id, runId, historyBytes, events }: History): Promise<void> {
+    // A downloaded history still refers to the payload directory.
+    await inlineStored(this.converter, events);
+    if (isBatchHistory(events)) {
+      // Only to find out now, and not in the replayer, that the key is missing.
+      return void (await decode(this.converter, events[0]?.workflowExecutionStartedEventAttributes?.input));
+    }
+    const execution = Object.assign(new Execution(id, runId, this.converter), { historyBytes });
+    for (const event of events) await execution.take(event);
+    this.#executions.set(runId, execution);
+  }
+
+  get histories(): History[] {
+    return this.contents.histories;
+  }
+
+  get id(): string {
+    return this.histories[0]?.id ?? '';
+  }
+
+  /** The run that was exported, or the runs of the batch that was. */
+  get runIds(): string[] {
+    const executions = [...this.#executions.values()];
+    if (executions[0]?.id === this.id) return [this.id];
+    return [...new Set(executions.filter(({ input }) => input.batch === this.id).map(({ id }) => id))];
+  }
+
+  /** Empty for a run that is not in the file. */
+  async log(id: string): Promise<Logged[]> {
+    return logOf(await this.#lineage(id));
+  }
+
+  async report(id: string): Promise<RunReport> {
+    const lineage = await this.#lineage(id);
+    const ending = lineage.at(-1)?.ending;
+    return reportOf(id, logOf(lineage), ending === 'continued' ? undefined : ending, ownBytesOf(lineage));
+  }
+
+  async whole(result: Result): Promise<ResultContent> {
+    const { whole, content } = result;
+    const payload = whole && 'claim' in whole && this.contents.results.get(JSON.stringify(whole.claim));
+    if (!payload) return wholeOf(this.converter, result);
+    return (await decode<ResultContent>(this.converter, { payloads: [payload] })) ?? content;
+  }
+
+  async #lineage(id: string): Promise<Execution[]> {
+    const latest = this.#executions.get(this.histories.find((history) => history.id === id)?.runId ?? '');
+    return latest ? lineageOf(latest, ({ execution }) => this.#executions.get(execution)) : [];
+  }
+}
