@@ -4,14 +4,51 @@ import { isNamed } from '../agents/errors.js';
 import { messageOf } from '../core/errors.js';
 import { loadDotEnv } from '../service/settings.js';
 import { note } from './output.js';
+import { approvalsVerb } from './verbs/approvals.js';
+import { cancelVerb } from './verbs/cancel.js';
+import { decideVerbs } from './verbs/decide.js';
+import { downVerb } from './verbs/down.js';
+import { forkVerb } from './verbs/fork.js';
+import { initVerb } from './verbs/init.js';
+import { listVerb } from './verbs/list.js';
+import { logsVerb } from './verbs/logs.js';
+import { resumeVerb } from './verbs/resume.js';
+import { runVerb } from './verbs/run.js';
+import { sendVerb } from './verbs/send.js';
+import { showVerb } from './verbs/show.js';
+import { statusVerb } from './verbs/status.js';
+import { upVerb } from './verbs/up.js';
+import { workerVerb } from './verbs/worker.js';
 
 const WRONG_CALL = 2;
+const GROUPS = {
+  'Run:': [runVerb, resumeVerb, forkVerb],
+  'Steer:': [sendVerb, approvalsVerb, decideVerbs, cancelVerb],
+  'Inspect:': [listVerb, showVerb],
+  'Operate:': [initVerb, upVerb, downVerb, statusVerb, logsVerb, workerVerb],
+};
 
 const program = new Command('longhaul').description('Durable Claude agents on Temporal').exitOverride();
-const verbs: ((program: Command) => void)[] = [];
-for (const addVerb of verbs) addVerb(program);
+for (const [heading, verbs] of Object.entries(GROUPS)) {
+  program.commandsGroup(heading);
+  for (const addVerb of verbs) addVerb(program);
+}
 for (const verb of program.commands) {
   verb.option('--json', 'print the result as JSON').option('--config <file>', 'the file that defines the agents');
+}
+
+// A reader such as `head` may leave before the end.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') note(`longhaul: Cannot write the result: ${error.message}`);
+  process.exit(error.code === 'EPIPE' ? undefined : WRONG_CALL);
+});
+
+/** What to tell the user of an error that is not a fault of ours. */
+async function explain(error: unknown): Promise<string | undefined> {
+  if (isNamed(error, 'UsageError')) return messageOf(error);
+  const { isGrpcServiceError } = await import('@temporalio/client');
+  const refusal = [error, (error as Error).cause].find(isGrpcServiceError);
+  return refusal && `The request to Temporal failed: ${refusal.details}. Check on it with: longhaul status`;
 }
 
 try {
@@ -19,7 +56,8 @@ try {
   await program.parseAsync();
 } catch (error) {
   if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : WRONG_CALL);
-  if (!isNamed(error, 'UsageError')) throw error;
-  note(`longhaul: ${messageOf(error)}`);
+  const message = await explain(error);
+  if (!message) throw error;
+  note(`longhaul: ${message}`);
   process.exitCode = WRONG_CALL;
 }

@@ -101,6 +101,11 @@ class Longhaul {
     return new BatchHandle(this.#link, id);
   }
 
+  /** Whether a run or a batch has this id. */
+  async exists(id: string): Promise<boolean> {
+    return (await describe(this.temporal, id)) !== undefined;
+  }
+
   async isBatch(id: string): Promise<boolean> {
     return (await describe(this.temporal, id))?.workflowExecutionInfo?.type?.name === BATCH_WORKFLOW;
   }

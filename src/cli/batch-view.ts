@@ -1,0 +1,71 @@
+import type { BatchHandle, BatchProgress, RunReport } from '../client/index.js';
+import { dollars } from '../core/prices.js';
+import { brief } from '../core/size.js';
+import { detach, leaveOnInterrupt } from './detach.js';
+import type { FollowOptions } from './follow.js';
+import type { CommonOptions } from './options.js';
+import { indent, note, print, printJson } from './output.js';
+import { command, count, howToGoOn } from './words.js';
+
+const PROGRESS_EVERY_MS = 3000;
+
+export const describeCounts = (counts: BatchProgress['counts']): string =>
+  Object.entries(counts)
+    .flatMap(([status, runs]) => (runs > 0 ? [`${runs.toLocaleString('en')} ${status}`] : []))
+    .join(', ');
+
+const describeProgress = ({ counts, usd, limit }: BatchProgress) =>
+  `${describeCounts(counts)}; ${dollars(usd)} of ${dollars(limit)}`;
+
+const isOpen = ({ status }: BatchProgress) => status === 'running' || status === 'waiting';
+
+const leftWork = (progress: BatchProgress) =>
+  !isOpen(progress) && (progress.status !== 'completed' || progress.counts.failed + progress.counts.cancelled > 0);
+
+/** How a batch stands, and what to do about it. */
+export function describeBatch(progress: BatchProgress): string {
+  const { id, status, counts, error } = progress;
+  return [
+    `${id}: ${status}; ${describeProgress(progress)}`,
+    error && `${error.type}: ${error.message}`,
+    counts.waiting > 0 && `To see what waits for a person: ${command('approvals', '--batch', id)}`,
+    counts.failed > 0 && `To see what failed: ${command('list', '--batch', id, '--status', 'failed')}`,
+    leftWork(progress) && howToGoOn(id, error),
+  ]
+    .filter(Boolean)
+    .join('\n');
+}
+
+/** Shows a batch's progress until it ends, and then prints its results. */
+export async function followBatch(batch: BatchHandle, options: Omit<FollowOptions, 'chat'>): Promise<void> {
+  const wayBack = command('show', batch.id, '--follow');
+  if (options.detach) return detach(batch, wayBack, options);
+  using _interrupt = leaveOnInterrupt(wayBack);
+  let shown = { at: -Infinity, status: 'running' };
+  for await (const progress of batch.watch()) {
+    const isDue = performance.now() - shown.at > PROGRESS_EVERY_MS;
+    if (!isOpen(progress) || (!isDue && progress.status === shown.status)) continue;
+    note(progress.status === 'waiting' ? describeBatch(progress) : describeProgress(progress));
+    shown = { at: performance.now(), status: progress.status };
+  }
+  await printResults(batch, options);
+  const progress = await batch.progress();
+  note(describeBatch(progress));
+  if (leftWork(progress) && !options.readOnly) process.exitCode = 1;
+}
+
+/** In the order of the prompts. */
+export async function printResults(batch: BatchHandle, { json }: CommonOptions): Promise<void> {
+  let unstarted = 0;
+  for await (const { prompt, report } of batch.reports()) {
+    if (!report) unstarted++;
+    else if (json) printJson({ prompt, ...report });
+    else print(describeResult(prompt, report));
+  }
+  if (unstarted > 0) note(`${count(unstarted, 'run')} did not start yet.`);
+}
+
+function describeResult(prompt: string, { id, status, text, error }: RunReport): string {
+  const result = error ? `${error.type}: ${error.message}` : status === 'completed' && text;
+  return [`${id} ${status}: ${brief(prompt, 100)}`, ...(result ? [indent(result)] : [])].join('\n');
+}

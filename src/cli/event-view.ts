@@ -1,0 +1,68 @@
+import type { RunEvent } from '../client/index.js';
+import { dollars } from '../core/prices.js';
+import { brief } from '../core/size.js';
+import { endLine, note, notePiece } from './output.js';
+import { describeContent, when } from './words.js';
+
+const LINE = 200;
+
+/** Shows a run's events as progress. Approvals, a chat's turn and the end are the follower's. */
+export class EventView {
+  /** The text of the latest answer that it showed. */
+  answer: string | undefined;
+  #text = '';
+  #previous: RunEvent['type'] | undefined;
+
+  show(event: RunEvent): void {
+    if (event.type !== this.#previous) endLine();
+    this.#previous = event.type;
+    switch (event.type) {
+      case 'text':
+        this.#text += event.text;
+        return notePiece(event.text);
+      case 'thinking':
+        return notePiece(event.text, 'dim');
+      case 'discard':
+        this.#text = '';
+        return note('! That reply was broken off. It does not count.', 'yellow');
+      case 'step':
+        return this.#endStep(event);
+      case 'retry': {
+        const time = event.at ? ` at ${when(event.at)}` : '';
+        return note(`! Retrying ${event.callId ?? 'the model'}${time}: ${brief(event.reason, LINE)}`, 'yellow');
+      }
+      case 'call':
+        return note(`→ ${event.name} ${brief(JSON.stringify(event.input), LINE)}`, 'cyan');
+      case 'progress':
+        return note(`… ${brief(event.text, LINE)}`, 'dim');
+      case 'result': {
+        const line = `← ${event.name}${event.interrupted ? ' was interrupted' : ''}: ${brief(describeContent(event.result), LINE)}`;
+        return note(line, event.isError ? 'red' : 'dim');
+      }
+      case 'decision':
+        return note(
+          `${event.callId} was ${event.approved ? 'approved' : 'rejected'} by ${event.by ?? 'someone'}.`,
+          'dim',
+        );
+      case 'sleep':
+        return note(`… Sleeping until ${when(event.until)}.`, 'dim');
+      case 'subagent':
+        return note(`… The sub-agent's run is ${event.id}.`, 'dim');
+      case 'message':
+        return note(`> ${brief(event.text, LINE)}`, 'dim');
+      case 'notice':
+        return note(`! ${event.text}`, 'yellow');
+      case 'rewind':
+        return note(`! The run was reset. What follows starts again from step ${event.step}.`, 'yellow');
+      default:
+        return;
+    }
+  }
+
+  #endStep({ step, usage, sources, isAnswer }: RunEvent & { type: 'step' }): void {
+    if (isAnswer) this.answer = this.#text;
+    this.#text = '';
+    for (const { url, title = '' } of sources) note(`Source: ${brief(title, 80)} ${brief(url, 2000)}`, 'dim');
+    note(`[step ${step}${usage.usd === undefined ? '' : `, ${dollars(usage.usd)} so far`}]`, 'dim');
+  }
+}

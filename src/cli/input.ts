@@ -1,0 +1,28 @@
+import { createReadStream } from 'node:fs';
+import { messageOf, UsageError } from '../core/errors.js';
+import { payloadLimits } from '../core/size.js';
+
+/** The text of a file, or with `-` of standard input. */
+export async function readText(path: string): Promise<string> {
+  const name = path === '-' ? 'standard input' : path;
+  const { legacyHookDecode } = await import('@exodus/bytes/encoding-lite.js');
+  const text = legacyHookDecode(await readBytes(path, name));
+  if (!/[\0\uFFFD]/.test(text)) return text;
+  const line = text.slice(0, text.search(/[\0\uFFFD]/)).split('\n').length;
+  throw new UsageError(`Line ${line} of ${name} is not text in UTF-8. Save it as UTF-8.`);
+}
+
+async function readBytes(path: string, name: string): Promise<Buffer> {
+  const limit = payloadLimits(true).prompt;
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of (path === '-' ? process.stdin : createReadStream(path)) as AsyncIterable<Buffer>) {
+      if ((size += chunk.length) > limit) throw new Error(`it is over the limit of ${limit} bytes. Split it`);
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    throw new UsageError(`Cannot read ${name}: ${messageOf(error)}.`);
+  }
+  return Buffer.concat(chunks);
+}

@@ -1,0 +1,85 @@
+import type { Call, Holdup, RunReport, Step } from '../client/index.js';
+import { dollars } from '../core/prices.js';
+import { brief } from '../core/size.js';
+import { indent } from './output.js';
+import {
+  clock,
+  command,
+  count,
+  describeApproval,
+  describeContent,
+  describeHoldup,
+  describeUsage,
+  duration,
+  howToGoOn,
+} from './words.js';
+
+const LINE = 160;
+const PARAGRAPH = 600;
+
+interface ViewOptions {
+  /** Shortens no text. */
+  whole?: boolean;
+  holdups?: Holdup[];
+  url?: string;
+}
+
+/** The steps, and last, where the eye lands, how the run stands. Text from models and tools is always indented. */
+export function describeRun(report: RunReport, { whole = false, holdups = [], url }: ViewOptions = {}): string {
+  const { id, agent, status, steps, error, usage, interrupted } = report;
+  const omitted = (steps[0]?.step ?? 1) - 1;
+  const standing = [
+    `${id} (${agent}): ${status} after ${count(steps.at(-1)?.step ?? 0, 'step')}; ${describeUsage(usage)}`,
+    url,
+    ...(report.notices ?? []),
+    interrupted && `Interrupted, so their outcome is unknown: ${interrupted.join(', ')}`,
+    error && `${error.type}: ${error.message}`,
+    ...report.approvals.map(describeApproval),
+    ...holdups.map((holdup) => describeHoldup(id, holdup)),
+    (status === 'failed' || status === 'cancelled') && howToGoOn(id, error),
+  ];
+  return [
+    ...(omitted > 0
+      ? [`${count(omitted, 'earlier step')} not shown. See them with: ${command('show', id)} --all`]
+      : []),
+    ...steps.map((step) => describeStep(step, whole || (step === steps.at(-1) && step.calls.length === 0))),
+    standing.filter(Boolean).join('\n'),
+  ].join('\n\n');
+}
+
+export function describeStep(
+  { step, text, calls, messages = [], sources = [], usd, durationMs }: Step,
+  whole: boolean,
+): string {
+  const cut = (words: string, length: number) => (whole ? words : brief(words, length));
+  return [
+    `Step ${step}${aside(durationMs !== undefined && duration(durationMs), usd !== undefined && dollars(usd))}`,
+    ...messages.map((message) => labelled('user', cut(message, PARAGRAPH))),
+    ...(text.trim() ? [labelled('model', cut(text, PARAGRAPH))] : []),
+    ...sources.map(({ url }) => labelled('source', url)),
+    ...calls.flatMap((call) => describeCall(call, (words) => cut(words, LINE))),
+  ].join('\n');
+}
+
+function describeCall(call: Call, cut: (words: string) => string): string[] {
+  const { id, name, input, result, attempts, durationMs, subagent, decisions = [] } = call;
+  const details = aside(id, durationMs !== undefined && duration(durationMs), attempts && count(attempts, 'attempt'));
+  const outcome = call.interrupted ? 'interrupted' : call.isError ? 'error' : 'result';
+  return [
+    labelled('call', `${name} ${cut(JSON.stringify(input))}${details}`),
+    ...(subagent ? [labelled('sub-agent', subagent)] : []),
+    ...decisions.map(({ approved, by = 'someone', at }) =>
+      labelled(approved ? 'approved' : 'rejected', `by ${by} at ${clock(at)}`),
+    ),
+    labelled(outcome, result === undefined ? '(none yet)' : cut(describeContent(result))),
+  ];
+}
+
+const MARGIN = ' '.repeat(14);
+
+const labelled = (label: string, text: string) => `  ${label.padEnd(12)}${indent(text, MARGIN).slice(MARGIN.length)}`;
+
+function aside(...parts: unknown[]): string {
+  const shown = parts.filter(Boolean);
+  return shown.length > 0 ? ` (${shown.join(', ')})` : '';
+}

@@ -1,0 +1,45 @@
+/** How a verb reaches Temporal. The SDK loads only here, so `--help` and mistakes are answered at once. */
+import type { Holdup, Longhaul, RunHandle } from '../client/index.js';
+import { UsageError } from '../core/errors.js';
+import { embeddedStatus, ensureWorker } from '../embedded/index.js';
+import { readSettings } from '../service/settings.js';
+import type { CommonOptions } from './options.js';
+import { note } from './output.js';
+
+/** Starts no worker. */
+export async function withClient(work: (client: Longhaul) => Promise<void>): Promise<void> {
+  const { connect } = await import('../client/index.js');
+  const client = await connect();
+  await work(client).finally(() => client.close());
+}
+
+/**
+ * With the embedded service, first sees to a worker: `launch` brings its code up to date, and `keep` only starts one
+ * that is missing. `agents` is what it serves, the default first. Of the user's own workers that is not known.
+ */
+export async function withWorker(
+  mode: 'launch' | 'keep',
+  { config }: CommonOptions,
+  work: (client: Longhaul, agents: string[] | undefined) => Promise<void>,
+): Promise<void> {
+  const settings = readSettings();
+  const ready = settings.embedded ? ensureWorker(settings, { config, mode }) : undefined;
+  const [worker] = await Promise.all([ready, import('../client/index.js')]);
+  for (const notice of worker?.notices ?? []) note(notice, 'yellow');
+  await withClient((client) => work(client, worker?.agents));
+}
+
+export function chooseAgent(name: string | undefined, agents: string[] | undefined): string | undefined {
+  if (!agents || name === undefined || agents.includes(name)) return name ?? agents?.[0];
+  throw new UsageError(`There is no agent ${JSON.stringify(name)}. Give --agent one of: ${agents.join(', ')}`);
+}
+
+/** The supervisor knows at once whether its worker lives, while the server remembers a dead one for a minute. */
+export async function holdupsOf(run: RunHandle): Promise<Holdup[]> {
+  const settings = readSettings();
+  const holdups = await run.holdups();
+  if (!settings.embedded || holdups.length === 0) return holdups;
+  const others = holdups.filter(({ type }) => type !== 'noWorker');
+  const { worker } = await embeddedStatus(settings);
+  return worker ? others : [{ type: 'noWorker', taskQueue: settings.taskQueue }, ...others];
+}

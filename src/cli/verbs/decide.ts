@@ -1,0 +1,109 @@
+import type { Command } from 'commander';
+import pLimit from 'p-limit';
+import type { Approval, Longhaul } from '../../client/index.js';
+import { messageOf, UsageError } from '../../core/errors.js';
+import { brief } from '../../core/size.js';
+import { askForDecision } from '../ask.js';
+import { readText } from '../input.js';
+import { hasTerminal, Keyboard } from '../keyboard.js';
+import type { CommonOptions } from '../options.js';
+import { note, print, printJson } from '../output.js';
+import { withWorker } from '../session.js';
+
+interface Options extends CommonOptions {
+  all?: boolean;
+  tool?: string;
+  reason?: string;
+}
+
+interface Target {
+  runId: string;
+  callId: string;
+}
+
+const examples = (verb: string) => `
+Examples:
+  longhaul ${verb} ID CALL
+  longhaul ${verb} BATCH --all --tool refund
+  longhaul approvals --json | jq 'map(select(.input.amount < 50))' | longhaul ${verb} -`;
+
+export function decideVerbs(program: Command): void {
+  addVerb(program, 'approve').description('let waiting calls run; with none named, go through them on the terminal');
+  addVerb(program, 'reject')
+    .description('refuse waiting calls; the model is told')
+    .option('--reason <text>', 'why, for the model');
+}
+
+function addVerb(program: Command, verb: 'approve' | 'reject'): Command {
+  return program
+    .command(verb)
+    .argument('[id]', 'a run or a batch; with -, the output of `approvals --json` on standard input')
+    .argument('[calls...]')
+    .option('--all', 'every call that waits: in that run or batch, or else in all runs')
+    .option('--tool <name>', 'only the calls of this tool')
+    .addHelpText('after', examples(verb))
+    .action(async (id: string | undefined, calls: string[], options: Options) => {
+      const named =
+        id === '-' ? await readTargets() : id && calls.length > 0 && calls.map((callId) => ({ runId: id, callId }));
+      if (named && (options.all || options.tool))
+        throw new UsageError('Name the calls, or use --all and --tool, not both.');
+      if (!named && !options.all && !(verb === 'approve' && hasTerminal())) {
+        throw new UsageError(`Name the run and the call, or add --all. See what waits with: longhaul approvals`);
+      }
+      await withWorker('keep', options, async (client) => {
+        if (named) return decide(client, named, verb, options);
+        const waiting = (await waitingIn(client, id)).filter(({ tool }) => tool === (options.tool ?? tool));
+        if (waiting.length === 0) note('Nothing of that kind waits for approval.');
+        return options.all ? decide(client, waiting, verb, options) : goThrough(client, waiting);
+      });
+    });
+}
+
+async function readTargets(): Promise<Target[]> {
+  const [text, { z }] = await Promise.all([readText('-'), import('zod')]);
+  try {
+    return z.array(z.object({ runId: z.string(), callId: z.string() })).parse(JSON.parse(text));
+  } catch {
+    throw new UsageError('Standard input is not a JSON array of { runId, callId }, as `approvals --json` prints.');
+  }
+}
+
+async function waitingIn(
+  client: Longhaul,
+  id: string | undefined,
+): Promise<(Approval & Target & { title?: string })[]> {
+  if (id === undefined || (await client.isBatch(id))) return client.approvals({ batch: id });
+  return (await client.get(id).report({ lastSteps: 0 })).approvals.map((approval) => ({ ...approval, runId: id }));
+}
+
+/** A refusal of one decision does not keep the others from being made. */
+async function decide(client: Longhaul, targets: Target[], verb: string, { reason, json }: Options): Promise<void> {
+  const approved = verb === 'approve';
+  const decided = await pLimit(8).map(targets, async ({ runId, callId }) => {
+    const run = client.get(runId);
+    try {
+      await (approved ? run.approve(callId) : run.reject(callId, reason));
+    } catch (error) {
+      return refused(error);
+    }
+    if (!json) print(`${approved ? 'Approved' : 'Rejected'} ${callId} in ${runId}.`);
+    return [{ runId, callId, approved }];
+  });
+  if (json) printJson(decided.flat());
+}
+
+async function goThrough(client: Longhaul, waiting: Awaited<ReturnType<typeof waitingIn>>): Promise<void> {
+  using keyboard = new Keyboard();
+  for (const [index, { runId, title = '', ...approval }] of waiting.entries()) {
+    note(`\n${index + 1} of ${waiting.length}, in ${runId}: ${brief(title, 200)}`);
+    await askForDecision(keyboard, client.get(runId), approval).catch(refused);
+    if (keyboard.hasEnded) return;
+  }
+}
+
+function refused(error: unknown): [] {
+  if (!(error instanceof UsageError)) throw error;
+  note(`longhaul: ${messageOf(error)}`);
+  process.exitCode = 2;
+  return [];
+}

@@ -1,0 +1,33 @@
+import type { Command } from 'commander';
+import { followBatch } from '../batch-view.js';
+import { follow, latestStep } from '../follow.js';
+import { addLaunchOptions, budgetOf, type LaunchOptions, wholeNumber } from '../options.js';
+import { note } from '../output.js';
+import { withWorker } from '../session.js';
+
+interface Options extends LaunchOptions {
+  concurrency?: number;
+}
+
+export function resumeVerb(program: Command): void {
+  addLaunchOptions(program.command('resume'))
+    .description('go on with a run or a batch that failed or was cancelled; finished work is kept')
+    .argument('<id>')
+    .option('--concurrency <count>', "how many of a batch's runs work at a time", wholeNumber(1))
+    .action((id: string, options: Options) =>
+      withWorker('launch', options, async (client) => {
+        const budget = budgetOf(options);
+        const tell = (isResumed: boolean) =>
+          note(isResumed ? `Resumed ${id}.` : `${id} has not failed or been cancelled, so nothing was changed.`);
+        if (await client.isBatch(id)) {
+          const batch = client.getBatch(id);
+          tell(await batch.resume({ budget, concurrency: options.concurrency }));
+          return followBatch(batch, options);
+        }
+        const run = client.get(id);
+        const fromStep = await latestStep(run);
+        tell(await run.resume({ budget }));
+        return follow(run, { ...options, fromStep });
+      }),
+    );
+}

@@ -1,0 +1,75 @@
+import { type Command, Option } from 'commander';
+import type { BatchHandle, RunHandle } from '../../client/index.js';
+import { UsageError } from '../../core/errors.js';
+import { describeBatch, followBatch, printResults } from '../batch-view.js';
+import { follow, latestStep } from '../follow.js';
+import { type CommonOptions, wholeNumber } from '../options.js';
+import { note, print, printJson } from '../output.js';
+import { describeRun, describeStep } from '../report-view.js';
+import { holdupsOf, withClient } from '../session.js';
+import { command, count, describeContent } from '../words.js';
+
+const LAST_STEPS = 30;
+
+interface Options extends CommonOptions {
+  follow?: boolean;
+  all?: boolean;
+  call?: string;
+  step?: number;
+  request?: boolean;
+}
+
+export function showVerb(program: Command): void {
+  program
+    .command('show')
+    .description(`print a run's last ${LAST_STEPS} steps and how it stands, or a batch's progress`)
+    .argument('<id>')
+    .addOption(new Option('-f, --follow', 'follow it until it ends').conflicts(['all', 'call', 'step']))
+    .option('--all', 'every step of a run, or every result of a batch')
+    .addOption(new Option('--call <call>', "a call's whole result; STEP:CALL if its id repeats").conflicts('step'))
+    .option('--step <number>', 'one step, with nothing shortened', wholeNumber(1))
+    .option('--request', 'with --step: what the model was sent')
+    .action((id: string, options: Options) => {
+      if (options.request && !options.step) throw new UsageError('--request needs a step. Add --step N.');
+      return withClient(async (client) =>
+        (await client.isBatch(id)) ? showBatch(client.getBatch(id), options) : showRun(client.get(id), options),
+      );
+    });
+}
+
+async function showRun(run: RunHandle, options: Options): Promise<void> {
+  const { call, step, json } = options;
+  if (options.follow) return follow(run, { json, readOnly: true });
+  if (call !== undefined) return showCall(run, call, options);
+  if (step && options.request) return print(JSON.stringify(await run.request(step), undefined, json ? undefined : 2));
+  if (step) return showStep(run, step, options);
+  if (json) return printJson(await run.report());
+  const report = await run.report(options.all ? {} : { lastSteps: LAST_STEPS });
+  print(describeRun(report, { holdups: await holdupsOf(run), url: run.url }));
+}
+
+async function showCall(run: RunHandle, call: string, { json }: Options): Promise<void> {
+  const result = await run.result(call);
+  if (json) return printJson(result);
+  print(describeContent(result));
+  if (typeof result !== 'string') note('With --json, images and documents are printed too.');
+}
+
+async function showStep(run: RunHandle, number: number, { json }: Options): Promise<void> {
+  const last = await latestStep(run);
+  const { steps } = await run.report({ lastSteps: Math.max(0, last - number + 1) + LAST_STEPS });
+  const step = steps.find((each) => each.step === number);
+  if (!step) throw new UsageError(`The run ${run.id} has ${count(last, 'step')}, and no record of a step ${number}.`);
+  return json ? printJson(step) : print(describeStep(step, true));
+}
+
+async function showBatch(batch: BatchHandle, options: Options): Promise<void> {
+  if (options.call !== undefined || options.step) {
+    throw new UsageError(`${batch.id} is a batch. Name one of its runs: ${command('list', '--batch', batch.id)}`);
+  }
+  if (options.follow) return followBatch(batch, { json: options.json, readOnly: true });
+  if (options.all) return printResults(batch, options);
+  const progress = await batch.progress();
+  if (options.json) return printJson(progress);
+  print(`${describeBatch(progress)}\nTo read the results: ${command('show', batch.id, '--all')}`);
+}

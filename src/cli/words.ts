@@ -1,0 +1,83 @@
+/** How things are put into words, wherever the command shows them. */
+import type { Approval, Holdup, RunError, Usage } from '../client/index.js';
+import { shellWord } from '../core/labels.js';
+import type { ResultContent } from '../core/log.js';
+import { dollars } from '../core/prices.js';
+import { readSettings } from '../service/settings.js';
+import { indent } from './output.js';
+
+/** A command to paste. */
+export const command = (verb: string, ...words: string[]): string =>
+  ['longhaul', verb, ...words.map((word) => (/^--[a-z]+$/.test(word) ? word : shellWord(word)))].join(' ');
+
+export const count = (n: number, noun: string): string => `${n.toLocaleString('en')} ${noun}${n === 1 ? '' : 's'}`;
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
+  if (ms < 100_000) return `${(ms / 1000).toFixed(1)} s`;
+  if (ms < 6_000_000) return `${Math.round(ms / 60_000)} min`;
+  return ms < 172_800_000 ? `${Math.round(ms / 3_600_000)} h` : `${Math.round(ms / 86_400_000)} days`;
+}
+
+/** In local time. Swedish happens to write dates as ISO 8601 does. */
+export const clock = (iso: string): string => new Date(iso).toLocaleString('sv');
+
+export function when(iso: string): string {
+  const ms = Date.parse(iso) - Date.now();
+  return ms > 0 ? `${clock(iso)} (in ${duration(ms)})` : clock(iso);
+}
+
+export function describeUsage({ inputTokens, outputTokens, usd }: Usage): string {
+  const tokens = `${inputTokens.toLocaleString('en')} tokens in, ${outputTokens.toLocaleString('en')} out`;
+  return usd === undefined ? tokens : `${dollars(usd)}, ${tokens}`;
+}
+
+export function describeContent(content: ResultContent): string {
+  if (typeof content === 'string') return content;
+  return content.map((block) => (block.type === 'text' ? block.text : `[${block.type}]`)).join('\n');
+}
+
+const WHY_IT_ASKS = {
+  rule: 'needs approval',
+  fork: 'needs approval, because this is a fork and the call is not idempotent',
+  interrupted: 'was interrupted, and may or may not have had its effect. A second try needs approval',
+};
+
+/** With the whole input, since a person decides by it. */
+export function describeApproval({ callId, tool, input, reason, subagent }: Approval): string {
+  const call = `${tool} (${callId})${subagent ? ` in the sub-agent ${subagent}` : ''}`;
+  return `${call} ${WHY_IT_ASKS[reason]}:\n${indent(JSON.stringify(input, undefined, 2))}`;
+}
+
+export const howToDecide = (id: string, callId: string): string =>
+  `Decide with: ${command('approve', id, callId)}\n         or: ${command('reject', id, callId)} --reason TEXT`;
+
+export function howToGoOn(id: string, error?: RunError): string {
+  const limit = /--max-(usd|steps)/.exec(error?.type === 'BudgetExceeded' ? error.message : '')?.[0];
+  return `To go on: ${command('resume', id)}${limit ? ` ${limit} N` : ''}`;
+}
+
+export function describeHoldup(id: string, holdup: Holdup): string {
+  switch (holdup.type) {
+    case 'noWorker':
+      return `No worker is running, so the run does not move. Start one: ${command(readSettings().embedded ? 'up' : 'worker')}`;
+    case 'workerFails':
+      return `The worker cannot take the run further (attempt ${holdup.attempt}). Its log says why.`;
+    case 'retry':
+      return `Waiting to retry ${holdup.callId ?? 'the model'}: attempt ${holdup.attempt} at ${when(holdup.at)}. Last error: ${holdup.reason}`;
+    case 'sleep':
+      return `Sleeping until ${when(holdup.until)}.`;
+    case 'approval':
+      return `Waiting for a person's approval.\n${howToDecide(id, holdup.callId)}`;
+    case 'message':
+      return `Waiting for the next message: ${command('run', '--chat', '--id', id)}`;
+    case 'subagent':
+      return `Waiting for a sub-agent: ${command('show', holdup.id)}`;
+    case 'batch':
+      return `Waiting for a turn in its batch: ${command('show', holdup.id)}`;
+    case 'model':
+      return 'Waiting for the model.';
+    case 'tool':
+      return `Waiting for the call ${holdup.callId}${holdup.progress ? `: ${holdup.progress}` : '.'}`;
+  }
+}
