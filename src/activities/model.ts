@@ -109,7 +109,7 @@ function retryWithin(retry: Retry, wasted: Spend, { usdLeft }: ModelTask, job: J
   return retry;
 }
 
-async function checkOutput(agent: Agent, text: string): Promise<Partial<Reply>> {
+export async function checkOutput(agent: Agent, text: string): Promise<Partial<Reply>> {
   try {
     const data: unknown = JSON.parse(text);
     return { output: agent.output ? JSON.parse(toJson(await parserOf(agent.output)(data))) : data };

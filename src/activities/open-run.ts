@@ -67,17 +67,7 @@ export class Opener {
     const limits = await this.clients.limitsOf(agent, model);
     const { usd, steps } = task.isSubagent ? ({} as AgentSpec['budget']) : DEFAULT_BUDGET;
     return {
-      format: FORMAT,
-      name: agent.name,
-      model,
-      system: systemOf(agent),
-      tools: [...tools.map(({ definition }) => definition), ...agent.serverTools],
-      traits: Object.fromEntries(tools.map((tool) => [tool.name, traitsOf(tool)])),
-      params: paramsOf(agent, model),
-      typed: agent.output !== undefined,
-      maxTokens: agent.maxTokens ?? Math.min(32_000, limits.output, Math.ceil(limits.context / 5)),
-      limits,
-      compactAtTokens: agent.compactAtTokens ?? 150_000,
+      ...specOfAgent(agent, tools, { model, limits }),
       budget: { usd: agent.budget?.usd ?? usd, steps: agent.budget?.steps ?? steps },
       prices,
     };
@@ -91,6 +81,28 @@ export class Opener {
     }
     return this.#searchable;
   }
+}
+
+/** The agent as the model meets it. Money is left to the caller. */
+export function specOfAgent(
+  agent: Agent,
+  tools: Tool[],
+  { model, limits }: Pick<AgentSpec, 'model' | 'limits'>,
+): AgentSpec {
+  return {
+    format: FORMAT,
+    name: agent.name,
+    model,
+    system: systemOf(agent),
+    tools: [...tools.map(({ definition }) => definition), ...agent.serverTools],
+    traits: Object.fromEntries(tools.map((tool) => [tool.name, traitsOf(tool)])),
+    params: paramsOf(agent, model),
+    typed: agent.output !== undefined,
+    maxTokens: agent.maxTokens ?? Math.min(32_000, limits.output, Math.ceil(limits.context / 5)),
+    limits,
+    compactAtTokens: agent.compactAtTokens ?? 150_000,
+    budget: {},
+  };
 }
 
 interface Listed {

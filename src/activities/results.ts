@@ -32,12 +32,12 @@ function plainly(_key: string, value: unknown): unknown {
 }
 
 /** The tool has run, so no value that it returns may turn into an error. */
-export function contentOf(returned: unknown): ResultContent {
+export function contentOf(returned: unknown, mediaLimit: number): ResultContent {
   if (typeof returned === 'string') return returned;
   if (returned === undefined) return '(done; the tool returned nothing)';
   try {
     const directive = directiveOf(returned);
-    return directive?.type === 'content' ? safeBlocks(directive.blocks) : toJson(returned);
+    return directive?.type === 'content' ? safeBlocks(directive.blocks, mediaLimit) : toJson(returned);
   } catch {
     return inspect(returned, { customInspect: false });
   }
@@ -45,8 +45,7 @@ export function contentOf(returned: unknown): ResultContent {
 
 const text = (value: string): ResultBlock => ({ type: 'text', text: value });
 
-function safeBlocks(blocks: ResultBlock[]): ResultContent {
-  const limit = currentLimits().media;
+function safeBlocks(blocks: ResultBlock[], limit: number): ResultContent {
   const room = { bytes: limit, blocks: MAX_MEDIA_BLOCKS };
   const safe = blocks.map(safeBlock).map((block) => {
     if (block.type === 'text') return block;

@@ -43,22 +43,27 @@ interface Try {
   attempt: number;
 }
 
-export async function runBody(task: ToolTask, { tool, input, ...identity }: Try, job: Job): Promise<BodyEnd> {
-  const contextWith = (signal: AbortSignal): ToolContext => ({
+export function runBody(task: ToolTask, { tool, input, ...identity }: Try, job: Job): Promise<BodyEnd> {
+  return endOfBody(tool, input, job.signal, {
     ...identity,
     callId: task.id,
     runId: executionOf().id,
-    signal,
     progress: (text) => job.update({ progress: brief(sanitise(String(text)), 500) }),
     wholeResult,
   });
+}
+
+export async function endOfBody(
+  tool: Tool,
+  input: unknown,
+  cancel: AbortSignal,
+  context: Omit<ToolContext, 'signal'>,
+): Promise<BodyEnd> {
   try {
-    return {
-      type: 'returned',
-      value: await within(tool.timeoutMs, job.signal, (signal) => tool.run(input, contextWith(signal))),
-    };
+    const value = await within(tool.timeoutMs, cancel, (signal) => tool.run(input, { ...context, signal }));
+    return { type: 'returned', value };
   } catch (thrown) {
-    job.signal.throwIfAborted();
+    cancel.throwIfAborted();
     return { type: kindOf(thrown), message: describeThrown(thrown) };
   }
 }

@@ -2,11 +2,11 @@ import { createHash } from 'node:crypto';
 import { Context } from '@temporalio/activity';
 import { stringify } from 'safe-stable-stringify';
 import type { Tool } from '../agents/tool.js';
-import { type CallOutcome, placeOf, type Result, samePlace } from '../core/log.js';
+import { type CallOutcome, placeOf, type Result } from '../core/log.js';
 import type { ToolTask } from '../core/protocol.js';
-import { describe, isOpen, LiveExecution, runIdOf } from '../history/live.js';
+import { describe, isOpen, runIdOf } from '../history/live.js';
 import { executionOf, type Job, lastBeat, type Retry } from './jobs.js';
-import { contentOf, errorResultOf, resultOf } from './results.js';
+import { contentOf, currentLimits, errorResultOf, resultOf } from './results.js';
 import { sanitise } from './secrets.js';
 import { directiveIn, runBody } from './tool-body.js';
 
@@ -46,7 +46,7 @@ export class ToolCall {
     if (directive?.type === 'delegate') return this.#delegate(directive.agent, directive.prompt);
     if (end.type === 'returned') {
       const repeat = task.repeatKeys?.[this.#fingerprint] ? { fingerprint: this.#fingerprint } : undefined;
-      return resultOf(task, contentOf(end.value), { ...more, repeat });
+      return resultOf(task, contentOf(end.value, currentLimits().media), { ...more, repeat });
     }
     if (end.type === 'unknown' && !this.idempotent) return this.interrupted(end.message);
     const mayRetry = end.type === 'retryable' || (this.idempotent && end.type !== 'refused');
@@ -71,30 +71,6 @@ export class ToolCall {
       return { type: 'retry', reason: `The sub-agent ${child} is still stopping.`, delayMs: 500 };
     const input = earlier ? { from: { id: child, execution: runIdOf(earlier) } } : { agent, prompt };
     return { type: 'delegated', ...placeOf(task), child, input };
-  }
-
-  /** What became of this call in the execution that the UI's Reset rewound: its result, a start alone, or nothing. */
-  async beforeReset(): Promise<Result | 'started' | undefined> {
-    const { client } = Context.current();
-    const { id, execution } = executionOf();
-    const { task } = this;
-    for (let from = (await LiveExecution.open(client, { id, execution }))?.resetFrom; from;) {
-      const rewound = await LiveExecution.open(client, { id, execution: from });
-      const entries = rewound?.log.map(({ entry }) => entry) ?? [];
-      const reply = entries.find((entry) => entry.type === 'reply' && entry.step === task.step);
-      const call =
-        reply?.type === 'reply'
-          ? reply.content.find((block) => block.type === 'tool_use' && block.id === task.id)
-          : undefined;
-      if (reply && digest(call?.type === 'tool_use' && [call.name, call.input]) !== this.#fingerprint) return undefined;
-      const last = entries.findLast(
-        (entry) => /^(started|gated|result)$/.test(entry.type) && 'index' in entry && samePlace(entry, task),
-      );
-      if (last?.type === 'result') return last;
-      if (last?.type === 'started') return 'started';
-      from = rewound?.resetFrom;
-    }
-    return undefined;
   }
 }
 

@@ -7,6 +7,7 @@ import { type CallOutcome, type GateReason, type Outcome, placeOf } from '../cor
 import type { Beat, ToolTask } from '../core/protocol.js';
 import { executionOf, type Jobs, lastBeat, type Retry } from './jobs.js';
 import { announce, isAnotherLiveWorker } from './presence.js';
+import { Resets } from './resets.js';
 import { errorResultOf } from './results.js';
 import { within } from './tool-body.js';
 import { interruptedResult, ToolCall } from './tool-call.js';
@@ -20,6 +21,7 @@ type Admission = { type: 'admitted'; call: ToolCall } | CallOutcome;
 export class Tools {
   /** No heartbeat may precede the fence, so a slow check loses its attempt. The next one finds it here. */
   readonly #admissions = new LRUCache<string, Promise<Admission>>({ max: 1000 });
+  readonly #resets = new Resets();
 
   constructor(
     private readonly agents: Map<string, Agent>,
@@ -51,17 +53,18 @@ export class Tools {
     let input: unknown;
     try {
       tool = await check(() => this.#find(task));
-      input = await check(() => parse(tool, task));
+      input = await check(() => parseInput(tool, task));
     } catch (error) {
       // A deploy can take a tool away, or change its schema, under a call that has begun.
       if (mayHaveRun && task.idempotent === false) return interruptedResult(task, 'its worker stopped');
       return errorResultOf(task, messageOf(error));
     }
     const call = new ToolCall(task, tool, input);
-    const earlier = task.wasReset && !call.idempotent && !task.approved ? await call.beforeReset() : undefined;
-    if (earlier) return earlier === 'started' ? call.interrupted('the run was reset') : earlier;
-    if (task.cutOff && !call.idempotent) return call.interrupted('the run was stopped while it ran');
     const hasBegun = lastBeat().starts !== undefined;
+    const earlier = task.wasReset && !call.idempotent && !hasBegun ? await this.#resets.verdictOn(task) : undefined;
+    if (earlier?.type === 'result') return earlier;
+    if (task.cutOff && !call.idempotent) return call.interrupted('the run was stopped while it ran');
+    if (earlier) return earlier;
     const reason =
       task.approved || hasBegun ? undefined : await gateOf(call, () => check(() => tool.needsApproval(input)));
     return reason ? { type: 'gated', ...placeOf(task), reason } : { type: 'admitted', call };
@@ -78,7 +81,7 @@ export class Tools {
   }
 }
 
-async function parse(tool: Tool, { input }: ToolTask): Promise<unknown> {
+export async function parseInput(tool: Tool, { input }: Pick<ToolTask, 'input'>): Promise<unknown> {
   try {
     if (typeof input === 'object' && input && UNPARSED_INPUT in input)
       throw new Error('The arguments are not a valid JSON object.');
@@ -91,7 +94,7 @@ async function parse(tool: Tool, { input }: ToolTask): Promise<unknown> {
 
 async function gateOf(call: ToolCall, rule: () => Promise<boolean>): Promise<GateReason | undefined> {
   if (await rule().catch(() => true)) return 'rule';
-  return call.task.guarded && !call.idempotent ? 'fork' : undefined;
+  return call.idempotent ? undefined : call.task.guard;
 }
 
 /** What follows if an earlier attempt left its mark and this process knows nothing of it. */

@@ -7,11 +7,14 @@ import { note } from './output.js';
 import { approvalsVerb } from './verbs/approvals.js';
 import { cancelVerb } from './verbs/cancel.js';
 import { decideVerbs } from './verbs/decide.js';
+import { diffVerb } from './verbs/diff.js';
 import { downVerb } from './verbs/down.js';
+import { exportVerb } from './verbs/export.js';
 import { forkVerb } from './verbs/fork.js';
 import { initVerb } from './verbs/init.js';
 import { listVerb } from './verbs/list.js';
 import { logsVerb } from './verbs/logs.js';
+import { replayVerb } from './verbs/replay.js';
 import { resumeVerb } from './verbs/resume.js';
 import { runVerb } from './verbs/run.js';
 import { sendVerb } from './verbs/send.js';
@@ -24,7 +27,7 @@ const WRONG_CALL = 2;
 const GROUPS = {
   'Run:': [runVerb, resumeVerb, forkVerb],
   'Steer:': [sendVerb, approvalsVerb, decideVerbs, cancelVerb],
-  'Inspect:': [listVerb, showVerb],
+  'Inspect:': [listVerb, showVerb, diffVerb, exportVerb, replayVerb],
   'Operate:': [initVerb, upVerb, downVerb, statusVerb, logsVerb, workerVerb],
 };
 

@@ -40,6 +40,7 @@ export function describeContent(content: ResultContent): string {
 const WHY_IT_ASKS = {
   rule: 'needs approval',
   fork: 'needs approval, because this is a fork and the call is not idempotent',
+  reset: 'needs approval, because the run was reset and may have done this before',
   interrupted: 'was interrupted, and may or may not have had its effect. A second try needs approval',
 };
 

@@ -4,7 +4,7 @@ import { UsageError } from '../core/errors.js';
 import { AGENT_ATTRIBUTE, RUN_WORKFLOW, type RunMemo, WAITING_ATTRIBUTE } from '../core/protocol.js';
 import type { RunStatus } from '../core/report.js';
 import { describe, runIdOf } from '../history/live.js';
-import { isSearchable } from '../history/search.js';
+import { isSearchable, quoted } from '../history/search.js';
 import type { Link } from './link.js';
 
 export interface ListOptions {
@@ -34,8 +34,6 @@ const TEMPORAL_STATUSES: Record<RunStatus, string[]> = {
   failed: ['Failed'],
   cancelled: ['Canceled', 'Terminated', 'TimedOut'],
 };
-
-const quoted = (text: string) => `'${text.replace(/[\\']/g, '\\$&')}'`;
 
 /** Open runs first, then the most recently ended. Sub-agents are left out: their parents name them. */
 export async function listRuns(link: Link, { limit = 20, ...filter }: ListOptions): Promise<RunSummary[]> {

@@ -26,8 +26,8 @@ export interface RunInput {
   chat?: boolean;
   budget?: Partial<Budget>;
   model?: string;
-  /** Calls that are not idempotent need approval. */
-  guarded?: boolean;
+  /** Calls that are not idempotent need approval: in a fork, or in a sub-agent of a run that was reset. */
+  guarded?: boolean | 'reset';
   /** Goes on from here: continue-as-new, resume, fork, or a message to a run that has ended. */
   from?: Origin;
   /** Lets the sender of `prompt` find it in the log. */

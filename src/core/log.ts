@@ -36,6 +36,8 @@ export interface Begun {
   type: 'begun';
   execution: string;
   input: RunInput;
+  /** The UI's Reset copied the beginning of this execution from another. Only inputs may depend on it, never commands. */
+  wasReset?: true;
 }
 
 /** A page of the context that this execution inherits. The last page has the state. */
@@ -130,7 +132,7 @@ export interface Result extends CallPlace {
   repeat?: { fingerprint: string; key?: string };
 }
 
-export type GateReason = 'rule' | 'fork' | 'interrupted';
+export type GateReason = 'rule' | 'fork' | 'reset' | 'interrupted';
 
 /** The call needs a person's approval. */
 export interface Gated extends CallPlace {

@@ -63,10 +63,11 @@ export interface ToolTask extends CallTask {
   /** As frozen in the spec. Absent for a tool that the model was never offered. */
   idempotent?: boolean;
   approved?: true;
-  guarded?: true;
+  /** Why it needs approval if it is not idempotent. */
+  guard?: 'fork' | 'reset';
   /** An earlier try left no outcome: its execution closed under it. */
   cutOff?: true;
-  /** The Temporal UI's Reset began this execution, so the one before may have run this call. */
+  /** The Temporal UI's Reset has rewound the run, which may have made this call before. */
   wasReset?: true;
   repeatKeys?: Record<string, string>;
 }

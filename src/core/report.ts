@@ -24,7 +24,7 @@ export interface Approval {
   callId: string;
   tool: string;
   input: unknown;
-  /** The tool's own rule, the guard of a fork, or a second try after an interruption. */
+  /** The tool's own rule, the guard of a fork or of a reset run, or a second try after an interruption. */
   reason: GateReason;
   /** The id of the sub-agent's run, if the call is in one. */
   subagent?: string;

@@ -41,7 +41,8 @@ export interface RunState {
   agent?: string;
   model?: string;
   chat: boolean;
-  guarded: boolean;
+  guarded: boolean | 'reset';
+  wasReset?: true;
   /** Limits given at start or resume, which override the agent's. */
   budget: Partial<Budget>;
   spec?: AgentSpec;
@@ -148,9 +149,10 @@ export function apply(state: RunState, entry: Entry): void {
   }
 }
 
-function begin(state: RunState, { execution, input }: Begun): void {
-  if (input.from?.seamless) return;
+function begin(state: RunState, { execution, input, wasReset }: Begun): void {
   if (input.from?.step !== undefined) fork(state, input.prompt);
+  if (wasReset) state.wasReset = true;
+  if (input.from?.seamless) return;
   state.key ||= execution;
   state.title ||= brief(input.prompt ?? '', 200);
   state.agent = input.agent ?? state.agent;
@@ -166,6 +168,7 @@ function begin(state: RunState, { execution, input }: Begun): void {
 /** A fork keeps the conversation and nothing that belongs to the original: not its bill, mail, decisions or keys. */
 function fork(state: RunState, prompt: string | undefined): void {
   Object.assign(state, { key: '', spend: NO_SPEND, budgetSteps: 0, requests: [], askedIds: {}, repeatKeys: {} });
+  delete state.wasReset;
   state.inbox = state.step === 0 && prompt === undefined ? state.inbox.slice(0, 1) : [];
   if (state.step === 0 && prompt !== undefined) state.title = '';
   state.calls = state.calls.map(({ phase, spent: _spent, ...call }) => {

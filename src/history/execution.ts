@@ -93,7 +93,8 @@ export class Execution {
     }
     const input = await decode<RunInput>(this.converter, started.input);
     if (input && !inputProblem(input)) this.input = input;
-    return { type: 'begun', execution: started.originalExecutionRunId || this.runId, input: this.input };
+    const execution = started.originalExecutionRunId || this.runId;
+    return { type: 'begun', execution, input: this.input, ...(this.runId !== execution && { wasReset: true }) };
   }
 
   async #entryOfScheduling(event: HistoryEvent): Promise<Entry | undefined> {

@@ -8,3 +8,6 @@ export function isSearchable(client: Client): Promise<boolean> {
     () => false,
   );
 }
+
+/** A string in a visibility query. */
+export const quoted = (text: string): string => `'${text.replace(/[\\']/g, '\\$&')}'`;

@@ -39,7 +39,8 @@ export class Recording {
     await inlineStored(this.converter, events);
     if (isBatchHistory(events)) {
       // Only to find out now, and not in the replayer, that the key is missing.
-      return void (await decode(this.converter, events[0]?.workflowExecutionStartedEventAttributes?.input));
+      await decode(this.converter, events[0]?.workflowExecutionStartedEventAttributes?.input);
+      return;
     }
     const execution = Object.assign(new Execution(id, runId, this.converter), { historyBytes });
     for (const event of events) await execution.take(event);

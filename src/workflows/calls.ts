@@ -1,4 +1,4 @@
-import { condition, setCurrentDetails, workflowInfo } from '@temporalio/workflow';
+import { condition, setCurrentDetails } from '@temporalio/workflow';
 import { type Gated, placeOf, type Sleep } from '../core/log.js';
 import type { SettleTask, ToolTask } from '../core/protocol.js';
 import { resultRoom, specOf } from '../core/queries.js';
@@ -70,7 +70,6 @@ async function answer(run: Run, call: OpenCall, { room, share }: Portion): Promi
 function runTool(run: Run, call: OpenCall, room: number, more?: Partial<ToolTask>): Promise<void> {
   const { state } = run;
   const { id, name, input } = call;
-  const { runId, originalExecutionRunId } = workflowInfo();
   const task: ToolTask = {
     id,
     name,
@@ -80,8 +79,8 @@ function runTool(run: Run, call: OpenCall, room: number, more?: Partial<ToolTask
     runKey: state.key,
     room,
     idempotent: specOf(state).traits[name]?.idempotent,
-    ...(state.guarded && { guarded: true }),
-    ...(runId !== originalExecutionRunId && { wasReset: true }),
+    ...(state.guarded && { guard: state.guarded === 'reset' ? 'reset' : 'fork' }),
+    ...(state.wasReset && { wasReset: true }),
     ...(Object.keys(state.repeatKeys).length > 0 && { repeatKeys: state.repeatKeys }),
     ...more,
   };

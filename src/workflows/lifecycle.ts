@@ -26,7 +26,8 @@ export async function openRun(run: Run): Promise<void> {
     await run.perform('carry', { from: input.from, page: run.pagesCarried }, 'Carry the context over');
   }
   if (state.failure && !state.key) throw new Stop(state.failure);
-  run.append({ type: 'begun', execution: workflowInfo().originalExecutionRunId, input });
+  const { runId, originalExecutionRunId: execution } = workflowInfo();
+  run.append({ type: 'begun', execution, input, ...(runId !== execution && { wasReset: true }) });
   if (!input.from?.seamless) await describeAgent(run);
   publish(run);
   // Temporal has kept any earlier signals until now, when there is a state to add them to.

@@ -33,7 +33,7 @@ export async function runSubagent(
   if (depth > MAX_DEPTH) return { text: `Sub-agents nest at most ${MAX_DEPTH} deep. Do this yourself.`, isError: true };
   const input: RunInput = {
     ...delegated.input,
-    guarded: run.state.guarded,
+    guarded: run.state.wasReset ? 'reset' : run.state.guarded,
     parent: { id: run.id, ...placeOf(call), depth },
     allowance: { usd: (call.spent?.spend.usd ?? 0) + share.usd, steps: (call.spent?.steps ?? 0) + share.steps },
   };
