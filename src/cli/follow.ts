@@ -11,7 +11,8 @@ import { command, describeApproval, describeHoldup, describeUsage, howToDecide, 
 
 /** Someone who joins a run sees this many of its steps. */
 const RECAP_STEPS = 5;
-const SILENCE_MS = 3000;
+/** A run moves again within this time of a crash. */
+const SILENCE_MS = 8000;
 
 export interface FollowOptions extends LaunchOptions {
   /** Takes messages from this keyboard whenever the run waits for one. */
@@ -60,6 +61,7 @@ class Follower {
   async follow(fromStep: number): Promise<void> {
     const silence = setTimeout(() => void this.#explainSilence(), SILENCE_MS);
     try {
+      if (this.options.readOnly) await this.#explainSilence();
       for await (const event of this.run.events({ fromStep })) {
         silence.refresh();
         if (event.type === 'approval') await this.#seeTo(event);

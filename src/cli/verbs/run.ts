@@ -52,7 +52,7 @@ async function runOne(argument: string | undefined, options: Options): Promise<v
             chat,
             budget: budgetOf(options),
           });
-    if (run.isNew) note(`Started ${run.id}.`, 'dim');
+    if (run.isNew) note(`Started ${run.id}. ${run.url ?? ''}`, 'dim');
     else note(`The run ${run.id} exists, so nothing was started. To add to it: ${command('send', run.id)} TEXT`);
     await follow(run, { ...following, fromStep: run.isNew ? 1 : undefined });
   });

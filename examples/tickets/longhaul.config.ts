@@ -1,0 +1,39 @@
+import { appendFileSync, existsSync, readFileSync } from 'node:fs';
+import { defineAgent, defineTool } from 'longhaul';
+import { z } from 'zod';
+import { scriptedClient } from './model.js';
+
+/** Stands in for a payment provider. */
+const LEDGER = 'refunds.txt';
+
+const order = z.object({ order: z.number().int() });
+
+const refundsOf = (id: number) =>
+  (existsSync(LEDGER) ? readFileSync(LEDGER, 'utf8') : '').split('\n').filter((line) => line.startsWith(`${id} `));
+
+const lookUpOrder = defineTool({
+  name: 'look_up_order',
+  description: "Get an order's price, where it is, and whether it has been refunded.",
+  inputSchema: order,
+  idempotent: true,
+  run: ({ order }) => ({ usd: 5 + ((order * 37) % 131), state: 'shipped', refunded: refundsOf(order).length > 0 }),
+});
+
+const refund = defineTool({
+  name: 'refund',
+  description: 'Pay an amount back to the customer.',
+  inputSchema: order.extend({ usd: z.number().positive() }),
+  needsApproval: ({ usd }) => usd > 100,
+  run({ order, usd }) {
+    appendFileSync(LEDGER, `${order} $${usd}\n`);
+    return 'Refunded.';
+  },
+});
+
+export default defineAgent({
+  name: 'support',
+  system: 'You answer support tickets. Look the order up first. Refund what arrived broken.',
+  tools: [lookUpOrder, refund],
+  // Without this line, the agent talks to Claude.
+  client: await scriptedClient(),
+});
