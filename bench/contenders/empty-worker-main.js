@@ -1,0 +1,17 @@
+// It is made by `createWorker`, so whatever tunes longhaul's worker tunes the floor's too.
+import { fileURLToPath } from 'node:url';
+import { takeOverProcess } from '../../dist/host/process.js';
+import { createWorker } from '../../dist/worker.js';
+import { serve } from '../harness/rpc.js';
+import agents from './agents.js';
+
+takeOverProcess();
+const worker = await createWorker({
+  agents,
+  workflowsPath: fileURLToPath(new URL('empty-workflow.js', import.meta.url)),
+  activities: { nothing: async () => {} },
+  // The codec and the payload storage are longhaul's own cost.
+  dataConverter: {},
+});
+serve({});
+await worker.run();

@@ -1,0 +1,29 @@
+// What any agent on Temporal must pay: two activities a step, and the model requests.
+import assert from 'node:assert/strict';
+
+const TASK_QUEUE = 'floor';
+
+export async function startFloor(lab, { client, env }) {
+  const [call] = await Promise.all([
+    lab.fork(new URL('sdk-loop-main.js', import.meta.url)),
+    lab.fork(new URL('empty-worker-main.js', import.meta.url), { env: { ...env, LONGHAUL_TASK_QUEUE: TASK_QUEUE } }),
+  ]);
+  const { workflow } = client.temporal;
+  const execute = ({ id, steps }) =>
+    workflow.execute('emptySteps', { workflowId: id, taskQueue: TASK_QUEUE, args: [steps] });
+
+  const requests = { run: (jobs) => call('run', jobs) };
+  const activities = {
+    run: (jobs) => Promise.all(jobs.map(execute)),
+    async verify({ id, steps }) {
+      const { events } = await workflow.getHandle(id).fetchHistory();
+      const done = events.filter((event) => event.activityTaskCompletedEventAttributes).length;
+      assert(done === 2 * steps, `The floor ran ${done} activities for ${steps} steps.`);
+    },
+  };
+  const both = {
+    run: async (jobs) => (await Promise.all([requests.run(jobs), activities.run(jobs)]))[0],
+    verify: (job, answer) => Promise.all([lab.model.verify(job, answer), activities.verify(job)]),
+  };
+  return { requests, activities, both };
+}

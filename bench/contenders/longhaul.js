@@ -1,0 +1,35 @@
+import { existsSync, readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { AGENTS, COMMAND } from '../harness/command.js';
+
+/** `longhaul worker`, in a process of its own. */
+export function startLonghaul(lab, { client, env }) {
+  const { pid } = lab.spawnNode('longhaul', [COMMAND, 'worker', '--config', AGENTS], { env });
+  const start = (agent, { id, prompt }) => client.start(agent, prompt, { id });
+  // The wait that the other contenders on Temporal get, which reads no history.
+  const answerOf = async ({ id }) => (await client.temporal.workflow.getHandle(id).result()).text;
+
+  async function follow(job, run) {
+    for await (const event of run.events()) if (event.type === 'end') return answerOf(job);
+  }
+  const contender = (agent, finish) => ({
+    run: (jobs) => Promise.all(jobs.map(async (job) => finish(job, await start(agent, job)))),
+  });
+
+  return {
+    pid,
+    start,
+    answerOf,
+    idempotent: contender('idempotent', answerOf),
+    fenced: contender('fenced', answerOf),
+    followed: contender('idempotent', follow),
+    /** The job's history, and whatever this server's runs have stored beside theirs. */
+    storedBytes: async ({ id }) => (await client.get(id).report()).historyBytes + bytesIn(env.LONGHAUL_PAYLOAD_DIR),
+  };
+}
+
+function bytesIn(directory) {
+  const names = existsSync(directory) ? readdirSync(directory, { recursive: true }) : [];
+  const entries = names.map((name) => statSync(join(directory, name)));
+  return entries.reduce((sum, entry) => sum + (entry.isFile() ? entry.size : 0), 0);
+}

@@ -1,0 +1,32 @@
+import { execFile } from 'node:child_process';
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { embeddedStatus, stopEmbedded } from '../../dist/embedded/index.js';
+import { settingsFrom } from '../../dist/service/settings.js';
+
+export const COMMAND = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+export const AGENTS = fileURLToPath(new URL('../contenders/agents.js', import.meta.url));
+
+/** Runs `longhaul` to its end, and gives what it printed as its result. */
+export async function runCommand(lab, args, { cwd = lab.directory, env } = {}) {
+  const options = { cwd, env: { ...lab.env, ...env }, maxBuffer: Infinity, timeout: 600_000 };
+  const { stdout } = await promisify(execFile)(process.execPath, [COMMAND, ...args], options);
+  return stdout.trim();
+}
+
+/** A user's directory with a config, served by the embedded service. */
+export function newProject(lab) {
+  const cwd = mkdtempSync(join(lab.directory, 'project-'));
+  writeFileSync(join(cwd, 'package.json'), JSON.stringify({ type: 'module' }));
+  writeFileSync(join(cwd, 'longhaul.config.ts'), `export { default } from ${JSON.stringify(AGENTS)};\n`);
+  const settings = settingsFrom({}, { home: join(cwd, '.longhaul') });
+  const project = {
+    longhaul: (...args) => runCommand(lab, args, { cwd }),
+    status: () => embeddedStatus(settings),
+    stop: () => stopEmbedded(settings),
+  };
+  lab.defer(project.stop);
+  return project;
+}

@@ -1,0 +1,31 @@
+import assert from 'node:assert/strict';
+import { PAGE_BYTES } from './job.js';
+import { until } from './sampling.js';
+
+/** The mock model, which is also the witness of what each contender did. */
+export async function startModel(lab) {
+  const call = await lab.fork(new URL('model-main.js', import.meta.url));
+  const model = {
+    url: await call('url'),
+    /** Each is `{ page, isSummary, bytes, at }`, where `page` is the last that the request held. */
+    requestsOf: (job) => call('requestsOf', job.id),
+    latestOf: (job) => call('latestOf', job.id),
+    reaches: (job, page) => until(`page ${page}`, async () => (await model.latestOf(job))?.page >= page),
+    release: (job) => call('release', job.id),
+
+    /** Throws unless the job took every step in order, each with the whole transcript, and gave the answer. */
+    async verify(job, answer, { repeats = 0 } = {}) {
+      assert(answer === job.answer, `A job ended with ${JSON.stringify(answer)}, not with its answer.`);
+      let next = 0;
+      let summarised = 0;
+      for (const { page, isSummary, bytes } of await model.requestsOf(job)) {
+        assert(bytes > (page - summarised) * PAGE_BYTES, `The request after page ${page} lacked earlier pages.`);
+        if (isSummary) summarised = page;
+        else if (page === next) next++;
+        else assert(page === next - 1 && repeats-- > 0, `A job sent page ${page} when ${next} was due.`);
+      }
+      assert(next === job.steps + 1, `A job took ${next - 1} of its ${job.steps} steps.`);
+    },
+  };
+  return model;
+}

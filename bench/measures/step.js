@@ -1,0 +1,32 @@
+import { startFloor } from '../contenders/floor.js';
+import { startLonghaul } from '../contenders/longhaul.js';
+import { interleave } from '../harness/sampling.js';
+import { atMost, medianOf, ratioRow } from '../harness/table.js';
+import { startTemporal } from '../harness/temporal.js';
+import { stepTrial } from '../harness/trial.js';
+
+export async function step(lab) {
+  const steps = lab.size(200);
+  const temporal = await startTemporal(lab);
+  const { idempotent, fenced, followed } = startLonghaul(lab, temporal);
+  const { activities, requests } = await startFloor(lab, temporal);
+  const ms = await interleave(lab.repeats, {
+    idempotent: stepTrial(lab, idempotent, steps),
+    activities: stepTrial(lab, activities, steps),
+    fenced: stepTrial(lab, fenced, steps),
+    requests: stepTrial(lab, requests, steps),
+    followed: stepTrial(lab, followed, steps),
+  });
+
+  const floor = medianOf(
+    ms.activities.map((time, round) => time + ms.requests[round]),
+    'ms',
+  );
+  const ours = medianOf(ms.idempotent, 'ms');
+  return [
+    ratioRow(`time for a step, ${steps} × 4 KB`, ours, 'floor', floor, atMost(1.1)),
+    ratioRow('the same, tool not idempotent', medianOf(ms.fenced, 'ms'), 'floor', floor, atMost(1.1)),
+    ratioRow('the same, followed by `events()`', medianOf(ms.followed, 'ms'), 'floor', floor),
+    ratioRow('the same, against no durability', ours, 'SDK loop', medianOf(ms.requests, 'ms')),
+  ];
+}

@@ -1,0 +1,37 @@
+// longhaul beside its floor and its peers. See docs/benchmarks.md.
+import { Argument } from 'commander';
+import { benchCommand, positive, runMeasures, whole } from './harness/program.js';
+import { aiSdk } from './measures/ai-sdk.js';
+import { command } from './measures/command.js';
+import { dbos, langGraph } from './measures/engines.js';
+import { follow } from './measures/follow.js';
+import { history } from './measures/history.js';
+import { kill } from './measures/kill.js';
+import { list } from './measures/list.js';
+import { step } from './measures/step.js';
+import { throughput } from './measures/throughput.js';
+import { waiting } from './measures/waiting.js';
+
+const MEASURES = {
+  step,
+  'ai-sdk': aiSdk,
+  history,
+  throughput,
+  waiting,
+  kill,
+  command,
+  follow,
+  list,
+  langgraph: langGraph,
+  dbos,
+};
+
+const program = benchCommand('npm run bench --')
+  .addArgument(new Argument('[measures...]', 'run only these').choices(Object.keys(MEASURES)))
+  .option('--scale <factor>', 'multiply every size by this', positive, 1)
+  .option('--repeats <count>', 'timed rounds after the warm-up', whole, 5)
+  .parse();
+
+const chosen = Object.entries(MEASURES).filter(([name]) => program.args.length === 0 || program.args.includes(name));
+const rows = await runMeasures(chosen, program.opts());
+process.exit(rows.some(({ error }) => error) ? 1 : 0);
