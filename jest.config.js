@@ -1,5 +1,5 @@
 export default {
-  roots: ['test'],
+  roots: ['test', 'examples'],
   testMatch: ['**/*.test.ts'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] },

@@ -41,6 +41,9 @@ export async function readContents(source: Source): Promise<Contents> {
 
 export function unreadable(source: Source, error: unknown): unknown {
   if (isNamed(error, 'UsageError')) return error;
+  if (isNamed(error, 'ExternalStorageNotConfiguredError')) {
+    return new UsageError('This history refers to stored payloads. Set LONGHAUL_PAYLOAD_DIR as the workers do.');
+  }
   return new UsageError(
     `Cannot read ${typeof source === 'string' ? source : 'the export'}: ${brief(messageOf(error), 200)}. Give the ` +
       'output of longhaul export or of temporal workflow show -o json, or an encoded download from the Temporal UI.',

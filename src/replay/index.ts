@@ -1,5 +1,6 @@
+import type { HistoryAndWorkflowId } from '@temporalio/client';
 import proto from '@temporalio/proto';
-import { type ReplayWorkerOptions, Worker } from '@temporalio/worker';
+import { type ReplayResult, type ReplayWorkerOptions, Worker } from '@temporalio/worker';
 import type { RunReport } from '../core/report.js';
 import { prebuiltBundle } from '../host/workflow-bundle.js';
 import type { History, Source } from './file.js';
@@ -32,42 +33,46 @@ export interface Replayed {
 export async function replay(source: Source, options: ReadOptions = {}): Promise<Replayed> {
   const recording = await Recording.read(source, options);
   const { id, histories, converter } = recording;
-  const replayer = {
+  const divergence = await firstDivergence(histories, {
     workflowBundle: prebuiltBundle(),
     // Without the storage, to which the replayer would write.
     dataConverter: { ...options.dataConverter, payloadCodecs: converter.payloadCodecs, externalStorage: undefined },
-  };
-  const failure = await firstFailure(replayer, histories);
-  if (failure) return { id, executions: histories.length, reports: [], divergence: await locate(replayer, failure) };
+  });
+  if (divergence) return { id, executions: histories.length, reports: [], divergence };
   const reports = await Promise.all(recording.runIds.map((each) => recording.report(each)));
   return { id, executions: histories.length, reports };
 }
 
-interface Failure {
-  history: History;
-  error: Error;
-}
+type ErrorIn = (id: string, events: History['events']) => Promise<Error | undefined>;
 
-async function firstFailure(replayer: ReplayWorkerOptions, histories: History[]): Promise<Failure | undefined> {
-  const queue = histories.map(({ id, events }) => ({ workflowId: id, history: { events } }));
-  let index = 0;
-  for await (const { error } of Worker.runReplayHistories(replayer, queue)) {
-    const history = histories[index++];
-    if (error && history) return { history, error };
+async function firstDivergence(histories: History[], options: ReplayWorkerOptions): Promise<Divergence | undefined> {
+  // The replayer takes a history only when asked for a result, so one serves for all.
+  const queue: HistoryAndWorkflowId[] = [];
+  const results = Worker.runReplayHistories(options, queue);
+  const errorIn: ErrorIn = async (workflowId, events) => {
+    queue.push({ workflowId, history: { events } });
+    return ((await results.next()).value as ReplayResult).error;
+  };
+  try {
+    for (const history of histories) {
+      const error = await errorIn(history.id, history.events);
+      if (error) return await locate(history, error, errorIn);
+    }
+    return undefined;
+  } finally {
+    await results.return?.();
   }
-  return undefined;
 }
 
 /** The replayer seldom says which event it stopped at, so this looks for the shortest beginning that fails. */
-async function locate(replayer: ReplayWorkerOptions, { history, error }: Failure): Promise<Divergence> {
-  const { id, runId, events } = history;
+async function locate({ id, runId, events }: History, error: Error, errorIn: ErrorIn): Promise<Divergence> {
   // The first two events come before any code has run.
   let [passes, fails] = [2, events.length];
   while (fails - passes > 1) {
     const length = (passes + fails) >> 1;
-    if (await firstFailure(replayer, [{ ...history, events: events.slice(0, length) }])) fails = length;
+    if (await errorIn(id, events.slice(0, length))) fails = length;
     else passes = length;
   }
   const eventType = proto.temporal.api.enums.v1.EventType[events[fails - 1]?.eventType ?? 0] ?? '';
-  return { id, execution: runId, eventId: fails, eventType, reason: error.message };
+  return { id, execution: runId, eventId: fails, eventType, reason: error.message.replace(/^.*?Details: /, '') };
 }

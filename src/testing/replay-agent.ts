@@ -1,4 +1,3 @@
-import { AssertionError } from 'node:assert';
 import { specOfAgent } from '../activities/open-run.js';
 import { type Agent, agentsByName } from '../agents/agent.js';
 import type { Tool } from '../agents/tool.js';
@@ -130,6 +129,8 @@ async function checkRequest({ id, agent, state }: Scene, entry: Entry, today: Ag
 function refute(id: string, where: string, difference: Difference | undefined): void {
   if (!difference) return;
   const [recorded, now] = excerptsOf(difference);
-  const message = `The agent differs from the run ${id} at ${where}, in ${difference.what}:\n  recorded: ${recorded}\n  now:      ${now}`;
-  throw new AssertionError({ message, expected: difference.a, actual: difference.b, operator: 'deepStrictEqual' });
+  // Not an AssertionError, whose message jest replaces with both values in full.
+  throw new Error(
+    `The agent differs from the run ${id} at ${where}, in ${difference.what}:\n  recorded: ${recorded}\n  now:      ${now}`,
+  );
 }

@@ -1,0 +1,35 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { Readable } from 'node:stream';
+import { gunzipSync } from 'node:zlib';
+import { replay } from '../../src/replay/index.js';
+import { Recording } from '../../src/replay/recording.js';
+import '../support/stack.js'; // Quiets the replayer's log.
+import { scenarios } from './scenarios.js';
+
+const files = readdirSync('test/histories');
+
+function saved(name) {
+  const file = files.find((each) => each.startsWith(`${name}.json`));
+  const bytes = readFileSync(`test/histories/${file}`);
+  return (file.endsWith('.gz') ? gunzipSync(bytes) : bytes).toString();
+}
+
+const EXECUTIONS = { 'sub-agent': 2, 'continue-as-new': 2, resume: 2, fork: 2, batch: 3 };
+const names = Object.keys(scenarios);
+
+test('every saved history still replays', async () => {
+  // As one export, since starting a replayer takes longer than all of these.
+  const executions = names.flatMap((name) => JSON.parse(saved(name)).executions);
+  const replayed = await replay(Readable.from([JSON.stringify({ executions })]), { dataConverter: {} });
+  expect([replayed.divergence, replayed.executions]).toEqual([undefined, executions.length]);
+});
+
+test.each(names)('a saved history still reads as it did: %s', async (name) => {
+  const recording = await Recording.read(Readable.from([saved(name)]), { dataConverter: {} });
+  expect(recording.histories).toHaveLength(EXECUTIONS[name] ?? 1);
+  expect(await Promise.all(recording.runIds.map((id) => recording.report(id)))).toMatchObject(scenarios[name].expected);
+});
+
+test('no saved history names a host or a path', () => {
+  expect(names.filter((name) => /\d@\w|node_modules|\.[jt]s:\d/.test(saved(name)))).toEqual([]);
+});
