@@ -112,7 +112,7 @@ export const scenarios = {
     'look',
     [[thinking(), call('look', { tag: 'x' })], badKey],
     calls({ result: 'x ok' }),
-    onceIdle(async (run) => void (await run.resume())),
+    onceIdle((run) => run.resume().then(() => run)),
   ),
   fork: scenario(
     'look',

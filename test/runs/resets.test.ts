@@ -18,7 +18,7 @@ const schedules = (type) => (event) => event.activityTaskScheduledEventAttribute
 const latestRunId = async (run) => (await s.temporal.workflow.getHandle(run.id).describe()).runId;
 
 /** Resets to the workflow task that made the first event that matches, or the last, as the UI's button does. */
-async function reset(run, matches, replies, { runId = undefined, last = false } = {}) {
+async function reset(run, matches, replies, { runId, last = false } = {}) {
   const { events } = await s.temporal.workflow.getHandle(run.id, runId).fetchHistory();
   const before = events.slice(0, last ? events.findLastIndex(matches) : events.findIndex(matches));
   s.model.play(sequence(...replies));
