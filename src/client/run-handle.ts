@@ -4,6 +4,7 @@ import { needsPerson } from '../core/queries.js';
 import { reportOf, type RunReport } from '../core/report.js';
 import { type ModelRequest, stepRequest } from '../core/request.js';
 import type { Budget } from '../core/spec.js';
+import { stateOf } from '../core/state.js';
 import { transcriptOf } from '../core/transcript.js';
 import { exportOf } from '../history/export.js';
 import { entriesOf, logOf, ownBytesOf } from '../history/lineage.js';
@@ -77,13 +78,15 @@ export class RunHandle<Output = unknown> {
     return wholeOf(converterOf(this.#link.temporal), result);
   }
 
-  /** What the model was sent for that step. For the step after the last, what it is being sent or would be. */
+  /** What the model was sent for that step. For the step after the last, what failed, is being sent or would be. */
   async request(step: number): Promise<ModelRequest> {
     const { current } = await this.#reader.snapshot();
     const entries = entriesOf(logOf(await this.#reader.lineage(current, step - 1)));
-    const position = entries.findIndex((entry) => entry.type === 'reply' && entry.step === step);
-    const reply = entries[position];
-    const { state, items } = transcriptOf(reply ? entries.slice(0, position) : entries);
+    const reply = entries.find((entry) => entry.type === 'reply' && entry.step === step);
+    const failed =
+      stateOf(entries).failure && entries.findLast(({ type }) => type === 'discarded' || type === 'overflow');
+    const answer = reply ?? failed;
+    const { state, items } = transcriptOf(answer ? entries.slice(0, entries.indexOf(answer)) : entries);
     if (state.step !== step - 1 || !state.spec || state.calls.length > 0) {
       throw new UsageError(`The run ${this.id} has no request for step ${step}. See its steps with: longhaul show`);
     }

@@ -67,7 +67,7 @@ export async function openProject(settings = {}) {
     model,
     write: (name, body = '') => fs.writeFileSync(join(dir, name), body),
     read: (name) => (fs.existsSync(join(dir, name)) ? fs.readFileSync(join(dir, name), 'utf8') : ''),
-    spawn: (args) => spawn(process.execPath, [BIN, ...args], { cwd: dir, env }),
+    spawn: (args, nodeArgs = []) => spawn(process.execPath, [...nodeArgs, BIN, ...args], { cwd: dir, env }),
     cli: (args, more = {}) =>
       new Promise<{ code; stdout; stderr }>((done) => {
         const options = { cwd: dir, env: { ...env, ...more }, maxBuffer: 1 << 26 };

@@ -53,7 +53,8 @@ async function runOne(argument: string | undefined, options: Options): Promise<v
             budget: budgetOf(options),
           });
     if (run.isNew) note(`Started ${run.id}. ${run.url ?? ''}`, 'dim');
-    else note(`The run ${run.id} exists, so nothing was started. To add to it: ${command('send', run.id)} TEXT`);
+    else note(`The run ${run.id} exists, so nothing was started.`);
+    if (!run.isNew && early) note(`To give it the prompt as a message: ${command('send', run.id)} TEXT`);
     await follow(run, { ...following, fromStep: run.isNew ? 1 : undefined });
   });
 }
