@@ -1,18 +1,13 @@
 import { NativeConnection, Worker, type WorkerOptions, type WorkerPlugin } from '@temporalio/worker';
-import { createActivities } from './activities/index.js';
-import { type Agent, agentsByName } from './agents/agent.js';
-import { prebuiltBundle } from './host/workflow-bundle.js';
+import { agentPlugin, type AgentPluginOptions } from './host/plugin.js';
 import { dataConverterFor } from './service/converter.js';
 import { readSettings, type Settings } from './service/settings.js';
 import { findTarget, unreachable } from './service/target.js';
 
-export interface CreateWorkerOptions extends Partial<WorkerOptions> {
-  agents: Agent[];
-  /** How many model requests this worker makes at a time. */
-  maxModelRequests?: number;
-  /** Default: from the environment and `.env`. */
-  settings?: Settings;
-}
+export { createLogger } from './host/logger.js';
+export { agentPlugin, type AgentPluginOptions } from './host/plugin.js';
+
+export interface CreateWorkerOptions extends AgentPluginOptions, Partial<WorkerOptions> {}
 
 const TUNING = {
   stickyQueueScheduleToStartTimeout: '1s',
@@ -27,24 +22,25 @@ const ACTIVITY_SLOTS = 1000;
 
 /** A worker for these agents. Without a `connection` it connects by the settings, and disconnects after `run()`. */
 export async function createWorker(options: CreateWorkerOptions): Promise<Worker> {
-  const { agents, settings = readSettings(), maxModelRequests = settings.maxModelRequests, ...overrides } = options;
-  const activities = { ...createActivities({ agents, maxModelRequests }), ...overrides.activities };
-  const own = overrides.connection ? undefined : await connect(settings);
-  const cleanUp = () => Promise.allSettled([...closeSources(agents), own?.connection.close()]);
-  const cleanUpAfterRun: WorkerPlugin = { name: 'longhaul', runWorker: (worker, run) => run(worker).finally(cleanUp) };
+  const { agents, maxModelRequests, settings = readSettings({ ownService: !!options.connection }), ...rest } = options;
+  const plugin = agentPlugin({ agents, maxModelRequests, settings });
+  const own = rest.connection ? undefined : await connect(settings);
+  const disconnect = () => Promise.allSettled([own?.connection.close()]);
+  const disconnecting: WorkerPlugin = {
+    name: 'longhaul-connection',
+    runWorker: (worker, run) => run(worker).finally(disconnect),
+  };
   return Worker.create({
     ...TUNING,
-    ...(!overrides.tuner && { maxConcurrentActivityTaskExecutions: ACTIVITY_SLOTS }),
-    ...(!overrides.workflowsPath && { workflowBundle: prebuiltBundle() }),
+    ...(!rest.tuner && { maxConcurrentActivityTaskExecutions: ACTIVITY_SLOTS }),
     taskQueue: settings.taskQueue,
-    dataConverter: dataConverterFor(settings),
     ...own,
-    ...overrides,
+    ...rest,
     ...(own && { connection: own.connection }),
-    activities,
-    plugins: [cleanUpAfterRun, ...(overrides.plugins ?? [])],
+    dataConverter: dataConverterFor(settings, rest.dataConverter),
+    plugins: [disconnecting, plugin, ...(rest.plugins ?? [])],
   }).catch(async (error: unknown) => {
-    await cleanUp();
+    await disconnect();
     throw error;
   });
 }
@@ -55,9 +51,4 @@ async function connect(settings: Settings) {
     throw unreachable(target, error);
   });
   return { connection, namespace: target.namespace };
-}
-
-function closeSources(agents: Agent[]): Promise<void>[] {
-  const sources = new Set([...agentsByName(agents).values()].flatMap((agent) => agent.sources));
-  return [...sources].map((source) => source.close());
 }

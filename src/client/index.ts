@@ -15,6 +15,7 @@ import { RunHandle } from './run-handle.js';
 
 export { type RunError, UsageError } from '../core/errors.js';
 export type { Approval, Call, Decision, RunReport, RunStatus, Source, Step, Usage } from '../core/report.js';
+export { agentDataConverter } from '../service/converter.js';
 export type { BatchHandle, BatchOptions, BatchProgress } from './batch-handle.js';
 export type { RunDiff } from './diff.js';
 export type { ForkOptions } from './fork.js';

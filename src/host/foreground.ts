@@ -1,20 +1,25 @@
-import { createWorker } from '../worker.js';
+import type { Client } from '@temporalio/client';
+import { agentsByName } from '../agents/agent.js';
 import { connectService } from '../service/connection.js';
-import type { Settings } from '../service/settings.js';
+import { listenAddress, type Settings } from '../service/settings.js';
+import { createWorker } from '../worker.js';
 import { findConfig } from './config-path.js';
 import { loadAgents } from './config.js';
 import { hasCredentials, missingCredentials, usesDefaultClient } from './credentials.js';
+import { serveHealth } from './health.js';
 import { keyProblems } from './key-check.js';
 import { takeOverProcess } from './process.js';
-import { agentsByName } from '../agents/agent.js';
 
 /** Serves a config in this process. The first SIGINT or SIGTERM drains it, and a second ends it at once. */
 export async function runForegroundWorker(settings: Settings, config: string | undefined): Promise<void> {
-  const logger = takeOverProcess();
+  const health = listenAddress(settings, 'LONGHAUL_HEALTH_ADDRESS');
+  const logger = takeOverProcess(listenAddress(settings, 'LONGHAUL_METRICS_ADDRESS'));
   const agents = [...agentsByName(await loadAgents(findConfig(config))).values()];
   if (agents.some(usesDefaultClient) && !(await hasCredentials(process.env))) throw missingCredentials();
-  await checkService(settings);
+  const { temporal } = await connectService(settings);
+  await checkKeys(temporal, settings);
   const worker = await createWorker({ agents, settings });
+  if (health) await serveHealth(health, worker, temporal);
   const drain = () => {
     if (worker.getState() !== 'RUNNING') process.exit(1);
     logger.info('Letting running calls finish. A second signal ends them');
@@ -26,8 +31,7 @@ export async function runForegroundWorker(settings: Settings, config: string | u
 }
 
 /** One run under a stray key must not keep a fleet from starting, so only a worker that can read none is refused. */
-async function checkService(settings: Settings): Promise<void> {
-  const { temporal, close } = await connectService(settings);
-  const { checked, problems } = await keyProblems(temporal, settings).finally(close);
+async function checkKeys(temporal: Client, settings: Settings): Promise<void> {
+  const { checked, problems } = await keyProblems(temporal, settings);
   if (problems[0] && problems.length === checked) throw problems[0];
 }

@@ -11,6 +11,12 @@ const FIELDS = {
   step: 'step',
   tool: 'tool',
   attempt: 'attempt',
+  outcome: 'outcome',
+  status: 'status',
+  errorType: 'errorType',
+  inputTokens: 'inputTokens',
+  outputTokens: 'outputTokens',
+  usd: 'usd',
   durationMs: 'durationMs',
   delayMs: 'delayMs',
   taskQueue: 'taskQueue',
@@ -22,7 +28,7 @@ const FIELDS = {
 const PLAIN_ERRORS = /^(UsageError|ExternalStorage\w+|TransportError|DeterminismViolationError)$/;
 
 /** JSON lines that hold ids, types and places in code, and nothing of a conversation. */
-export function createLogger(destination: DestinationStream): Logger {
+export function createLogger(destination: DestinationStream = process.stderr): Logger {
   const formatters = { level: (level: string) => ({ level }) };
   const lines = pino({ base: { pid: process.pid }, timestamp: pino.stdTimeFunctions.isoTime, formatters }, destination);
   const log = (level: LogLevel, message: string, meta: LogMetadata = {}) => {

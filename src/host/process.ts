@@ -1,15 +1,31 @@
+import { isIPv6 } from 'node:net';
 import type { Logger } from '@temporalio/common';
 import { makeTelemetryFilterString, Runtime } from '@temporalio/worker';
+import { messageOf, UsageError } from '../core/errors.js';
+import type { ListenAddress } from '../service/settings.js';
 import { createLogger } from './logger.js';
 
 /** Makes this process a worker's: the SDK logs through our logger, signals are the caller's, and no tool can end it. */
-export function takeOverProcess(): Logger {
-  const logger = createLogger(process.stderr);
+export function takeOverProcess(metricsAddress?: ListenAddress): Logger {
+  const logger = createLogger();
   const filter = makeTelemetryFilterString({ core: 'WARN', other: 'ERROR' });
-  Runtime.install({ logger, shutdownSignals: [], telemetryOptions: { logging: { filter, forward: {} } } });
+  const telemetryOptions = {
+    logging: { filter, forward: {} },
+    metrics: metricsAddress && prometheusAt(metricsAddress),
+  };
+  try {
+    Runtime.install({ logger, shutdownSignals: [], telemetryOptions });
+  } catch (error) {
+    if (!metricsAddress) throw error;
+    throw new UsageError(`Cannot listen on LONGHAUL_METRICS_ADDRESS: ${messageOf(error)}. Choose another address.`);
+  }
   // Whoever read the output may be gone, and running tools should still finish.
   for (const output of [process.stdout, process.stderr]) output.on('error', () => {});
   process.on('unhandledRejection', (error) => logger.error('A promise was rejected and nothing handled it', { error }));
   process.on('uncaughtException', (error) => logger.error('An exception was thrown and nothing caught it', { error }));
   return logger;
+}
+
+function prometheusAt({ host, port }: ListenAddress) {
+  return { prometheus: { bindAddress: `${isIPv6(host) ? `[${host}]` : host}:${port}` } };
 }

@@ -43,11 +43,26 @@ async function connectToOwn(target: Target): Promise<Connection> {
   try {
     const channelArgs = { ...CHANNEL, 'grpc.max_reconnect_backoff_ms': 2000 };
     connection = Connection.lazy({ ...target.options, channelArgs, connectTimeout: '5s' });
-    await connection.ensureConnected();
+    await connection.ensureConnected().catch(async (error: unknown) => {
+ throw (await refusalOf(target)) ?? error;
+});
     await connection.workflowService.describeNamespace({ namespace: target.namespace });
     return connection;
   } catch (error) {
     await connection?.close();
     throw unreachable(target, error);
+  }
+}
+
+/** A wait for a connection fails with "deadline" alone. A call without retries gives the cause, such as a certificate. */
+async function refusalOf({ options }: Target): Promise<unknown> {
+  const probe = Connection.lazy({ ...options, interceptors: [] });
+  try {
+    await probe.withDeadline(Date.now() + 2000, () => probe.workflowService.getSystemInfo({}));
+    return undefined;
+  } catch (error) {
+    return error;
+  } finally {
+    await probe.close();
   }
 }

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { isIP } from 'node:net';
 import { resolve } from 'node:path';
 import { parse, populate } from 'dotenv';
 import { messageOf, UsageError } from '../core/errors.js';
@@ -24,14 +25,27 @@ export interface Settings {
 
 const SELECTS_OWN_SERVICE = /^TEMPORAL_(ADDRESS|NAMESPACE|API_KEY|PROFILE|CONFIG_FILE|TLS(_.*)?)$/;
 
-/** A `home` that the caller names selects the embedded service there, whatever the environment says. */
-export function readSettings(overrides: { home?: string } = {}): Settings {
+/** What a caller knows better than the environment. */
+interface Overrides {
+  /** Selects the embedded service there. */
+  home?: string;
+  /** The caller brings a connection, so the embedded service's payload directory is not shared by its workers. */
+  ownService?: boolean;
+}
+
+export interface ListenAddress {
+  host: string;
+  port: number;
+}
+
+export function readSettings(overrides: Overrides = {}): Settings {
   return settingsFrom({ ...readDotEnv(), ...process.env }, overrides);
 }
 
-export function settingsFrom(env: Environment, overrides: { home?: string } = {}): Settings {
+export function settingsFrom(env: Environment, overrides: Overrides = {}): Settings {
   const home = resolve(overrides.home || env.LONGHAUL_HOME || '.longhaul');
-  const embedded = !!overrides.home || !Object.keys(env).some((name) => env[name] && SELECTS_OWN_SERVICE.test(name));
+  const isOwn = overrides.ownService || Object.keys(env).some((name) => env[name] && SELECTS_OWN_SERVICE.test(name));
+  const embedded = !!overrides.home || !isOwn;
   const payloadDir = embedded ? resolve(home, 'payloads') : env.LONGHAUL_PAYLOAD_DIR;
   return {
     home,
@@ -43,6 +57,15 @@ export function settingsFrom(env: Environment, overrides: { home?: string } = {}
     maxModelRequests: parseRequestLimit(env.LONGHAUL_MAX_MODEL_REQUESTS),
     env,
   };
+}
+
+/** A setting of the form `PORT` or `IP:PORT`. A port alone means loopback. */
+export function listenAddress({ env }: Settings, name: string): ListenAddress | undefined {
+  const value = env[name]?.trim();
+  if (!value) return undefined;
+  const [, host = '127.0.0.1', port] = /^(?:\[?(.+?)\]?:)?([1-9]\d*)$/.exec(value) ?? [];
+  if (isIP(host) && Number(port) < 65_536) return { host, port: Number(port) };
+  throw new UsageError(`${name} is ${JSON.stringify(value)}. Give a port, or an IP address and a port: 0.0.0.0:9464`);
 }
 
 /** Adds `.env` to `process.env`, where configs, tools and the Anthropic SDK look. */

@@ -32,7 +32,7 @@ async function ownService({ env, uiUrl }: Settings): Promise<Target> {
 }
 
 export function unreachable({ options, namespace }: Target, error: unknown): UsageError {
-  const reason = messageOf(error instanceof Error && error.cause ? error.cause : error);
+  const reason = messageOf(error instanceof Error && error.cause ? error.cause : error).replace(/[.\s]+$/, '');
   return new UsageError(
     `Cannot reach the namespace ${namespace} of the Temporal service at ${options.address}: ${reason}. ` +
       'Check that it is running, and TEMPORAL_ADDRESS and its siblings; without them the embedded service is used.',

@@ -3,8 +3,9 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { findTemporalBinary } from '../../src/embedded/index.js';
-import { pollFor } from '../../src/embedded/waiting.js';
 import { sequence, startScriptedModel } from '../../src/testing/index.js';
+
+export { until } from '../support/until.js';
 
 export const API_KEY = 'sk-ant-scripted-0123456789';
 const BIN = resolve('dist/cli/main.js');
@@ -32,12 +33,6 @@ export const config = (name = 'main', word = "'first'") => `
     }),
   ] });`;
 
-export async function until(check) {
-  const value = await pollFor(check, 60_000);
-  if (!value) throw new Error(`Never true: ${check}`);
-  return value;
-}
-
 /** A process that has ended, but that nothing has reaped, counts as gone. */
 export function isAlive(pid) {
   try {
@@ -47,6 +42,16 @@ export function isAlive(pid) {
     return false;
   }
 }
+
+/** Every file under a directory, as one text. */
+export const filesIn = (directory, names = /./) =>
+  fs
+    .readdirSync(directory, { recursive: true, encoding: 'utf8' })
+    .filter((name) => names.test(name))
+    .map((name) => join(directory, name))
+    .filter((path) => fs.statSync(path).isFile())
+    .map((path) => fs.readFileSync(path, 'latin1'))
+    .join('\n');
 
 /** A user's folder with longhaul installed, driven through the command. */
 export async function openProject(settings = {}) {
@@ -67,7 +72,9 @@ export async function openProject(settings = {}) {
     model,
     write: (name, body = '') => fs.writeFileSync(join(dir, name), body),
     read: (name) => (fs.existsSync(join(dir, name)) ? fs.readFileSync(join(dir, name), 'utf8') : ''),
-    spawn: (args, nodeArgs = []) => spawn(process.execPath, [...nodeArgs, BIN, ...args], { cwd: dir, env }),
+    env,
+    spawn: (args, nodeArgs = [], more = {}) =>
+      spawn(process.execPath, [...nodeArgs, BIN, ...args], { cwd: dir, env: { ...env, ...more } }),
     cli: (args, more = {}) =>
       new Promise<{ code; stdout; stderr }>((done) => {
         const options = { cwd: dir, env: { ...env, ...more }, maxBuffer: 1 << 26 };
@@ -85,14 +92,7 @@ export async function openProject(settings = {}) {
       const { steps } = await project.json(['show', id, '--follow']);
       return steps.flatMap(({ calls }) => calls.map(({ result }) => result));
     },
-    /** Every file of the home, as one text. */
-    stored: () =>
-      fs
-        .readdirSync(join(dir, '.longhaul'), { recursive: true, encoding: 'utf8' })
-        .map((name) => join(dir, '.longhaul', name))
-        .filter((path) => fs.statSync(path).isFile())
-        .map((path) => fs.readFileSync(path, 'latin1'))
-        .join('\n'),
+    stored: () => filesIn(join(dir, '.longhaul')),
     async close() {
       project.write('go');
       await project.cli(['down']);

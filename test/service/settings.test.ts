@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { settingsFrom } from '../../src/service/settings.js';
+import { listenAddress, settingsFrom } from '../../src/service/settings.js';
 
 test('.env reads with a BOM and CRLF, loses to the environment, and stays out of it', () => {
   const cwd = mkdtempSync(join(tmpdir(), 'longhaul-'));
@@ -31,3 +31,14 @@ test.each(['LONGHAUL_ENCRYPTION_KEY', 'LONGHAUL_UI_URL', 'LONGHAUL_MAX_MODEL_REQ
     expect(() => settingsFrom({ [name]: 'c2hvcnQ=' })).toThrow(name);
   },
 );
+
+test('a listener is on loopback unless its setting names another address', () => {
+  const read = (value) => listenAddress(settingsFrom({ LISTEN: value }), 'LISTEN');
+  expect(['9464', '0.0.0.0:80', '[::1]:80', ''].map(read)).toEqual([
+    { host: '127.0.0.1', port: 9464 },
+    { host: '0.0.0.0', port: 80 },
+    { host: '::1', port: 80 },
+    undefined,
+  ]);
+  for (const bad of [':80', '0', '70000', 'localhost:80', '10.0.0.1']) expect(() => read(bad)).toThrow('LISTEN');
+});

@@ -1,0 +1,33 @@
+import type { Info } from '@temporalio/activity';
+import type { Outcome } from '../core/log.js';
+import type { Spend } from '../core/prices.js';
+import { activityType, type ToolTask } from '../core/protocol.js';
+
+/** The part of a step that an activity does, in ids and names that quote no conversation. */
+export interface StepWork {
+  kind: 'model' | 'summary' | 'call';
+  step: number;
+  callId?: string;
+  tool?: string;
+}
+
+export function workOf(info: Info, argument: unknown): StepWork | undefined {
+  const task = argument as ToolTask;
+  switch (info.activityType) {
+    case activityType('askModel'):
+      return { kind: 'model', step: task.step };
+    case activityType('summarise'):
+      return { kind: 'summary', step: task.step };
+    case activityType('settleCall'):
+      return { kind: 'call', step: task.step, callId: task.id, tool: task.name };
+    case activityType('runTool'): {
+      // The name of a tool that does not exist is the model's own text.
+      const tool = task.idempotent === undefined ? undefined : task.name;
+      return { kind: 'call', step: task.step, callId: task.id, tool };
+    }
+    default:
+      return undefined;
+  }
+}
+
+export const spendIn = (outcome: Outcome): Spend | undefined => ('spend' in outcome ? outcome.spend : undefined);
