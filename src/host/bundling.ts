@@ -25,7 +25,7 @@ export const bundlerPlugin = {
 /** Temporal's entry point imports one module of workflows. It gets one with ours and the host's, whose names win. */
 function besideHostWorkflows(hostPath: string): WebpackPlugin {
   const [ours, theirs] = [WORKFLOWS, hostPath].map((path) => `...require(${JSON.stringify(path)})`);
-  const both = `data:text/javascript;base64,${Buffer.from(`module.exports = { ${ours}, ${theirs} };`).toString('base64')}`;
+  const both = `data:application/node;base64,${Buffer.from(`module.exports = { ${ours}, ${theirs} };`).toString('base64')}`;
   return (compiler) => {
     compiler.hooks.normalModuleFactory.tap('longhaul', ({ hooks }) => {
       hooks.beforeResolve.tap('longhaul', (module) => {

@@ -33,7 +33,9 @@ export async function serveHealth({ host, port }: ListenAddress, worker: Worker,
 
 async function readinessOf(worker: Worker, client: Client): Promise<string> {
   if (worker.getState() !== 'RUNNING') return 'stopping';
-  const asked = client.workflowService.describeNamespace({ namespace: client.options.namespace }).catch(() => undefined);
+  const asked = client.workflowService
+    .describeNamespace({ namespace: client.options.namespace })
+    .catch(() => undefined);
   // The client's own retries outlast a deadline on the call.
   return (await within(SERVICE_DEADLINE_MS, asked)) ? 'ok' : 'service unreachable';
 }

@@ -44,8 +44,8 @@ async function connectToOwn(target: Target): Promise<Connection> {
     const channelArgs = { ...CHANNEL, 'grpc.max_reconnect_backoff_ms': 2000 };
     connection = Connection.lazy({ ...target.options, channelArgs, connectTimeout: '5s' });
     await connection.ensureConnected().catch(async (error: unknown) => {
- throw (await refusalOf(target)) ?? error;
-});
+      throw (await refusalOf(target)) ?? error;
+    });
     await connection.workflowService.describeNamespace({ namespace: target.namespace });
     return connection;
   } catch (error) {

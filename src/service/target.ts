@@ -10,6 +10,8 @@ export interface Target {
   ui?: string;
 }
 
+const GRPC_PADDING = /\.?( Resolution note:)?\s*$/;
+
 /** Starts the embedded server if that is the target. */
 export async function findTarget(settings: Settings): Promise<Target> {
   if (!settings.embedded) return ownService(settings);
@@ -32,7 +34,7 @@ async function ownService({ env, uiUrl }: Settings): Promise<Target> {
 }
 
 export function unreachable({ options, namespace }: Target, error: unknown): UsageError {
-  const reason = messageOf(error instanceof Error && error.cause ? error.cause : error).replace(/[.\s]+$/, '');
+  const reason = messageOf(error instanceof Error && error.cause ? error.cause : error).replace(GRPC_PADDING, '');
   return new UsageError(
     `Cannot reach the namespace ${namespace} of the Temporal service at ${options.address}: ${reason}. ` +
       'Check that it is running, and TEMPORAL_ADDRESS and its siblings; without them the embedded service is used.',

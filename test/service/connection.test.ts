@@ -1,4 +1,5 @@
 import { connect } from '../../src/client/index.js';
+import { isSearchable } from '../../src/history/search.js';
 import { defineAgent } from '../../src/index.js';
 import { connectService } from '../../src/service/connection.js';
 import { settingsFrom } from '../../src/service/settings.js';
@@ -47,8 +48,8 @@ test.each([
   const gateway = await openTlsGateway(stack.server.address, pathOf, demands);
   stack.model.play(sequence([toolCall('act', { tag: 'remote' })]));
   const env = { ...trusting(gateway), ...credentials() };
-  const report = await withService(env, async (client) => (await client.start('main', 'go')).wait()).finally(
-    gateway.close,
+  const report = await withService(env, async (client) => (await client.start('main', 'go')).wait()).finally(() =>
+    gateway.close(),
   );
   expect(report).toMatchObject({ status: 'completed', steps: [{ calls: [{ result: 'remote ok' }] }, {}] });
   // The last is the fence, which a tool's activity sends through a client of its own.
@@ -59,7 +60,7 @@ test.each([
 test.concurrent.each([
   ['a server that another authority signed', {}, 'TEMPORAL_TLS_SERVER_CA_CERT_PATH', 'other-ca.pem', /certificate/i],
   ['a server under another name', {}, 'TEMPORAL_TLS_SERVER_NAME', 'other.test', /certificate/i],
-  ['a missing client certificate', { mutual: true }, 'TEMPORAL_TLS', 'true', /Cannot reach/],
+  ['a missing client certificate', { mutual: true }, 'TEMPORAL_TLS', 'true', /certificate/i],
   ['a wrong API key', { apiKey: KEY }, 'TEMPORAL_API_KEY', 'not-the-key', /unauthorized/],
 ])('%s is an error for a client and a worker', async (_name, demands, name, value, reason) => {
   const gateway = await openTlsGateway(stack.server.address, pathOf, demands);
@@ -67,7 +68,6 @@ test.concurrent.each([
   const tries = await Promise.allSettled([connectService(settings), createWorker({ agents, settings })]);
   gateway.close();
   const error = { name: 'UsageError', message: expect.stringMatching(reason) };
-  if (process.env.SHOW) console.log(tries.map((t) => t.reason?.message));
   expect(tries).toMatchObject([{ reason: error }, { reason: error }]);
   expect(tries.map((each) => each.reason.message).join()).not.toContain('not-the-key');
   expect(gateway.methods.size).toBe(0);
@@ -80,7 +80,7 @@ test('in a namespace without our search attributes, runs wait, are found and fin
   await until(() => stack.temporal.workflowService.countWorkflowExecutions({ namespace }).catch(() => false));
   stack.model.play((request) => sequence([toolCall('ask', { tag: 'bare' })])(request, toolResults(request).length));
   await withService({ TEMPORAL_ADDRESS: stack.server.address, TEMPORAL_NAMESPACE: namespace }, async (client) => {
-    await expect(client.temporal.workflow.count("LonghaulAgent = 'main'")).rejects.toThrow();
+    expect(await isSearchable(client.temporal)).toBe(false);
     const run = await client.start('main', 'go');
     const { runId, callId } = await until(async () => (await client.approvals({ agent: 'main' }))[0]);
     expect([runId, await client.list({ agent: 'other' })]).toEqual([run.id, []]);

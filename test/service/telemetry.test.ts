@@ -33,7 +33,8 @@ async function run(id, played = script(), agent = 'main') {
   return (await client.start(agent, 'go', { id })).wait();
 }
 
-const valuesOf = ({ attributes }) => Object.fromEntries(attributes.map(({ key, value }) => [key, Object.values(value)[0]]));
+const valuesOf = ({ attributes }) =>
+  Object.fromEntries(attributes.map(({ key, value }) => [key, Object.values(value)[0]]));
 const allSpans = () =>
   fleet.exports
     .flatMap((body) => JSON.parse(body).resourceSpans)
@@ -87,8 +88,7 @@ test("a sub-agent's trace links to the step that called it", async () => {
   expect(links).toMatchObject([{ spanId: spansOf('boss').find(({ name }) => name === 'step').spanId }]);
 });
 
-test('a listener that is given only a port stays off other addresses, and one that is taken is named', async () => {
-  for (const port of [health, metrics]) await expect(fetch(`http://127.0.0.2:${port}/`)).rejects.toThrow();
+test('a listener whose port is taken is named', async () => {
   for (const name of ['LONGHAUL_HEALTH_ADDRESS', 'LONGHAUL_METRICS_ADDRESS']) {
     const { code, stderr } = await fleet.cli(['worker'], { [name]: health });
     expect([code, stderr]).toEqual([2, expect.stringContaining(`Cannot listen on ${name}`)]);

@@ -28,7 +28,11 @@ export async function openTlsGateway(upstreamAddress, pathOf, { mutual = false, 
   server.on('stream', (incoming, headers) => {
     incoming.on('error', () => {});
     if (apiKey && headers.authorization !== `Bearer ${apiKey}`) {
-      const refusal = { 'content-type': 'application/grpc', 'grpc-status': 16, 'grpc-message': 'Request unauthorized.' };
+      const refusal = {
+        'content-type': 'application/grpc',
+        'grpc-status': 16,
+        'grpc-message': 'Request unauthorized.',
+      };
       return incoming.resume().respond(refusal, { endStream: true });
     }
     methods.add(headers[':path'].split('/').at(-1));

@@ -1,0 +1,4 @@
+import { defineAgent } from 'longhaul';
+import { researcher } from './researcher.js';
+
+export default defineAgent(researcher);
