@@ -156,5 +156,6 @@ function failure({ type, message }: { type: string; message: string }, options: 
     ...options,
   });
   error.stack = '';
-  return error;
+  // The SDK hands the failure to the host's logger, which would print the conversation in it.
+  return Object.defineProperty(error, 'details', { enumerable: false });
 }

@@ -33,7 +33,7 @@ export async function openFleet(settings = {}) {
     /** The bodies that the collector has received. */
     exports,
     async startWorker(more = {}) {
-      const child = project.spawn(['worker'], more);
+      const child = project.spawn(['worker'], [], more);
       const exited = once(child, 'close');
       const worker = { log: '', stop: (signal = 'SIGTERM') => (child.kill(signal), exited) };
       child.stderr.on('data', (chunk) => (worker.log += chunk));
