@@ -4,9 +4,9 @@ import { stringify } from 'safe-stable-stringify';
 import { type CallPlace, type Gated, placeOf, type Result, samePlace } from '../core/log.js';
 import type { ToolTask } from '../core/protocol.js';
 import type { Logged } from '../core/report.js';
-import { apply, callAt, emptyState, type OpenCall } from '../core/state.js';
+import { apply, callAt, emptyState, type OpenCall, stateOf } from '../core/state.js';
 import type { Execution } from '../history/execution.js';
-import { logOf } from '../history/lineage.js';
+import { entriesOf, logOf } from '../history/lineage.js';
 import { LiveExecution } from '../history/live.js';
 import { RunReader } from '../history/reader.js';
 import { quoted } from '../history/search.js';
@@ -36,7 +36,7 @@ export class Resets {
     const lineage = await reader.lineage((await reader.snapshot()).current);
     const log = logOf(lineage);
     const known = new Set(effectsIn(log).flatMap(({ identity, result }) => (result ? [identity] : [])));
-    const forgotten = (await this.#abandonedBy(lineage)).filter(({ identity }) => !known.has(identity));
+    const forgotten = (await this.#abandonedBy(lineage, task.runKey)).filter(({ identity }) => !known.has(identity));
 
     const done = forgotten.find(({ identity, result }) => identity === identityOf(task) && result && !result.isError);
     if (done?.result) return { ...done.result, id: task.id };
@@ -46,9 +46,9 @@ export class Resets {
     return mayRun ? undefined : { type: 'gated', ...placeOf(task), reason: 'reset' };
   }
 
-  #abandonedBy(lineage: Execution[]): Promise<Effect[]> {
+  #abandonedBy(lineage: Execution[], runKey: string): Promise<Effect[]> {
     const { execution } = executionOf();
-    const effects = this.#abandoned.get(execution) ?? effectsOutside(lineage);
+    const effects = this.#abandoned.get(execution) ?? effectsOutside(lineage, runKey);
     this.#abandoned.set(execution, effects);
     effects.catch(() => this.#abandoned.delete(execution));
     return effects;
@@ -56,7 +56,7 @@ export class Resets {
 }
 
 /** Nothing links an execution to the one that resumed it, so those are found by a search, which may lag a little. */
-async function effectsOutside(lineage: Execution[]): Promise<Effect[]> {
+async function effectsOutside(lineage: Execution[], runKey: string): Promise<Effect[]> {
   const { client } = Context.current();
   const { id } = executionOf();
   const runIds = new Set(lineage.flatMap((execution) => (execution.id === id && execution.resetFrom) || []));
@@ -65,7 +65,9 @@ async function effectsOutside(lineage: Execution[]): Promise<Effect[]> {
   for (const execution of runIds) {
     if (lineage.some(({ runId }) => runId === execution)) continue;
     const abandoned = await LiveExecution.open(client, { id, execution });
-    if (abandoned) effects.push(effectsIn(logOf([abandoned])));
+    const log = abandoned ? logOf([abandoned]) : [];
+    // Another run may have had this id.
+    if (stateOf(entriesOf(log)).key === runKey) effects.push(effectsIn(log));
   }
   return effects.flat();
 }

@@ -78,6 +78,15 @@ test('a call that a later execution made is not repeated either', async () => {
   expect([s.results(), triesOf('resumed').length]).toEqual([['resumed ok'], 1]);
 });
 
+test('a call of an earlier run under the same id is not taken for its own', async () => {
+  const run = await finished(call('charge', 'namesake'));
+  const options = { workflowId: run.id, taskQueue: s.settings.taskQueue, args: [{ prompt: 'go' }] };
+  await s.temporal.workflow.execute('agentRun', options);
+  await reset(run, schedules('askModel'), [call('charge', 'namesake')]);
+  await s.settle(run);
+  expect(triesOf('namesake')).toHaveLength(2);
+});
+
 test('a sub-agent that starts over asks before its side effects', async () => {
   const run = await finished([toolCall('helper', { prompt: 'go' })], call('charge', 'inner'), [text('helped')]);
   await reset(run, (event) => event.startChildWorkflowExecutionInitiatedEventAttributes, [call('charge', 'inner')]);
