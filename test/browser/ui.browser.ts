@@ -61,7 +61,7 @@ function start(id, prompt, replies, agent = 'support') {
 async function startRefund(id) {
   const run = await start(id, 'Refund it.', [[toolCall('refund', { id, ms: FOREVER })]]);
   await until(() => refundsOf(id));
-  await page.goto(run.url);
+  await visit(run);
   return run;
 }
 
@@ -70,6 +70,8 @@ const refundsOf = (id) =>
     .read('refunds')
     .split('\n')
     .filter((line) => line === id).length;
+/** Loading the UI is what takes the time. */
+const visit = async ({ url }) => page.url().startsWith(`${url}/`) || page.goto(url);
 const listUrl = () => failed.url.replace(/\/[^/]*$/, '');
 const button = (name, within = page) => within.getByRole('button', { name, exact: true });
 const dialog = () => page.locator('dialog[open]');
@@ -77,7 +79,7 @@ const bar = (label) => page.locator('g[role=button]').filter({ hasText: label })
 const editor = (part) => page.locator('.cm-content').filter({ hasText: part }).last();
 
 test('the timeline reads as the conversation, with failures in red', async () => {
-  await page.goto(failed.url);
+  await visit(failed);
   await button('Descending').click();
   const bars = [
     ['Step 1: model', false],
@@ -97,12 +99,28 @@ test('the timeline reads as the conversation, with failures in red', async () =>
 });
 
 test('a failure says why, and how to go on', async () => {
-  await page.goto(failed.url);
+  await visit(failed);
   expect(await editor('"failure"').innerText()).toMatch(/API key is invalid\.\s+To go on: longhaul resume refund-1042/);
 });
 
+test('a downloaded history replays, unless it was made readable', async () => {
+  await visit(failed);
+  async function replayDownload(format) {
+    await button('Download').first().click();
+    await dialog().getByText(format, { exact: true }).click();
+    const [download] = await Promise.all([page.waitForEvent('download'), button('Download', dialog()).click()]);
+    return p.cli(['replay', await download.path(), '--json']);
+  }
+  const { id, error, steps } = await failed.report();
+  for (const format of ['Encoded', 'Decoded']) {
+    const { stdout, stderr } = await replayDownload(format);
+    expect(stdout ? JSON.parse(stdout) : stderr).toMatchObject({ id, error, steps });
+  }
+  expect(await replayDownload('Human Readable')).toMatchObject({ code: 2, stderr: expect.stringContaining('encoded') });
+});
+
 test("a call's id, input and result are readable JSON", async () => {
-  await page.goto(failed.url);
+  await visit(failed);
   await bar('get_order {"id":"A-1042"}').locator('text').click({ force: true });
   const json = async (part) => JSON.parse(await editor(part).innerText());
   expect(await json('"runKey"')).toMatchObject({ id: 'toolu_1', name: 'get_order', input: { id: 'A-1042' } });
@@ -112,7 +130,7 @@ test("a call's id, input and result are readable JSON", async () => {
 test('the summary and the current details say what the run does, and markup in them stays text', async () => {
   const run = await start('markup', MARKUP, [[toolCall('refund', { id: MARKUP, ms: FOREVER })]]);
   await until(() => refundsOf(MARKUP));
-  await page.goto(run.url);
+  await visit(run);
   await page.getByRole('tab', { name: 'User Metadata' }).click();
   for (const [index, lead] of ['support: ', 'Step 1: refund {"id":"'].entries()) {
     const field = page.frameLocator('iframe >> nth=' + index).locator('main');
@@ -163,7 +181,7 @@ test('after Reset the model is asked again, and no side effect is repeated unask
   const refund = (id) => [toolCall('refund', { id })];
   const run = await start('reset', 'Refund them.', [refund('first'), refund('second')]);
   await run.wait();
-  await page.goto(run.url);
+  await visit(run);
   p.model.play(sequence(refund('first'), refund('the second')));
   await button('Reset').click();
   await dialog().getByRole('textbox').first().click({ force: true });
@@ -185,24 +203,13 @@ test.each([
   await page.goto(`${listUrl()}/start-workflow`);
   const fields = { 'Workflow ID': id, 'Task Queue': 'longhaul', 'Workflow Type': 'agentRun' };
   for (const [name, value] of Object.entries(fields)) await page.getByRole('textbox', { name }).fill(value);
-  await page.locator('.cm-content[contenteditable=true]:visible').fill(JSON.stringify(input));
+  await page.getByText('Task Queue is Active').waitFor();
+  const data = page.locator('.cm-content[contenteditable=true]:visible');
+  await data.fill(JSON.stringify(input));
+  // On losing the focus it indents the JSON, which moves the button.
+  await data.blur();
+  await data.locator('.cm-line').nth(2).waitFor();
   await button('Start Workflow').click();
   await until(async () => (await client.list({ limit: 100 })).some((run) => run.id === id));
   expect(await client.get(id).wait()).toMatchObject(expected);
-});
-
-test('a downloaded history replays, unless it was made readable', async () => {
-  await page.goto(failed.url);
-  async function replayDownload(format) {
-    await button('Download').first().click();
-    await dialog().getByText(format, { exact: true }).click();
-    const [download] = await Promise.all([page.waitForEvent('download'), button('Download', dialog()).click()]);
-    return p.cli(['replay', await download.path(), '--json']);
-  }
-  const { id, error, steps } = await failed.report();
-  for (const format of ['Encoded', 'Decoded']) {
-    const { stdout, stderr } = await replayDownload(format);
-    expect(stdout ? JSON.parse(stdout) : stderr).toMatchObject({ id, error, steps });
-  }
-  expect(await replayDownload('Human Readable')).toMatchObject({ code: 2, stderr: expect.stringContaining('encoded') });
 });

@@ -106,7 +106,9 @@ function packagesLoadedBy(entry, then = '') {
 
 test('longhaul/client loads no worker code, and a worker loads no tracing until it is asked to', () => {
   const WORKER_CODE = /@temporalio\/(worker|core-bridge|activity|workflow|testing)\/|webpack|@swc/;
-  expect(packagesLoadedBy('longhaul/client', 'await (await loaded.connect()).isBatch("chore")')).not.toMatch(WORKER_CODE);
+  expect(packagesLoadedBy('longhaul/client', 'await (await loaded.connect()).isBatch("chore")')).not.toMatch(
+    WORKER_CODE,
+  );
   const agent = "(await import('longhaul')).defineAgent({ name: 'main' })";
   const byWorker = packagesLoadedBy('longhaul/worker', `await loaded.createWorker({ agents: [${agent}] })`);
   expect(byWorker).toMatch(WORKER_CODE);
