@@ -59,7 +59,9 @@ export class Lab {
     let lastWords = '';
     child.stderr.on('data', (chunk) => (lastWords = (lastWords + chunk).slice(-2000)));
     const ended = once(child, 'exit').catch((error) => [error.message]);
-    void ended.then(([code, signal]) => this.#fail(new Error(`${name} ended (${signal ?? code}).\n${lastWords}`)));
+    void ended.then(([code, signal]) => {
+      if (!this.#closed) this.#fail(new Error(`${name} ended (${signal ?? code}).\n${lastWords}`));
+    });
     this.defer(async () => {
       const timer = setTimeout(() => child.kill('SIGKILL'), KILL_AFTER_MS);
       child.kill();

@@ -24,7 +24,7 @@ export async function startModel(lab) {
         else if (page === next) next++;
         else assert(page === next - 1 && repeats-- > 0, `A job sent page ${page} when ${next} was due.`);
       }
-      assert(next === job.steps + 1, `A job took ${next - 1} of its ${job.steps} steps.`);
+      assert(next === job.steps + 1, `A job took ${Math.max(0, next - 1)} of its ${job.steps} steps.`);
     },
   };
   return model;

@@ -26,19 +26,22 @@ export const benchCommand = (name) =>
 export async function runMeasures(measures, { json, profile, ...options }) {
   const machine = `Node ${process.versions.node}, ${availableParallelism()} cores (${cpus()[0]?.model}), load ${loadavg()[0].toFixed(1)} at the start`;
   const labs = [new Lab()];
+  const closeAll = () => Promise.all(labs.map((lab) => lab.close()));
   let stopping;
-  const stop = () => (stopping ??= Promise.all(labs.map((lab) => lab.close())).then(() => process.exit(130)));
-  process.on('SIGINT', () => void stop()).on('SIGTERM', () => void stop());
+  const stop = () => void (stopping ??= closeAll().then(() => process.exit(130)));
+  process.on('SIGINT', stop).on('SIGTERM', stop);
 
   const rows = [];
-  const model = await startModel(labs[0]);
-  for (const [name, measure] of measures) {
-    console.error(`Measuring: ${name}`);
-    const lab = new Lab({ ...options, model, profile: profile && resolve(profile, name) });
-    labs.push(lab);
-    rows.push(...(await lab.run(measure).catch((error) => stopping ?? [failure(name, error)])));
+  async function measureAll(modelLab) {
+    const model = await startModel(modelLab);
+    for (const [name, measure] of measures) {
+      console.error(`Measuring: ${name}`);
+      const lab = new Lab({ ...options, model, profile: profile && resolve(profile, name) });
+      labs.push(lab);
+      rows.push(...(await lab.run(measure).catch((error) => stopping ?? [failure(name, error)])));
+    }
   }
-  await labs[0].close();
+  await labs[0].run(measureAll).finally(closeAll);
   console.log(json ? JSON.stringify({ machine, options, rows }, null, 2) : `${tableOf(rows)}\n\n${machine}.`);
   return rows;
 }

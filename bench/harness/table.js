@@ -20,9 +20,12 @@ export function plainRow(measure, ours, target) {
 /** The target is for longhaul's figure divided by the other. */
 export function ratioRow(measure, ours, name, other, target) {
   const ratio = ours.value / other.value;
-  const against = { name, ...other };
-  return { measure, ours, against, ratio, target: target && `${target.text} times`, met: target?.holds(ratio) };
+  const row = { measure, ours, ratio, target: target && `${target.text} times`, met: target?.holds(ratio) };
+  return beside(row, name, other);
 }
+
+/** Puts another figure next to longhaul's. */
+export const beside = (row, name, other) => ({ ...row, against: { name, ...other } });
 
 export const failedRow = (measure, error) => ({ measure, error: error.message, met: false });
 

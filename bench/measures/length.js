@@ -4,7 +4,7 @@ import { startLonghaul } from '../contenders/longhaul.js';
 import { runCommand } from '../harness/command.js';
 import { newJob } from '../harness/job.js';
 import { interleave, median, timed, usageOf } from '../harness/sampling.js';
-import { atMost, count, figure, medianOf, plainRow, ratioRow } from '../harness/table.js';
+import { atMost, beside, count, figure, medianOf, plainRow, ratioRow } from '../harness/table.js';
 import { startTemporal } from '../harness/temporal.js';
 
 const SAMPLE_MS = 500;
@@ -29,7 +29,7 @@ export async function length(lab) {
       name: `steps ${count(from.page)} to ${count(to.page)}`,
       time: figure((to.at - from.at) / (to.page - from.page), 'ms'),
       memory: figure(median(samples.filter(({ at }) => isInside(at)).map(({ megabytes }) => megabytes)), 'MB'),
-      continued: figure(starts.filter(isInside).length, 'times'),
+      continued: figure(starts.filter(isInside).length, 'new'),
     };
   });
   const show = await timeShow(lab, temporal, job);
@@ -37,7 +37,7 @@ export async function length(lab) {
     plainRow(`${count(job.steps)} × 4 KB, start to answer`, figure((requests.at(-1).at - requests[0].at) / 1000, 's')),
     ratioRow(`time for a step, ${late.name}`, late.time, early.name, early.time, atMost(1.5)),
     ratioRow("the same: the worker's memory", late.memory, early.name, early.memory, atMost(1.5)),
-    { ...plainRow('the same: continued as new', late.continued), against: { name: early.name, ...early.continued } },
+    beside(plainRow('the same: executions begun', late.continued), early.name, early.continued),
     plainRow('`longhaul show`', medianOf(show.text, 's')),
     plainRow('`longhaul show --json`', medianOf(show.json, 's')),
   ];

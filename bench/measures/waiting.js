@@ -5,7 +5,7 @@ import { GATED_PAGE } from '../contenders/agents.js';
 import { startLonghaul } from '../contenders/longhaul.js';
 import { newJobs } from '../harness/job.js';
 import { timed, until, usageOf } from '../harness/sampling.js';
-import { atMost, count, figure, plainRow, under } from '../harness/table.js';
+import { atMost, beside, count, figure, plainRow, under } from '../harness/table.js';
 import { startTemporal } from '../harness/temporal.js';
 import { timeJobs } from '../harness/trial.js';
 
@@ -43,9 +43,10 @@ export async function waiting(lab) {
     await client.get(id).approve(approvals[0].callId);
     await lab.model.verify(jobs[n], await longhaul.answerOf(jobs[n]));
   }
+  const added = figure(loaded.percent - idle.percent, '% of a core');
   return [
     plainRow(`${count(jobs.length)} runs waiting: the worker's memory`, figure(loaded.megabytes, 'MB'), under(400)),
-    plainRow('the same: processor use above idle', figure(loaded.percent - idle.percent, '% of a core'), under(1)),
+    beside(plainRow('the same: processor use above idle', added, under(1)), 'idle', figure(idle.percent, added.unit)),
     plainRow('the same: history written meanwhile', figure(written, 'events'), atMost(0)),
   ];
 }
