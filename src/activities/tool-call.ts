@@ -75,6 +75,6 @@ export class ToolCall {
 }
 
 export function interruptedResult(task: ToolTask, why: string, repeat?: Result['repeat']): Promise<Result> {
-  const message = `This call was interrupted (${why}), so its outcome is unknown: it may or may not have had its effect. Check that before you repeat it.`;
+  const message = `This call was interrupted, so its outcome is unknown: it may or may not have had its effect. Check that before you repeat it.\nCause: ${why}`;
   return errorResultOf(task, message, { interrupted: true, repeat });
 }

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { opendir } from 'node:fs/promises';
 import { z } from 'zod';
-import { ToolError } from '../agents/errors.js';
+import { UnknownOutcomeError } from '../agents/errors.js';
 import type { Tool } from '../agents/tool.js';
 import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
 import { Deadline } from './support/deadline.js';
@@ -36,7 +36,7 @@ export function runCommand(options: RunCommandOptions = {}): Tool {
     );
     const output = stdout.section() + stderr.section();
     if (signal.aborted) {
-      throw new ToolError(
+      throw new UnknownOutcomeError(
         `The command was stopped after ${deadline.text}, perhaps with part of its work done.${output}`,
       );
     }

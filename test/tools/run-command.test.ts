@@ -48,7 +48,10 @@ test('stops what a finished command left in the background', async () => {
 test('stops the whole group at the timeout, and reports the output so far', async () => {
   const cwd = folderWith();
   const running = run(`${STUBBORN}; wait`, { cwd, timeout: '1 second' });
-  await expect(running).rejects.toMatchObject(toolError(/stopped after 1 s[^]*started/));
+  await expect(running).rejects.toMatchObject({
+    name: 'UnknownOutcomeError',
+    message: expect.stringMatching(/stopped after 1 s[^]*started/),
+  });
   expect(isRunning(cwd)).toBe(false);
 });
 

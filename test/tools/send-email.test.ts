@@ -94,7 +94,7 @@ test('calls the outcome unknown when the server took the message and did not con
   const cancel = new AbortController();
   const hangsUp = await mailServer({ afterData: () => hangsUp.hangUp() });
   const stalls = await mailServer({ afterData: () => cancel.abort() });
-  const unknown = toolError(/unknown whether.*Message-ID/);
+  const unknown = { name: 'UnknownOutcomeError', message: expect.stringMatching(/did not confirm.*Message-ID/) };
   await expect(hangsUp.send()).rejects.toMatchObject(unknown);
   await expect(stalls.send({}, {}, { signal: cancel.signal })).rejects.toMatchObject(unknown);
 });

@@ -4,7 +4,7 @@ import MailComposer from 'nodemailer/lib/mail-composer';
 import { resolveSMTPOptions } from 'nodemailer/lib/shared';
 import SMTPConnection, { type SentMessageInfo, type SMTPError } from 'nodemailer/lib/smtp-connection';
 import type { AuthenticationType, Envelope, Options } from 'nodemailer/lib/smtp-connection';
-import { RetryableError, ToolError } from '../../agents/errors.js';
+import { RetryableError, ToolError, UnknownOutcomeError } from '../../agents/errors.js';
 import { messageOf } from '../../core/errors.js';
 
 export type SmtpOptions = Options & { service?: string; auth?: AuthenticationType };
@@ -61,9 +61,8 @@ async function converse(connection: SMTPConnection, { auth }: SmtpOptions, envel
 function explain(error: SMTPError, handedOver: boolean, messageId: string): Error {
   const { responseCode = 0, code } = error;
   if (handedOver && responseCode < 400) {
-    return new ToolError(
-      `It is unknown whether the email was sent: the server had it but did not confirm (${messageOf(error)}). ` +
-        `Do not send it again until somebody has checked. Its Message-ID is ${messageId}.`,
+    return new UnknownOutcomeError(
+      `The server had the email but did not confirm it (${messageOf(error)}). Its Message-ID is ${messageId}.`,
     );
   }
   const isFinal = responseCode >= 500 || (code === 'EAUTH' && responseCode < 400);
