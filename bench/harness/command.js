@@ -12,8 +12,9 @@ export const AGENTS = fileURLToPath(new URL('../contenders/agents.js', import.me
 /** Runs `longhaul` to its end, and gives what it printed as its result. */
 export async function runCommand(lab, args, { cwd = lab.directory, env } = {}) {
   const options = { cwd, env: { ...lab.env, ...env }, maxBuffer: Infinity, timeout: 600_000 };
-  const { stdout } = await promisify(execFile)(process.execPath, [COMMAND, ...args], options);
-  return stdout.trim();
+  const finished = promisify(execFile)(process.execPath, [COMMAND, ...args], options);
+  lab.defer(() => finished.child.kill('SIGKILL'));
+  return (await finished).stdout.trim();
 }
 
 /** A user's directory with a config, served by the embedded service. */
