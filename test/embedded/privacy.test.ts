@@ -7,11 +7,12 @@ import { openProject } from './project.js';
 
 const newKey = () => randomBytes(32).toString('base64');
 const KEY = newKey();
+const STORED_REPLY = 'confidential '.repeat(15_000);
 let project, ui;
 
 beforeAll(async () => {
   project = await openProject({ LONGHAUL_ENCRYPTION_KEY: KEY });
-  project.model.play(sequence([toolCall('large'), toolCall('fail')]));
+  project.model.play(sequence([{ type: 'text', text: STORED_REPLY }, toolCall('large'), toolCall('fail')]));
   await project.json(['run', 'confidential prompt', '--id', 'chat', '--chat', '--detach']);
   while ((await project.json(['show', 'chat'])).status !== 'waiting');
   ui = (await project.json(['status'])).server.ui;
@@ -56,7 +57,7 @@ test('the codec endpoint decrypts and fetches stored payloads, for the UI alone'
   const decoded = JSON.parse((await send('/codec/decode', { origin: ui }, { payloads })).body);
   const texts = decoded.payloads.map(({ data }) => Buffer.from(data ?? '', 'base64').toString());
   expect(texts[0]).toContain('confidential prompt');
-  expect(texts.some((words) => words.includes('confidential '.repeat(15_000)))).toBe(true);
+  expect(texts.some((words) => words.includes(STORED_REPLY))).toBe(true);
   for (const headers of [{}, { origin: 'http://localhost:1' }]) {
     expect((await send('/codec/decode', headers, { payloads })).status).toBe(403);
   }
