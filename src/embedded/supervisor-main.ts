@@ -28,7 +28,8 @@ const status = (): EmbeddedStatus => ({
 const supervisor: Answering = {
   status: async () => status(),
   server: () => unlessStopping(async () => (await server.running()).status),
-  worker: (request) => unlessStopping(() => workers.ensure(request)),
+  // A worker is no use while its server is down, and a server that cannot start has the better explanation.
+  worker: (request) => unlessStopping(async () => (await Promise.all([workers.ensure(request), server.running()]))[0]),
   async down() {
     const before = status();
     await stop();

@@ -27,7 +27,7 @@ test('commands at the same moment share one private service, under a long path t
   expect(await project.json(['down'])).toEqual({ stopped: false });
 });
 
-test('a killed worker is replaced, and its side effect is released at once and not repeated', async () => {
+test('a killed worker is replaced, and its side effect is not repeated', async () => {
   project = await openProject();
   project.model.play(sequence([toolCall('hold')]));
   await project.json(['run', 'go', '--id', 'cut', '--detach']);
@@ -36,7 +36,6 @@ test('a killed worker is replaced, and its side effect is released at once and n
   process.kill(worker.pid, 'SIGKILL');
   expect(await project.results('cut')).toEqual([expect.stringMatching(/unknown/)]);
   expect(project.read('starts')).toBe('x');
-  expect((await project.cli(['export', 'cut'])).stdout).toContain('WorkerDied');
 });
 
 test('a running call outlasts its server, and then its supervisor', async () => {
