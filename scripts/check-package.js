@@ -39,7 +39,11 @@ async function checkEntryPoints() {
   for (const file of ['entries.mjs', 'entries.mts']) writeFileSync(join(folder, file), imports);
   await run(process.execPath, 'entries.mjs');
   const options = '--noEmit --strict --module nodenext --target es2023 --types node'.split(' ');
-  await run(join(root, 'node_modules/.bin/tsc'), ...options, 'entries.mts', 'longhaul.config.ts');
+  const checking = run(join(root, 'node_modules/.bin/tsc'), ...options, 'entries.mts', 'longhaul.config.ts');
+  const complaints = await checking.catch((error) => error.stdout || error.message);
+  // Temporal's own declarations do not check against every version of Node's.
+  const ours = complaints.split('\n').filter((line) => /^(?!node_modules\/(?!longhaul\/))\S/.test(line));
+  assert.deepEqual(ours, []);
 }
 
 try {

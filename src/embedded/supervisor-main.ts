@@ -18,6 +18,7 @@ const environment = (): Environment => workers.launch?.shell.env ?? process.env;
 const server: ServerKeeper = new ServerKeeper(home, binary, log, () => settingsFrom(environment(), { home }));
 const workers: WorkerKeeper = new WorkerKeeper(home, server, log);
 let stopping: Promise<void> | undefined;
+let cannotStart = false;
 
 const status = (): EmbeddedStatus => ({
   supervisor: { pid: process.pid },
@@ -38,7 +39,8 @@ const supervisor: Answering = {
 };
 
 async function unlessStopping<T>(work: () => Promise<T>): Promise<T | undefined> {
-  return stopping ? stopping.then(() => undefined) : work();
+  if (stopping) return stopping.then(() => undefined);
+  return work().finally(() => void (cannotStart && stop()));
 }
 
 function stop(): Promise<void> {
@@ -62,4 +64,7 @@ const ownsHome = await claimHome(home, supervisor);
 if (!ownsHome) process.exit();
 setInterval(() => ownsHome() || abandon(), 500);
 // A server that has never started needs a person. The waiting commands are told why, and the next may bring a remedy.
-await server.running().catch(() => setTimeout(() => void stop(), 500));
+await server.running().catch(() => {
+  cannotStart = true;
+  setTimeout(() => void stop(), 500);
+});
