@@ -61,7 +61,8 @@ async function* textOf(source: Source): AsyncGenerator<string> {
 
 function take({ histories, results }: Contents, field: unknown, value: unknown): void {
   if (field === 'longhaulExport' && value !== EXPORT_VERSION) {
-    throw new UsageError(`This export has the format ${JSON.stringify(value)}, from a newer longhaul. Upgrade.`);
+    const format = brief(JSON.stringify(value), 20);
+    throw new UsageError(`This export has the format ${format}, not ${EXPORT_VERSION}. Upgrade longhaul to read it.`);
   }
   if (field === 'executions') histories.push({ ...(value as ExportedExecution), events: eventsIn(value) });
   if (field === 'events') histories.push(downloaded(eventsIn({ events: value })));

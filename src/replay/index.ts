@@ -2,6 +2,7 @@ import type { HistoryAndWorkflowId } from '@temporalio/client';
 import proto from '@temporalio/proto';
 import { type ReplayResult, type ReplayWorkerOptions, Worker } from '@temporalio/worker';
 import type { RunReport } from '../core/report.js';
+import { brief } from '../core/size.js';
 import { prebuiltBundle } from '../host/workflow-bundle.js';
 import type { History, Source } from './file.js';
 import { type ReadOptions, Recording } from './recording.js';
@@ -50,6 +51,8 @@ async function firstDivergence(histories: History[], options: ReplayWorkerOption
   const queue: HistoryAndWorkflowId[] = [];
   const results = Worker.runReplayHistories(options, queue);
   const errorIn: ErrorIn = async (workflowId, events) => {
+    // No code has run yet, and the replayer may wait for ever for some to.
+    if (!events.some((event) => event.workflowTaskStartedEventAttributes)) return undefined;
     queue.push({ workflowId, history: { events } });
     return ((await results.next()).value as ReplayResult).error;
   };
@@ -64,15 +67,23 @@ async function firstDivergence(histories: History[], options: ReplayWorkerOption
   }
 }
 
-/** The replayer seldom says which event it stopped at, so this looks for the shortest beginning that fails. */
-async function locate({ id, runId, events }: History, error: Error, errorIn: ErrorIn): Promise<Divergence> {
-  // The first two events come before any code has run.
-  let [passes, fails] = [2, events.length];
+async function locate(history: History, { message }: Error, errorIn: ErrorIn): Promise<Divergence> {
+  const { id, runId, events } = history;
+  const named = /HistoryEvent(?:\(id| \{ event_id): (\d+)/.exec(message)?.[1];
+  const eventId = named ? Number(named) : await shortestFailure(history, errorIn);
+  const eventType = proto.temporal.api.enums.v1.EventType[events[eventId - 1]?.eventType ?? 0] ?? '';
+  // The words that matter come wrapped in a dump of the failure.
+  const reason = brief(/message: "((?:\\.|[^"\\])*)"/.exec(message)?.[1] ?? message, 400);
+  return { id, execution: runId, eventId, eventType, reason };
+}
+
+/** The length of the shortest beginning that fails, for when the replayer does not say where it stopped. */
+async function shortestFailure({ id, events }: History, errorIn: ErrorIn): Promise<number> {
+  let [passes, fails] = [0, events.length];
   while (fails - passes > 1) {
     const length = (passes + fails) >> 1;
     if (await errorIn(id, events.slice(0, length))) fails = length;
     else passes = length;
   }
-  const eventType = proto.temporal.api.enums.v1.EventType[events[fails - 1]?.eventType ?? 0] ?? '';
-  return { id, execution: runId, eventId: fails, eventType, reason: error.message.replace(/^.*?Details: /, '') };
+  return fails;
 }

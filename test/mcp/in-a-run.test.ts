@@ -1,5 +1,5 @@
 import { defineAgent, mcpServer } from '../../src/index.js';
-import { sequence, toolCall } from '../../src/testing/index.js';
+import { replayAgent, sequence, toolCall } from '../../src/testing/index.js';
 import { startStack } from '../support/stack.js';
 
 const args = ['test/mcp/awkward-server.mjs'];
@@ -26,4 +26,11 @@ test('a run goes on after its MCP server crashes, and does not repeat the call',
 test('a run whose server cannot start fails, and says why', async () => {
   const { error } = await stack.run(sequence(), { agent: 'stranded', status: 'failed' });
   expect(error).toEqual({ type: 'Unavailable', message: expect.stringContaining('no-such-mcp-server') });
+});
+
+test('a run with MCP tools serves as a regression test, which starts the server only for a live tool', async () => {
+  const run = stack.client.get((await stack.run(sequence([toolCall('s__files_read')]))).id);
+  const agent = defineAgent({ name: 'main', tools: [mcpServer({ name: 's', command: 'no-such-mcp-server' })] });
+  expect((await replayAgent(agent, run.export())).status).toBe('completed');
+  expect((await replayAgent(agents[0], run.export(), { live: ['s__files_read'] })).status).toBe('completed');
 });

@@ -57,6 +57,16 @@ test('an event that the code would not produce is named, in a sub-agent too', as
   });
 });
 
+test('an event of the wrong type is named, without the dump around the reason', async () => {
+  const [content] = edited('budget', ({ events }) => (events[8].eventType = 'EVENT_TYPE_TIMER_FIRED'));
+  expect((await replayOf(content)).divergence).toMatchObject({ eventId: 9, reason: expect.stringMatching(/^\[TMPRL/) });
+});
+
+test('a run that no worker has touched replays', async () => {
+  const [content] = edited('budget', ({ events }) => events.splice(1));
+  expect((await replayOf(content)).reports).toMatchObject([{ status: 'running', steps: [] }]);
+});
+
 describe('the command', () => {
   const dir = mkdtempSync(join(tmpdir(), 'longhaul-'));
   afterAll(() => rmSync(dir, { recursive: true }));
@@ -72,7 +82,10 @@ describe('the command', () => {
   test('exits with 1 for a divergence, and with 2 for a missing file', () => {
     const [content, eventId] = edited('budget', renameActivity);
     writeFileSync(join(dir, 'edited.json'), content);
-    expect(cli('edited.json')).toMatchObject({ status: 1, stdout: expect.stringContaining(`event ${eventId} `) });
+    expect(cli('edited.json')).toMatchObject({
+      status: 1,
+      stdout: expect.stringMatching(`^The workflow code would not produce event ${eventId} `),
+    });
     expect(cli('missing.json')).toMatchObject({
       status: 2,
       stderr: expect.stringContaining('Cannot read missing.json'),

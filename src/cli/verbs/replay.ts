@@ -33,7 +33,11 @@ async function replayOf(source: Source, { json }: CommonOptions): Promise<void> 
   const { DefaultLogger, Runtime } = await import('@temporalio/worker');
   const { replay } = await import('../../replay/index.js');
   // The replayer's log only repeats what it returns.
-  Runtime.install({ logger: new DefaultLogger('ERROR', () => {}), shutdownSignals: [] });
+  Runtime.install({
+    logger: new DefaultLogger('ERROR', () => {}),
+    telemetryOptions: { logging: { filter: 'off' } },
+    shutdownSignals: [],
+  });
   const { id, executions, reports, divergence } = await replay(source);
   if (divergence) {
     process.exitCode = NOT_DETERMINISTIC;
