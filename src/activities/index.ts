@@ -2,6 +2,7 @@ import { ApplicationFailure, Context } from '@temporalio/activity';
 import { type Agent, agentsByName } from '../agents/agent.js';
 import type { BatchActivities } from '../core/batch.js';
 import { messageOf } from '../core/errors.js';
+import type { Asked } from '../core/log.js';
 import { type Activities, activityType, SEALED_MESSAGE } from '../core/protocol.js';
 import { Carrier } from './carry.js';
 import { Clients } from './clients.js';
@@ -37,19 +38,19 @@ export function createActivities(options: ActivityOptions): object {
     askModel: (task) => jobs.run((job) => model.ask(task, job)),
     summarise: (task) => jobs.run((job) => model.summarise(task, job)),
     runTool: (task) => tools.run(task),
-    settleCall: ({ text, isError, interrupted, ...task }) =>
-      jobs.run(() => (isError ? errorResultOf(task, text, { interrupted }) : resultOf(task, text))),
-    requestApproval: ({ asked, agent }) => beating(() => notify(agents.get(agent ?? ''), asked)),
+    settleCall: ({ text, isError, interrupted, repeat, ...task }) =>
+      jobs.run(() => (isError ? errorResultOf(task, text, { interrupted, repeat }) : resultOf(task, text))),
+    requestApproval: ({ asked, agent }) =>
+      beating(() => notify(agent ? [agent, asked.via?.agent].map((name) => agents.get(name ?? '')) : [], asked)),
     launchMember: (task) => beating(() => launchMember(task)),
     surveyMembers: (ids) => beating(() => surveyMembers(ids)),
   };
   return Object.fromEntries(Object.entries(activities).map(([name, activity]) => [activityType(name), activity]));
 }
 
-async function notify(
-  agent: Agent | undefined,
-  { callId, tool, input }: { callId: string; tool: string; input: unknown },
-) {
+/** The hook is the top agent's, or else that of the sub-agent whose call it is. */
+async function notify(agents: (Agent | undefined)[], { callId, tool, input }: Asked): Promise<void> {
+  const agent = agents.find((each) => each?.onApproval !== undefined);
   try {
     await within(60_000, Context.current().cancellationSignal, () =>
       agent?.onApproval?.({ runId: executionOf().id, callId, tool, input }),

@@ -9,12 +9,12 @@ import { describe, isOpen, runIdOf } from '../history/live.js';
 import { RunReader } from '../history/reader.js';
 import { isSealed } from './jobs.js';
 
-export const launchMember: BatchActivities['launchMember'] = async ({ batch, item, agent, steps, usd }) => {
+export const launchMember: BatchActivities['launchMember'] = async ({ batch, item, agent, steps, usd, needsPrice }) => {
   const { client, info } = Context.current();
   const earlier = await describe(client, item.id);
   if (earlier && isOpen(earlier)) return;
   const start = earlier ? { from: { id: item.id, execution: runIdOf(earlier) } } : { agent, prompt: item.prompt };
-  const input = { ...start, batch, allowance: { usd }, ...(steps && { budget: { steps } }) };
+  const input = { ...start, batch, needsPrice, allowance: { usd }, ...(steps && { budget: { steps } }) };
   await startRun(client, info.taskQueue, item.id, input);
 };
 

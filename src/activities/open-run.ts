@@ -61,7 +61,7 @@ export class Opener {
   async #specOf(agent: Agent, tools: Tool[], task: OpenTask): Promise<AgentSpec> {
     const model = task.model ?? agent.model;
     const prices = model === agent.model ? (agent.prices ?? pricesOf(model)) : (pricesOf(model) ?? agent.prices);
-    if (!prices && (task.budget?.usd ?? agent.budget?.usd) !== undefined) {
+    if (!prices && (task.needsPrice || agent.budget?.usd !== undefined)) {
       throw new Error(`a budget in dollars needs the price of ${model}. Set prices: { input, output } on the agent.`);
     }
     const limits = await this.clients.limitsOf(agent, model);

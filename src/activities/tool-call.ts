@@ -24,6 +24,8 @@ export class ToolCall {
   readonly idempotent: boolean;
   readonly #fingerprint: string;
   readonly #key: string;
+  /** It repeats an interrupted call, whose result the model has seen. */
+  readonly #isRepeat: boolean;
 
   constructor(
     readonly task: ToolTask,
@@ -32,7 +34,9 @@ export class ToolCall {
   ) {
     this.idempotent = tool.idempotent && task.idempotent === true;
     this.#fingerprint = digest([task.name, task.input]);
-    const heldKey = task.repeatKeys?.[this.#fingerprint];
+    const held = task.repeatKeys?.[this.#fingerprint];
+    const heldKey = held && held.step < task.step ? held.key : undefined;
+    this.#isRepeat = heldKey !== undefined;
     this.#key = heldKey ?? digest([task.runKey, task.step, task.index, task.id, this.#fingerprint]);
   }
 
@@ -45,7 +49,7 @@ export class ToolCall {
       return { type: 'sleep', ...placeOf(task), until: Date.now() + directive.seconds * 1000 };
     if (directive?.type === 'delegate') return this.#delegate(directive.agent, directive.prompt);
     if (end.type === 'returned') {
-      const repeat = task.repeatKeys?.[this.#fingerprint] ? { fingerprint: this.#fingerprint } : undefined;
+      const repeat = this.#isRepeat ? { fingerprint: this.#fingerprint } : undefined;
       return resultOf(task, contentOf(end.value, currentLimits().media), { ...more, repeat });
     }
     if (end.type === 'unknown' && !this.idempotent) return this.interrupted(end.message);
@@ -58,8 +62,9 @@ export class ToolCall {
   }
 
   async interrupted(why: string): Promise<CallOutcome> {
-    if (this.tool.onInterrupt === 'ask') return { type: 'gated', ...placeOf(this.task), reason: 'interrupted' };
-    return interruptedResult(this.task, why, { fingerprint: this.#fingerprint, key: this.#key });
+    const repeat = { fingerprint: this.#fingerprint, key: this.#key };
+    if (this.tool.onInterrupt === 'ask') return { type: 'gated', ...placeOf(this.task), reason: 'interrupted', repeat };
+    return interruptedResult(this.task, why, repeat);
   }
 
   /** The child's id is fixed by the call, so after any failure it goes on from its own log. */

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { messageOf, UsageError } from '../core/errors.js';
 import { payloadLimits } from '../core/size.js';
@@ -5,11 +6,14 @@ import { payloadLimits } from '../core/size.js';
 /** The text of a file, or with `-` of standard input. */
 export async function readText(path: string): Promise<string> {
   const name = path === '-' ? 'standard input' : path;
-  const { legacyHookDecode } = await import('@exodus/bytes/encoding-lite.js');
-  const text = legacyHookDecode(await readBytes(path, name));
-  if (!/[\0\uFFFD]/.test(text)) return text;
-  const line = text.slice(0, text.search(/[\0\uFFFD]/)).split('\n').length;
-  throw new UsageError(`Line ${line} of ${name} is not text in UTF-8. Save it as UTF-8.`);
+  const { getBOMEncoding, legacyHookDecode } = await import('@exodus/bytes/encoding-lite.js');
+  const bytes = await readBytes(path, name);
+  const text = legacyHookDecode(bytes);
+  const flaw = text.search(isUtf8(bytes) || getBOMEncoding(bytes)?.startsWith('utf-16') ? /[\0]/ : /[\0\uFFFD]/);
+  if (flaw < 0) return text;
+  throw new UsageError(
+    `Line ${text.slice(0, flaw).split('\n').length} of ${name} is not text in UTF-8. Save it as UTF-8.`,
+  );
 }
 
 async function readBytes(path: string, name: string): Promise<Buffer> {

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import pLimit from 'p-limit';
-import { BATCH_WORKFLOW, type BatchInput, type BatchItem, type BatchMemo } from '../core/batch.js';
+import { BATCH_WORKFLOW, type BatchInput, type BatchItem, type BatchLimits, type BatchMemo } from '../core/batch.js';
 import { type RunError, UsageError } from '../core/errors.js';
 import { shellWord } from '../core/labels.js';
 import { Ledger } from '../core/ledger.js';
@@ -110,10 +110,18 @@ export class BatchHandle {
     for (let from = 0; from < items.length; from += 64) yield* await pLimit(8).map(items.slice(from, from + 64), read);
   }
 
-  /** Goes on with what failed, was cancelled or never started. False if the batch is open, and so is left as it is. */
-  async resume(options: Omit<BatchOptions, 'id'> = {}): Promise<boolean> {
-    const input = { ...(await this.#input()), spentBefore: (await this.progress()).usd, relaunch: true, resume: true };
-    return launch(this.#link, this.id, input, options);
+  /** Goes on with what failed, was cancelled or never started, under any new limits. The batch may be open. */
+  async resume(options: Omit<BatchOptions, 'id'> = {}): Promise<void> {
+    const before = await this.#describe();
+    const input = await this.#input();
+    const signal = this.#link.temporal.workflow.getHandle(this.id).signal('resume', limitsOf(input, options));
+    if (!(await whileOpen(signal))) {
+      const spentBefore = (await this.progress()).usd;
+      await launch(this.#link, this.id, { ...input, spentBefore, relaunch: true, resume: true }, options);
+      return;
+    }
+    const isUnmoved = ({ runId, closeTime }: typeof before) => runId === before.runId && !closeTime;
+    while (isUnmoved(await rideOut(this.#link, this.#link.closed, () => this.#describe()))) await sleep(100);
   }
 
   /** Cancels the batch and its open runs. */
@@ -158,24 +166,28 @@ export class BatchHandle {
   }
 }
 
-/** What a launch does not set stays as the one before had it. */
+/** What the options do not set stays as it was. */
+function limitsOf(before: Partial<BatchLimits>, options: BatchOptions): BatchLimits {
+  const { budget, concurrency = before.concurrency ?? 10 } = options;
+  checkBudget(budget);
+  if (!Number.isInteger(concurrency) || concurrency < 1 || concurrency > MAX_CONCURRENCY) {
+    throw new UsageError(`The concurrency must be a whole number from 1 to ${MAX_CONCURRENCY}, not ${concurrency}.`);
+  }
+  return {
+    concurrency,
+    usd: budget?.usd ?? before.usd ?? DEFAULT_BUDGET.usd,
+    needsPrice: budget?.usd ? true : before.needsPrice,
+    steps: budget?.steps ?? before.steps,
+  };
+}
+
 function launch(
   link: Link,
   id: string,
   base: Partial<BatchInput> & Pick<BatchInput, 'items'>,
   options: BatchOptions,
 ): Promise<boolean> {
-  const { budget, concurrency = base.concurrency ?? 10 } = options;
-  checkBudget(budget);
-  if (!Number.isInteger(concurrency) || concurrency < 1 || concurrency > MAX_CONCURRENCY) {
-    throw new UsageError(`The concurrency must be a whole number from 1 to ${MAX_CONCURRENCY}, not ${concurrency}.`);
-  }
-  const input: BatchInput = {
-    ...base,
-    concurrency,
-    usd: budget?.usd ?? base.usd ?? DEFAULT_BUDGET.usd,
-    steps: budget?.steps ?? base.steps,
-  };
+  const input: BatchInput = { ...base, ...limitsOf(base, options) };
   return startWorkflow(link.temporal, BATCH_WORKFLOW, {
     workflowId: id,
     taskQueue: link.taskQueue,

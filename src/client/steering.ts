@@ -14,6 +14,8 @@ import type { RunReader, Snapshot } from '../history/reader.js';
 import { checkText, type Link } from './link.js';
 import { stateAt, watch } from './watch.js';
 
+const MOST_BYTES_PER_TOKEN = 3.5;
+
 /** False if the workflow had closed. */
 export async function whileOpen(action: Promise<unknown>): Promise<boolean> {
   try {
@@ -39,8 +41,9 @@ export async function send(link: Link, reader: RunReader, text: string): Promise
   checkText(link, 'message', text);
   for (;;) {
     const snapshot = await reader.snapshot();
-    const { inbox, step } = await stateAt(reader, snapshot);
+    const { inbox, step, spec } = await stateAt(reader, snapshot);
     checkText(link, 'message', text, inbox);
+    if (spec) checkFitsWindow([...inbox, text], spec.limits.context);
     if (snapshot.ending) {
       await goOn(link, snapshot, { prompt: text, receipt });
       // All who ask to go on from there are told that they did, but only one's input is taken.
@@ -48,6 +51,14 @@ export async function send(link: Link, reader: RunReader, text: string): Promise
       if (lineage.some(({ input }) => input.receipt === receipt)) return;
     } else if (await deliver(link, reader, step, 'message', { text, receipt })) return;
   }
+}
+
+/** No summary shortens a message that waits, so one past the window would fail every later request. */
+function checkFitsWindow(messages: string[], window: number): void {
+  if (Buffer.byteLength(messages.join('')) <= window * MOST_BYTES_PER_TOKEN) return;
+  throw new UsageError(
+    `The message, with any that still wait, cannot fit the model's context of ${window} tokens. Put the text in a file that a tool reads.`,
+  );
 }
 
 export async function decide(link: Link, reader: RunReader, decision: Signals['decision']): Promise<void> {

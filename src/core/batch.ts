@@ -23,14 +23,19 @@ export interface MemberNews extends Member {
   error?: RunError;
 }
 
-export interface BatchInput {
-  agent?: string;
-  items: BatchItem[];
+export interface BatchLimits {
   concurrency: number;
   /** For all its runs together. */
   usd: number;
+  /** The user set `usd`, so a model without a price is refused. */
+  needsPrice?: true;
   /** For each run. */
   steps?: number;
+}
+
+export interface BatchInput extends BatchLimits {
+  agent?: string;
+  items: BatchItem[];
   /** Goes on with runs that failed or were cancelled. */
   resume?: boolean;
   /** The total of the launch before, whose runs may not all be in this one. */
@@ -52,7 +57,9 @@ export interface BatchMemo {
 
 export interface BatchActivities {
   /** Starts the run, or goes on with it if it has ended. */
-  launchMember(task: { batch: string; item: BatchItem; agent?: string; steps?: number; usd: number }): Promise<void>;
+  launchMember(
+    task: { batch: string; item: BatchItem } & Pick<BatchInput, 'agent' | 'steps' | 'usd' | 'needsPrice'>,
+  ): Promise<void>;
   /** Where these runs stand, by Temporal's own record. */
   surveyMembers(ids: string[]): Promise<{ members: Member[]; sealed: boolean }>;
 }

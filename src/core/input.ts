@@ -15,6 +15,7 @@ export interface Parent {
   step: number;
   index: number;
   depth: number;
+  inBatch?: true;
 }
 
 /** The workflow's input. `{ agent, prompt }` starts a run; the rest is optional, or set by longhaul. */
@@ -37,6 +38,8 @@ export interface RunInput {
   parent?: Parent;
   /** The batch whose budget and concurrency this run shares. */
   batch?: string;
+  /** Its batch has a limit in dollars that the user set. */
+  needsPrice?: true;
   /** The totals that its parent or batch lets this run reach. */
   allowance?: Partial<Budget>;
 }

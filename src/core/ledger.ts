@@ -4,9 +4,9 @@ import { dollars } from './prices.js';
 import type { Signals } from './protocol.js';
 
 /** Every other run would fail in the same way. */
-const STOPS_THE_BATCH = /^(Authentication|Billing|UnknownAgent|InvalidAgent|Unavailable)$/;
-/** So would they after this many failures and no success: a mistyped model, say. */
-const MAX_FAILURES_BEFORE_A_SUCCESS = 25;
+const STOPS_THE_BATCH = /^(Authentication|Billing|UnknownAgent|InvalidAgent)$/;
+/** So would they after this many refused requests and no success, or this many runs in a row that met an outage. */
+const MAX_FAILURES_ALIKE = 25;
 
 export interface Turn {
   item: BatchItem;
@@ -20,6 +20,7 @@ export class Ledger {
   stopped: RunError | undefined;
   sealed: boolean;
   hasNews = false;
+  #outages = 0;
   #spentElsewhere: number;
   readonly #input: BatchInput;
   readonly #rows: { item: BatchItem; member: Member }[];
@@ -41,7 +42,8 @@ export class Ledger {
     if (!row) return;
     row.member = { status, usd: Math.max(usd, row.member.usd) };
     this.hasNews = true;
-    if (error && (STOPS_THE_BATCH.test(error.type) || (error.type === 'BadRequest' && this.#nothingWorks()))) {
+    if (error || status === 'completed') this.#outages = error?.type === 'Unavailable' ? this.#outages + 1 : 0;
+    if (error && this.#wouldFailAll(error)) {
       this.stopped ??= { type: error.type, message: `The batch stopped at the run ${id}. ${error.message}` };
     }
   }
@@ -51,7 +53,13 @@ export class Ledger {
     const { resume, spentBefore = 0 } = this.#input;
     this.#spentElsewhere = Math.max(0, spentBefore - this.#total(({ usd }) => usd));
     for (const { member } of this.#with('running')) member.status = 'asking';
-    if (resume) for (const { member } of this.#with('failed', 'cancelled')) member.status = 'queued';
+    if (resume) this.requeue();
+  }
+
+  requeue(): void {
+    for (const { member } of this.#with('failed', 'cancelled')) member.status = 'queued';
+    this.stopped = undefined;
+    this.hasNews = true;
   }
 
   markCancelled(ids: string[]): void {
@@ -122,9 +130,9 @@ export class Ledger {
     return this.#rows.reduce((sum, { member }) => sum + amount(member), this.#spentElsewhere);
   }
 
-  #nothingWorks(): boolean {
-    return (
-      this.#with('completed', 'waiting').length === 0 && this.#with('failed').length >= MAX_FAILURES_BEFORE_A_SUCCESS
-    );
+  #wouldFailAll({ type }: RunError): boolean {
+    const nothingWorks =
+      this.#with('completed', 'waiting').length === 0 && this.#with('failed').length >= MAX_FAILURES_ALIKE;
+    return STOPS_THE_BATCH.test(type) || (type === 'BadRequest' && nothingWorks) || this.#outages >= MAX_FAILURES_ALIKE;
   }
 }

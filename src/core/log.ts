@@ -138,6 +138,8 @@ export type GateReason = 'rule' | 'fork' | 'reset' | 'interrupted';
 export interface Gated extends CallPlace {
   type: 'gated';
   reason: GateReason;
+  /** For its result, if a second try is rejected. */
+  repeat?: Result['repeat'];
 }
 
 export interface Sleep extends CallPlace {
@@ -158,7 +160,7 @@ export interface Asked extends CallPlace {
   tool: string;
   input: unknown;
   reason: GateReason;
-  via?: { id: string; callId: string };
+  via?: { id: string; callId: string; agent?: string };
 }
 
 export interface Decided {

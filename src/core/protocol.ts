@@ -1,8 +1,9 @@
 /** What the workflow, its activities and its clients say to each other through Temporal. */
 import type { RunError } from './errors.js';
 import type { Origin, RunInput } from './input.js';
-import type { Asked, CallPlace, Decided, Entry, Message, Outcome, Spent } from './log.js';
+import type { Asked, CallPlace, Decided, Entry, Message, Outcome, Result, Spent } from './log.js';
 import type { Spend } from './prices.js';
+import type { RunState } from './state.js';
 
 export const RUN_WORKFLOW = 'agentRun';
 export const AGENT_ATTRIBUTE = 'LonghaulAgent';
@@ -30,8 +31,10 @@ export interface RunMemo {
   batch?: string;
 }
 
-export interface OpenTask extends Pick<RunInput, 'agent' | 'model' | 'budget'> {
+export interface OpenTask extends Pick<RunInput, 'agent' | 'model'> {
   isSubagent: boolean;
+  /** The user has set a limit in dollars, on the run or on its batch. */
+  needsPrice?: true;
 }
 
 /**
@@ -69,14 +72,12 @@ export interface ToolTask extends CallTask {
   cutOff?: true;
   /** The Temporal UI's Reset has rewound the run, which may have made this call before. */
   wasReset?: true;
-  repeatKeys?: Record<string, string>;
+  repeatKeys?: RunState['repeatKeys'];
 }
 
 /** Ends a call whose outcome came from a person, a timer or a sub-agent. */
-export interface SettleTask extends CallTask {
+export interface SettleTask extends CallTask, Pick<Result, 'isError' | 'interrupted' | 'repeat'> {
   text: string;
-  isError?: true;
-  interrupted?: true;
 }
 
 export interface Activities {

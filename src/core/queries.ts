@@ -1,8 +1,9 @@
 import type { RunError } from './errors.js';
 import { dollars } from './prices.js';
+import type { Request } from './requests.js';
 import { CHARS_PER_TOKEN, sizeOf } from './size.js';
 import type { AgentSpec, Budget } from './spec.js';
-import type { Request, RunState } from './state.js';
+import type { RunState } from './state.js';
 
 /** Keeps a request with many images under every back end's cap on its size. */
 const MAX_CONTEXT_BYTES = 20e6;

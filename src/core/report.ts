@@ -2,7 +2,8 @@ import type { RunError } from './errors.js';
 import { type CallPlace, callsOf, type Entry, type GateReason, type ResultContent, textOf } from './log.js';
 import type { Spend } from './prices.js';
 import { needsPerson, pendingRequests } from './queries.js';
-import { apply, type Request, type RunState, stateOf } from './state.js';
+import type { Request } from './requests.js';
+import { apply, type RunState, stateOf } from './state.js';
 import type { ReplyItem, ResultItem } from './transcript.js';
 
 /** An entry with the times, in milliseconds, at which history recorded it and its activity was scheduled. */

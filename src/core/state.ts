@@ -1,10 +1,8 @@
 import type { RunError } from './errors.js';
 import {
-  type Asked,
   type Begun,
   type CallPlace,
   callsOf,
-  type Decided,
   type Delegated,
   type Entry,
   type Gated,
@@ -18,6 +16,7 @@ import {
   textOf,
 } from './log.js';
 import { addSpend, NO_SPEND, type Spend } from './prices.js';
+import { type Requests, takeDecision, takeRequest } from './requests.js';
 import { addSize, brief, type Size, sizeOf } from './size.js';
 import type { AgentSpec, Budget } from './spec.js';
 
@@ -31,10 +30,8 @@ export interface OpenCall extends CallPlace {
   spent?: Pick<Spent, 'spend' | 'steps'>;
 }
 
-export type Request = Asked & { decision?: Decided };
-
 /** All that the loop decides by. It holds no transcript, so it stays small however long the run gets. */
-export interface RunState {
+export interface RunState extends Requests {
   /** Unique even between two runs that were given the same id. */
   key: string;
   title: string;
@@ -57,13 +54,10 @@ export interface RunState {
   answer?: { text: string; output?: unknown };
   inbox: string[];
   calls: OpenCall[];
-  requests: Request[];
-  /** How often each call id was asked about. */
-  askedIds: Record<string, number>;
   /** The latest interrupted calls, as `STEP:CALL`. */
   interrupted: string[];
   /** Idempotency keys of interrupted calls, by fingerprint. */
-  repeatKeys: Record<string, string>;
+  repeatKeys: Record<string, { key: string; step: number }>;
 
   spend: Spend;
   /** Replies and summaries, sub-agents' included. */
@@ -143,7 +137,7 @@ export function apply(state: RunState, entry: Entry): void {
     case 'asked':
       return takeRequest(state, entry);
     case 'decided':
-      return decide(state, entry);
+      return takeDecision(state, entry);
     case 'spent':
       return takeSpent(state, entry);
   }
@@ -237,27 +231,8 @@ function closeCall(state: RunState, result: Result): void {
   if (!result.repeat) return;
   const { fingerprint, key } = result.repeat;
   const others = Object.entries(state.repeatKeys).filter(([other]) => other !== fingerprint);
-  state.repeatKeys = Object.fromEntries(key ? [...others.slice(1 - MAX_REMEMBERED), [fingerprint, key]] : others);
-}
-
-const SUFFIX = /#\d+$/;
-
-/** The id for the next request about `callId`. It gets a suffix if an earlier request had it. */
-export function nextRequestId(state: RunState, callId: string): string {
-  const id = callId.replace(SUFFIX, '');
-  return Object.hasOwn(state.askedIds, id) ? `${id}#${(state.askedIds[id] ?? 0) + 1}` : id;
-}
-
-function takeRequest(state: RunState, asked: Asked): void {
-  const id = asked.callId.replace(SUFFIX, '');
-  const earlier = Object.hasOwn(state.askedIds, id) ? (state.askedIds[id] ?? 0) : 0;
-  state.askedIds = { ...state.askedIds, [id]: earlier + 1 };
-  state.requests.push({ ...asked });
-}
-
-function decide(state: RunState, decision: Decided): void {
-  const request = state.requests.find(({ callId }) => callId === decision.callId);
-  if (request) request.decision ??= decision;
+  if (key) others.push([fingerprint, { key, step: result.step }]);
+  state.repeatKeys = Object.fromEntries(others.slice(-MAX_REMEMBERED));
 }
 
 function takeSpent(state: RunState, { spend, steps, ...place }: Spent): void {

@@ -9,7 +9,7 @@ import {
   upsertMemo,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { BatchInput, BatchItem, BatchMemo, MemberNews } from '../core/batch.js';
+import type { BatchInput, BatchItem, BatchLimits, BatchMemo, MemberNews } from '../core/batch.js';
 import { Ledger } from '../core/ledger.js';
 import type { Signals } from '../core/protocol.js';
 import { toWorkflowFailure } from './failure.js';
@@ -23,14 +23,22 @@ const SURVEY_PAGE = 200;
 /** One run for each item, a few at a time, under one budget. The runs are workflows of their own. */
 export async function agentBatch(input: BatchInput): Promise<BatchMemo> {
   const ledger = new Ledger(input);
+  let isResumed = false;
   try {
     if (!input.carried) await takeStock(ledger, input);
     setHandler(defineSignal<[MemberNews]>('member'), (news) => ledger.hear(news));
+    setHandler(defineSignal<[BatchLimits]>('resume'), (limits) => {
+      Object.assign(input, limits);
+      ledger.requeue();
+      isResumed = true;
+    });
     for (;;) {
       await giveTurns(ledger, input);
       upsertMemo({ longhaulBatch: ledger.memo() });
       if (ledger.isDone) break;
-      if (workflowInfo().historyLength > MAX_EVENTS) await continueAsNew({ ...input, carried: ledger.snapshot() });
+      // After a resume, a new execution has the new limits in its input, where clients read them.
+      if (isResumed || workflowInfo().historyLength > MAX_EVENTS)
+        await continueAsNew({ ...input, carried: ledger.snapshot() });
       await awaitNews(ledger);
     }
   } catch (error) {
@@ -66,8 +74,8 @@ async function giveTurns(ledger: Ledger, input: BatchInput): Promise<void> {
   );
 }
 
-function launch(item: BatchItem, usd: number, { agent, steps }: BatchInput): Promise<void> {
-  const task = { batch: workflowInfo().workflowId, item, agent, steps, usd };
+function launch(item: BatchItem, usd: number, { agent, steps, needsPrice }: BatchInput): Promise<void> {
+  const task = { batch: workflowInfo().workflowId, item, agent, steps, usd, needsPrice };
   return schedule('launchMember', task, `Start ${verbatim(item.prompt, 60)}`);
 }
 
@@ -81,12 +89,15 @@ async function awaitNews(ledger: Ledger): Promise<void> {
 
 function cancelMembers(ledger: Ledger): Promise<void> {
   return CancellationScope.nonCancellable(async () => {
-    const open = ledger.ids('running', 'asking', 'waiting');
+    const stillOpen = () => ledger.ids('running', 'asking', 'waiting');
+    const open = stillOpen();
     for (let from = 0; from < open.length; from += SURVEY_PAGE) {
       const page = open.slice(from, from + SURVEY_PAGE);
       await Promise.allSettled(page.map((id) => getExternalWorkflowHandle(id).cancel()));
     }
-    ledger.markCancelled(open);
+    // A resume right after would take runs that are still stopping for ones at work.
+    await condition(() => stillOpen().length === 0, '1 minute');
+    ledger.markCancelled(stillOpen());
     upsertMemo({ longhaulBatch: ledger.memo() });
   });
 }

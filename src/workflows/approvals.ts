@@ -1,11 +1,13 @@
-import { condition, setCurrentDetails } from '@temporalio/workflow';
+import { setCurrentDetails } from '@temporalio/workflow';
 import { type Asked, type Decided, type GateReason, placeOf, samePlace } from '../core/log.js';
 import { pendingRequests } from '../core/queries.js';
-import { callAt, nextRequestId, type OpenCall, type Request } from '../core/state.js';
+import { nextRequestId, type Request } from '../core/requests.js';
+import { callAt, type OpenCall } from '../core/state.js';
 import { callLabel, shellWord, verbatim } from '../core/labels.js';
-import { publish, signal, tellOverseer } from './oversight.js';
+import { publish, signal, tellParent } from './oversight.js';
 import type { Run } from './run.js';
 import { schedule } from './schedule.js';
+import { waitAside } from './turns.js';
 
 /** Waits for a person's decision on this call. There is none if the run fails meanwhile. */
 export function decisionOn(run: Run, call: OpenCall, reason: GateReason): Promise<Decided | undefined> {
@@ -43,15 +45,19 @@ async function awaitDecision(run: Run, request: Request): Promise<Decided | unde
     `Waiting for approval: ${verbatim(`longhaul approve ${[run.id, ...ids].map(shellWord).join(' ')}`, 300)}`,
   );
   publish(run);
-  await tellOverseer(run, { status: 'waiting' });
+  await tellParent(run);
   if (parent) {
     await signal(parent.id, 'approvalNeeded', {
       ...request,
       ...placeOf(parent),
-      via: { id: run.id, callId: request.callId },
+      via: { id: run.id, callId: request.callId, agent: request.via?.agent ?? run.state.agent },
     });
   }
-  await condition(() => !!request.decision || run.failing || !run.state.requests.includes(request));
+  // A failing run still waits for its sub-agents, so their requests stay open.
+  await waitAside(
+    run,
+    () => !!request.decision || (run.failing && !request.via) || !run.state.requests.includes(request),
+  );
   publish(run);
   return request.decision;
 }

@@ -2,15 +2,23 @@ import { budgetOf, leftOf, overBudget, specOf } from '../core/queries.js';
 import type { Budget } from '../core/spec.js';
 import type { OpenCall } from '../core/state.js';
 import { Stop } from './failure.js';
-import { askBatchForMore, reportSpend } from './oversight.js';
+import { reportSpend } from './oversight.js';
 import type { Run } from './run.js';
+import { askForTurn } from './turns.js';
 
 /** The one check of limits, made just before spending. */
 export async function enforceBudget(run: Run): Promise<void> {
   const overOwn = overBudget(run.state, budgetOf(run.state));
   if (overOwn) throw new Stop(overOwn);
   await reportSpend(run);
-  while (run.input.batch && (!run.allowance || overBudget(run.state, run.allowance))) await askBatchForMore(run);
+  while (run.input.batch && (!run.allowance || overBudget(run.state, run.allowance))) {
+    const refusal = await askForTurn(run);
+    if (refusal)
+      throw new Stop({
+        type: 'BudgetExceeded',
+        message: `The batch ${run.input.batch} gives this run no more. ${refusal}`,
+      });
+  }
   const overShare = overBudget(run.state, run.allowance);
   if (overShare) throw new Stop({ ...overShare, shareSpent: true });
 }

@@ -10,6 +10,7 @@ import { callLabel } from '../core/labels.js';
 import { tellOverseer } from './oversight.js';
 import type { Run } from './run.js';
 import { runSubagent } from './subagents.js';
+import { askForTurn } from './turns.js';
 
 const MAX_CALLS_AT_ONCE = 16;
 /** A run that sleeps longer gives its place in a batch to another. */
@@ -41,10 +42,14 @@ async function answerTogether(run: Run, queue: OpenCall[], portion: Portion): Pr
   const errors: unknown[] = [];
   async function lane(): Promise<void> {
     for (let call = queue.shift(); call && !run.failing && !run.isLong; call = queue.shift()) {
-      await answer(run, call, portion).catch((error: unknown) => {
+      try {
+        run.answering.add(call);
+        await answer(run, call, portion);
+      } catch (error) {
         errors.push(error);
         run.failing = true;
-      });
+      }
+      run.answering.delete(call);
     }
   }
   await Promise.all(Array.from({ length: Math.min(queue.length, MAX_CALLS_AT_ONCE) }, lane));
@@ -88,16 +93,21 @@ function runTool(run: Run, call: OpenCall, room: number, more?: Partial<ToolTask
   return run.perform('runTool', task, callLabel(call, JSON.stringify(input)));
 }
 
-async function passGate(run: Run, call: OpenCall, { reason }: Gated, room: number): Promise<void> {
+async function passGate(run: Run, call: OpenCall, { reason, repeat }: Gated, room: number): Promise<void> {
   const decision = await decisionOn(run, call, reason);
   if (!decision) return;
-  if (decision.approved) return runTool(run, call, room, { approved: true });
+  if (decision.approved) {
+    // What a person has approved costs no tokens, so it runs even if the batch refuses.
+    if (run.input.batch && !run.allowance) await askForTurn(run);
+    return runTool(run, call, room, { approved: true });
+  }
   const why = decision.reason ? ` Their reason: ${decision.reason}` : '';
   const ending =
     reason === 'interrupted'
       ? {
           text: `This call was interrupted, its outcome is unknown, and a person rejected a second try.${why}`,
           interrupted: true as const,
+          repeat,
         }
       : { text: `A person rejected this call, so it did not run.${why}` };
   return settle(run, call, { room, isError: true, ...ending });

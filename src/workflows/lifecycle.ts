@@ -35,9 +35,10 @@ export async function openRun(run: Run): Promise<void> {
 }
 
 async function describeAgent(run: Run): Promise<void> {
-  const { state } = run;
+  const { input, state } = run;
   const inherited = state.spec;
-  const task = { agent: state.agent, model: state.model, budget: state.budget, isSubagent: !!run.input.parent };
+  const needsPrice = state.budget.usd === undefined ? input.needsPrice : true;
+  const task = { agent: state.agent, model: state.model, isSubagent: !!input.parent, needsPrice };
   while (state.spec === inherited && !state.failure) await run.perform('openRun', task, 'Describe the agent');
   if (state.failure) throw new Stop(state.failure);
 }

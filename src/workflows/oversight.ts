@@ -1,20 +1,10 @@
 /** What a run tells those above it: the list of runs, its parent, its batch. */
 import { defineSearchAttributeKey } from '@temporalio/common';
-import {
-  CancellationScope,
-  condition,
-  defineSignal,
-  getExternalWorkflowHandle,
-  setCurrentDetails,
-  setHandler,
-  upsertMemo,
-  upsertSearchAttributes,
-} from '@temporalio/workflow';
+import { CancellationScope, getExternalWorkflowHandle, upsertMemo, upsertSearchAttributes } from '@temporalio/workflow';
 import type { MemberNews } from '../core/batch.js';
 import { placeOf } from '../core/log.js';
 import { AGENT_ATTRIBUTE, type RunMemo, type Signals, WAITING_ATTRIBUTE } from '../core/protocol.js';
 import { needsPerson, pendingRequests } from '../core/queries.js';
-import { Stop } from './failure.js';
 import type { Run } from './run.js';
 
 const agentAttribute = defineSearchAttributeKey(AGENT_ATTRIBUTE, 'KEYWORD');
@@ -53,7 +43,7 @@ export async function reportSpend(run: Run): Promise<void> {
   if (run.state.spend.usd > run.reportedUsd * 1.1) await tellParent(run);
 }
 
-async function tellParent(run: Run): Promise<void> {
+export async function tellParent(run: Run): Promise<void> {
   const { parent } = run.input;
   if (!parent || run.state.spend.usd + run.state.budgetSteps === 0) return;
   const { spend, budgetSteps: steps } = run.state;
@@ -62,7 +52,7 @@ async function tellParent(run: Run): Promise<void> {
 }
 
 /** With any news, a run hands back its place in the batch and the money that it held. */
-function tellBatch(run: Run, news: Pick<MemberNews, 'status' | 'error'>): Promise<boolean> | false {
+export function tellBatch(run: Run, news: Pick<MemberNews, 'status' | 'error'>): Promise<boolean> | false {
   if (!run.input.batch) return false;
   run.allowance = undefined;
   return signal(run.input.batch, 'member', { id: run.id, usd: run.state.spend.usd, ...news } satisfies MemberNews);
@@ -71,19 +61,4 @@ function tellBatch(run: Run, news: Pick<MemberNews, 'status' | 'error'>): Promis
 export async function tellOverseer(run: Run, news: Pick<MemberNews, 'status' | 'error'>): Promise<void> {
   await tellParent(run);
   await tellBatch(run, news);
-}
-
-export async function askBatchForMore(run: Run): Promise<void> {
-  let answer: Signals['allowance'] | undefined;
-  setHandler(defineSignal<[Signals['allowance']]>('allowance'), (given) => void (answer = given));
-  // One that came before the question is stale.
-  answer = undefined as typeof answer;
-  setCurrentDetails('Waiting for a turn in its batch');
-  if (await tellBatch(run, { status: 'asking' })) await condition(() => answer !== undefined);
-  if (answer && 'usd' in answer) {
-    run.allowance = answer;
-    return;
-  }
-  const why = answer?.refused ?? 'It has stopped.';
-  throw new Stop({ type: 'BudgetExceeded', message: `The batch ${run.input.batch} gives this run no more. ${why}` });
 }

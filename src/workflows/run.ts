@@ -3,7 +3,7 @@ import type { RunInput } from '../core/input.js';
 import type { Entry } from '../core/log.js';
 import type { Activities, Cursor } from '../core/protocol.js';
 import { sizeOf } from '../core/size.js';
-import { apply, emptyState } from '../core/state.js';
+import { apply, emptyState, type OpenCall } from '../core/state.js';
 import { outcomeOfFailure, schedule } from './schedule.js';
 
 const SHAPES_THE_REQUEST = /^(carried|begun|opened|message|reply|discarded|summary|overflow|retired|result)$/;
@@ -16,6 +16,9 @@ export class Run {
   readonly state = emptyState();
   /** The totals that its parent or batch lets it reach. */
   allowance: RunInput['allowance'];
+  askingForTurn: Promise<string | undefined> | undefined;
+  /** The open calls that have been taken up. */
+  readonly answering = new Set<OpenCall>();
   /** Set when a call fails the run, so that the others stop waiting. */
   failing = false;
   pagesCarried = 0;

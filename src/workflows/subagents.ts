@@ -18,7 +18,7 @@ import type { Run } from './run.js';
 const MAX_DEPTH = 5;
 
 /** The model could do nothing about these, and as an error result they would invite it to do the work twice. */
-const NEEDS_A_PERSON = /^(Authentication|Billing|BudgetExceeded|Unavailable|UnknownAgent|InvalidAgent|BadRequest)$/;
+const NEEDS_A_PERSON = /^(Authentication|Billing|Unavailable|UnknownAgent|InvalidAgent|BadRequest)$/;
 
 type Ending = Pick<SettleTask, 'text' | 'isError'>;
 
@@ -34,7 +34,7 @@ export async function runSubagent(
   const input: RunInput = {
     ...delegated.input,
     guarded: run.state.wasReset ? 'reset' : run.state.guarded,
-    parent: { id: run.id, ...placeOf(call), depth },
+    parent: { id: run.id, ...placeOf(call), depth, inBatch: run.input.batch ? true : run.input.parent?.inBatch },
     allowance: { usd: (call.spent?.spend.usd ?? 0) + share.usd, steps: (call.spent?.steps ?? 0) + share.steps },
   };
   const label = callLabel(call, JSON.stringify(call.input));
@@ -61,6 +61,10 @@ function endingOf(error: unknown, { name }: OpenCall): Ending | undefined {
   const failure = cause instanceof ApplicationFailure ? (cause.details?.[0] as RunFailure | undefined) : undefined;
   if (!failure) return { text: 'A person stopped the sub-agent. Part of its work may be done.', isError: true };
   if (failure.shareSpent) return undefined;
+  if (failure.type === 'BudgetExceeded') {
+    const message = `The sub-agent ${name}, or one of its own, has spent the budget in its definition. Raise it there.`;
+    throw new Stop({ type: failure.type, message });
+  }
   if (NEEDS_A_PERSON.test(failure.type)) {
     throw new Stop({ type: failure.type, message: `In the sub-agent ${name}: ${failure.message}` });
   }

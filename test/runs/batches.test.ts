@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { defineAgent } from '../../src/index.js';
+import { defineAgent, subagent } from '../../src/index.js';
 import { apiError, text, textOf, toolCall, toolResults } from '../../src/testing/index.js';
 import { startStack, until } from '../support/stack.js';
 import { DOLLAR, puppet, triesOf } from '../support/tools.js';
@@ -9,8 +9,11 @@ const agent = defineAgent({
   tools: [puppet('look', { idempotent: true }), puppet('refund', { needsApproval: true })],
 });
 
+const boss = defineAgent({ name: 'boss', system: 'boss', tools: [subagent(agent)] });
+const local = defineAgent({ name: 'local', model: 'llama' });
+
 let s;
-beforeAll(async () => (s = await startStack([agent])));
+beforeAll(async () => (s = await startStack([agent, boss, local])));
 afterAll(() => s.close());
 
 const tickets = (count) => Array.from({ length: count }, (_, n) => `ticket ${n}`);
@@ -95,6 +98,57 @@ test('cancel reaches its runs', async () => {
   const batch = await s.client.startBatch(agent, tickets(4), { concurrency: 2 });
   await until(() => s.model.openStreams === 2);
   await batch.cancel();
-  await until(() => s.model.openStreams === 0);
   expect(await batch.progress()).toMatchObject({ status: 'cancelled', counts: { cancelled: 2, queued: 2 } });
+  await until(() => s.model.openStreams === 0);
+  s.model.play(close);
+  await batch.resume();
+  expect((await batch.wait()).counts.completed).toBe(4);
+});
+
+async function approveAll(batch, count) {
+  const approvals = await until(async () => {
+    const found = await s.client.approvals({ batch: batch.id });
+    return found.length === count && found;
+  });
+  await Promise.all(approvals.map(({ runId, callId }) => s.client.get(runId).approve(callId)));
+  return until(async () => {
+    const progress = await batch.progress();
+    return !['running', 'waiting'].includes(progress.status) && progress;
+  });
+}
+
+test('calls that are approved together still take turns', async () => {
+  s.model.play((request) =>
+    request.messages.length === 1 ? [toolCall('refund', { tag: 'in turn', ms: 300 })] : close(request),
+  );
+  await approveAll(await s.client.startBatch(agent, tickets(3), { concurrency: 1 }), 3);
+  expect(triesOf('in turn').map(({ overlaps }) => overlaps)).toEqual([[], [], []]);
+});
+
+test("sub-agents that waited for a person stay under the batch's budget", async () => {
+  s.model.play((request) => {
+    if (request.system) return [toolCall('main', { prompt: 'refund it' })];
+    if (request.messages.length === 1) return [toolCall('refund', { tag: 'nested' })];
+    return { content: [toolCall('look', { tag: 'x' })], usage: DOLLAR };
+  });
+  const batch = await s.client.startBatch(boss, tickets(4), { concurrency: 1, budget: { usd: 2 } });
+  const { error, usd } = await approveAll(batch, 4);
+  expect([error.type, Math.floor(usd), triesOf('nested').length]).toEqual(['BudgetExceeded', 2, 4]);
+});
+
+test('resume goes on with what failed while another run still waits', async () => {
+  s.model.play((request) =>
+    promptOf(request) === 'waits' ? [toolCall('refund', { tag: 'never' })] : { content: [], stop_reason: 'refusal' },
+  );
+  const batch = await s.client.startBatch(agent, ['waits', 'fails']);
+  expect((await batch.wait()).counts).toMatchObject({ waiting: 1, failed: 1 });
+  s.model.play(close);
+  await batch.resume({ budget: { usd: 40 } });
+  expect(await batch.wait()).toMatchObject({ status: 'waiting', limit: 40, counts: { waiting: 1, completed: 1 } });
+  await batch.cancel();
+});
+
+test('a limit in dollars is refused for a model without a price', async () => {
+  const batch = await s.client.startBatch(local, tickets(2), { budget: { usd: 5 } });
+  expect((await batch.wait()).error).toMatchObject({ type: 'InvalidAgent', message: expect.stringMatching(/price/) });
 });

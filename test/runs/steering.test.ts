@@ -93,9 +93,26 @@ describe('approvals', () => {
     });
     expect(triesOf('wire')).toHaveLength(2);
   });
+
+  test("a rejected second try keeps its key for the model's repeat, but not for its twin in the same reply", async () => {
+    const wire = (id) => toolCall('wire', { tag: 'twin', ms: 60_000 }, id);
+    const run = await s.start(sequence([wire('a'), wire('b')], [wire('c')]));
+    for (const id of ['a', 'b', 'c']) await s.settle(run, 'waiting').then(() => run.reject(id));
+    await s.settle(run);
+    const [a, b, c] = triesOf('twin').map(({ idempotencyKey }) => idempotencyKey);
+    expect([a === b, b === c]).toEqual([false, true]);
+  });
 });
 
 describe('messages', () => {
+  test('one that cannot fit the context window is refused, and the run stays usable', async () => {
+    const run = await s.start(sequence());
+    await s.settle(run);
+    await expect(run.send('x'.repeat(5e6))).rejects.toThrow(/cannot fit/);
+    await run.send('Shorter.');
+    expect((await s.settle(run)).steps).toHaveLength(2);
+  });
+
   test('none is lost or doubled, whatever ending it races with', async () => {
     const run = await s.start(() => [text('Heard.')]);
     const sent = Array.from({ length: 24 }, (_, n) => `message ${n}`);

@@ -4,7 +4,8 @@ import { startStack, until } from '../support/stack.js';
 import { DOLLAR, puppet, triesOf } from '../support/tools.js';
 
 const tools = [puppet('look', { idempotent: true }), puppet('charge'), puppet('refund', { needsApproval: true })];
-const clerk = defineAgent({ name: 'clerk', system: 'clerk', tools });
+const notified = [];
+const clerk = defineAgent({ name: 'clerk', system: 'clerk', tools, onApproval: (request) => notified.push(request) });
 const manager = defineAgent({ name: 'manager', system: 'manager', tools: [subagent(clerk)] });
 const lead = defineAgent({ name: 'lead', system: 'lead', tools: [subagent(clerk), subagent(manager)] });
 
@@ -101,4 +102,18 @@ test('a refusal is an error result, but a failure that needs a person fails the 
     status: 'failed',
   });
   expect([report.error.type, report.steps[0].calls[0].result]).toEqual(['Billing', undefined]);
+});
+
+test("a child's request can be decided after its sibling has failed, and the child's own hook hears of it", async () => {
+  let hasFailed = false;
+  async function work(request, step) {
+    if (promptOf(request) === 'fails') return ((hasFailed = true), apiError(402, 'billing_error', 'No credit'));
+    await until(() => hasFailed);
+    return step === 0 ? [toolCall('refund', { tag: 'sibling' }, 'id')] : [text('Did it.')];
+  }
+  const run = await s.start(byAgent({ lead: sequence([ask('clerk', 'fails'), ask('clerk', 'asks')]), clerk: work }));
+  await s.settle(run, 'waiting');
+  await run.approve('id');
+  expect([(await s.settle(run, 'failed')).error.type, triesOf('sibling').length]).toEqual(['Billing', 1]);
+  expect(notified.filter(({ runId }) => runId === run.id)).toMatchObject([{ callId: 'id', tool: 'refund' }]);
 });

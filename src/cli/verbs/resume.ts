@@ -17,16 +17,16 @@ export function resumeVerb(program: Command): void {
     .action((id: string, options: Options) =>
       withWorker('launch', options, async (client) => {
         const budget = budgetOf(options);
-        const tell = (isResumed: boolean) =>
-          note(isResumed ? `Resumed ${id}.` : `${id} has not failed or been cancelled, so nothing was changed.`);
         if (await client.isBatch(id)) {
           const batch = client.getBatch(id);
-          tell(await batch.resume({ budget, concurrency: options.concurrency }));
+          await batch.resume({ budget, concurrency: options.concurrency });
+          note(`Resumed the batch ${id}.`);
           return followBatch(batch, options);
         }
         const run = client.get(id);
         const fromStep = await latestStep(run);
-        tell(await run.resume({ budget }));
+        const isResumed = await run.resume({ budget });
+        note(isResumed ? `Resumed ${id}.` : `${id} has not failed or been cancelled, so nothing was changed.`);
         return follow(run, { ...options, fromStep });
       }),
     );

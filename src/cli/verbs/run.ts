@@ -83,6 +83,9 @@ async function launchBatch(client: Longhaul, prompts: string[], options: Options
   const agent = id && !options.agent && (await client.exists(id)) ? undefined : chooseAgent(options.agent, agents);
   const batch = await client.startBatch(agent, prompts, { id, concurrency, budget: budgetOf(options) });
   if (batch.isNew) note(`Started the batch ${batch.id} with ${count(prompts.length, 'prompt')}.`);
-  else note(`The batch ${batch.id} is still open, so nothing was started or changed.`);
+  else
+    note(
+      `The batch ${batch.id} is still open, so nothing was started. To change its limits: ${command('resume', batch.id)}`,
+    );
   await followBatch(batch, options);
 }

@@ -1,0 +1,45 @@
+/** A batch lends each of its runs a turn: a place among those at work, and a part of the budget. */
+import { condition, defineSignal, setCurrentDetails, setHandler } from '@temporalio/workflow';
+import { samePlace } from '../core/log.js';
+import type { Signals } from '../core/protocol.js';
+import { pendingRequests } from '../core/queries.js';
+import { tellBatch } from './oversight.js';
+import type { Run } from './run.js';
+
+const NOTHING = { usd: 0 };
+
+/** Gives the batch's reason, if it refuses. Calls that ask together share one question. */
+export function askForTurn(run: Run): Promise<string | undefined> {
+  return (run.askingForTurn ??= ask(run).finally(() => (run.askingForTurn = undefined)));
+}
+
+async function ask(run: Run): Promise<string | undefined> {
+  let answer: Signals['allowance'] | undefined;
+  setHandler(defineSignal<[Signals['allowance']]>('allowance'), (given) => void (answer = given));
+  // One that came before the question is stale.
+  answer = undefined as typeof answer;
+  setCurrentDetails('Waiting for a turn in its batch');
+  if (await tellBatch(run, { status: 'asking' })) await condition(() => answer !== undefined);
+  answer ??= { refused: 'It has stopped.' };
+  run.allowance = 'usd' in answer ? answer : NOTHING;
+  return 'usd' in answer ? undefined : answer.refused;
+}
+
+/** Waits until `isOver`, and hands the turn back whenever all of the run's calls wait for a person. */
+export async function waitAside(run: Run, isOver: () => boolean): Promise<void> {
+  for (;;) {
+    await condition(() => isOver() || (hasTurn(run) && isIdle(run)));
+    if (isOver()) return;
+    // A sub-agent's share came out of that turn, so it has to go back to its parent for another.
+    if (run.input.parent) run.allowance = NOTHING;
+    else await tellBatch(run, { status: 'waiting' });
+  }
+}
+
+const hasTurn = ({ input, allowance }: Run) =>
+  input.batch ? allowance !== undefined : input.parent?.inBatch === true && allowance !== NOTHING;
+
+const isIdle = ({ answering, state }: Run) =>
+  [...answering].every(
+    (call) => call.phase?.type === 'sleep' || pendingRequests(state).some((request) => samePlace(request, call)),
+  );
