@@ -1,8 +1,8 @@
 // Bundling at build time saves every worker start more than a second of webpack.
 import { writeFile } from 'node:fs/promises';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
-import { bundlerPlugin, WORKFLOWS } from '../dist/host/bundling.js';
-import { prebuiltBundle } from '../dist/host/workflow-bundle.js';
+import { bundlerPlugin, WORKFLOWS } from '../dist/plugin/bundling.js';
+import { prebuiltBundle } from '../dist/plugin/workflow-bundle.js';
 
 const logger = new DefaultLogger('WARN');
 const { code } = await bundleWorkflowCode({ workflowsPath: WORKFLOWS, plugins: [bundlerPlugin], logger });

@@ -1,11 +1,11 @@
 import { NativeConnection, Worker, type WorkerOptions, type WorkerPlugin } from '@temporalio/worker';
-import { agentPlugin, type AgentPluginOptions } from './host/plugin.js';
-import { dataConverterFor } from './service/converter.js';
-import { readSettings, type Settings } from './service/settings.js';
+import { agentPlugin, type AgentPluginOptions } from './plugin/index.js';
+import { dataConverterFor } from './payloads/converter.js';
+import { readSettings, type Settings } from './settings/settings.js';
 import { findTarget, unreachable } from './service/target.js';
 
-export { createLogger } from './host/logger.js';
-export { agentPlugin, type AgentPluginOptions } from './host/plugin.js';
+export { createLogger } from './telemetry/logger.js';
+export { agentPlugin, type AgentPluginOptions } from './plugin/index.js';
 
 export interface CreateWorkerOptions extends AgentPluginOptions, Partial<WorkerOptions> {}
 

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { embeddedStatus, stopEmbedded } from '../../dist/embedded/index.js';
-import { settingsFrom } from '../../dist/service/settings.js';
+import { settingsFrom } from '../../dist/settings/settings.js';
 
 export const COMMAND = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 export const AGENTS = fileURLToPath(new URL('../contenders/agents.js', import.meta.url));

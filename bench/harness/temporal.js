@@ -6,7 +6,7 @@ import { pipeline } from 'node:stream';
 import { connect } from '../../dist/client/index.js';
 import { startServer } from '../../dist/embedded/index.js';
 import { connectService } from '../../dist/service/connection.js';
-import { settingsFrom } from '../../dist/service/settings.js';
+import { settingsFrom } from '../../dist/settings/settings.js';
 
 /** A new Temporal server with the embedded service's settings, and a client of it. */
 export async function startTemporal(lab) {

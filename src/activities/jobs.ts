@@ -7,7 +7,7 @@ import { complaintOf, type Outcome } from '../core/log.js';
 import { type Beat, SEALED_MESSAGE } from '../core/protocol.js';
 import { brief } from '../core/size.js';
 import { converterOf, describe, isOpen } from '../history/live.js';
-import { isEncrypting } from '../service/converter.js';
+import { isEncrypting } from '../payloads/converter.js';
 import { bytesOf, type Logs } from './logs.js';
 
 const BEAT_MS = 1000;

@@ -2,7 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import { isNamed } from '../agents/errors.js';
 import { messageOf } from '../core/errors.js';
-import { loadDotEnv } from '../service/settings.js';
+import { loadDotEnv } from '../settings/settings.js';
 import { note } from './output.js';
 import { approvalsVerb } from './verbs/approvals.js';
 import { cancelVerb } from './verbs/cancel.js';

@@ -2,7 +2,7 @@
 import type { Holdup, Longhaul, RunHandle } from '../client/index.js';
 import { UsageError } from '../core/errors.js';
 import { embeddedStatus, ensureWorker } from '../embedded/index.js';
-import { readSettings } from '../service/settings.js';
+import { readSettings } from '../settings/settings.js';
 import type { CommonOptions } from './options.js';
 import { note } from './output.js';
 

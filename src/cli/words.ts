@@ -3,7 +3,7 @@ import type { Approval, Holdup, RunError, Usage } from '../client/index.js';
 import { shellWord } from '../core/labels.js';
 import type { ResultContent } from '../core/log.js';
 import { dollars } from '../core/prices.js';
-import { readSettings } from '../service/settings.js';
+import { readSettings } from '../settings/settings.js';
 import { indent } from './output.js';
 
 /** A command to paste. */

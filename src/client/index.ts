@@ -7,7 +7,7 @@ import type { Budget } from '../core/spec.js';
 import { startRun } from '../history/launch.js';
 import { describe } from '../history/live.js';
 import { connectService } from '../service/connection.js';
-import { readSettings } from '../service/settings.js';
+import { readSettings } from '../settings/settings.js';
 import { BatchHandle, type BatchOptions } from './batch-handle.js';
 import { checkBudget, checkId, checkText, type Link, newId } from './link.js';
 import { type ListOptions, listRuns, type RunSummary } from './list.js';
@@ -15,7 +15,7 @@ import { RunHandle } from './run-handle.js';
 
 export { type RunError, UsageError } from '../core/errors.js';
 export type { Approval, Call, Decision, RunReport, RunStatus, Source, Step, Usage } from '../core/report.js';
-export { agentDataConverter } from '../service/converter.js';
+export { agentDataConverter } from '../payloads/converter.js';
 export type { BatchHandle, BatchOptions, BatchProgress } from './batch-handle.js';
 export type { RunDiff } from './diff.js';
 export type { ForkOptions } from './fork.js';

@@ -6,7 +6,7 @@ import { promisify } from 'node:util';
 import envPaths from 'env-paths';
 import which from 'which';
 import { messageOf, UsageError } from '../core/errors.js';
-import type { Environment } from '../service/settings.js';
+import type { Environment } from '../settings/settings.js';
 import { DIST } from './home.js';
 
 const VERSION = '1.7.0';

@@ -2,7 +2,7 @@ import { chmodSync, existsSync, mkdirSync, readFileSync, realpathSync, writeFile
 import { join, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { messageOf, UsageError } from '../core/errors.js';
-import { writeDurably } from '../service/durable-files.js';
+import { writeDurably } from '../payloads/durable-files.js';
 
 /** The build, whether this module runs from it or from the source. */
 export const DIST = fileURLToPath(new URL('../../dist/', import.meta.url));

@@ -5,7 +5,7 @@ import { UsageError } from '../core/errors.js';
 import { databaseIn } from './home.js';
 import { pollFor } from './waiting.js';
 
-export const WORKER_MAIN = 'embedded/worker-main.js';
+export const WORKER_MAIN = 'host/embedded-main.js';
 
 export const killServersOf = (home: string) =>
   killAll(` server start-dev --db-filename ${databaseIn(home)} --log-format `);

@@ -1,6 +1,6 @@
 // What commands, the supervisor and its workers say to each other. Environments travel here, never through a file.
 import { messageOf, UsageError } from '../core/errors.js';
-import type { Environment } from '../service/settings.js';
+import type { Environment } from '../settings/settings.js';
 
 export interface ServerStatus {
   pid: number;

@@ -1,5 +1,5 @@
 import { messageOf } from '../core/errors.js';
-import type { Settings } from '../service/settings.js';
+import type { Settings } from '../settings/settings.js';
 import { remembered } from './home.js';
 import type { LogFile } from './log-file.js';
 import { killServersOf } from './orphans.js';

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { UsageError } from '../core/errors.js';
-import { syncDirectory, writeDurably } from '../service/durable-files.js';
+import { syncDirectory, writeDurably } from '../payloads/durable-files.js';
 import { findTemporalBinary } from './binary.js';
 import { Child } from './child.js';
 import { databaseIn } from './home.js';

@@ -1,6 +1,6 @@
 // The detached process that keeps a home's server and worker alive. It loads no Temporal SDK, to stay small and quick.
 import { messageOf } from '../core/errors.js';
-import { type Environment, settingsFrom } from '../service/settings.js';
+import { type Environment, settingsFrom } from '../settings/settings.js';
 import { type Answering, claimHome } from './channel.js';
 import { LogFile } from './log-file.js';
 import { killWorkersOf } from './orphans.js';

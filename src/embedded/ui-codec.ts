@@ -1,8 +1,8 @@
 import type { Payload } from '@temporalio/common';
 import proto from '@temporalio/proto';
-import { readStoredPayload } from '../service/directory-driver.js';
-import { EncryptionCodec } from '../service/encryption.js';
-import type { Settings } from '../service/settings.js';
+import { readStoredPayload } from '../payloads/directory-driver.js';
+import { EncryptionCodec } from '../payloads/encryption.js';
+import type { Settings } from '../settings/settings.js';
 
 const { Payload: PayloadMessage } = proto.temporal.api.common.v1;
 const REFERENCE = 'temporal.api.sdk.v1.ExternalStorageReference';

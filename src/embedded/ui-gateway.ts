@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, request, type ServerResponse } from
 import { json } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { messageOf } from '../core/errors.js';
-import type { Settings } from '../service/settings.js';
+import type { Settings } from '../settings/settings.js';
 import { LOOPBACK } from './ports.js';
 
 export const CODEC_PATH = '/codec';

@@ -1,7 +1,7 @@
 import { relative, resolve } from 'node:path';
 import pLimit from 'p-limit';
 import { messageOf, UsageError } from '../core/errors.js';
-import { missingCredentials } from '../host/credentials.js';
+import { missingCredentials } from '../settings/credentials.js';
 import { differences } from './freshness.js';
 import { remembered } from './home.js';
 import type { LogFile } from './log-file.js';

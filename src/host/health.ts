@@ -4,7 +4,7 @@ import type { Client } from '@temporalio/client';
 import type { Worker } from '@temporalio/worker';
 import { messageOf, UsageError } from '../core/errors.js';
 import { within } from '../embedded/waiting.js';
-import type { ListenAddress } from '../service/settings.js';
+import type { ListenAddress } from '../settings/settings.js';
 
 const SERVICE_DEADLINE_MS = 2000;
 

@@ -1,7 +1,7 @@
 import type { Client } from '@temporalio/client';
 import { messageOf, UsageError } from '../core/errors.js';
-import { EncryptionCodec } from '../service/encryption.js';
-import type { Settings } from '../service/settings.js';
+import { EncryptionCodec } from '../payloads/encryption.js';
+import type { Settings } from '../settings/settings.js';
 
 const RUNS_CHECKED = 10;
 

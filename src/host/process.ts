@@ -2,8 +2,8 @@ import { isIPv6 } from 'node:net';
 import type { Logger } from '@temporalio/common';
 import { makeTelemetryFilterString, Runtime } from '@temporalio/worker';
 import { messageOf, UsageError } from '../core/errors.js';
-import type { ListenAddress } from '../service/settings.js';
-import { createLogger } from './logger.js';
+import type { ListenAddress } from '../settings/settings.js';
+import { createLogger } from '../telemetry/logger.js';
 
 /** Makes this process a worker's: the SDK logs through our logger, signals are the caller's, and no tool can end it. */
 export function takeOverProcess(metricsAddress?: ListenAddress): Logger {

@@ -7,8 +7,8 @@ import { isBatchHistory } from '../history/export.js';
 import { lineageOf, logOf, ownBytesOf } from '../history/lineage.js';
 import { decode, inlineStored } from '../history/payloads.js';
 import { wholeOf } from '../history/results.js';
-import { dataConverterFor } from '../service/converter.js';
-import { readSettings } from '../service/settings.js';
+import { dataConverterFor } from '../payloads/converter.js';
+import { readSettings } from '../settings/settings.js';
 import { type Contents, type History, readContents, type Source, unreadable } from './file.js';
 
 export interface ReadOptions {

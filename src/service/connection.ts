@@ -1,6 +1,6 @@
 import { Client, Connection, defaultGrpcRetryOptions, makeGrpcRetryInterceptor } from '@temporalio/client';
-import { dataConverterFor } from './converter.js';
-import type { Settings } from './settings.js';
+import { dataConverterFor } from '../payloads/converter.js';
+import type { Settings } from '../settings/settings.js';
 import { findTarget, type Target, unreachable } from './target.js';
 
 export interface Service {

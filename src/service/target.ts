@@ -1,7 +1,7 @@
 import type { ClientConnectConfig } from '@temporalio/envconfig';
 import { messageOf, UsageError } from '../core/errors.js';
 import { ensureServer } from '../embedded/index.js';
-import type { Settings } from './settings.js';
+import type { Settings } from '../settings/settings.js';
 
 /** Where the Temporal service is, for a client's connection and a worker's alike. */
 export interface Target {

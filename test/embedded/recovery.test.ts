@@ -1,4 +1,4 @@
-import { releaseWorkOf } from '../../src/embedded/recovery.js';
+import { releaseWorkOf } from '../../src/host/recovery.js';
 import { defineAgent } from '../../src/index.js';
 import { sequence, toolCall } from '../../src/testing/index.js';
 import { startStack, until } from '../support/stack.js';

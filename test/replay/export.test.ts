@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { findTemporalBinary } from '../../src/embedded/index.js';
 import { defineAgent, subagent } from '../../src/index.js';
 import { replay } from '../../src/replay/index.js';
-import { dataConverterFor } from '../../src/service/converter.js';
+import { dataConverterFor } from '../../src/payloads/converter.js';
 import { apiError, replayAgent, sequence, text, toolCall } from '../../src/testing/index.js';
 import { startStack } from '../support/stack.js';
 import { puppet, tries } from '../support/tools.js';

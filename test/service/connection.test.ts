@@ -2,7 +2,7 @@ import { connect } from '../../src/client/index.js';
 import { isSearchable } from '../../src/history/search.js';
 import { defineAgent } from '../../src/index.js';
 import { connectService } from '../../src/service/connection.js';
-import { settingsFrom } from '../../src/service/settings.js';
+import { settingsFrom } from '../../src/settings/settings.js';
 import { sequence, toolCall, toolResults } from '../../src/testing/index.js';
 import { createWorker } from '../../src/worker.js';
 import { startStack, until } from '../support/stack.js';

@@ -3,9 +3,9 @@ import { mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { defaultPayloadConverter } from '@temporalio/common';
-import { dataConverterFor, isEncrypting } from '../../src/service/converter.js';
-import { directoryDriver } from '../../src/service/directory-driver.js';
-import { settingsFrom } from '../../src/service/settings.js';
+import { dataConverterFor, isEncrypting } from '../../src/payloads/converter.js';
+import { directoryDriver } from '../../src/payloads/directory-driver.js';
+import { settingsFrom } from '../../src/settings/settings.js';
 
 const [OLD, NEW] = [0, 1].map(() => randomBytes(32).toString('base64'));
 const codecOf = (keys) => dataConverterFor(settingsFrom({ LONGHAUL_ENCRYPTION_KEY: keys })).payloadCodecs[0];

@@ -7,7 +7,7 @@ import { buffer } from 'node:stream/consumers';
 import { connect } from '../../src/client/index.js';
 import { startServer } from '../../src/embedded/index.js';
 import { connectService } from '../../src/service/connection.js';
-import { settingsFrom } from '../../src/service/settings.js';
+import { settingsFrom } from '../../src/settings/settings.js';
 import { openProject, until } from '../embedded/project.js';
 
 /** A Temporal service that stands for the user's own, with `longhaul worker` processes and an OTLP collector. */

@@ -3,12 +3,12 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { listenAddress, settingsFrom } from '../../src/service/settings.js';
+import { listenAddress, settingsFrom } from '../../src/settings/settings.js';
 
 test('.env reads with a BOM and CRLF, loses to the environment, and stays out of it', () => {
   const cwd = mkdtempSync(join(tmpdir(), 'longhaul-'));
   writeFileSync(join(cwd, '.env'), '\uFEFFLONGHAUL_TASK_QUEUE=file\r\n\r\nLONGHAUL_HOME=/file\r\n');
-  const script = `const { readSettings } = await import('${pathToFileURL('dist/service/settings.js').href}');
+  const script = `const { readSettings } = await import('${pathToFileURL('dist/settings/settings.js').href}');
     console.log(readSettings().taskQueue, readSettings().home, process.env.LONGHAUL_TASK_QUEUE);`;
   const printed = execFileSync(process.execPath, ['--input-type=module', '-e', script], {
     cwd,

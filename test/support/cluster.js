@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { startServer } from '../../dist/embedded/index.js';
 import { connect } from '../../dist/client/index.js';
 import { connectService } from '../../dist/service/connection.js';
-import { settingsFrom } from '../../dist/service/settings.js';
+import { settingsFrom } from '../../dist/settings/settings.js';
 import { sequence, startScriptedModel } from '../../dist/testing/index.js';
 
 const COMMAND = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { readSettings } from '../../service/settings.js';
+import { readSettings } from '../../settings/settings.js';
 import { print, printJson } from '../output.js';
 
 export function downVerb(program: Command): void {

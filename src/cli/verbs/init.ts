@@ -1,7 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import type { Command } from 'commander';
 import { messageOf, UsageError } from '../../core/errors.js';
-import { findConfig } from '../../host/config-path.js';
+import { findConfig } from '../../settings/config-path.js';
 import { print, printJson } from '../output.js';
 
 /** Plain JavaScript too, and it imports only longhaul: a strict package manager does not offer our copy of zod. */

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { UsageError } from '../../core/errors.js';
 import type { LogEntry } from '../../embedded/log-file.js';
 import { readLog } from '../../embedded/log-reader.js';
-import { readSettings } from '../../service/settings.js';
+import { readSettings } from '../../settings/settings.js';
 import { note, print } from '../output.js';
 
 interface Options {

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { ServiceStatus } from '../../service/inspect.js';
-import { readSettings } from '../../service/settings.js';
+import { readSettings } from '../../settings/settings.js';
 import { print, printJson } from '../output.js';
 
 export function statusVerb(program: Command): void {

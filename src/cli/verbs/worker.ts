@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { messageOf, UsageError } from '../../core/errors.js';
-import { readSettings } from '../../service/settings.js';
+import { readSettings } from '../../settings/settings.js';
 import { note } from '../output.js';
 
 export function workerVerb(program: Command): void {

@@ -1,6 +1,6 @@
 import type { Agent } from '../agents/agent.js';
 import { UsageError } from '../core/errors.js';
-import type { Environment } from '../service/settings.js';
+import type { Environment } from './settings.js';
 
 export const usesDefaultClient = (agent: Agent) => !agent.client;
 
