@@ -16,7 +16,7 @@ import { sanitise } from './secrets.js';
 import { within } from './tool-body.js';
 import { Tools } from './tools.js';
 
-export interface ActivityOptions {
+interface ActivityOptions {
   agents: readonly Agent[];
   /** Requests to models that this worker has open at one time. Default 100. */
   maxModelRequests?: number;

@@ -25,7 +25,7 @@ export interface Job {
   update(fields: Partial<Beat>): void;
 }
 
-export type Work = (job: Job) => Promise<Outcome | Retry>;
+type Work = (job: Job) => Promise<Outcome | Retry>;
 
 interface Running {
   beat: Beat;

@@ -21,7 +21,7 @@ export class BrokenStream extends Error {
   }
 }
 
-export interface StreamOptions {
+interface StreamOptions {
   job: Job;
   failures: number;
   /** Whether followers see the text. */

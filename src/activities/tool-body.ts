@@ -14,10 +14,10 @@ import { executionOf, type Job } from './jobs.js';
 import { sanitise } from './secrets.js';
 
 /** How one try of a tool's body ended, in the terms that decide what follows. */
-export type BodyEnd =
+type BodyEnd =
   { type: 'returned'; value: unknown } | { type: 'refused' | 'retryable' | 'threw' | 'unknown'; message: string };
 
-export class Timeout extends Error {
+class Timeout extends Error {
   override readonly name = 'TimeoutError';
 }
 

@@ -3,7 +3,7 @@ import type Anthropic from '@anthropic-ai/sdk';
 export type ContentBlock = Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.DocumentBlockParam;
 
 /** What a tool can return besides plain data. */
-export type Directive =
+type Directive =
   | { type: 'content'; blocks: ContentBlock[] }
   | { type: 'sleep'; seconds: number }
   | { type: 'delegate'; agent: string; prompt: string };

@@ -2,7 +2,7 @@
 import { fstatSync } from 'node:fs';
 import { styleText } from 'node:util';
 
-export type Style = 'dim' | 'red' | 'yellow' | 'cyan';
+type Style = 'dim' | 'red' | 'yellow' | 'cyan';
 
 const UNSAFE = /\r(?!\n)|[^\P{Cc}\n\t\r]|[\p{Bidi_Control}\u2028\u2029]/gu;
 

@@ -20,7 +20,7 @@ import type { RunEvent } from './narrator.js';
 import { cancel, decide, goOn, send } from './steering.js';
 import { stateAt, watch } from './watch.js';
 
-export interface ReportOptions {
+interface ReportOptions {
   /** Reports only so many steps, and reads no more history than they need. `historyBytes` is then what was read. */
   lastSteps?: number;
 }

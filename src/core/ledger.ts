@@ -8,7 +8,7 @@ const STOPS_THE_BATCH = /^(Authentication|Billing|UnknownAgent|InvalidAgent)$/;
 /** So would they after this many refused requests and no success, or this many runs in a row that met an outage. */
 const MAX_FAILURES_ALIKE = 25;
 
-export interface Turn {
+interface Turn {
   item: BatchItem;
   /** An open run is told the answer. Any other is started with it. */
   isOpen: boolean;

@@ -1,5 +1,5 @@
 /** In milliseconds since the epoch. */
-export interface Period {
+interface Period {
   start: number;
   end: number;
 }

@@ -12,8 +12,7 @@ import type { EmbeddedStatus, ServerStatus, Supervisor, WorkerAnswer, WorkerRequ
 import { pollFor, within } from './waiting.js';
 
 export { findTemporalBinary } from './binary.js';
-export type { EmbeddedStatus } from './protocol.js';
-export { type Server, startServer } from './server.js';
+export { startServer } from './server.js';
 
 /** Starts the embedded server if it is not running, and never a worker. */
 export function ensureServer(settings: Settings): Promise<ServerStatus> {

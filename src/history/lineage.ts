@@ -5,7 +5,7 @@ import type { Logged } from '../core/report.js';
 import type { Execution } from './execution.js';
 import { LiveExecution } from './live.js';
 
-export type Opener = (origin: Origin) => Promise<Execution | undefined> | Execution | undefined;
+type Opener = (origin: Origin) => Promise<Execution | undefined> | Execution | undefined;
 
 /** `last` and its predecessors, oldest first, back to one that `isEnough` or the oldest that is still kept. */
 export async function lineageOf(

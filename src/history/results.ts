@@ -5,7 +5,7 @@ import type { Logged } from '../core/report.js';
 import { decode, retrieve } from './payloads.js';
 
 /** Every result in a log, inherited ones and a fork's edits included, the latest version of each. */
-export function resultsIn(log: Logged[]): Result[] {
+function resultsIn(log: Logged[]): Result[] {
   const results = log.flatMap(({ entry }): Result[] => {
     if (entry.type === 'carried') return entry.items.filter((item) => item.type === 'result');
     if (entry.type === 'begun') return (entry.input.edits ?? []).map((edit) => ({ type: 'result', ...edit }));

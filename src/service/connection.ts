@@ -3,7 +3,7 @@ import { dataConverterFor } from '../payloads/converter.js';
 import type { Settings } from '../settings/settings.js';
 import { findTarget, type Target, unreachable } from './target.js';
 
-export interface Service {
+interface Service {
   temporal: Client;
   /** The base URL of its UI. */
   ui?: string;

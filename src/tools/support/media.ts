@@ -4,7 +4,7 @@ import type { ContentBlock } from '../../agents/returns.js';
 const MAX_IMAGE_BYTES = 3_750_000;
 const MAX_PDF_BYTES = 10_000_000;
 
-export interface Media {
+interface Media {
   maxBytes: number;
   blockOf(bytes: Buffer): ContentBlock;
 }

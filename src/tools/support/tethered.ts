@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import type { Readable } from 'node:stream';
 import { setTimeout } from 'node:timers/promises';
 
-export interface Program {
+interface Program {
   file: string;
   args: string[];
   cwd?: string;
@@ -14,7 +14,7 @@ export interface Program {
 }
 
 /** An exit code, or the name of the signal that ended the program. */
-export type Exit = number | string;
+type Exit = number | string;
 
 const INHERITED = /^(PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LANGUAGE|LC_(ALL|COLLATE|CTYPE|NUMERIC|TIME))$/;
 
