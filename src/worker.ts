@@ -1,8 +1,8 @@
 import { NativeConnection, Worker, type WorkerOptions, type WorkerPlugin } from '@temporalio/worker';
-import { agentPlugin, type AgentPluginOptions } from './plugin/index.js';
 import { dataConverterFor } from './payloads/converter.js';
-import { readSettings, type Settings } from './settings/settings.js';
+import { agentPlugin, type AgentPluginOptions } from './plugin/index.js';
 import { findTarget, unreachable } from './service/target.js';
+import { readSettings, type Settings } from './settings/settings.js';
 
 export { createLogger } from './telemetry/logger.js';
 export { agentPlugin, type AgentPluginOptions } from './plugin/index.js';

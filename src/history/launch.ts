@@ -1,9 +1,9 @@
 import { type Client, WorkflowExecutionAlreadyStartedError, type WorkflowOptions } from '@temporalio/client';
 import { InternalWorkflowStartOptionsSymbol } from '@temporalio/client/internal';
 import type { RunInput } from '../core/input.js';
+import { verbatim } from '../core/labels.js';
 import { RUN_WORKFLOW, type RunMemo } from '../core/protocol.js';
 import { brief } from '../core/size.js';
-import { verbatim } from '../core/labels.js';
 
 /** Starts a workflow with the settings that a quick recovery needs. False if its id is taken. */
 export async function startWorkflow(

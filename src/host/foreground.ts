@@ -1,11 +1,11 @@
 import type { Client } from '@temporalio/client';
 import { agentsByName } from '../agents/agent.js';
 import { connectService } from '../service/connection.js';
+import { findConfig } from '../settings/config-path.js';
+import { hasCredentials, missingCredentials, usesDefaultClient } from '../settings/credentials.js';
 import { listenAddress, type Settings } from '../settings/settings.js';
 import { createWorker } from '../worker.js';
-import { findConfig } from '../settings/config-path.js';
 import { loadAgents } from './config.js';
-import { hasCredentials, missingCredentials, usesDefaultClient } from '../settings/credentials.js';
 import { serveHealth } from './health.js';
 import { keyProblems } from './key-check.js';
 import { takeOverProcess } from './process.js';

@@ -2,8 +2,8 @@
 import { existsSync } from 'node:fs';
 import { type Agent, agentsByName } from '../agents/agent.js';
 import { messageOf, UsageError } from '../core/errors.js';
-import { loadAgents } from './config.js';
 import type { ServedConfig } from '../embedded/protocol.js';
+import { loadAgents } from './config.js';
 
 /** Besides those with open runs, this many earlier configs stay, so that their ended runs can be resumed. */
 const IDLE_CONFIGS_KEPT = 4;

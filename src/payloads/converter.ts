@@ -1,7 +1,7 @@
 import { type DataConverter, ExternalStorage, type PayloadCodec } from '@temporalio/common';
+import { readSettings, type Settings } from '../settings/settings.js';
 import { directoryDriver } from './directory-driver.js';
 import { EncryptionCodec } from './encryption.js';
-import { readSettings, type Settings } from '../settings/settings.js';
 
 const LARGE_PAYLOAD_BYTES = 128 * 1024;
 

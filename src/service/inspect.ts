@@ -1,8 +1,8 @@
 import type { Client } from '@temporalio/client';
 import proto from '@temporalio/proto';
 import { embeddedStatus } from '../embedded/index.js';
-import { connectService } from './connection.js';
 import type { Settings } from '../settings/settings.js';
+import { connectService } from './connection.js';
 
 /** A part that is not running is `null`. Pids are known only for the embedded service. */
 export interface ServiceStatus {

@@ -1,5 +1,5 @@
-import { resolve } from 'node:path';
 import { opendir } from 'node:fs/promises';
+import { resolve } from 'node:path';
 import { z } from 'zod';
 import { UnknownOutcomeError } from '../agents/errors.js';
 import type { Tool } from '../agents/tool.js';

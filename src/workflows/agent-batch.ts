@@ -10,10 +10,10 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { BatchInput, BatchItem, BatchLimits, BatchMemo, MemberNews } from '../core/batch.js';
+import { verbatim } from '../core/labels.js';
 import { Ledger } from '../core/ledger.js';
 import type { Signals } from '../core/protocol.js';
 import { toWorkflowFailure } from './failure.js';
-import { verbatim } from '../core/labels.js';
 import { signal } from './oversight.js';
 import { schedule } from './schedule.js';
 

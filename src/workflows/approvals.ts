@@ -1,9 +1,9 @@
 import { setCurrentDetails } from '@temporalio/workflow';
+import { callLabel, shellWord, verbatim } from '../core/labels.js';
 import { type Asked, type Decided, type GateReason, placeOf, samePlace } from '../core/log.js';
 import { pendingRequests } from '../core/queries.js';
 import { nextRequestId, type Request } from '../core/requests.js';
 import { callAt, type OpenCall } from '../core/state.js';
-import { callLabel, shellWord, verbatim } from '../core/labels.js';
 import { publish, signal, tellParent } from './oversight.js';
 import type { Run } from './run.js';
 import { schedule } from './schedule.js';

@@ -1,4 +1,5 @@
 import { condition, setCurrentDetails } from '@temporalio/workflow';
+import { callLabel } from '../core/labels.js';
 import { type Gated, placeOf, type Sleep } from '../core/log.js';
 import type { SettleTask, ToolTask } from '../core/protocol.js';
 import { resultRoom, specOf } from '../core/queries.js';
@@ -6,7 +7,6 @@ import type { Budget } from '../core/spec.js';
 import type { OpenCall } from '../core/state.js';
 import { decisionOn } from './approvals.js';
 import { enforceBudget, shareOf } from './budget.js';
-import { callLabel } from '../core/labels.js';
 import { tellOverseer } from './oversight.js';
 import type { Run } from './run.js';
 import { runSubagent } from './subagents.js';

@@ -7,12 +7,12 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { RunInput } from '../core/input.js';
+import { callLabel } from '../core/labels.js';
 import { type Delegated, placeOf } from '../core/log.js';
 import { RUN_WORKFLOW, type RunFailure, type RunResult, type SettleTask } from '../core/protocol.js';
 import type { Budget } from '../core/spec.js';
 import type { OpenCall } from '../core/state.js';
 import { Stop } from './failure.js';
-import { callLabel } from '../core/labels.js';
 import type { Run } from './run.js';
 
 const MAX_DEPTH = 5;
