@@ -11,6 +11,8 @@ export interface CreateWorkerOptions extends AgentPluginOptions, Partial<WorkerO
 
 const TUNING = {
   stickyQueueScheduleToStartTimeout: '1s',
+  // With fewer, a busy worker's tasks wait past that second, and each such run is replayed from its start.
+  maxConcurrentWorkflowTaskPolls: 40,
   maxHeartbeatThrottleInterval: '100ms',
   // When this time is up a shutdown cancels running tools, so it is as long as a timer can be. Tools have timeouts.
   shutdownGraceTime: '24 days',

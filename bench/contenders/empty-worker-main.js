@@ -1,14 +1,17 @@
 // It is made by `createWorker`, so whatever tunes longhaul's worker tunes the floor's too.
 import { fileURLToPath } from 'node:url';
 import { takeOverProcess } from '../../dist/host/process.js';
+import { SHORT_STACKS } from '../../dist/plugin/bundling.js';
 import { createWorker } from '../../dist/worker.js';
 import { serve } from '../harness/rpc.js';
 import agents from './agents.js';
 
 takeOverProcess();
+const workflowsPath = fileURLToPath(new URL('empty-workflow.js', import.meta.url));
 const worker = await createWorker({
   agents,
-  workflowsPath: fileURLToPath(new URL('empty-workflow.js', import.meta.url)),
+  workflowsPath,
+  bundlerOptions: { preloadModules: [SHORT_STACKS, workflowsPath] },
   activities: { nothing: async () => {} },
   // The codec and the payload storage are longhaul's own cost.
   dataConverter: {},

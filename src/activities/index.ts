@@ -52,9 +52,8 @@ export function createActivities(options: ActivityOptions): object {
 async function notify(agents: (Agent | undefined)[], { callId, tool, input }: Asked): Promise<void> {
   const agent = agents.find((each) => each?.onApproval !== undefined);
   try {
-    await within(60_000, Context.current().cancellationSignal, () =>
-      agent?.onApproval?.({ runId: executionOf().id, callId, tool, input }),
-    );
+    const request = { runId: executionOf().id, callId, tool, input };
+    await within(60_000, () => agent?.onApproval?.(request), Context.current().cancellationSignal);
   } catch (error) {
     const message = isSealed() ? SEALED_MESSAGE : sanitise(`onApproval failed: ${messageOf(error)}`);
     throw ApplicationFailure.create({ message, nextRetryDelay: 1000 * 2 ** Context.current().info.attempt });

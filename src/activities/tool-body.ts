@@ -22,11 +22,15 @@ class Timeout extends Error {
 }
 
 /** Settles with the work or at the deadline, whether or not the work heeds its signal. */
-export async function within<T>(ms: number, outer: AbortSignal, work: (signal: AbortSignal) => T): Promise<Awaited<T>> {
+export async function within<T>(
+  ms: number,
+  work: (signal: AbortSignal) => T,
+  outer?: AbortSignal,
+): Promise<Awaited<T>> {
   const controller = new AbortController();
   const timer = setTimeout(() => controller.abort(new Timeout(`it timed out after ${ms / 1000} s`)), ms);
-  outer.throwIfAborted();
-  outer.addEventListener('abort', () => controller.abort(outer.reason), { once: true });
+  outer?.throwIfAborted();
+  outer?.addEventListener('abort', () => controller.abort(outer.reason), { once: true });
   const { signal } = controller;
   const aborted = new Promise<never>((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
   try {
@@ -60,7 +64,7 @@ export async function endOfBody(
   context: Omit<ToolContext, 'signal'>,
 ): Promise<BodyEnd> {
   try {
-    const value = await within(tool.timeoutMs, cancel, (signal) => tool.run(input, { ...context, signal }));
+    const value = await within(tool.timeoutMs, (signal) => tool.run(input, { ...context, signal }), cancel);
     return { type: 'returned', value };
   } catch (thrown) {
     cancel.throwIfAborted();

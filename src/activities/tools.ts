@@ -48,7 +48,7 @@ export class Tools {
   /** Finds the tool, validates the input, and asks the approval rule. */
   async #admit(task: ToolTask): Promise<Admission> {
     const mayHaveRun = task.cutOff ?? lastBeat().running !== undefined;
-    const check = <T>(work: () => T) => within(MAX_CHECK_MS, new AbortController().signal, work);
+    const check = <T>(work: () => T) => within(MAX_CHECK_MS, work);
     let tool: Tool;
     let input: unknown;
     try {

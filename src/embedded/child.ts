@@ -1,6 +1,6 @@
 import type { ChildProcess } from 'node:child_process';
 import { createInterface } from 'node:readline';
-import { within } from './waiting.js';
+import pTimeout from 'p-timeout';
 
 /** A process of ours, with its output passed on line by line. */
 export class Child {
@@ -29,7 +29,7 @@ export class Child {
   /** Asks it to end, and kills it after `graceMs`. */
   async stop(graceMs: number): Promise<void> {
     this.process.kill('SIGTERM');
-    if (graceMs > 0) await within(graceMs, this.exited);
+    if (graceMs > 0) await pTimeout(this.exited, { milliseconds: graceMs, message: false });
     this.process.kill('SIGKILL');
     await this.exited;
   }

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { existsSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
+import pTimeout from 'p-timeout';
 import { UsageError } from '../core/errors.js';
 import { findConfig } from '../settings/config-path.js';
 import { hasCredentials } from '../settings/credentials.js';
@@ -9,7 +10,7 @@ import { type Answer, ask, isListening } from './channel.js';
 import { DIST, prepareHome } from './home.js';
 import { killServersOf, killWorkersOf } from './orphans.js';
 import type { EmbeddedStatus, ServerStatus, Supervisor, WorkerAnswer, WorkerRequest } from './protocol.js';
-import { pollFor, within } from './waiting.js';
+import { pollFor } from './waiting.js';
 
 export { findTemporalBinary } from './binary.js';
 export { startServer } from './server.js';
@@ -45,7 +46,7 @@ export async function embeddedStatus({ home }: Settings): Promise<EmbeddedStatus
 export async function stopEmbedded(settings: Settings): Promise<boolean> {
   if (!existsSync(settings.home)) return false;
   const home = realpathSync(settings.home);
-  const stopped = await within(20_000, ask(home, 'down'));
+  const stopped = await pTimeout(ask(home, 'down'), { milliseconds: 20_000, message: false });
   if (stopped) return pollFor(async () => !(await isListening(home)), 1000).then(() => true);
   if (await isListening(home))
     throw new UsageError(`The supervisor of ${home} did not stop in 20 s. See: longhaul logs`);

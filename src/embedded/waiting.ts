@@ -9,11 +9,6 @@ export async function pollFor<T>(check: () => T | Promise<T>, timeoutMs: number)
   return undefined;
 }
 
-/** What `promise` gives, or `undefined` once the time is up. */
-export function within<T>(timeoutMs: number, promise: Promise<T>): Promise<T | undefined> {
-  return Promise.race([promise, sleep(timeoutMs, undefined, { ref: false })]);
-}
-
 const STABLE_MS = 2000;
 
 /** Restarts at once what had been running well, and ever more slowly what keeps failing. */

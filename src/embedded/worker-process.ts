@@ -2,12 +2,12 @@ import { spawn } from 'node:child_process';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import pTimeout from 'p-timeout';
 import { UsageError } from '../core/errors.js';
 import { Child } from './child.js';
 import { anyChanged, differences } from './freshness.js';
 import { WORKER_MAIN } from './orphans.js';
 import { fromSent, type FromWorker, type ServedConfig, type ToWorker, type WorkerRequest } from './protocol.js';
-import { within } from './waiting.js';
 
 const START_TIMEOUT_MS = 60_000;
 const DRAIN_ANSWER_MS = 3000;
@@ -71,9 +71,8 @@ export class WorkerProcess extends Child {
       void this.exited.then((how) => reject(this.#failure(`ended (${how})`)));
     });
     if (this.process.connected) this.process.send(order);
-    const report = await within(timeoutMs, answer);
-    if (report) return report;
-    throw this.#failure(`did not answer in ${timeoutMs / 1000} s`);
+    const message = this.#failure(`did not answer in ${timeoutMs / 1000} s`);
+    return pTimeout(answer, { milliseconds: timeoutMs, message });
   }
 
   #failure(what: string): UsageError {

@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
 import type { Client } from '@temporalio/client';
 import type { Worker } from '@temporalio/worker';
+import pTimeout from 'p-timeout';
 import { messageOf, UsageError } from '../core/errors.js';
-import { within } from '../embedded/waiting.js';
 import type { ListenAddress } from '../settings/settings.js';
 
 const SERVICE_DEADLINE_MS = 2000;
@@ -37,5 +37,6 @@ async function readinessOf(worker: Worker, client: Client): Promise<string> {
     .describeNamespace({ namespace: client.options.namespace })
     .catch(() => undefined);
   // The client's own retries outlast a deadline on the call.
-  return (await within(SERVICE_DEADLINE_MS, asked)) ? 'ok' : 'service unreachable';
+  const answer = await pTimeout(asked, { milliseconds: SERVICE_DEADLINE_MS, message: false });
+  return answer ? 'ok' : 'service unreachable';
 }

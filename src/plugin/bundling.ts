@@ -7,6 +7,8 @@ type WebpackPlugin = NonNullable<Parameters<NonNullable<BundleOptions['webpackCo
 const built = (path: string) => fileURLToPath(new URL(`../../dist/${path}`, import.meta.url));
 
 export const WORKFLOWS = built('workflows/index.js');
+/** Changes `Error` for every workflow of a bundle, so a host's bundle does not get it. */
+export const SHORT_STACKS = built('workflows/short-stacks.js');
 
 /** Adds longhaul's workflows, and what watches them, to a bundle. */
 export const bundlerPlugin = {
