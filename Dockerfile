@@ -21,6 +21,8 @@ RUN ln -s /app/node_modules/longhaul/dist/cli/main.js /usr/local/bin/longhaul &&
 USER node
 WORKDIR /app/agents
 ENV LONGHAUL_HEALTH_ADDRESS=8081
+# glibc would keep freed memory for each of the SDK's threads.
+ENV MALLOC_ARENA_MAX=2
 HEALTHCHECK --interval=15s --timeout=5s --start-period=30s \
   CMD ["node", "-e", "fetch('http://127.0.0.1:8081/ready').then(({ ok }) => process.exit(ok ? 0 : 1))"]
 ENTRYPOINT ["longhaul"]

@@ -29,7 +29,7 @@ const MEASURES = {
 const program = benchCommand('npm run bench --')
   .addArgument(new Argument('[measures...]', 'run only these').choices(Object.keys(MEASURES)))
   .option('--scale <factor>', 'multiply every size by this', positive, 1)
-  .option('--repeats <count>', 'timed rounds after the warm-up', whole, 5)
+  .option('--repeats <count>', 'timed rounds after the warm-up', whole, 3)
   .parse();
 
 const chosen = Object.entries(MEASURES).filter(([name]) => program.args.length === 0 || program.args.includes(name));

@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 const TASK_QUEUE = 'floor';
 
 export async function startFloor(lab, { client, env }) {
-  const [call] = await Promise.all([
+  const [call, worker] = await Promise.all([
     lab.fork(new URL('sdk-loop-main.js', import.meta.url)),
     lab.fork(new URL('empty-worker-main.js', import.meta.url), { env: { ...env, LONGHAUL_TASK_QUEUE: TASK_QUEUE } }),
   ]);
@@ -25,5 +25,5 @@ export async function startFloor(lab, { client, env }) {
     run: async (jobs) => (await Promise.all([requests.run(jobs), activities.run(jobs)]))[0],
     verify: (job, answer) => Promise.all([lab.model.verify(job, answer), activities.verify(job)]),
   };
-  return { requests, activities, both };
+  return { requests, activities, both, pids: [call.pid, worker.pid] };
 }

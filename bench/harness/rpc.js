@@ -16,17 +16,18 @@ export function serve(methods) {
   process.send({ id: 'ready' });
 }
 
-/** In the harness. Resolves, once the child is ready, to a function that calls its methods by name. */
+/** In the harness. Resolves, once the child is ready, to a function that calls its methods and has its `pid`. */
 export async function callerOf(child) {
   const replies = new EventEmitter().setMaxListeners(0);
   child.on('message', (reply) => replies.emit(reply.id, reply));
   await once(replies, 'ready');
   let calls = 0;
-  return async (method, ...args) => {
+  async function call(method, ...args) {
     const id = `call ${calls++}`;
     child.send({ id, method, args });
     const [{ value, error }] = await once(replies, id);
     if (error) throw new Error(error);
     return value;
-  };
+  }
+  return Object.assign(call, { pid: child.pid });
 }

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { connect } from '../../dist/client/index.js';
 import { startServer } from '../../dist/embedded/index.js';
+import { FEW_ARENAS } from '../../dist/embedded/worker-process.js';
 import { connectService } from '../../dist/service/connection.js';
 import { settingsFrom } from '../../dist/settings/settings.js';
 
@@ -13,7 +14,7 @@ export async function startTemporal(lab) {
   const directory = mkdtempSync(join(lab.directory, 'temporal-'));
   const server = await startServer({ directory });
   lab.defer(() => server.stop());
-  const env = { TEMPORAL_ADDRESS: server.address, LONGHAUL_PAYLOAD_DIR: join(directory, 'payloads') };
+  const env = { ...FEW_ARENAS, TEMPORAL_ADDRESS: server.address, LONGHAUL_PAYLOAD_DIR: join(directory, 'payloads') };
   return { pid: server.pid, port: server.port, env, client: await clientOf(lab, env) };
 }
 

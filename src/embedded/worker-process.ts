@@ -11,6 +11,8 @@ import { fromSent, type FromWorker, type ServedConfig, type ToWorker, type Worke
 
 const START_TIMEOUT_MS = 60_000;
 const DRAIN_ANSWER_MS = 3000;
+/** glibc would keep freed memory for each of the SDK's threads. */
+export const FEW_ARENAS = { MALLOC_ARENA_MAX: '2' };
 
 export type Launch = Pick<WorkerRequest, 'config' | 'shell' | 'program'>;
 type Report<Type> = Extract<FromWorker, { type: Type }>;
@@ -28,7 +30,8 @@ export class WorkerProcess extends Child {
   ) {
     const { program, shell } = launch;
     const args = [join(program.dist, WORKER_MAIN), home, '--'];
-    super(spawn(program.node, args, { ...shell, stdio: ['ignore', 'pipe', 'pipe', 'ipc'] }), onLine);
+    const env = { ...FEW_ARENAS, ...shell.env };
+    super(spawn(program.node, args, { cwd: shell.cwd, env, stdio: ['ignore', 'pipe', 'pipe', 'ipc'] }), onLine);
     this.process.on('message', (report: FromWorker) => {
       if (report.type === 'files') Object.assign(this.#stamps, report.stamps);
     });

@@ -1,4 +1,5 @@
 import { isIPv6 } from 'node:net';
+import { setFlagsFromString } from 'node:v8';
 import type { Logger } from '@temporalio/common';
 import { makeTelemetryFilterString, Runtime } from '@temporalio/worker';
 import { messageOf, UsageError } from '../core/errors.js';
@@ -7,6 +8,8 @@ import { createLogger } from '../telemetry/logger.js';
 
 /** Makes this process a worker's: the SDK logs through our logger, signals are the caller's, and no tool can end it. */
 export function takeOverProcess(metricsAddress?: ListenAddress): Logger {
+  // V8 would let garbage grow to several times the live heap, and keep that memory while runs only wait.
+  setFlagsFromString('--heap-growing-percent=20 --max-semi-space-size=4');
   const logger = createLogger();
   const filter = makeTelemetryFilterString({ core: 'WARN', other: 'ERROR' });
   const telemetryOptions = {
