@@ -1,4 +1,5 @@
 // It is made by `createWorker`, so whatever tunes longhaul's worker tunes the floor's too.
+import { randomBytes } from 'node:crypto';
 import { fileURLToPath } from 'node:url';
 import { takeOverProcess } from '../../dist/host/process.js';
 import { SHORT_STACKS } from '../../dist/plugin/bundling.js';
@@ -12,7 +13,7 @@ const worker = await createWorker({
   agents,
   workflowsPath,
   bundlerOptions: { preloadModules: [SHORT_STACKS, workflowsPath] },
-  activities: { nothing: async () => {} },
+  activities: { nothing: async () => {}, filler: async (length) => randomBytes(length / 2).toString('hex') },
   // The codec and the payload storage are longhaul's own cost.
   dataConverter: {},
 });

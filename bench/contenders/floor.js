@@ -9,21 +9,23 @@ export async function startFloor(lab, { client, env }) {
     lab.fork(new URL('empty-worker-main.js', import.meta.url), { env: { ...env, LONGHAUL_TASK_QUEUE: TASK_QUEUE } }),
   ]);
   const { workflow } = client.temporal;
-  const execute = ({ id, steps }) =>
-    workflow.execute('emptySteps', { workflowId: id, taskQueue: TASK_QUEUE, args: [steps] });
-
-  const requests = { run: (jobs) => call('run', jobs) };
-  const activities = {
-    run: (jobs) => Promise.all(jobs.map(execute)),
+  const workflowsOf = (type) => ({
+    run: (jobs) =>
+      Promise.all(
+        jobs.map(({ id, steps }) => workflow.execute(type, { workflowId: id, taskQueue: TASK_QUEUE, args: [steps] })),
+      ),
     async verify({ id, steps }) {
       const { events } = await workflow.getHandle(id).fetchHistory();
       const done = events.filter((event) => event.activityTaskCompletedEventAttributes).length;
       assert(done === 2 * steps, `The floor ran ${done} activities for ${steps} steps.`);
     },
-  };
+  });
+
+  const requests = { run: (jobs) => call('run', jobs) };
+  const activities = workflowsOf('emptySteps');
   const both = {
     run: async (jobs) => (await Promise.all([requests.run(jobs), activities.run(jobs)]))[0],
     verify: (job, answer) => Promise.all([lab.model.verify(job, answer), activities.verify(job)]),
   };
-  return { requests, activities, both, pids: [call.pid, worker.pid] };
+  return { requests, activities, laden: workflowsOf('ladenSteps'), both, pids: [call.pid, worker.pid] };
 }

@@ -9,24 +9,28 @@ export async function step(lab) {
   const steps = lab.size(200);
   const temporal = await startTemporal(lab);
   const { idempotent, fenced, followed } = startLonghaul(lab, temporal);
-  const { activities, requests } = await startFloor(lab, temporal);
+  const { activities, laden, requests } = await startFloor(lab, temporal);
   const ms = await interleave(lab.repeats, {
     idempotent: stepTrial(lab, idempotent, steps),
     activities: stepTrial(lab, activities, steps),
     fenced: stepTrial(lab, fenced, steps),
     requests: stepTrial(lab, requests, steps),
     followed: stepTrial(lab, followed, steps),
+    laden: stepTrial(lab, laden, steps),
   });
 
-  const floor = medianOf(
-    ms.activities.map((time, round) => time + ms.requests[round]),
-    'ms',
-  );
+  const withRequests = (times) =>
+    medianOf(
+      times.map((time, round) => time + ms.requests[round]),
+      'ms',
+    );
+  const floor = withRequests(ms.activities);
   const ours = medianOf(ms.idempotent, 'ms');
   return [
     ratioRow(`time for a step, ${steps} × 4 KB`, ours, 'floor', floor, atMost(1.1)),
     ratioRow('the same, tool not idempotent', medianOf(ms.fenced, 'ms'), 'floor', floor, atMost(1.1)),
     ratioRow('the same, followed by `events()`', medianOf(ms.followed, 'ms'), 'floor', floor),
+    ratioRow('the same, against a floor with results', ours, 'laden floor', withRequests(ms.laden)),
     ratioRow('the same, against no durability', ours, 'SDK loop', medianOf(ms.requests, 'ms')),
   ];
 }
