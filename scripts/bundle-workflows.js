@@ -1,8 +1,7 @@
 // Bundling at build time saves every worker start more than a second of webpack.
 import { writeFile } from 'node:fs/promises';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
-import { bundlerPlugin, SHORT_STACKS, WORKFLOWS } from '../dist/plugin/bundling.js';
-import { prebuiltBundle } from '../dist/plugin/workflow-bundle.js';
+import { bundlerPlugin, prebuiltBundle, SHORT_STACKS, WORKFLOWS } from '../dist/plugin/bundling.js';
 
 const logger = new DefaultLogger('WARN');
 const { code } = await bundleWorkflowCode({

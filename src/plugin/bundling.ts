@@ -10,6 +10,9 @@ export const WORKFLOWS = built('workflows/index.js');
 /** Changes `Error` for every workflow of a bundle, so a host's bundle does not get it. */
 export const SHORT_STACKS = built('workflows/short-stacks.js');
 
+/** The workflows as the build bundled them. */
+export const prebuiltBundle = (): { codePath: string } => ({ codePath: built('workflow-bundle.js') });
+
 /** Adds longhaul's workflows, and what watches them, to a bundle. */
 export const bundlerPlugin = {
   name: 'longhaul',

@@ -6,8 +6,7 @@ import { UsageError } from '../core/errors.js';
 import { hasOurCodec } from '../payloads/converter.js';
 import { readSettings, type Settings } from '../settings/settings.js';
 import { openTelemetry, type Telemetry } from '../telemetry/index.js';
-import { bundlerPlugin } from './bundling.js';
-import { prebuiltBundle } from './workflow-bundle.js';
+import { bundlerPlugin, prebuiltBundle } from './bundling.js';
 
 export interface AgentPluginOptions {
   agents: readonly Agent[];

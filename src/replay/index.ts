@@ -3,7 +3,7 @@ import proto from '@temporalio/proto';
 import { type ReplayResult, type ReplayWorkerOptions, Worker } from '@temporalio/worker';
 import type { RunReport } from '../core/report.js';
 import { brief } from '../core/size.js';
-import { prebuiltBundle } from '../plugin/workflow-bundle.js';
+import { prebuiltBundle } from '../plugin/bundling.js';
 import type { History, Source } from './file.js';
 import { type ReadOptions, Recording } from './recording.js';
 

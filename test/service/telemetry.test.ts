@@ -1,6 +1,6 @@
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { randomPort } from '../../src/embedded/ports.js';
-import { prebuiltBundle } from '../../src/plugin/workflow-bundle.js';
+import { prebuiltBundle } from '../../src/plugin/bundling.js';
 import { apiError, sequence, text, toolCall } from '../../src/testing/index.js';
 import { config, until } from '../embedded/project.js';
 import { openFleet } from './fleet.js';
