@@ -52,7 +52,7 @@ export async function connect({ home, client, taskQueue }: ConnectOptions = {}):
   return new Longhaul(service, taskQueue ?? settings.taskQueue);
 }
 
-interface Service extends Pick<Link, 'temporal' | 'ui'> {
+interface Service extends Pick<Link, 'temporal' | 'ui' | 'signApproval'> {
   close(): Promise<void>;
 }
 
@@ -63,7 +63,8 @@ class Longhaul {
 
   constructor(service: Service, taskQueue: string) {
     this.#service = service;
-    this.#link = { temporal: service.temporal, ui: service.ui, taskQueue, closed: this.#closing.signal };
+    const { temporal, ui, signApproval } = service;
+    this.#link = { temporal, ui, signApproval, taskQueue, closed: this.#closing.signal };
   }
 
   /** The Temporal client underneath. */

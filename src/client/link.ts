@@ -7,6 +7,7 @@ import { budgetProblem } from '../core/input.js';
 import { payloadLimits } from '../core/size.js';
 import type { Budget } from '../core/spec.js';
 import { converterOf } from '../history/live.js';
+import type { ApprovalSigner } from '../settings/approval-proof.js';
 
 /** What the handles of one client share. */
 export interface Link {
@@ -14,6 +15,7 @@ export interface Link {
   taskQueue: string;
   /** The base URL of the Temporal UI, if known. */
   ui?: string;
+  signApproval?: ApprovalSigner;
   /** Aborts when the client is closed. */
   closed: AbortSignal;
 }

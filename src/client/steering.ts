@@ -72,9 +72,11 @@ export async function decide(link: Link, reader: RunReader, decision: Signals['d
   );
   if (decision.reason) checkText(link, 'reason', decision.reason);
   const receipt = randomUUID();
+  const request = pendingRequests(state).find((request) => request.callId === callId);
   const entries = await deliver(link, reader, state.step, 'decision', {
     ...decision,
     by: decision.by ?? currentUser(),
+    proof: request && decision.approved ? link.signApproval?.({ ...request, runId: reader.id }) : undefined,
     receipt,
   });
   if (!entries) throw new UsageError(`The run ${reader.id} ended before the decision reached it.`);

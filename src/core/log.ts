@@ -170,6 +170,8 @@ export interface Decided {
   reason?: string;
   by?: string;
   receipt?: string;
+  /** On the embedded service, shows that the approver can read the home. */
+  proof?: string;
 }
 
 /** A sub-agent's totals so far. */

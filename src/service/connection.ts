@@ -1,5 +1,6 @@
 import { Client, Connection, defaultGrpcRetryOptions, makeGrpcRetryInterceptor } from '@temporalio/client';
 import { dataConverterFor } from '../payloads/converter.js';
+import { type ApprovalSigner, approvalSigner } from '../settings/approval-proof.js';
 import type { Settings } from '../settings/settings.js';
 import { findTarget, type Target, unreachable } from './target.js';
 
@@ -8,6 +9,7 @@ interface Service {
   /** The base URL of its UI. */
   ui?: string;
   address: string;
+  signApproval: ApprovalSigner;
   close: () => Promise<void>;
 }
 
@@ -34,6 +36,7 @@ export async function connectService(settings: Settings): Promise<Service> {
     temporal: new Client({ connection, namespace: target.namespace, dataConverter: dataConverterFor(settings) }),
     ui: target.ui,
     address: target.options.address,
+    signApproval: approvalSigner(settings),
     close: () => connection.close(),
   };
 }
