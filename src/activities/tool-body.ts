@@ -12,6 +12,7 @@ import { RunReader } from '../history/reader.js';
 import { findResult, wholeOf } from '../history/results.js';
 import { executionOf, type Job } from './jobs.js';
 import { sanitise } from './secrets.js';
+import { runUserCode } from './user-code.js';
 
 /** How one try of a tool's body ended, in the terms that decide what follows. */
 type BodyEnd =
@@ -34,7 +35,7 @@ export async function within<T>(
   const { signal } = controller;
   const aborted = new Promise<never>((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
   try {
-    return await Promise.race([aborted, (async () => work(signal))()]);
+    return await Promise.race([aborted, runUserCode(() => work(signal), ms, controller)]);
   } finally {
     clearTimeout(timer);
   }

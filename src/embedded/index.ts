@@ -39,7 +39,9 @@ export async function ensureWorker(
 
 /** Starts nothing. */
 export async function embeddedStatus({ home }: Settings): Promise<EmbeddedStatus> {
-  return (await ask(home, 'status')) ?? { supervisor: null, server: null, worker: null };
+  const message = new UsageError(`The supervisor of ${home} does not answer. End its process, then: longhaul up`);
+  const status = await pTimeout(ask(home, 'status'), { milliseconds: 10_000, message });
+  return status ?? { supervisor: null, server: null, worker: null };
 }
 
 /** Stops the worker, the server and the supervisor, and says whether any was running. */
@@ -63,7 +65,7 @@ async function askSupervisor<M extends 'server' | 'worker'>(
   }
   const home = prepareHome(settings.home);
   const answer = await pollFor(async () => {
-    if (!(await isListening(home))) await startSupervisor(home, settings);
+    if (!(await embeddedStatus({ ...settings, home })).supervisor) await startSupervisor(home, settings);
     return ask(home, method, ...args);
   }, 30_000);
   if (answer) return answer;

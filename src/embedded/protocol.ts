@@ -8,10 +8,28 @@ export interface ServerStatus {
   ui: string;
 }
 
+/** The messages with which a worker's watchdog logs that the main thread is held, and that it no longer is. */
+export const BLOCKED = 'The worker is blocked';
+export const UNBLOCKED = 'The worker is no longer blocked';
+
+/** The run and the tool whose code holds a worker's thread, as far as they are known. */
+export interface Blocker {
+  runId?: string;
+  tool?: string;
+}
+
+export interface WorkerStatus {
+  pid: number;
+  /** Left out unless a worker is blocked. */
+  blocked?: (Blocker & { pid: number })[];
+  /** A worker that takes work while the one with `pid` is blocked. */
+  standIn?: { pid: number };
+}
+
 export interface EmbeddedStatus {
   supervisor: { pid: number } | null;
   server: ServerStatus | null;
-  worker: { pid: number } | null;
+  worker: WorkerStatus | null;
 }
 
 /** What a worker process inherits from the command that asked for it. */

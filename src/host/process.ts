@@ -2,6 +2,7 @@ import { isIPv6 } from 'node:net';
 import { setFlagsFromString } from 'node:v8';
 import type { Logger } from '@temporalio/common';
 import { makeTelemetryFilterString, Runtime } from '@temporalio/worker';
+import { superviseUserCode } from '../activities/user-code.js';
 import { messageOf, UsageError } from '../core/errors.js';
 import type { ListenAddress } from '../settings/settings.js';
 import { createLogger } from '../telemetry/logger.js';
@@ -26,6 +27,7 @@ export function takeOverProcess(metricsAddress?: ListenAddress): Logger {
   for (const output of [process.stdout, process.stderr]) output.on('error', () => {});
   process.on('unhandledRejection', (error) => logger.error('A promise was rejected and nothing handled it', { error }));
   process.on('uncaughtException', (error) => logger.error('An exception was thrown and nothing caught it', { error }));
+  superviseUserCode();
   return logger;
 }
 
