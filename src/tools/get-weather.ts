@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { RetryableError, ToolError } from '../agents/errors.js';
 import type { Tool } from '../agents/tool.js';
+import { networkDispatcher } from '../settings/network.js';
 import { builtIn, type Overrides } from './support/built-in.js';
 import { networkError, statusError } from './support/http.js';
 
@@ -31,8 +32,9 @@ export function getWeather({
     idempotent: true,
     timeout: '30 seconds',
     async run(input, { signal }) {
-      const found = await ask(geocodingUrl, { name: input.city, count: 5 }, placesSchema, signal);
-      const [place, ...others] = found.results;
+      // Open-Meteo takes `count` places of that name first, and only then keeps those in the region. 100 is its limit.
+      const found = await ask(geocodingUrl, { name: input.city, count: 100 }, placesSchema, signal);
+      const [place, ...others] = found.results.slice(0, 5);
       if (!place)
         throw new ToolError(`No city named "${input.city}" is known. Check the spelling, or try it in English.`);
       const forecast = await ask(forecastUrl, forecastQuery(place, input), forecastSchema, signal);
@@ -88,7 +90,10 @@ function forecastQuery({ latitude, longitude }: Place, { units, days }: z.output
 async function ask<T>(base: string, query: object, schema: z.ZodType<T>, signal: AbortSignal): Promise<T> {
   const url = new URL(base);
   for (const [name, value] of Object.entries(query)) url.searchParams.set(name, String(value));
-  const response = await fetch(url, { signal }).catch((error) => Promise.reject(networkError(url.host, error)));
+  const [{ fetch }, dispatcher] = await Promise.all([import('undici'), networkDispatcher()]);
+  const response = await fetch(url, { signal, dispatcher }).catch((error) =>
+    Promise.reject(networkError(url.host, error)),
+  );
   const body: unknown = await response.json().catch(() => undefined);
   if (!response.ok) {
     const reason = z.object({ reason: z.string() }).safeParse(body).data?.reason ?? response.statusText;

@@ -43,3 +43,14 @@ test.each([
   const { tool } = await openMeteo(body, status);
   await expect(use(tool, { city: 'Atlantis' })).rejects.toMatchObject(expected);
 });
+
+test('finds a small town, though the service filters by region after it counts', async () => {
+  const ranked = [...Array(30).fill(PLACES[0]), ...Array(9).fill(PLACES[1])];
+  const { url } = await serve(({ pathname, searchParams }, response) => {
+    const results = ranked.slice(0, Number(searchParams.get('count'))).filter(({ admin1 }) => admin1 === 'Texas');
+    response.end(JSON.stringify(pathname === '/search' ? { results } : FORECAST));
+  });
+  const tool = getWeather({ geocodingUrl: `${url}/search`, forecastUrl: url });
+  const { place, otherMatches } = await use(tool, { city: 'Paris, Texas' });
+  expect([place, otherMatches.length]).toEqual(['Paris, Texas, United States', 4]);
+});
