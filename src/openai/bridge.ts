@@ -1,23 +1,40 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import OpenAI from 'openai';
-import { UsageError } from '../core/errors.js';
-import { errorBody, errorResponse, isOverflow } from './errors.js';
-import { type Chunk, eventsOf } from './reply.js';
+import { concede, findRule } from './abilities.js';
+import { ChatError, errorBody, errorResponse, isConnectionFailure, toChatError } from './errors.js';
+import { type Event, Reply } from './reply.js';
 import { type Abilities, type ChatRequest, toChatRequest } from './request.js';
+import { type Chunk, type Complete, complete, type Server } from './server.js';
+import { ContextWindow } from './window.js';
+
+const PING = { type: 'ping' };
+const PING_EVERY_MS = 5000;
+const ASSUMED: Abilities = { limit: true, limitField: 'max_tokens', images: true, pdfs: true };
+
+/** What a model's answers have shown of it. A new worker finds it out again. */
+interface Model {
+  abilities: Abilities;
+  window: ContextWindow;
+}
 
 /** Answers an Anthropic client's HTTP requests by asking a Chat Completions server. */
 export class ChatBridge {
-  #limitField: Abilities['limitField'] = 'max_tokens';
+  readonly #models = new Map<string, Model>();
 
   constructor(
-    private readonly openai: OpenAI,
+    private readonly server: Server,
     private readonly contextTokens = 0,
   ) {}
 
   async answer({ body, signal }: RequestInit = {}): Promise<Response> {
     if (typeof body !== 'string') return this.#describeModel();
-    const abilities = { limitField: this.#limitField, images: true, pdfs: true };
-    return this.#complete(JSON.parse(body) as Anthropic.MessageCreateParams, abilities, signal);
+    try {
+      const params = JSON.parse(body) as Anthropic.MessageCreateParams;
+      return await ask(params, this.#model(params.model), (request) => complete(this.server, request, signal));
+    } catch (error) {
+      // The Anthropic SDK reports whatever is thrown here as a connection error, which a run retries.
+      if (signal?.aborted || isConnectionFailure(error)) throw error;
+      return errorResponse(toChatError(error));
+    }
   }
 
   /** A run compacts at three quarters of the window, which leaves one quarter for a reply. */
@@ -25,65 +42,69 @@ export class ChatBridge {
     return Response.json({ max_input_tokens: this.contextTokens, max_tokens: Math.ceil(this.contextTokens / 4) });
   }
 
-  async #complete(
-    params: Anthropic.MessageCreateParams,
-    abilities: Abilities,
-    signal?: AbortSignal | null,
-  ): Promise<Response> {
-    let request: ChatRequest | undefined;
+  #model(name: string): Model {
+    const model = this.#models.get(name) ?? { abilities: ASSUMED, window: new ContextWindow(this.contextTokens) };
+    this.#models.set(name, model);
+    return model;
+  }
+}
+
+async function ask(params: Anthropic.MessageCreateParams, model: Model, send: Complete): Promise<Response> {
+  let { abilities } = model;
+  for (;;) {
+    const request = toChatRequest(params, abilities);
     try {
-      request = toChatRequest(params, abilities);
-      const chunks = await started(await this.openai.chat.completions.create(request, { signal }));
-      if (abilities.limitField) this.#limitField = abilities.limitField;
-      return eventStream(eventsOf(chunks, request));
+      const chunks = await waitForFirstToken(send(request));
+      return eventStream(translate(chunks, request, model.window, send));
     } catch (error) {
-      if (error instanceof UsageError) return errorResponse({ status: 400, message: error.message });
-      if (!request || !(error instanceof OpenAI.APIError) || !(error.status || error.error)) throw error;
-      const fewer = concede(abilities, request, error);
-      return fewer ? this.#complete(params, fewer, signal) : errorResponse(error);
+      if (!(error instanceof ChatError)) throw error;
+      const rule = findRule(abilities, error);
+      const change = rule ?? concede(abilities, request, error);
+      if (!change) throw error;
+      model.abilities = { ...model.abilities, ...rule };
+      abilities = { ...abilities, ...change };
     }
   }
 }
 
-/** What to do without, so that this refusal does not end the run. Servers have no way to say so beforehand. */
-function concede(
-  abilities: Abilities,
-  request: ChatRequest,
-  error: InstanceType<typeof OpenAI.APIError>,
-): Abilities | undefined {
-  const { status = 500, message } = error;
-  const isRefusal = [400, 413, 415, 422].includes(status);
-  if (isRefusal && abilities.limitField === 'max_tokens' && /use 'max_completion_tokens'/i.test(message)) {
-    return { ...abilities, limitField: 'max_completion_tokens' };
+/** Some servers answer 200 and then refuse in the stream. The wait for a first token is also no idle stream. */
+async function waitForFirstToken(chunks: AsyncGenerator<Chunk>): Promise<AsyncIterable<Chunk>> {
+  const first: Chunk[] = [];
+  for (let next = await chunks.next(); !next.done; next = await chunks.next()) {
+    first.push(next.value);
+    const { content, refusal, reasoning, reasoning_content, tool_calls } = next.value.choices?.[0]?.delta ?? {};
+    if (content || refusal || reasoning || reasoning_content || tool_calls?.length) break;
   }
-  // Some servers count the limit against the window. Their own limit is then lower than ours, so it is safe to use.
-  const limitTooHigh =
-    isOverflow(error) || (isRefusal && /max_\w*tokens\b.*(too large|at most|less than|range)/is.test(message));
-  if (limitTooHigh) return abilities.limitField && { ...abilities, limitField: undefined };
-
-  if (!isRefusal && !/image|vision|multi-?modal/i.test(message)) return undefined;
-  const parts = request.messages.flatMap<{ type: string }>(({ content }) => (Array.isArray(content) ? content : []));
-  if (parts.some(({ type }) => type === 'file')) return { ...abilities, pdfs: false };
-  return parts.some(({ type }) => type === 'image_url') ? { ...abilities, images: false } : undefined;
-}
-
-/** Waits for the first chunk, because some servers answer 200 and then refuse the request in the stream. */
-async function started(stream: AsyncIterable<Chunk>): Promise<AsyncIterable<Chunk>> {
-  const iterator = stream[Symbol.asyncIterator]();
-  const first = await iterator.next();
   return (async function* () {
-    if (!first.done) yield first.value;
-    yield* { [Symbol.asyncIterator]: () => iterator };
+    yield* first;
+    yield* chunks;
   })();
 }
 
-function eventStream(events: AsyncIterable<{ type: string }>): Response {
-  const encode = (event: { type: string }) => Buffer.from(`event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
+async function* translate(chunks: AsyncIterable<Chunk>, request: ChatRequest, window: ContextWindow, send: Complete) {
+  const reply = new Reply(request);
+  yield reply.start();
+  for await (const chunk of chunks) {
+    const events = [...reply.read(chunk)];
+    // A ping shows that the stream is alive while a long call is held back.
+    yield* events.length > 0 ? events : [PING];
+  }
+  yield* pingDuring(window.checkNotCut(request, reply.counts, send));
+  yield* reply.end();
+}
+
+async function* pingDuring(work: Promise<void>): AsyncGenerator<Event> {
+  const pause = () => new Promise((resolve) => setTimeout(resolve, PING_EVERY_MS, PING).unref());
+  while (await Promise.race([work, pause()])) yield PING;
+}
+
+function eventStream(events: AsyncIterable<Event>): Response {
+  const encode = (event: Event) => Buffer.from(`event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
   async function* body() {
     try {
       for await (const event of events) yield encode(event);
     } catch (error) {
-      yield encode(errorBody(500, error));
+      yield encode(errorBody(toChatError(error)));
     }
   }
   return new Response(body(), { headers: { 'content-type': 'text/event-stream' } });

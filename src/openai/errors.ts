@@ -1,13 +1,17 @@
 // A Chat Completions server's errors as the Messages API would have put them.
+import { z } from 'zod';
 import { messageOf } from '../core/errors.js';
 
-interface ChatError {
-  message: string;
-  /** Absent for an error inside a stream. */
-  status?: number;
-  code?: unknown;
-  type?: unknown;
-  headers?: Headers;
+export class ChatError extends Error {
+  constructor(
+    message: string,
+    readonly status = 500,
+    /** The server's `code` and `type`. */
+    readonly codes = '',
+    readonly headers: Iterable<[string, string]> = [],
+  ) {
+    super(message);
+  }
 }
 
 const TYPES: Record<number, string> = {
@@ -25,25 +29,72 @@ const WINDOW = /(?:context|prompt|model) (?:length|size|window)(?: is| of)?(?: o
 const PROMPT = /(?:resulted in|requested(?: about)?|has|contains(?: at least)?|request \() ?(\d+)(?: input)? tokens/i;
 const NO_CREDIT = /insufficient_quota|billing_hard_limit|credit_balance/;
 const FORWARDED_HEADERS = ['retry-after', 'retry-after-ms', 'x-should-retry'];
+const CONNECTION_CODES =
+  /^(E(CONN\w+|TIMEDOUT|PIPE|AI_AGAIN|NOTFOUND|(HOST|NET)(UNREACH|DOWN)|ADDRNOTAVAIL)|UND_ERR_(SOCKET|CONNECT_TIMEOUT|PRX_CONN|RES_CONTENT_LENGTH_MISMATCH))$/;
+/** These come with no code of their own: a proxy that cannot reach the server, and a body that is cut. */
+const CONNECTION_WORDS = /^(Proxy response \(5\d\d\)|terminated$)/;
 
-const wordsOf = ({ code, type, message }: ChatError) => [code, type, message].map(String).join(' ');
+const fields = z.object({ message: z.string(), code: z.unknown().optional(), type: z.unknown().optional() });
+const wrapped = z.object({ error: fields.or(z.string().transform((message) => ({ message }))) });
+// Mistral leaves the wrapper out.
+const errorSchema = z.union([wrapped.transform(({ error }) => error), fields]);
 
-export const isOverflow = (error: ChatError) => error.status !== 429 && OVERFLOW.test(wordsOf(error));
+/** An error inside a stream has no `status`. */
+export function readError(body: string, status?: number, headers?: ChatError['headers']): ChatError {
+  // Gemini puts its error in a list.
+  const found: z.output<typeof fields> = errorSchema.safeParse([parseJson(body)].flat()[0]).data ?? { message: body };
+  const codes = [found.code, found.type].map(String).join(' ');
+  const known = [status, Number(found.code)].find((number) => number && number >= 400 && number < 600);
+  const implied = status || found.type === 'invalid_request_error' ? 400 : 500;
+  return new ChatError(
+    found.message.slice(0, 2000),
+    NO_CREDIT.test(codes + body) ? 402 : (known ?? implied),
+    codes,
+    headers,
+  );
+}
 
-export function errorBody(status: number, error: unknown) {
+export function parseJson(json: string): unknown {
+  try {
+    return JSON.parse(json);
+  } catch {
+    return undefined;
+  }
+}
+
+export const isOverflow = ({ status, codes, message }: ChatError) =>
+  status !== 429 && OVERFLOW.test(`${codes} ${message}`);
+
+type Thrown = { code?: string; message?: string; cause?: Thrown } | undefined;
+
+/** `fetch` says only "fetch failed", and keeps the reason in `cause`. */
+const withCauses = (error: Thrown): NonNullable<Thrown>[] => (error ? [error, ...withCauses(error.cause)] : []);
+
+export const isConnectionFailure = (error: unknown): boolean =>
+  withCauses(error as Thrown).some(
+    ({ code = '', message = '' }) => CONNECTION_CODES.test(code) || CONNECTION_WORDS.test(message),
+  );
+
+/** An error that is neither the server's nor the connection's would come again, so it gets a status that is final. */
+export function toChatError(error: unknown): ChatError {
+  if (error instanceof ChatError) {
+    const needsRewording = isOverflow(error) && !error.message.startsWith('prompt is too long');
+    return needsRewording ? new ChatError(overflowMessage(error.message), 400) : error;
+  }
+  const reason = withCauses(error as Thrown)
+    .map(messageOf)
+    .join(': ');
+  return new ChatError(`The Chat Completions request failed: ${reason}`, isConnectionFailure(error) ? 500 : 400);
+}
+
+export function errorBody({ status, message }: ChatError) {
   const type = TYPES[status] ?? (status < 500 ? 'invalid_request_error' : 'api_error');
-  return { type: 'error', error: { type, message: messageOf(error).replace(/^\d{3} /, '') } };
+  return { type: 'error', error: { type, message } };
 }
 
 export function errorResponse(error: ChatError): Response {
-  if (isOverflow(error)) return Response.json(errorBody(400, overflowMessage(error.message)), { status: 400 });
-  const status = NO_CREDIT.test(wordsOf(error)) ? 402 : statusOf(error);
-  const headers = [...(error.headers ?? [])].filter(([name]) => FORWARDED_HEADERS.includes(name));
-  return Response.json(errorBody(status, error), { status, headers });
-}
-
-function statusOf({ status, code }: ChatError): number {
-  return [status, Number(code)].find((number) => number && number >= 400 && number < 600) ?? 500;
+  const headers = [...error.headers].filter(([name]) => FORWARDED_HEADERS.includes(name));
+  return Response.json(errorBody(error), { status: error.status, headers });
 }
 
 function overflowMessage(message: string): string {

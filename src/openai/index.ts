@@ -1,8 +1,8 @@
 import Anthropic from '@anthropic-ai/sdk';
-import OpenAI from 'openai';
 import type { ModelClient } from '../agents/agent.js';
 import { UsageError } from '../core/errors.js';
 import { ChatBridge } from './bridge.js';
+import { applyRetraction } from './reply.js';
 
 export interface OpenAICompatibleOptions {
   /** What comes before `/chat/completions`, such as `http://localhost:11434/v1`. */
@@ -10,12 +10,12 @@ export interface OpenAICompatibleOptions {
   /** Never taken from the environment. Without it, no `Authorization` header is sent. */
   apiKey?: string;
   headers?: Record<string, string>;
-  /** The model's context window as the server runs it. Set it for a server that cuts long prompts silently. */
+  /** The model's context window as the server runs it. */
   contextTokens?: number;
 }
 
-// Both SDKs look in the environment for whatever they are not given.
-const NO_KEY = 'unused';
+/** The SDK's `timeout` cannot be turned off. This is the longest that a timer can wait. */
+const NO_TIMEOUT = 2 ** 31 - 1;
 
 /** A client for any server that speaks OpenAI's Chat Completions. */
 export function openAICompatible(options: OpenAICompatibleOptions): ModelClient {
@@ -27,27 +27,30 @@ export function openAICompatible(options: OpenAICompatibleOptions): ModelClient 
   if (contextTokens !== undefined && !(Number.isInteger(contextTokens) && contextTokens > 0)) {
     throw new UsageError('openAICompatible: contextTokens must be a whole number above 0.');
   }
-  const headers = headersFor(options);
-  const openai = new OpenAI({
+  url.pathname = url.pathname.replace(/\/*$/, '/chat/completions');
+  const bridge = new ChatBridge({ url, headers: headersFor(options) }, contextTokens);
+  const anthropic = new Anthropic({
     baseURL,
-    apiKey: NO_KEY,
-    maxRetries: 0,
-    // Only these headers go out, whatever the OPENAI_* variables hold for another host.
-    fetch: (address, init) => fetch(address, { ...init, headers }),
+    // Without a key, the SDK would look for one in the environment.
+    apiKey: 'unused',
+    timeout: NO_TIMEOUT,
+    streamIdleTimeout: null,
+    fetch: (_, init) => bridge.answer(init),
   });
-  const bridge = new ChatBridge(openai, contextTokens);
-  const { messages, models } = new Anthropic({ baseURL, apiKey: NO_KEY, fetch: (_, init) => bridge.answer(init) });
-  return contextTokens ? { messages, models } : { messages };
+  const messages: ModelClient['messages'] = {
+    stream: (params, options) => anthropic.messages.stream(params, options).on('streamEvent', applyRetraction),
+  };
+  return contextTokens ? { messages, models: anthropic.models } : { messages };
 }
 
-function headersFor({ apiKey, headers }: OpenAICompatibleOptions): Headers {
+function headersFor({ apiKey, headers }: OpenAICompatibleOptions): Record<string, string> {
   try {
     const all = new Headers({
       'content-type': 'application/json',
       ...(apiKey && { authorization: `Bearer ${apiKey}` }),
     });
     for (const [name, value] of Object.entries(headers ?? {})) all.set(name, value);
-    return all;
+    return Object.fromEntries(all);
   } catch {
     // The original error would repeat the key.
     throw new UsageError('openAICompatible: apiKey and each of the headers must be one line of ASCII text.');

@@ -1,9 +1,17 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type OpenAI from 'openai';
+import { parseJson } from './errors.js';
 
-export interface Media {
+/** What a server takes in a conversation, and what it insists on. */
+export interface Dialect {
   images: boolean;
   pdfs: boolean;
+  /** Gemini wants a thought signature on the first call of each reply. */
+  needsSignatures?: boolean;
+  /** DeepSeek wants `reasoning_content` on each reply. */
+  needsReasoning?: boolean;
+  /** Mistral takes no user message straight after a tool message. */
+  needsReplyAfterTool?: boolean;
 }
 
 type Message = OpenAI.ChatCompletionMessageParam;
@@ -14,6 +22,9 @@ type Block =
 /** Servers differ in where they put reasoning. A thinking block's signature names the field, so it can go back there. */
 export const REASONING_FIELDS = ['reasoning_content', 'reasoning'] as const;
 
+/** Google documents this value for a call whose own signature is lost. */
+const NO_SIGNATURE = { google: { thought_signature: 'skip_thought_signature_validator' } };
+
 const blocksOf = (content: string | readonly Block[] = []): readonly Block[] =>
   typeof content === 'string' ? [{ type: 'text', text: content }] : content;
 
@@ -21,44 +32,50 @@ const wordsIn = (parts: readonly (Block | Part)[]) => parts.flatMap((part) => (p
 
 export const textOf = (content?: string | readonly Block[]) => wordsIn(blocksOf(content)).join('\n\n');
 
-export function toChatMessages(messages: Anthropic.MessageParam[], media: Media): Message[] {
+export function toChatMessages(messages: Anthropic.MessageParam[], dialect: Dialect): Message[] {
   return messages.flatMap(({ role, content }) => {
     const blocks = blocksOf(content as string | Block[]);
     if (role === 'system') return [{ role, content: textOf(blocks) }];
-    return role === 'assistant' ? [fromAssistant(blocks)] : fromUser(blocks, media);
+    return role === 'assistant' ? [fromAssistant(blocks, dialect)] : fromUser(blocks, dialect);
   });
 }
 
-function fromAssistant(blocks: readonly Block[]): Message {
-  const calls = blocks.filter((block) => block.type === 'tool_use').map(toToolCall);
+function fromAssistant(blocks: readonly Block[], { needsSignatures, needsReasoning }: Dialect): Message {
+  const calls = blocks.flatMap((block, position) =>
+    block.type === 'tool_use' ? toToolCall(block, blocks[position - 1]) : [],
+  );
+  if (needsSignatures && calls[0]) calls[0].extra_content ??= NO_SIGNATURE;
   const thoughts = blocks.filter((block) => block.type === 'thinking');
-  const reasoning = REASONING_FIELDS.map((field) => [
-    field,
-    thoughts.flatMap(({ signature, thinking }) => (signature === field ? thinking : [])).join('') || undefined,
-  ]);
+  const reasoning = REASONING_FIELDS.flatMap((field) => {
+    const words = thoughts.flatMap(({ signature, thinking }) => (signature === field ? thinking : [])).join('');
+    return words ? [[field, words]] : [];
+  });
   return {
     role: 'assistant',
     content: wordsIn(blocks).join('') || (calls.length > 0 ? null : ''),
     ...(calls.length > 0 && { tool_calls: calls }),
+    ...(needsReasoning && { reasoning_content: ' ' }),
     ...(Object.fromEntries(reasoning) as object),
   };
 }
 
-// Arguments that did not parse stay wrapped in their object, because many servers refuse broken JSON in the history.
-function toToolCall({ id, name, input }: Anthropic.ToolUseBlockParam): OpenAI.ChatCompletionMessageFunctionToolCall {
-  return { id, type: 'function', function: { name, arguments: JSON.stringify(input) } };
+/** A call's `extra_content` is kept in the block before it. */
+function toToolCall({ id, name, input }: Anthropic.ToolUseBlockParam, before?: Block) {
+  const extra_content = before?.type === 'redacted_thinking' ? parseJson(before.data) : undefined;
+  // Arguments that did not parse stay wrapped in their object, because many servers refuse broken JSON in the history.
+  return { id, type: 'function' as const, function: { name, arguments: JSON.stringify(input) }, extra_content };
 }
 
 /** A tool message holds only text, so a result's attachments follow in a user message. */
-function fromUser(blocks: readonly Block[], media: Media): Message[] {
+function fromUser(blocks: readonly Block[], dialect: Dialect): Message[] {
   const answers: Message[] = [];
   const parts: Part[] = [];
   for (const block of blocks) {
     if (block.type !== 'tool_result') {
-      parts.push(toPart(block, media));
+      parts.push(toPart(block, dialect));
       continue;
     }
-    const result = blocksOf(block.content).map((inner) => toPart(inner, media));
+    const result = blocksOf(block.content).map((inner) => toPart(inner, dialect));
     const attachments = result.filter((part) => part.type !== 'text');
     const words = [...wordsIn(result), ...(attachments.length > 0 ? ['[The attachments follow.]'] : [])].join('\n');
     const content = block.is_error && !words.startsWith('Error') ? `Error: ${words}` : words;
@@ -66,6 +83,7 @@ function fromUser(blocks: readonly Block[], media: Media): Message[] {
     if (attachments.length > 0) parts.push(text(`Attached to the result of ${block.tool_use_id}:`), ...attachments);
   }
   if (parts.length === 0) return answers;
+  if (answers.length > 0 && dialect.needsReplyAfterTool) answers.push(fromAssistant(blocksOf('Noted.'), dialect));
   const words = wordsIn(parts);
   return [...answers, { role: 'user', content: words.length === parts.length ? words.join('\n\n') : parts }];
 }
@@ -74,7 +92,7 @@ const text = (words: string): Part => ({ type: 'text', text: words });
 
 const dataUrl = ({ media_type, data }: { media_type: string; data: string }) => `data:${media_type};base64,${data}`;
 
-function toPart(block: Block, { images, pdfs }: Media): Part {
+function toPart(block: Block, { images, pdfs }: Dialect): Part {
   if (block.type === 'text') return text(block.text);
   if (block.type === 'search_result') return text([block.title, block.source, textOf(block.content)].join('\n'));
   if (block.type === 'image' && images) {

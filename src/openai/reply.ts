@@ -1,39 +1,35 @@
 import { randomUUID } from 'node:crypto';
-import type OpenAI from 'openai';
-import { addDelta, type CallDelta, finishedCalls, type PartialCall } from './calls.js';
+import type Anthropic from '@anthropic-ai/sdk';
+import { addDelta, finishedCalls, type PartialCall } from './calls.js';
+import { ChatError } from './errors.js';
 import { REASONING_FIELDS } from './messages.js';
-import type { ChatRequest } from './request.js';
+import { type ChatRequest, estimateTokens } from './request.js';
+import type { Chunk } from './server.js';
+import { type Piece, ThinkTags } from './think-tags.js';
 
-type Kind = 'text' | (typeof REASONING_FIELDS)[number];
+type Kind = 'text' | 'think' | (typeof REASONING_FIELDS)[number];
 
-interface Delta extends Partial<Record<'content' | 'refusal' | (typeof REASONING_FIELDS)[number], unknown>> {
-  tool_calls?: CallDelta[] | null;
+export type Event = { type: string } & Record<string, unknown>;
+
+/** No event of the API can take text back, so the end of a block says that it turned out to be thinking. */
+export function applyRetraction(event: Anthropic.MessageStreamEvent, message: Anthropic.Message): void {
+  if (event.type === 'content_block_stop' && 'thinking' in event) {
+    message.content[event.index] = { type: 'thinking', thinking: String(event.thinking), signature: 'think' };
+  }
 }
 
-export interface Chunk {
-  choices?: { delta?: Delta; finish_reason?: string | null }[] | null;
-  usage?: Partial<OpenAI.CompletionUsage> | null;
-}
-
-type Event = { type: string } & Record<string, unknown>;
-
-/** The Messages API's events for a stream of chunks. */
-export async function* eventsOf(chunks: AsyncIterable<Chunk>, request: ChatRequest): AsyncGenerator<Event> {
-  const reply = new Reply(request);
-  yield reply.start();
-  for await (const chunk of chunks) yield* reply.read(chunk);
-  yield* reply.end();
-}
-
-/** Text and reasoning pass as they come. Calls wait for the end, because their pieces may interleave. */
-class Reply {
+/** Turns chunks into the Messages API's events. Calls wait for the end, because their pieces may interleave. */
+export class Reply {
+  readonly counts: Pick<Chunk, 'usage' | 'system_fingerprint'> = {};
+  readonly #tags = new ThinkTags();
   #index = -1;
-  #open?: Kind;
+  /** The open block's type, or for thinking where it came from. */
+  #open?: string;
   #calls: PartialCall[] = [];
   #written = '';
   #refused = false;
   #finishReason?: string;
-  #usage: Chunk['usage'];
+  #hasReasoningField = false;
 
   constructor(private readonly request: ChatRequest) {}
 
@@ -43,60 +39,67 @@ class Reply {
     return { type: 'message_start', message: { ...identity, content: [], stop_reason: null, usage } };
   }
 
-  *read({ choices, usage }: Chunk): Generator<Event> {
+  *read({ choices, usage, system_fingerprint }: Chunk): Generator<Event> {
     const { delta, finish_reason } = choices?.[0] ?? {};
-    this.#usage = usage ?? this.#usage;
+    this.counts.usage = usage ?? this.counts.usage;
+    this.counts.system_fingerprint ??= system_fingerprint;
     this.#finishReason = finish_reason || this.#finishReason;
     this.#refused ||= !!delta?.refusal;
     const field = REASONING_FIELDS.find((name) => delta?.[name]);
-    if (field) yield* this.#write(field, delta?.[field]);
-    yield* this.#write('text', delta?.content || delta?.refusal);
-    for (const piece of delta?.tool_calls ?? []) {
-      addDelta(this.#calls, piece);
-      // Shows that the stream is alive while a long call is held back.
-      yield { type: 'message_delta', delta: { stop_reason: null }, usage: { output_tokens: 0 } };
-    }
+    this.#hasReasoningField ||= !!field;
+    if (field) yield* this.#write(field, joinText(delta?.[field]));
+    const words = joinText(delta?.content || delta?.refusal);
+    for (const piece of this.#tags.read(words, !this.#hasReasoningField)) yield* this.#writePiece(piece);
+    for (const piece of delta?.tool_calls ?? []) addDelta(this.#calls, piece);
   }
 
   *end(): Generator<Event> {
     const stop_reason = this.#stopReason();
-    yield* this.#closeBlock();
-    for (const { id, name, input } of finishedCalls(this.#calls)) {
-      const index = ++this.#index;
-      yield { type: 'content_block_start', index, content_block: { type: 'tool_use', id, name, input: {} } };
+    yield* this.#writePiece(this.#tags.flush());
+    for (const { id, name, json, extra } of finishedCalls(this.#calls)) {
+      if (extra) yield* this.#openBlock({ type: 'redacted_thinking', data: JSON.stringify(extra) });
+      yield* this.#openBlock({ type: 'tool_use', id, name, input: {} });
       yield {
         type: 'content_block_delta',
-        index,
-        delta: { type: 'input_json_delta', partial_json: JSON.stringify(input) },
+        index: this.#index,
+        delta: { type: 'input_json_delta', partial_json: json },
       };
-      yield { type: 'content_block_stop', index };
     }
+    yield* this.#closeBlock();
     yield { type: 'message_delta', delta: { stop_reason, stop_sequence: null }, usage: this.#finalUsage() };
     yield { type: 'message_stop' };
   }
 
-  *#write(kind: Kind, piece: unknown): Generator<Event> {
-    const words = Array.isArray(piece) ? piece.map((part: { text?: string }) => part.text ?? '').join('') : piece;
-    if (typeof words !== 'string' || !words) return;
+  #writePiece({ kind, words }: Piece): Generator<Event> {
+    return kind === 'retract' ? this.#closeBlock({ thinking: words }) : this.#write(kind, words);
+  }
+
+  *#write(kind: Kind, words: string): Generator<Event> {
+    if (!words) return;
     if (this.#open !== kind) {
-      yield* this.#closeBlock();
-      this.#open = kind;
       const block = kind === 'text' ? { type: 'text', text: '' } : { type: 'thinking', thinking: '', signature: kind };
-      yield { type: 'content_block_start', index: ++this.#index, content_block: block };
+      yield* this.#openBlock(block, kind);
     }
     this.#written += words;
     const delta = kind === 'text' ? { type: 'text_delta', text: words } : { type: 'thinking_delta', thinking: words };
     yield { type: 'content_block_delta', index: this.#index, delta };
   }
 
-  *#closeBlock(): Generator<Event> {
-    if (this.#open) yield { type: 'content_block_stop', index: this.#index };
+  *#openBlock(block: Event, kind = block.type): Generator<Event> {
+    yield* this.#closeBlock();
+    this.#open = kind;
+    yield { type: 'content_block_start', index: ++this.#index, content_block: block };
+  }
+
+  *#closeBlock(retraction?: { thinking: string }): Generator<Event> {
+    if (this.#open) yield { type: 'content_block_stop', index: this.#index, ...retraction };
+    this.#open = undefined;
   }
 
   #stopReason(): string {
     const reason = this.#finishReason;
     if (!reason || /error|abort|insufficient/.test(reason)) {
-      throw new Error(`The server broke off its reply (finish_reason: ${reason ?? 'none'}).`);
+      throw new ChatError(`The server broke off its reply (finish_reason: ${reason ?? 'none'}).`);
     }
     if (this.#refused || reason === 'content_filter') return 'refusal';
     if (/length|max_tokens/.test(reason)) return 'max_tokens';
@@ -105,7 +108,7 @@ class Reply {
 
   /** A count that is missing or zero is estimated, or budgets and compaction would never act. */
   #finalUsage() {
-    const { prompt_tokens, completion_tokens, total_tokens, prompt_tokens_details } = this.#usage ?? {};
+    const { prompt_tokens, completion_tokens, total_tokens, prompt_tokens_details } = this.counts.usage ?? {};
     // Some servers count reasoning only in the total.
     const output = Math.max(completion_tokens ?? 0, prompt_tokens ? (total_tokens ?? 0) - prompt_tokens : 0);
     const output_tokens = output || estimateTokens([this.#written, this.#calls]);
@@ -115,12 +118,7 @@ class Reply {
   }
 }
 
-const BYTES_PER_TOKEN = 3.5;
-const ATTACHMENT = ' '.repeat(1500 * BYTES_PER_TOKEN);
-
-function estimateTokens(value: unknown): number {
-  const json = JSON.stringify(value, (key, inner: unknown) =>
-    key === 'image_url' || key === 'file_data' ? ATTACHMENT : inner,
-  );
-  return Math.ceil(Buffer.byteLength(json) / BYTES_PER_TOKEN);
+function joinText(content: unknown): string {
+  if (Array.isArray(content)) return content.map((part: { text?: string }) => part.text ?? '').join('');
+  return typeof content === 'string' ? content : '';
 }

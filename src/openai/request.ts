@@ -1,13 +1,16 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type OpenAI from 'openai';
 import { UsageError } from '../core/errors.js';
-import { type Media, textOf, toChatMessages } from './messages.js';
+import { type Dialect, textOf, toChatMessages } from './messages.js';
 
 export type ChatRequest = OpenAI.ChatCompletionCreateParamsStreaming;
 
 /** What a server is taken to accept. */
-export interface Abilities extends Media {
-  limitField?: 'max_tokens' | 'max_completion_tokens';
+export interface Abilities extends Dialect {
+  limit: boolean;
+  limitField: 'max_tokens' | 'max_completion_tokens';
+  /** OpenAI's current models cannot both reason and call tools on this API. */
+  needsNoEffortWithTools?: boolean;
 }
 
 const ANTHROPIC_ONLY = ['cache_control', 'thinking', 'metadata', 'container', 'context_management', 'inference_geo'];
@@ -37,10 +40,11 @@ export function toChatRequest(params: Anthropic.MessageCreateParams, abilities: 
     ],
     ...(tools.length > 0 && { tools: tools.map(toFunction), ...toolChoice(tool_choice) }),
     ...(schema && enforced && { response_format: { type: 'json_schema', json_schema: { name: 'answer', schema } } }),
-    ...(abilities.limitField && { [abilities.limitField]: max_tokens }),
+    ...(abilities.limit && { [abilities.limitField]: max_tokens }),
     stop: stop_sequences,
     reasoning_effort: output_config?.effort ?? undefined,
     ...Object.fromEntries(Object.entries(rest).filter(([field]) => !ANTHROPIC_ONLY.includes(field))),
+    ...(tools.length > 0 && abilities.needsNoEffortWithTools && { reasoning_effort: 'none' }),
     stream: true,
     stream_options: { include_usage: true },
   };
@@ -63,4 +67,16 @@ function toolChoice(choice?: Anthropic.ToolChoice): Partial<ChatRequest> {
   const serial = choice.disable_parallel_tool_use && { parallel_tool_calls: false };
   if (choice.type === 'tool') return { tool_choice: { type: 'function', function: { name: choice.name } }, ...serial };
   return { tool_choice: choice.type === 'any' ? 'required' : 'auto', ...serial };
+}
+
+const BYTES_PER_TOKEN = 3.5;
+const ATTACHMENT = ' '.repeat(1500 * BYTES_PER_TOKEN);
+
+export function estimateTokens(value: unknown): number {
+  const json = JSON.stringify(value, (key, inner: unknown) =>
+    key === 'image_url' || key === 'file_data' ? ATTACHMENT : inner,
+  );
+  // Many tokenisers spend a token on each digit.
+  const words = json.replace(/\d+/g, '');
+  return Math.ceil(Buffer.byteLength(words) / BYTES_PER_TOKEN) + json.length - words.length;
 }

@@ -1,8 +1,9 @@
 import { once } from 'node:events';
+import { jest } from '@jest/globals';
 import { UNPARSED_INPUT } from '../../src/agents/tool.js';
 import { openAICompatible } from '../../src/openai/index.js';
 import { text, toolCall } from '../../src/testing/index.js';
-import { delta, finish, frames, refuse, say, startChatServer } from './chat-server.js';
+import { delta, finish, frames, ollama, refuse, say, startChatServer, streamOf } from './chat-server.js';
 
 let chat, client;
 beforeEach(async () => {
@@ -204,6 +205,44 @@ describe('errors', () => {
     expect(chat.requests).toHaveLength(1);
   });
 
+  test.each([
+    [
+      'a web page',
+      (response) => response.setHeader('content-type', 'text/html').end('<p>Hi</p>'),
+      /text.html.*baseURL/,
+    ],
+    ['one JSON body', (response) => response.setHeader('content-type', 'application/json').end('{}'), /can stream/],
+    ['events that are not JSON', (response) => response.end('data: hello\n\n'), /JSON/],
+    ['a chunk of the wrong shape', [delta({ content: 'Hal' }), delta({ tool_calls: 7 })], /request failed/],
+    ['a redirect to no URL', (response) => response.writeHead(307, { location: 'http://[' }).end(), /Invalid URL/],
+    ['a refusal in the stream', [{ error: { message: 'No such field', type: 'invalid_request_error' } }], /No such/],
+  ])('are final for %s', async (_, reply, message) => {
+    chat.replies = [reply];
+    await expect(ask()).rejects.toMatchObject({
+      type: 'invalid_request_error',
+      message: expect.stringMatching(message),
+    });
+  });
+
+  test('are final for https:// to a server without TLS', async () => {
+    client = openAICompatible({ baseURL: chat.baseURL.replace('http', 'https') });
+    await expect(ask()).rejects.toMatchObject({ status: 400 });
+  });
+
+  test('may pass when the server is down, or the connection breaks in mid-reply', async () => {
+    let drop = () => {};
+    chat.replies = [
+      (response) => (response.write(frames([delta({ content: 'Hal' })])), (drop = () => response.destroy())),
+    ];
+    await expect(
+      stream()
+        .on('text', () => drop())
+        .finalMessage(),
+    ).rejects.toMatchObject({ type: 'api_error' });
+    chat.close();
+    await expect(ask()).rejects.toMatchObject({ name: 'APIConnectionError' });
+  });
+
   test('keep retry-after', async () => {
     chat.replies = [refuse(429, { message: 'Slow down' }, { 'retry-after': '7' })];
     expect((await ask().catch((error) => error)).headers.get('retry-after')).toBe('7');
@@ -261,6 +300,153 @@ describe('errors', () => {
       [{ type: 'image_url' }, { type: 'text' }],
       expect.stringContaining('This image is left out'),
     ]);
+  });
+});
+
+describe("each provider's rule", () => {
+  const called = { role: 'assistant', content: [toolCall('look', {}, 'a'), toolCall('look', {}, 'b')] };
+  const results = ['a', 'b'].map((tool_use_id) => ({ type: 'tool_result', tool_use_id, content: [image] }));
+  const messages = [user('Hi'), called, user([...results, text('Hurry')])];
+
+  test.each([
+    [
+      'OpenAI',
+      { error: { message: "To use function tools, use /v1/responses or set reasoning_effort to 'none'." } },
+      (body) => body.reasoning_effort === 'none',
+    ],
+    [
+      'Gemini',
+      [{ error: { code: 400, message: 'Function call is missing a thought_signature in functionCall parts.' } }],
+      (body) => body.messages[1].tool_calls[0].extra_content?.google.thought_signature,
+    ],
+    [
+      'DeepSeek',
+      { error: { message: 'The `reasoning_content` in the thinking mode must be passed back to the API.' } },
+      (body) => body.messages.every((message) => message.role !== 'assistant' || message.reasoning_content),
+    ],
+    [
+      'Mistral',
+      { object: 'error', message: "Unexpected role 'user' after role 'tool'", code: '3230' },
+      (body) => body.messages.map(({ role }) => role).join() === 'user,assistant,tool,tool,assistant,user',
+    ],
+  ])('is learnt from one refusal by %s, and costs no attachment', async (_, error, isRight) => {
+    const refusal = (response) => response.writeHead(400).end(JSON.stringify(error));
+    chat.replies = [(response, body) => (isRight(body) ? streamOf(say('Hello')) : refusal)(response)];
+    await ask({ messages, tools });
+    await ask({ messages, tools });
+    expect(chat.requests).toHaveLength(3);
+    expect(JSON.stringify(chat.requests[2])).toContain('image_url');
+    chat.replies = [refusal];
+    await expect(ask({ messages, tools })).rejects.toMatchObject({ status: 400 });
+  });
+
+  test('leaves the effort alone without tools, and for other models', async () => {
+    chat.replies = [refuse(400, { message: 'Function tools with reasoning_effort are not supported' }), say('Hello')];
+    const output_config = { effort: 'high' };
+    for (const params of [{ tools }, {}, { tools, model: 'other' }]) await ask({ output_config, ...params });
+    expect(chat.requests.map((body) => body.reasoning_effort)).toEqual(['high', 'none', 'high', 'high']);
+  });
+
+  test("gives a call's thought signature back, from another worker too", async () => {
+    const extra_content = { google: { thought_signature: 'c2ln' } };
+    const signed = delta({ tool_calls: [{ index: 0, extra_content }] });
+    const { content } = await replyTo(piece(0, 'a', 'f', '{}'), signed, piece(1, 'b', 'f', '{}'), finish('stop'));
+    client = openAICompatible({ baseURL: chat.baseURL });
+    await ask({ messages: [user('Hi'), { role: 'assistant', content }] });
+    expect(chat.requests[1].messages[1].tool_calls.map((call) => call.extra_content)).toEqual([
+      extra_content,
+      undefined,
+    ]);
+  });
+});
+
+test.each([
+  ['\n<think>a < b</think>\n\n{"n":1}', 'a < b', '{"n":1}'],
+  ['Let me see.\n</think>\n\nYes', 'Let me see.\n', 'Yes'],
+  ['</think>Yes', '', 'Yes'],
+  ['<think>Hm</think>End with </think>', 'Hm', 'End with </think>'],
+  ['<think>Never closed <', 'Never closed <', ''],
+  ...['Write <think>a</think>.', 'Use `</think>`.', 'A </think> ends it', '{"a":"b</think>"}', ' <thin', 'a </t'].map(
+    (words) => [words, '', words],
+  ),
+])('tells thinking from text in %j, however it is split', async (words, thinking, answer) => {
+  for (const pieces of [[words], words.split(''), words.match(/.{1,5}/gs)]) {
+    const { content } = await replyTo(...pieces.map((content) => delta({ content })), finish('stop'));
+    const all = (type) => content.map((block) => block[type] ?? '').join('');
+    expect([all('thinking'), all('text')]).toEqual([thinking, answer]);
+  }
+});
+
+test.each([
+  ['text', (json) => JSON.stringify(json)],
+  ['an object', (json) => json],
+])('keeps every digit of arguments that come as %s', async (_, encode) => {
+  const json = '{"id":9007199254740993,"note":"a \\"1\\"","n":-1.5e+3}';
+  const body = frames([piece(0, 'a', 'f', 'JSON'), finish('stop')]).replace('"JSON"', encode(json));
+  chat.replies = [(response) => response.end(body)];
+  const heard = [];
+  const { content } = await stream()
+    .on('inputJson', (part) => heard.push(part))
+    .finalMessage();
+  expect(heard).toEqual([json]);
+  expect(content[0].input).toMatchObject({ note: 'a "1"', n: -1500 });
+});
+
+test('sets no time limit of its own, before the first token or after', async () => {
+  jest.useFakeTimers({ doNotFake: ['nextTick', 'setImmediate', 'queueMicrotask'] });
+  try {
+    const response = new Promise((resolve) => (chat.replies = [resolve]));
+    const reading = stream();
+    const reply = reading.finalMessage();
+    await response;
+    await jest.advanceTimersByTimeAsync(20 * 60_000);
+    (await response).write(frames([delta({ content: 'Hel' })]));
+    await reading.emitted('text');
+    await jest.advanceTimersByTimeAsync(20 * 60_000);
+    (await response).end(frames(say('lo')));
+    expect((await reply).content).toEqual([text('Hello')]);
+  } finally {
+    jest.useRealTimers();
+  }
+});
+
+describe('a prompt that the server may have cut', () => {
+  const words = (bytes) => 'word '.repeat(bytes / 5);
+  const talk = (...sizes) => sizes.map((bytes, n) => ({ role: n % 2 ? 'assistant' : 'user', content: words(bytes) }));
+  const askOllama = (messages, options) => ((chat.replies = [ollama(() => say('Hello'), options)]), ask({ messages }));
+
+  test.each([
+    ['its one message is halved', talk(40_000), {}, 4096],
+    ['only a short first message is dropped', talk(200, 8000, 8200), {}, 4096],
+    ['nearly all is dropped', talk(16_000, 1000, 100), {}, 4096],
+    ['the window is larger', talk(70_000, 100, 70_000), { window: 32_768 }, 32_768],
+    ['a gateway hides that it is Ollama', talk(12_000, 100, 12_000), { system_fingerprint: null }, 4096],
+  ])('is an overflow when %s', async (_, messages, options, window) => {
+    await expect(askOllama(messages, options)).rejects.toMatchObject({
+      type: 'invalid_request_error',
+      message: expect.stringMatching(`prompt is too long: \\d+ tokens > ${window} maximum.*OLLAMA_CONTEXT_LENGTH`),
+    });
+  });
+
+  test.each([
+    ['just fits', talk(16_000), {}],
+    ['meets a frugal tokeniser', talk(30_000), { bytesPerToken: 8 }],
+  ])('is answered when it %s', async (_, messages, options) => {
+    expect((await askOllama(messages, options)).stop_reason).toBe('end_turn');
+  });
+
+  test('is answered when the count leaves out what was cached', async () => {
+    const counting = (prompt_tokens) => [
+      ...say('Hello'),
+      { usage: { prompt_tokens }, system_fingerprint: 'fp_ollama' },
+    ];
+    chat.replies = [counting(12), counting(9000)];
+    expect((await ask({ messages: talk(40_000) })).stop_reason).toBe('end_turn');
+  });
+
+  test('is not tested where that could be dear', async () => {
+    await askOllama(talk(100_000), { window: 1e6, bytesPerToken: 8, system_fingerprint: 'other' });
+    expect(chat.requests).toHaveLength(1);
   });
 });
 
