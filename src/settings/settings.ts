@@ -73,7 +73,7 @@ export function loadDotEnv(): void {
   populate(process.env, readDotEnv());
 }
 
-function readDotEnv(): Record<string, string> {
+export function readDotEnv(): Record<string, string> {
   try {
     return parse(readFileSync('.env'));
   } catch (error) {
