@@ -1,11 +1,22 @@
 import { createRequire } from 'node:module';
-import { Client, type Progress, ProtocolError, SdkHttpError } from '@modelcontextprotocol/client';
+import {
+  Client,
+  InsufficientScopeError,
+  type Progress,
+  ProtocolError,
+  SdkHttpError,
+} from '@modelcontextprotocol/client';
+import { msToNumber } from '@temporalio/common/lib/time';
+import pTimeout from 'p-timeout';
 import { z } from 'zod';
 import { RetryableError, ToolError, UnknownOutcomeError } from '../agents/errors.js';
 import type { ToolContext } from '../agents/tool.js';
 import { messageOf } from '../core/errors.js';
+import { head, tail } from '../core/text.js';
+import { HttpTransport, NO_RESPONSE } from './http-transport.js';
+import { NotSentError } from './not-sent.js';
 import { isHttp, type McpServerOptions } from './options.js';
-import { HttpTransport, NO_RESPONSE, stdioTransport } from './transports.js';
+import { StdioTransport } from './stdio-transport.js';
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
 
@@ -45,6 +56,7 @@ export class Connection {
   async callTool(params: { name: string; arguments: object }, idempotent: boolean, context: ToolContext) {
     const { signal } = context;
     const options = { signal, timeout: LONGEST_TIMER_MS, onprogress: (at: Progress) => context.progress(describe(at)) };
+    await this.#awaitStart();
     try {
       return await this.#use((client) => client.request({ method: 'tools/call', params }, anyResult, options), signal);
     } catch (error) {
@@ -59,6 +71,15 @@ export class Connection {
   async close(): Promise<void> {
     this.#current = undefined;
     await Promise.all([...this.#open].map((session) => session.client.close()));
+  }
+
+  /** Gives up just before the tool's timeout, which would count a call that was never sent as interrupted. */
+  async #awaitStart(): Promise<void> {
+    const { name, timeout } = this.options;
+    if (timeout === undefined) return;
+    const message = new RetryableError(`The MCP server "${name}" did not start within the tool's timeout.`);
+    const started = this.#use(async () => {});
+    await pTimeout(started, { milliseconds: msToNumber(timeout) * 0.9, message });
   }
 
   async #use<Result>(request: (client: Client) => Promise<Result>, signal?: AbortSignal): Promise<Result> {
@@ -80,7 +101,9 @@ export class Connection {
     const { options } = this;
     this.#stderr = '';
     const client = new Client({ name: 'longhaul', version });
-    const transport = isHttp(options) ? new HttpTransport(options) : stdioTransport(options, (text) => this.#log(text));
+    const transport = isHttp(options)
+      ? new HttpTransport(options)
+      : new StdioTransport(options, (text) => this.#log(text));
     const ready = client.connect(transport).catch((error: unknown) => {
       const where = isHttp(options) ? `at ${new URL(options.url).origin}` : `by running "${options.command}"`;
       throw new RetryableError(this.#say(`cannot be reached ${where}`, error));
@@ -100,13 +123,13 @@ export class Connection {
 
   #log(text: string): void {
     process.stderr.write(text);
-    this.#stderr = (this.#stderr + text).slice(-STDERR_CHARACTERS);
+    this.#stderr = tail(this.#stderr + text, STDERR_CHARACTERS);
   }
 
   #say(what: string, error: unknown): string {
     const status = error instanceof SdkHttpError ? `HTTP ${error.status}: ` : '';
     const output = this.#stderr.trim() && `\nIts last output: ${this.#stderr.trim()}`;
-    const reason = messageOf(causeOf(error)).slice(0, STDERR_CHARACTERS);
+    const reason = head(messageOf(causeOf(error)), STDERR_CHARACTERS);
     return `The MCP server "${this.options.name}" ${what}: ${status}${reason}${output}`;
   }
 }
@@ -132,12 +155,10 @@ const isAnswer = (error: unknown): error is ProtocolError =>
 
 const causeOf = (error: unknown) => (error as { cause?: unknown } | undefined)?.cause ?? error;
 
-const NO_CONNECTION = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
-
 /** A 5xx may come from a proxy that gave up on a call which is still running, so only a 4xx proves anything. */
 function neverStarted(error: unknown): boolean {
   if (error instanceof SdkHttpError) return error.status < 500 && ![408, 499].includes(error.status);
   return (
-    messageOf(error) === 'Not connected' || NO_CONNECTION.test(String((causeOf(error) as { code?: unknown }).code))
+    error instanceof NotSentError || error instanceof InsufficientScopeError || messageOf(error) === 'Not connected'
   );
 }

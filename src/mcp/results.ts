@@ -3,6 +3,7 @@ import { ToolError } from '../agents/errors.js';
 import { content, type ContentBlock } from '../agents/returns.js';
 
 const imageType = z.enum(['image/jpeg', 'image/png', 'image/gif', 'image/webp']);
+const SVG = 'image/svg+xml';
 const mimeType = z.string().catch('unknown type');
 
 const knownPart = z.union([
@@ -30,6 +31,7 @@ function blocksFor(raw: unknown): ContentBlock[] {
   // A resource link reads well as JSON, and so may a kind of part that is yet to be invented.
   if (!part) return [text(typeof raw === 'string' ? raw : JSON.stringify(raw))];
   if (part.type === 'text') return [text(part.text)];
+  if (part.type === 'image' && part.mimeType !== SVG) return [image(part.data, part.mimeType)];
   if (part.type !== 'resource') return [binary(part.data, part.mimeType)];
   const { resource } = part;
   return [
@@ -38,9 +40,13 @@ function blocksFor(raw: unknown): ContentBlock[] {
   ];
 }
 
+/** Servers mislabel images, so any label will do here. The type is set from the bytes as the result enters the log. */
+function image(data: string, label: string): ContentBlock {
+  return { type: 'image', source: { type: 'base64', media_type: imageType.catch('image/png').parse(label), data } };
+}
+
 function binary(data: string, type: string): ContentBlock {
-  const image = imageType.safeParse(type).data;
-  if (image) return { type: 'image', source: { type: 'base64', media_type: image, data } };
+  if (type.startsWith('image/') && type !== SVG) return image(data, type);
   if (type === 'application/pdf') return { type: 'document', source: { type: 'base64', media_type: type, data } };
   if (/^text\/|[/+](json|xml)\b/.test(type)) return text(Buffer.from(data, 'base64').toString());
   return text(`[${Buffer.byteLength(data, 'base64')} bytes of ${type}, which cannot be shown]`);

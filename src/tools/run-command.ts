@@ -3,12 +3,27 @@ import { resolve } from 'node:path';
 import { z } from 'zod';
 import { UnknownOutcomeError } from '../agents/errors.js';
 import type { Tool } from '../agents/tool.js';
+import { head, tail } from '../core/text.js';
 import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
 import { Deadline } from './support/deadline.js';
 import { explainingFailure } from './support/root.js';
 import { runTethered } from './support/tethered.js';
 
 const inputSchema = z.object({ command: z.string().min(1).describe('The command line, for example "git status"') });
+
+/** Nobody is there to close an editor or type a password. These outrank what the user's own settings name. */
+const UNATTENDED = {
+  EDITOR: 'false',
+  VISUAL: 'false',
+  GIT_EDITOR: 'false',
+  GIT_SEQUENCE_EDITOR: 'false',
+  PAGER: 'cat',
+  GIT_PAGER: 'cat',
+  GIT_ASKPASS: '',
+  GIT_TERMINAL_PROMPT: '0',
+  GCM_INTERACTIVE: 'never',
+  SSH_ASKPASS_REQUIRE: 'never',
+};
 
 export interface RunCommandOptions extends Overrides<typeof inputSchema> {
   /** Default: the working directory. */
@@ -30,7 +45,7 @@ export function runCommand(options: RunCommandOptions = {}): Tool {
   async function execute(command: string, signal: AbortSignal): Promise<string> {
     await explainingFailure(`The tool's folder ${folder}`, async () => (await opendir(folder)).close());
     const [stdout, stderr] = [new Excerpt('stdout', maxOutput), new Excerpt('stderr', maxOutput)];
-    const program = { file: shell, args: ['-c', '--', command], cwd: folder, env, signal };
+    const program = { file: shell, args: ['-c', '--', command], cwd: folder, env: { ...UNATTENDED, ...env }, signal };
     const exit = await explainingFailure(`${shell} did not start`, () =>
       runTethered({ ...program, onStdout: (text) => stdout.add(text), onStderr: (text) => stderr.add(text) }),
     );
@@ -47,7 +62,7 @@ export function runCommand(options: RunCommandOptions = {}): Tool {
     name: 'run_command',
     description:
       `Run a command with ${shell} and get its exit code, standard output and standard error. ` +
-      'Each call starts afresh in the working folder, with no input, no terminal and few environment variables. ' +
+      'Each call starts afresh in the working folder, with no input, no terminal, no editor and few environment variables. ' +
       `It is stopped after ${deadline.text}, and anything it leaves in the background is stopped when it ends.`,
     inputSchema,
     needsApproval: true,
@@ -73,9 +88,9 @@ class Excerpt {
   }
 
   add(text: string): void {
-    const room = this.half - this.head.length;
-    this.head += text.slice(0, room);
-    this.tail = (this.tail + text.slice(room)).slice(-this.half);
+    const taken = this.length === this.head.length ? head(text, this.half - this.head.length) : '';
+    this.head += taken;
+    this.tail = tail(this.tail + text.slice(taken.length), this.half);
     this.length += text.length;
   }
 
@@ -83,6 +98,6 @@ class Excerpt {
     if (this.length === 0) return '';
     const dropped = this.length - this.head.length - this.tail.length;
     const gap = dropped > 0 ? `\n[${dropped} characters were dropped. To keep them, send the output to a file.]\n` : '';
-    return `\n\n${this.label}:\n${this.head}${gap}${this.tail}`.toWellFormed();
+    return `\n\n${this.label}:\n${this.head}${gap}${this.tail}`;
   }
 }

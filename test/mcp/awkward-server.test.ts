@@ -58,7 +58,9 @@ test('makes something of any result', async () => {
   const blob = (mimeType) => ({ type: 'resource', resource: { uri: 'x:1', mimeType, blob: 'aGk=' } });
   expect(await call(server, 's__give', {})).toBe('');
   expect(await give(text(''), { type: 'audio', data: 'aGk=', mimeType: 'audio/wav' })).toMatch(/^\[2 bytes of audio/);
-  expect(await give({ type: 'image', data: 'aGk=', mimeType: 'image/tiff' })).toContain('cannot be shown');
+  for (const mimeType of ['image/jpg', 'text/plain', undefined]) {
+    expect(await give({ type: 'image', data: 'aGk=', mimeType })).toMatchObject([{ type: 'image' }]);
+  }
   expect(await give({ type: 'hologram', depth: 3 }, null)).toContain('"depth":3');
   expect(await give(blob('text/csv'))).toBe('Resource x:1:\nhi');
   expect(await give(blob('application/pdf'))).toMatchObject([{ type: 'text' }, { type: 'document' }]);

@@ -25,6 +25,17 @@ test('gives the command no input to wait for', async () => {
   expect(await run('cat')).toBe('Exit code 0');
 });
 
+test('waits for no editor, whatever git is set to use and wherever a program looks for keys', async () => {
+  const git = 'git -c user.name=A -c user.email=a@example.com -c core.editor="sleep 600; :"';
+  const commit = `git init -q && ${git} commit --allow-empty`;
+  expect(await run(commit, { cwd: folderWith() })).toMatch(/^Exit code 1[^]*-m/);
+  expect(await run('cat <&2')).toBe('Exit code 0');
+});
+
+test('cuts output between characters', async () => {
+  expect(await run('printf 😀😀😀😀', { maxOutput: 6 })).toMatch(/:\n😀\n\[4 characters.*\n😀$/);
+});
+
 test("passes on none of the worker's own variables", async () => {
   process.env.INNOCENT_NAME = 'secret';
   cleanUp(() => delete process.env.INNOCENT_NAME);

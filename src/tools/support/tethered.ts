@@ -1,6 +1,7 @@
 import { type ChildProcessByStdio, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import type { Readable } from 'node:stream';
+import type { Socket } from 'node:net';
+import type { Readable, Writable } from 'node:stream';
 import { setTimeout } from 'node:timers/promises';
 
 interface Program {
@@ -30,28 +31,42 @@ export async function runTethered({ file, args, cwd, env, signal, onStdout, onSt
   await once(child, 'spawn');
   child.stdout.setEncoding('utf8').on('data', onStdout);
   child.stderr.setEncoding('utf8').on('data', onStderr);
-  return superviseGroup(child, signal);
+  // Given no input, an editor such as vim waits for keys on its output streams, which are sockets.
+  for (const stream of [child.stdout, child.stderr]) (stream as Socket).on('error', () => {}).end();
+  const { stop, ended } = tether(child);
+  signal.addEventListener('abort', stop);
+  if (signal.aborted) stop();
+  return ended.finally(() => signal.removeEventListener('abort', stop));
 }
 
-async function superviseGroup(child: ChildProcessByStdio<null, Readable, Readable>, signal: AbortSignal) {
+export interface Tether {
+  /** Sends the group SIGTERM, and SIGKILL a second later. */
+  stop: () => void;
+  /** Resolves once the whole group has ended and its output is read. */
+  ended: Promise<Exit>;
+}
+
+/** Ends the process group of a child that was spawned as `detached`, when the child ends or this process does. */
+export function tether(child: ChildProcessByStdio<Writable | null, Readable, Readable>): Tether {
   const watchdog = spawn('/bin/sh', ['-c', WATCHDOG, 'watchdog', String(child.pid)], {
     env: { PATH: '/usr/bin:/bin' },
     detached: true,
     stdio: ['pipe', 'ignore', 'ignore'],
   });
-  const stopGroup = () => void watchdog.stdin.destroy();
-  child.once('exit', stopGroup);
-  signal.addEventListener('abort', stopGroup);
-  if (signal.aborted) stopGroup();
+  const stop = () => void watchdog.stdin.destroy();
+  child.once('exit', stop);
   const drained = once(child, 'close');
-  try {
-    await Promise.all([once(child, 'exit'), once(watchdog, 'exit')]);
-    // A daemon that left the group can hold the pipes open for ever.
-    await Promise.race([drained, setTimeout(1000, undefined, { ref: false })]);
-    return child.exitCode ?? String(child.signalCode);
-  } finally {
-    signal.removeEventListener('abort', stopGroup);
-    child.stdout.destroy();
-    child.stderr.destroy();
+
+  async function waitForEnd(): Promise<Exit> {
+    try {
+      await Promise.all([once(child, 'exit'), once(watchdog, 'exit')]);
+      // A daemon that left the group can hold the pipes open for ever.
+      await Promise.race([drained, setTimeout(1000, undefined, { ref: false })]);
+      return child.exitCode ?? String(child.signalCode);
+    } finally {
+      child.stdout.destroy();
+      child.stderr.destroy();
+    }
   }
+  return { stop, ended: waitForEnd() };
 }
