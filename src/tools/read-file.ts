@@ -8,6 +8,7 @@ import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
 import { mediaOf } from './support/media.js';
 import { offsetSchema, pageOf } from './support/paging.js';
 import { explainingFailure, Root } from './support/root.js';
+import { isUndecodable, TextFile } from './support/text-file.js';
 
 const inputSchema = z.object({
   path: z.string().min(1).max(4096).describe('Relative to the working folder, for example "src/main.py"'),
@@ -28,7 +29,7 @@ export function readFile({ root = '.', pageSize = 50_000, ...overrides }: ReadFi
     name: 'read_file',
     description:
       'Read a file in the working folder: text, an image (PNG, JPEG, GIF, WebP) or a PDF. ' +
-      'Long text comes in pages. Files outside the folder and .env files cannot be read.',
+      'Long text comes in pages. Files outside the folder and files of credentials, such as .env, cannot be read.',
     inputSchema,
     idempotent: true,
     run: ({ path, offset }, { signal }) =>
@@ -55,27 +56,21 @@ interface Reading {
 
 async function read(file: FileHandle, { path, offset, pageSize, signal }: Reading): Promise<string | object> {
   const { size } = await file.stat();
-  const { buffer, bytesRead } = await file.read({ position: 0 });
-  const head = buffer.subarray(0, bytesRead);
-  const media = await mediaOf(head);
+  const text = await TextFile.from(file, path);
+  const media = await mediaOf(text.start);
   if (media && size > media.maxBytes) {
     throw new ToolError(`${path} has ${size} bytes, and the limit for its kind is ${media.maxBytes}. Make it smaller.`);
   }
   if (media) return content([media.blockOf(await file.readFile())]);
 
-  const { getBOMEncoding } = await import('@exodus/bytes/encoding-lite.js');
-  const encoding = getBOMEncoding(head) ?? 'utf-8';
-  if (new TextDecoder(encoding).decode(head).includes('\0')) {
+  if (text.isBinary) {
     throw new ToolError(`${path} is a binary file of ${size} bytes. Only text, images and PDFs can be read.`);
   }
-  const page = await pageOf(textOf(file, encoding, signal), offset, pageSize);
+  const decodePage = (fatal: boolean) => pageOf(text.read({ fatal, signal }), offset, pageSize);
+  const page = await decodePage(true).catch(async (error: unknown) => {
+    if (!isUndecodable(error)) throw error;
+    const notice = `[This file is not valid ${text.encoding}. Each \ufffd stands for bytes in another encoding.]`;
+    return `${notice}\n${await decodePage(false)}`;
+  });
   return page.replaceAll('\r\n', '\n') || '[The file is empty.]';
-}
-
-async function* textOf(file: FileHandle, encoding: string, signal: AbortSignal): AsyncGenerator<string> {
-  const decoder = new TextDecoder(encoding);
-  for await (const bytes of file.createReadStream({ start: 0, autoClose: false, signal })) {
-    yield decoder.decode(bytes as Buffer, { stream: true });
-  }
-  yield decoder.decode();
 }

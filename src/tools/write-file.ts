@@ -1,12 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import type { Stats } from 'node:fs';
-import { access, chmod, chown, constants, mkdir, rename, rm, stat, writeFile as write } from 'node:fs/promises';
+import { access, chmod, chown, constants, mkdir, open, rename, rm, stat, writeFile as write } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { ToolError } from '../agents/errors.js';
 import type { Tool } from '../agents/tool.js';
+import { redact, REDACTED } from '../settings/secrets.js';
 import { builtIn, type Overrides } from './support/built-in.js';
+import { keepLineEnds } from './support/line-ends.js';
 import { explainingFailure, Root } from './support/root.js';
+import { isUndecodable, TextFile } from './support/text-file.js';
+
+/** No model writes more than this, so the rest of a longer file cannot matter to its new text. */
+const COMPARED_CHARACTERS = 10_000_000;
 
 const inputSchema = z.object({
   path: z.string().min(1).max(4096).describe('Relative to the working folder, for example "notes/plan.md"'),
@@ -25,16 +31,17 @@ export function writeFile({ root = '.', ...overrides }: WriteFileOptions = {}): 
     name: 'write_file',
     description:
       'Create a text file in the working folder, or replace all of an existing one. Missing folders are created. ' +
-      'To change part of a file, read it first and write it back whole.',
+      'To change part of a file, read it first and write it back whole. Its encoding and line ends are kept.',
     inputSchema,
     needsApproval: true,
     run: ({ path, content }) =>
       explainingFailure(path, async () => {
         const realPath = await (await Root.open(folder)).locate(path);
         const old = await checkReplaceable(realPath, path);
+        const bytes = old ? await encodeLikeOld(content, realPath, path) : Buffer.from(content);
         await mkdir(dirname(realPath), { recursive: true });
-        await writeAtomically(realPath, content, old);
-        return `${old ? 'Replaced' : 'Created'} ${path} (${Buffer.byteLength(content)} bytes).`;
+        await writeAtomically(realPath, bytes, old);
+        return `${old ? 'Replaced' : 'Created'} ${path} (${bytes.length} bytes).`;
       }),
   });
 }
@@ -47,8 +54,29 @@ async function checkReplaceable(realPath: string, path: string): Promise<Stats |
   return old;
 }
 
+/** The model sees neither a file's encoding nor its line ends, so it cannot keep them itself. */
+async function encodeLikeOld(content: string, realPath: string, path: string): Promise<Buffer> {
+  const refusal = (reason: string) => new ToolError(`${path} was not replaced, because ${reason}.`);
+  const handle = await open(realPath);
+  try {
+    const file = await TextFile.from(handle, path);
+    if (file.isBinary) throw refusal('it is binary, or in an encoding that cannot be kept. Write to a new path');
+    let old = '';
+    for await (const text of file.read({ fatal: true })) if ((old += text).length > COMPARED_CHARACTERS) break;
+    if (content.includes(REDACTED) && redact(old) !== old) {
+      throw refusal(`it holds a secret, which ${REDACTED} would overwrite. Ask the user to make the change`);
+    }
+    return file.encode(keepLineEnds(content, old));
+  } catch (error) {
+    if (!isUndecodable(error)) throw error;
+    throw refusal('its encoding is not valid UTF-8 or UTF-16, and cannot be kept. Convert it, or write to a new path');
+  } finally {
+    await handle.close();
+  }
+}
+
 // Not write-file-atomic, which takes a short write on a full disk for a whole one.
-async function writeAtomically(realPath: string, content: string, old: Stats | undefined): Promise<void> {
+async function writeAtomically(realPath: string, content: Buffer, old: Stats | undefined): Promise<void> {
   const draft = join(dirname(realPath), `.${randomUUID()}.tmp`);
   try {
     await write(draft, content, { flag: 'wx', flush: true, mode: old?.mode });

@@ -5,6 +5,7 @@ import MiniSearch from 'minisearch';
 import pLimit from 'p-limit';
 import { type Embed, MeaningIndex } from './meaning.js';
 import { type Passage, passagesOf, searchableText } from './passages.js';
+import { holdsPrivateKey } from './private-files.js';
 import { type Entry, Root } from './root.js';
 import { COMMON_TERMS, termsOf } from './terms.js';
 
@@ -82,6 +83,7 @@ export class DocIndex {
     if (stats.size > MAX_FILE_BYTES) return { ids: [], problem: `over ${MAX_FILE_BYTES / 1e6} MB` };
     const text = await readFile(realPath).then(legacyHookDecode, () => undefined);
     if (text === undefined || text.includes('\0')) return { ids: [], problem: 'not readable as text' };
+    if (holdsPrivateKey(text)) return { ids: [], problem: 'holds a private key' };
     const ids = [];
     for (const passage of passagesOf(path, text)) {
       const id = this.nextId++;

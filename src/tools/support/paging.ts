@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { ToolError } from '../../agents/errors.js';
+import { head } from '../../core/text.js';
 
 export const offsetSchema = z
   .int()
@@ -12,20 +13,19 @@ export async function pageOf(text: AsyncIterable<string> | string[], offset: num
   let seen = 0;
   let rest = '';
   for await (const chunk of text) {
-    rest += chunk.slice(Math.max(0, offset - seen));
+    // An offset in the middle of a character starts at that character.
+    rest += chunk.slice(head(chunk, offset - seen).length);
     seen += chunk.length;
-    if (rest.length > length) return withNextOffset(rest.slice(0, cleanEnd(rest, length)), offset);
+    if (rest.length > length) return withNextOffset(firstPage(rest, length), seen - rest.length);
   }
   if (offset > 0 && !rest) throw new ToolError(`Offset ${offset} is past the end: there are ${seen} characters.`);
   return rest;
 }
 
-/** The end of a line if one is near, and never the middle of a surrogate pair. */
-function cleanEnd(text: string, length: number): number {
+/** Ends with a line if the end of one is near, and holds at least one whole character. */
+function firstPage(text: string, length: number): string {
   const lineEnd = text.lastIndexOf('\n', length - 1) + 1;
-  if (lineEnd > length * 0.9) return lineEnd;
-  const splitsPair = (text.codePointAt(length - 1) ?? 0) > 0xffff;
-  return splitsPair ? length - 1 || 2 : length;
+  return head(text, lineEnd > length * 0.9 ? lineEnd : length) || head(text, 2);
 }
 
 const withNextOffset = (page: string, offset: number) =>

@@ -1,6 +1,7 @@
 // The program that runs one query. SQLite blocks its thread, and only a process can be stopped in the middle of a step.
 import { constants, DatabaseSync } from '@photostructure/sqlite';
 import { messageOf } from '../../core/errors.js';
+import { head } from '../../core/text.js';
 
 export interface Query {
   file: string;
@@ -52,7 +53,7 @@ function literalOf(value: unknown): string {
     return value.length > SHOWN_BLOB_BYTES ? `${hex} (cut from ${value.length} bytes)` : hex;
   }
   if (typeof value !== 'string') return String(value);
-  const text = JSON.stringify(value.slice(0, MAX_VALUE_LENGTH));
+  const text = JSON.stringify(head(value, MAX_VALUE_LENGTH));
   return value.length > MAX_VALUE_LENGTH ? `${text} (cut from ${value.length} characters; use substr)` : text;
 }
 

@@ -3,6 +3,7 @@ import { lstat, readdir, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
 import { ToolError } from '../../agents/errors.js';
+import { isPrivatePath } from './private-files.js';
 
 export interface Entry {
   /** From the root, with `/` between its parts. */
@@ -11,8 +12,6 @@ export interface Entry {
   stats: Stats;
 }
 
-// In any case, because the file systems of macOS and Windows ignore it.
-const PRIVATE_NAME = /^[.#]?\.env(rc)?($|[^a-z])|\.env$|^\.longhaul$/i;
 const BULKY_FOLDERS = new Set(['.git', 'node_modules']);
 
 /** A folder that the model may see, less its secrets. Every path from the model goes through `locate`. */
@@ -43,7 +42,9 @@ export class Root {
       throw new ToolError(`${path} is outside the folder that this tool may use. Give a path inside it.`);
     }
     if (this.isPrivate(asked) || this.isPrivate(real)) {
-      throw new ToolError(`${path} is private: .env files and longhaul's own state are off limits.`);
+      throw new ToolError(
+        `${path} is private: files that usually hold credentials, and longhaul's own state, are off limits.`,
+      );
     }
     return real;
   }
@@ -75,8 +76,8 @@ export class Root {
   }
 
   private isPrivate(path: string): boolean {
-    const names = relative(this.folder, path).split(sep);
-    return names.some((name) => PRIVATE_NAME.test(name)) || this.privatePaths.some((other) => contains(other, path));
+    const way = relative(this.folder, path).replaceAll(sep, '/');
+    return isPrivatePath(way) || this.privatePaths.some((other) => contains(other, path));
   }
 }
 
