@@ -1,21 +1,22 @@
 /** Everything that the command prints passes through here, so no model or tool can send the terminal a command. */
 import { fstatSync } from 'node:fs';
 import { styleText } from 'node:util';
+import { revealAll, revealInProse } from '../core/invisible.js';
+import { tail } from '../core/text.js';
 
 type Style = 'dim' | 'red' | 'yellow' | 'cyan';
 
-const UNSAFE = /\r(?!\n)|[^\P{Cc}\n\t\r]|[\p{Bidi_Control}\u2028\u2029]/gu;
+/** Shows control and invisible characters as escapes. In JSON text those read back as the same characters. */
+export const neutralise = (text: string): string => revealInProse(text);
 
-const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-
-/** Shows control and bidi characters as escapes. In JSON text those read back as the same characters. */
-export const neutralise = (text: string): string => text.replace(UNSAFE, escaped);
-
-let isMidLine = false;
+/** The end of the line that is being written in pieces, if there is one. */
+let openLine = '';
 
 function write(stream: NodeJS.WriteStream, text: string, style?: Style): void {
-  const safe = neutralise(text);
+  // Whether a joiner belongs to a word depends on the letter before it, which may have come in the last piece.
+  const safe = neutralise(openLine + text).slice(openLine.length);
   stream.write(style && stream.isTTY && stream.hasColors() ? styleText(style, safe, { stream }) : safe);
+  openLine = text.endsWith('\n') ? '' : neutralise(tail(openLine + safe, 3));
 }
 
 /** The result, on standard output. */
@@ -25,7 +26,7 @@ export function print(text: string): void {
 }
 
 export function printJson(value: unknown): void {
-  print(JSON.stringify(value));
+  print(revealAll(JSON.stringify(value)));
 }
 
 /** Progress, on standard error. */
@@ -37,12 +38,11 @@ export function note(text: string, style?: Style): void {
 /** A piece of progress that the next piece may continue. */
 export function notePiece(text: string, style?: Style): void {
   write(process.stderr, text, style);
-  isMidLine = !text.endsWith('\n');
 }
 
 export function endLine(): void {
-  if (isMidLine) process.stderr.write('\n');
-  isMidLine = false;
+  if (openLine) process.stderr.write('\n');
+  openLine = '';
 }
 
 /** Whether progress and result end up in one place, such as a terminal, where an answer should not appear twice. */

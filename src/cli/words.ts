@@ -1,5 +1,6 @@
 /** How things are put into words, wherever the command shows them. */
 import type { Approval, Holdup, RunError, Usage } from '../client/index.js';
+import { revealAll } from '../core/invisible.js';
 import { shellWord } from '../core/labels.js';
 import type { ResultContent } from '../core/log.js';
 import { dollars } from '../core/prices.js';
@@ -47,7 +48,7 @@ const WHY_IT_ASKS = {
 /** With the whole input, since a person decides by it. */
 export function describeApproval({ callId, tool, input, reason, subagent }: Approval): string {
   const call = `${tool} (${callId})${subagent ? ` in the sub-agent ${subagent}` : ''}`;
-  return `${call} ${WHY_IT_ASKS[reason]}:\n${indent(JSON.stringify(input, undefined, 2))}`;
+  return revealAll(`${call} ${WHY_IT_ASKS[reason]}:\n${indent(JSON.stringify(input, undefined, 2))}`);
 }
 
 export const howToDecide = (id: string, callId: string): string =>

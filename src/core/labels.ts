@@ -1,10 +1,9 @@
+import { revealInProse } from './invisible.js';
 import { brief } from './size.js';
 
 /** The Temporal UI renders summaries as markdown. Inside a code span, a model's text stays text. */
 export function verbatim(text: string, length: number): string {
-  const shown = brief(text, length)
-    .replaceAll('`', "'")
-    .replace(/[\p{Cc}\p{Bidi_Control}]/gu, '�');
+  const shown = revealInProse(brief(text, length), '�').replaceAll('`', "'");
   return `\`${shown || ' '}\``;
 }
 
