@@ -1,10 +1,11 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type { z } from 'zod';
-import { UsageError } from '../core/errors.js';
+import { messageOf, UsageError } from '../core/errors.js';
 import { budgetProblem } from '../core/input.js';
 import { pricesOf } from '../core/prices.js';
 import type { Budget, Prices } from '../core/spec.js';
 import { fromRunnable, type RunnableTool } from './runnable.js';
+import { toJsonSchema } from './schema.js';
 import { type Tool, TOOL_NAME, type ToolSource } from './tool.js';
 
 /** The part of an Anthropic, Bedrock, Vertex or Foundry client that a run uses. */
@@ -65,16 +66,40 @@ export function defineAgent<Output = unknown>(options: AgentOptions<Output>): Ag
     if ('kind' in tool && tool.kind === 'tool') agent.tools.push(tool);
     else if ('kind' in tool && tool.kind === 'source') agent.sources.push(tool);
     else if ('run' in tool && 'parse' in tool) agent.tools.push(fromRunnable(tool));
+    else if ('type' in tool && CLIENT_RUN.test(String(tool.type))) refuse(agent, needsBody(index, String(tool.type)));
     else if ('type' in tool && !('input_schema' in tool)) agent.serverTools.push(tool);
     else refuse(agent, notATool(index));
   }
-  const problem = nameProblem(agent) ?? settingsProblem(agent);
+  const problem = nameProblem(agent) ?? settingsProblem(agent) ?? outputProblem(agent);
   if (problem) refuse(agent, problem);
   return agent;
 }
 
 const notATool = (index: number) =>
   `tools[${index}] is not a tool. Wrap yours in defineTool(), an agent in subagent(), and call a built-in, as in sleep()`;
+
+/** Anthropic defines these tools, but does not run them. */
+const CLIENT_RUN = /^(bash|text_editor|memory|computer|browser|wait)_(toolset_)?\d+$/;
+
+function needsBody(index: number, type: string): string {
+  const problem = `tools[${index}] is only the definition of ${type}, a client tool, which Anthropic does not run`;
+  const runnable = 'make it runnable: { ...definition, parse: (input) => input, run: (input) => ... }';
+  if (type.startsWith('bash')) return `${problem}. Use runCommand() from longhaul/tools, or ${runnable}`;
+  if (type.startsWith('text')) return `${problem}. Use readFile() and writeFile() from longhaul/tools, or ${runnable}`;
+  if (type.startsWith('memory')) return `${problem}. Use the Anthropic SDK's betaMemoryTool(handlers), or ${runnable}`;
+  if (type.startsWith('wait')) return `${problem}. Use sleep() from longhaul/tools`;
+  if (!type.includes('toolset')) return `${problem}. Use an MCP server with mcpServer(), or ${runnable}`;
+  return `${problem}. longhaul cannot run a toolset: use mcpServer(), or write each action with defineTool()`;
+}
+
+function outputProblem({ output }: Agent): string | undefined {
+  try {
+    if (output) toJsonSchema(output);
+    return undefined;
+  } catch (error) {
+    return `output cannot be used: ${messageOf(error)}`;
+  }
+}
 
 function nameProblem({ name, tools, sources, serverTools }: Agent): string | undefined {
   if (typeof name !== 'string' || !TOOL_NAME.test(name)) return 'a name is 1 to 64 letters, digits, "_" or "-"';
