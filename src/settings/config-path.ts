@@ -1,4 +1,5 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { UsageError } from '../core/errors.js';
 
 const DEFAULT_CONFIGS = ['ts', 'mts', 'js', 'mjs'].map((extension) => `longhaul.config.${extension}`);
@@ -11,4 +12,12 @@ export function findConfig(named?: string): string | undefined {
   throw new UsageError(
     `There is no config file at ${JSON.stringify(path)}. Check the path, or write one: longhaul init`,
   );
+}
+
+/** The nearest `tsconfig.json` in the folders above a path. */
+export function findTsconfig(below: string): string | undefined {
+  const folder = dirname(below);
+  if (folder === below) return undefined;
+  const tsconfig = join(folder, 'tsconfig.json');
+  return existsSync(tsconfig) ? tsconfig : findTsconfig(folder);
 }
