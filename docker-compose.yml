@@ -71,15 +71,26 @@ services:
     restart: unless-stopped
     environment:
       TEMPORAL_ADDRESS: temporal:7233
-      # It answers any Host header, so a web page that reaches it must not be able to start or approve anything.
+      # On Linux the host reaches this container's own address too, where no proxy stands in front.
       TEMPORAL_DISABLE_WRITE_ACTIONS: 'true'
-    ports:
-      - 127.0.0.1:8080:8080
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, 'http://127.0.0.1:8080/']
       interval: 15s
     depends_on:
       temporal: { condition: service_healthy }
+
+  # The UI answers any Host header, so a web page could read runs by DNS rebinding. This lets only localhost through.
+  ui-proxy:
+    build: .
+    restart: unless-stopped
+    init: true
+    entrypoint: [node, /app/node_modules/longhaul/dist/embedded/ui-proxy-main.js, '0.0.0.0:8080', 'ui:8080']
+    ports:
+      - 127.0.0.1:8080:8080
+    healthcheck:
+      test: [CMD, node, -e, "fetch('http://127.0.0.1:8080/').then(({ ok }) => process.exit(ok ? 0 : 1))"]
+    depends_on:
+      ui: { condition: service_healthy }
 
   # No name and no published port, so that `--scale worker=N` works. The image has its health check.
   worker:
