@@ -10,6 +10,10 @@ import { note } from './output.js';
 export async function withClient(work: (client: Longhaul) => Promise<void>): Promise<void> {
   const { connect } = await import('../client/index.js');
   const client = await connect();
+  const settings = readSettings();
+  const status = settings.embedded ? await embeddedStatus(settings) : undefined;
+  // The command that starts the first worker gives this notice for the last time.
+  if (status?.server?.notice && !status.worker) note(status.server.notice, 'yellow');
   await work(client).finally(() => client.close());
 }
 

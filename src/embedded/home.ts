@@ -9,11 +9,31 @@ export const DIST = fileURLToPath(new URL('../../dist/', import.meta.url));
 
 export const databaseIn = (home: string) => join(home, 'temporal.db');
 
+/** Goes up when the home's files change in a way that an earlier longhaul would misread. */
+export const HOME_FORMAT = 1;
+
+export interface HomeRecord {
+  format: number;
+  id: string;
+  /** Where the home was when it last started. */
+  path: string;
+  /** The original, for as long as this copy still holds its open runs. */
+  copyOf?: string;
+}
+
+export const homeRecord = (home: string) => remembered<HomeRecord>(home, 'home');
+
 /** Makes the home private and invisible to git, and returns its real path. */
 export function prepareHome(home: string): string {
   if (existsSync(home) && join(process.cwd(), sep).startsWith(join(realpathSync(home), sep))) {
     throw new UsageError(
       `LONGHAUL_HOME is ${home}, which holds the working directory. Give it a directory of its own.`,
+    );
+  }
+  const format = homeRecord(home).read()?.format ?? HOME_FORMAT;
+  if (format > HOME_FORMAT) {
+    throw new UsageError(
+      `A newer longhaul has used ${home}: its format is ${format}, and this one reads up to ${HOME_FORMAT}. Upgrade longhaul.`,
     );
   }
   try {

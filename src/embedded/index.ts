@@ -9,14 +9,14 @@ import type { Settings } from '../settings/settings.js';
 import { type Answer, ask, isListening } from './channel.js';
 import { DIST, prepareHome } from './home.js';
 import { killServersOf, killWorkersOf } from './orphans.js';
-import type { EmbeddedStatus, ServerStatus, Supervisor, WorkerAnswer, WorkerRequest } from './protocol.js';
+import type { EmbeddedStatus, Supervisor, WorkerAnswer, WorkerRequest } from './protocol.js';
 import { pollFor } from './waiting.js';
 
 export { findTemporalBinary } from './binary.js';
 export { startServer } from './server.js';
 
 /** Starts the embedded server if it is not running, and never a worker. */
-export function ensureServer(settings: Settings): Promise<ServerStatus> {
+export function ensureServer(settings: Settings): Promise<Answer<'server'>> {
   return askSupervisor(settings, 'server');
 }
 

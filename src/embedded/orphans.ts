@@ -12,6 +12,11 @@ export const killServersOf = (home: string) =>
 
 export const killWorkersOf = (home: string) => killAll(`/${WORKER_MAIN} ${home} --`);
 
+export const listServedHomes = (): string[] =>
+  commandLines().flatMap(
+    ([, line]) => / start-dev --db-filename (.+)\/temporal\.db --log-format /.exec(line)?.[1] ?? [],
+  );
+
 /** Says whether there were any. */
 async function killAll(mark: string): Promise<boolean> {
   const find = () => commandLines().flatMap(([pid, line]) => (line.includes(mark) ? [pid] : []));

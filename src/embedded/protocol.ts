@@ -4,8 +4,11 @@ import type { Environment } from '../settings/settings.js';
 
 export interface ServerStatus {
   pid: number;
+  /** The gateway, for the user's own Temporal clients. */
   address: string;
   ui: string;
+  /** Says that the home turned out to be a copy, and what was done about it. */
+  notice?: string;
 }
 
 /** The messages with which a worker's watchdog logs that the main thread is held, and that it no longer is. */
@@ -56,7 +59,8 @@ export interface WorkerAnswer {
 
 export interface Supervisor {
   status(): Promise<EmbeddedStatus>;
-  server(): Promise<ServerStatus>;
+  /** `direct` is the server's own address. A supervisor of 0.1.0 has no gateway, and gives none. */
+  server(): Promise<ServerStatus & { direct?: string }>;
   worker(request: WorkerRequest): Promise<WorkerAnswer>;
   down(): Promise<EmbeddedStatus>;
 }

@@ -1,23 +1,25 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
 import { messageOf } from '../core/errors.js';
+import { writeDurably } from '../payloads/durable-files.js';
+import { approvalKeyPath } from '../settings/approval-proof.js';
 import type { Settings } from '../settings/settings.js';
-import { remembered } from './home.js';
+import { type Gateways, openGateways } from './gateways.js';
+import { homeRecord } from './home.js';
+import { identifyHome } from './identity.js';
 import type { LogFile } from './log-file.js';
 import { killServersOf } from './orphans.js';
-import { hiddenHost, randomPort, reclaimPort } from './ports.js';
 import type { ServerStatus } from './protocol.js';
-import { type Server, type ServerOptions, startServer } from './server.js';
-import { CODEC_PATH, openGateway } from './ui-gateway.js';
+import { type Server, startServer } from './server.js';
 import { Backoff } from './waiting.js';
-
-interface Place {
-  options: ServerOptions;
-  ui: string;
-}
 
 /** Keeps one server running on the home's database, at one address. */
 export class ServerKeeper {
   status: ServerStatus | null = null;
-  #place?: Promise<Place>;
+  #gateways?: Promise<Gateways>;
+  #notice?: string;
   #server?: Promise<Server & { status: ServerStatus }>;
   #stopping = false;
   readonly #backoff = new Backoff();
@@ -47,10 +49,14 @@ export class ServerKeeper {
 
   async #start(): Promise<Server & { status: ServerStatus }> {
     await killServersOf(this.home);
-    const { options, ui } = await (this.#place ??= this.#settle());
-    const server = await startServer(options);
+    const { address, ui, behind } = await (this.#gateways ??= this.#prepare());
+    const server = await startServer({ ...behind, directory: this.home, binary: this.binary, onLine: this.#onLine });
+    await this.#detachIfCopy(server).catch(async (error: unknown) => {
+      await server.stop();
+      throw error;
+    });
     const startedAt = performance.now();
-    this.status = { pid: server.pid, address: server.address, ui };
+    this.status = { pid: server.pid, address, ui, notice: this.#notice };
     this.log.write('supervisor', 'info', 'The server is up', this.status);
     void server.exited.then((how) =>
       this.#lost(`The server ended (${how})`, this.#backoff.afterExit(performance.now() - startedAt)),
@@ -66,24 +72,25 @@ export class ServerKeeper {
     setTimeout(() => void this.running().catch(() => {}), restartInMs);
   }
 
-  /** Clients and links to the UI outlive the supervisor, so the ports stay the same where they can. */
-  async #settle(): Promise<Place> {
-    const memory = remembered<{ server: number; ui: number }>(this.home, 'ports');
-    const before = memory.read();
-    const ports = { server: await reclaimPort(before?.server), ui: await reclaimPort(before?.ui) };
-    await memory.write(ports);
-    const host = hiddenHost();
-    const upstream = { host, port: await randomPort(host) };
-    const options = {
-      directory: this.home,
-      binary: this.binary,
-      port: ports.server,
-      ui: { ...upstream, codecEndpoint: CODEC_PATH },
-      onLine: (line: string) => {
-        // Its banner would lead people to the UI's hidden address.
-        if (!line.startsWith('Temporal ')) this.log.linesOf('server')(line);
-      },
-    };
-    return { options, ui: await openGateway({ port: ports.ui, upstream, settings: this.settings }) };
+  async #prepare(): Promise<Gateways> {
+    const { copyOf } = await identifyHome(this.home);
+    if (copyOf) await rm(join(this.home, 'ports.json'), { force: true });
+    const key = approvalKeyPath(this.home);
+    if (!existsSync(key)) await writeDurably(key, randomBytes(32));
+    return openGateways(this.home, this.settings, this.log);
   }
+
+  /** The mark goes last, so a start that is cut short does this again. */
+  async #detachIfCopy({ address }: Server): Promise<void> {
+    const record = homeRecord(this.home).read();
+    if (!record?.copyOf) return;
+    const { detachCopy } = await import('./copies.js');
+    this.#notice = await detachCopy(address, this.settings(), record.copyOf);
+    await homeRecord(this.home).write({ ...record, copyOf: undefined });
+  }
+
+  readonly #onLine = (line: string) => {
+    // Its banner would lead people to the hidden addresses.
+    if (!line.startsWith('Temporal ')) this.log.linesOf('server')(line);
+  };
 }

@@ -4,7 +4,7 @@ import { type Environment, settingsFrom } from '../settings/settings.js';
 import { type Answering, claimHome } from './channel.js';
 import { LogFile } from './log-file.js';
 import { killWorkersOf } from './orphans.js';
-import type { EmbeddedStatus } from './protocol.js';
+import type { EmbeddedStatus, WorkerAnswer, WorkerRequest } from './protocol.js';
 import { ServerKeeper } from './server-keeper.js';
 import { WorkerKeeper } from './worker-keeper.js';
 
@@ -28,15 +28,21 @@ const status = (): EmbeddedStatus => ({
 
 const supervisor: Answering = {
   status: async () => status(),
-  server: () => unlessStopping(async () => (await server.running()).status),
-  // A worker is no use while its server is down, and a server that cannot start has the better explanation.
-  worker: (request) => unlessStopping(async () => (await Promise.all([workers.ensure(request), server.running()]))[0]),
+  server: () => unlessStopping(() => server.running().then(({ status, address }) => ({ ...status, direct: address }))),
+  worker: (request) => unlessStopping(() => ensureWorker(request)),
   async down() {
     const before = status();
     await stop();
     return before;
   },
 };
+
+async function ensureWorker(request: WorkerRequest): Promise<WorkerAnswer> {
+  const isFirst = !workers.launch;
+  // A worker is no use while its server is down, and a server that cannot start has the better explanation.
+  const [answer, { status }] = await Promise.all([workers.ensure(request), server.running()]);
+  return isFirst && status.notice ? { ...answer, notices: [status.notice, ...answer.notices] } : answer;
+}
 
 async function unlessStopping<T>(work: () => Promise<T>): Promise<T | undefined> {
   if (stopping) return stopping.then(() => undefined);

@@ -1,52 +1,42 @@
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, request, type ServerResponse } from 'node:http';
-import { json } from 'node:stream/consumers';
-import { pipeline } from 'node:stream/promises';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+import { buffer, json } from 'node:stream/consumers';
 import { messageOf } from '../core/errors.js';
-import type { Settings } from '../settings/settings.js';
+import type { ListenAddress, Settings } from '../settings/settings.js';
+import type { Prover } from './decisions.js';
+import { isOwnUser, OTHER_USER } from './peer.js';
 import { LOOPBACK } from './ports.js';
+import { createUiProxy, forward, OTHER_ORIGIN, refuse } from './ui-proxy.js';
 
 export const CODEC_PATH = '/codec';
+const DECISION_PATH = /^\/api\/v1\/namespaces\/default\/workflows\/([^/?]+)\/signal\/decision(\?|$)/;
 
 interface Gateway {
   port: number;
   /** Temporal's own UI, which answers anybody who finds it. */
-  upstream: { host: string; port: number };
+  upstream: ListenAddress;
   settings: () => Settings;
+  prover: () => Promise<Prover>;
 }
 
-/** Serves the Temporal UI and its codec endpoint as one origin, and to that origin alone. */
-export async function openGateway({ port, upstream, settings }: Gateway): Promise<string> {
-  const server = createServer((incoming, response) => {
-    const isCodec = incoming.url?.startsWith(`${CODEC_PATH}/`);
-    if (!isOwnOrigin(incoming) || (isCodec && !incoming.headers.origin)) {
-      return void refuse(response, 403, 'This port answers only the Temporal UI, opened on 127.0.0.1 or localhost.');
+/** Serves the Temporal UI and its codec endpoint as one origin, and only to that origin and this user. */
+export async function openUiGateway({ port, upstream, settings, prover }: Gateway): Promise<void> {
+  const admitted = new WeakMap<Socket, Promise<boolean>>();
+  const server = createUiProxy(async (incoming, response) => {
+    if (!(await admitted.get(incoming.socket))) return refuse(response, 403, OTHER_USER);
+    if (incoming.url?.startsWith(`${CODEC_PATH}/`)) {
+      if (!incoming.headers.origin) return refuse(response, 403, OTHER_ORIGIN);
+      return transcode(incoming, response, settings).catch((error) => refuse(response, 400, messageOf(error)));
     }
-    (isCodec ? transcode(incoming, response, settings) : forward(incoming, response, upstream)).catch((error) =>
-      response.headersSent ? response.destroy() : refuse(response, isCodec ? 400 : 502, messageOf(error)),
-    );
+    const runId = DECISION_PATH.exec(incoming.url ?? '')?.[1];
+    if (!runId) return forward(incoming, response, upstream);
+    const body = await buffer(incoming);
+    const proven = await (await prover()).proveUiSignal(decodeURIComponent(runId), body);
+    return forward(incoming, response, upstream, proven ?? body);
   });
+  server.on('connection', (socket) => admitted.set(socket, isOwnUser(socket)));
   await once(server.listen(port, LOOPBACK), 'listening');
-  return `http://${LOOPBACK}:${port}`;
-}
-
-/** A page that rebinds its own name to loopback still sends that name. Any port will do, for tunnels. */
-function isOwnOrigin({ headers: { host = '', origin } }: IncomingMessage): boolean {
-  return /^(127\.0\.0\.1|localhost)(:\d+)?$/.test(host) && (origin === undefined || origin === `http://${host}`);
-}
-
-function refuse(response: ServerResponse, status: number, message: string): ServerResponse {
-  return response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify({ message }));
-}
-
-async function forward(incoming: IncomingMessage, response: ServerResponse, upstream: Gateway['upstream']) {
-  const outgoing = request({ ...upstream, path: incoming.url, method: incoming.method, headers: incoming.headers });
-  response.on('close', () => outgoing.destroy());
-  const [answer] = (await once(incoming.pipe(outgoing), 'response').catch(() => {
-    throw new Error('The Temporal server is not answering. See: longhaul status');
-  })) as [IncomingMessage];
-  outgoing.on('error', () => response.destroy());
-  await pipeline(answer, response.writeHead(answer.statusCode ?? 502, answer.rawHeaders));
 }
 
 async function transcode(incoming: IncomingMessage, response: ServerResponse, settings: () => Settings) {

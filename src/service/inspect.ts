@@ -26,6 +26,7 @@ export async function inspectService(settings: Settings): Promise<ServiceStatus>
   try {
     const parts = embedded ?? { supervisor: null, server: { address, ui }, worker: await pollers(temporal, settings) };
     const notices = [
+      embedded?.server?.notice,
       !parts.worker && noWorkerNotice(settings),
       await retentionNotice(temporal),
       !settings.payloadDir &&

@@ -15,8 +15,8 @@ const GRPC_PADDING = /\.?( Resolution note:)?\s*$/;
 /** Starts the embedded server if that is the target. */
 export async function findTarget(settings: Settings): Promise<Target> {
   if (!settings.embedded) return ownService(settings);
-  const { address, ui } = await ensureServer(settings);
-  return { namespace: 'default', options: { address }, ui };
+  const { address, direct = address, ui } = await ensureServer(settings);
+  return { namespace: 'default', options: { address: direct }, ui };
 }
 
 async function ownService({ env, uiUrl }: Settings): Promise<Target> {

@@ -172,6 +172,21 @@ test.each([
   expect(refundsOf(id)).toBe(1);
 });
 
+test('a decision that is sent as a signal approves the call', async () => {
+  const run = await start('signal/1 a', 'Close it.', [[toolCall('close_account', {}, 'toolu_8')]]);
+  await run.wait();
+  await visit(run);
+  await openMenuItem('Send a Signal');
+  await dialog().getByRole('textbox', { name: 'Signal name' }).fill('decision');
+  const data = dialog().locator('.cm-content[contenteditable=true]');
+  await data.fill(JSON.stringify({ callId: 'toolu_8', approved: true }));
+  await data.blur();
+  await data.locator('.cm-line').nth(2).waitFor();
+  await button('Submit', dialog()).click();
+  await until(async () => (await run.report()).status === 'completed');
+  expect((await run.report()).steps[0].calls[0]).toMatchObject({ result: 'Closed.', decisions: [{ approved: true }] });
+});
+
 async function openMenuItem(name) {
   await button('More Actions').click();
   await page.getByRole('menuitem', { name }).click();

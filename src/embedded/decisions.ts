@@ -1,0 +1,63 @@
+// Raw clients and the UI know nothing of proofs. The gateways know who they are, and sign their approvals for them.
+import type { Client } from '@temporalio/client';
+import type { Payload } from '@temporalio/common';
+import { encodeToPayload } from '@temporalio/common/internal/internal-non-workflow';
+import proto from '@temporalio/proto';
+import type { Signals } from '../core/protocol.js';
+import { pendingRequests } from '../core/queries.js';
+import { stateOf } from '../core/state.js';
+import { logAt } from '../history/lineage.js';
+import { converterOf, describe, runIdOf } from '../history/live.js';
+import { decode } from '../history/payloads.js';
+import { approvalSigner } from '../settings/approval-proof.js';
+import type { Settings } from '../settings/settings.js';
+import { withClient } from './server-client.js';
+
+const { Payloads } = proto.temporal.api.common.v1;
+const { SignalWorkflowExecutionRequest: SignalRequest } = proto.temporal.api.workflowservice.v1;
+
+type Input = { payloads?: Payload[] | null } | null | undefined;
+
+/** Each method gives the request with a proof in it, or nothing if the request is to pass as it came. */
+export class Prover {
+  constructor(
+    private readonly address: string,
+    private readonly settings: Settings,
+    private readonly onError: (error: unknown) => void,
+  ) {}
+
+  proveGrpcSignal(message: Buffer): Promise<Uint8Array | undefined> {
+    return this.#attempt(async (client) => {
+      const request = SignalRequest.decode(message);
+      if (request.signalName !== 'decision') return undefined;
+      const input = await this.#prove(client, request.workflowExecution?.workflowId ?? '', request.input);
+      return input && SignalRequest.encode(Object.assign(request, { input })).finish();
+    });
+  }
+
+  proveUiSignal(runId: string, body: Buffer): Promise<string | undefined> {
+    return this.#attempt(async (client) => {
+      const request = JSON.parse(body.toString()) as { input?: object };
+      const input = await this.#prove(client, runId, Payloads.fromObject(request.input ?? {}));
+      return input && JSON.stringify({ ...request, input: Payloads.fromObject(input).toJSON() });
+    });
+  }
+
+  /** A signal that cannot be signed still goes to the server, whose answer says more. At worst the run asks again. */
+  #attempt<T>(work: (client: Client) => Promise<T>): Promise<T | undefined> {
+    return withClient(this.address, this.settings, work).catch((error: unknown) => {
+      this.onError(error);
+      return undefined;
+    });
+  }
+
+  async #prove(client: Client, runId: string, input: Input): Promise<{ payloads: Payload[] } | undefined> {
+    const decision = await decode<Signals['decision']>(converterOf(client), input);
+    const description = decision?.approved === true && (await describe(client, runId));
+    const log = description && (await logAt(client, { id: runId, execution: runIdOf(description) }));
+    const request = log && pendingRequests(stateOf(log)).find(({ callId }) => callId === decision?.callId);
+    if (!request) return undefined;
+    const proof = approvalSigner(this.settings)({ ...request, runId });
+    return { payloads: [await encodeToPayload(converterOf(client), { ...decision, proof })] };
+  }
+}
