@@ -1,10 +1,11 @@
-import { Context } from '@temporalio/activity';
+import type { Client } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
 import type { Origin } from '../core/input.js';
 import type { Carried, Discarded } from '../core/log.js';
+import { saveState } from '../core/saved-state.js';
 import { type Item, transcriptOf } from '../core/transcript.js';
 import { logAt } from '../history/lineage.js';
-import { executionOf } from './jobs.js';
+import type { ActivityAttempt } from './attempt.js';
 
 const PAGE_BYTES = 800_000;
 
@@ -12,9 +13,8 @@ const PAGE_BYTES = 800_000;
 export class Carrier {
   readonly #pagesByExecution = new LRUCache<string, Carried[]>({ max: 8 });
 
-  async page(from: Origin, page: number): Promise<Carried | Discarded> {
-    const { execution } = executionOf();
-    const pages = this.#pagesByExecution.get(execution) ?? (await pagesAt(from));
+  async page(from: Origin, page: number, { client, execution }: ActivityAttempt): Promise<Carried | Discarded> {
+    const pages = this.#pagesByExecution.get(execution) ?? (await pagesAt(client, from));
     const carried = pages?.[page];
     if (carried && !carried.state) this.#pagesByExecution.set(execution, pages);
     else this.#pagesByExecution.delete(execution);
@@ -23,10 +23,11 @@ export class Carrier {
   }
 }
 
-async function pagesAt(from: Origin): Promise<Carried[] | undefined> {
-  const log = await logAt(Context.current().client, from);
+async function pagesAt(client: Client, from: Origin): Promise<Carried[] | undefined> {
+  const log = await logAt(client, from);
   if (!log) return undefined;
-  const { items, state } = transcriptOf(log);
+  const { items, state: whole } = transcriptOf(log);
+  const state = saveState(whole);
   const pages: Carried[] = [{ type: 'carried', items: [] }];
   let bytes = 0;
   function pageWithRoomFor(value: Item | typeof state): Carried {

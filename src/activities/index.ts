@@ -1,70 +1,136 @@
-import { ApplicationFailure, Context } from '@temporalio/activity';
+import { randomBytes } from 'node:crypto';
+import pLimit from 'p-limit';
 import { type Agent, agentsByName } from '../agents/agent.js';
+import { within } from '../agents/timeout.js';
+import { runCall } from '../calls/call.js';
+import { errorResult, makeResult } from '../calls/result.js';
+import { Fault, TryAgain } from '../core/attempt.js';
+import { backOff } from '../core/backoff.js';
 import type { BatchActivities } from '../core/batch.js';
 import { messageOf } from '../core/errors.js';
-import type { Asked } from '../core/log.js';
-import { type Activities, activityType, SEALED_MESSAGE } from '../core/protocol.js';
+import { FORMAT, type StoredOutcome, writeOutcome } from '../core/format.js';
+import { type Asked, complaintOf, type Outcome } from '../core/log.js';
+import { type Activities, activityType, type ModelTask } from '../core/protocol.js';
+import { specOf } from '../core/queries.js';
+import { transcriptOf } from '../core/transcript.js';
+import { Clients } from '../model/clients.js';
+import { fatal } from '../model/errors.js';
+import { askModel, summarise } from '../model/step.js';
+import { approvalVerifier } from '../settings/approval-proof.js';
+import type { Settings } from '../settings/settings.js';
+import { findAgent, NEW_RUN_PATIENCE_MS } from './agents.js';
+import type { ActivityAttempt } from './attempt.js';
+import { Attempts, toFailure } from './attempts.js';
+import { toCallAttempt, toResultStore } from './call-attempt.js';
 import { Carrier } from './carry.js';
-import { Clients } from './clients.js';
-import { executionOf, isSealed, Jobs } from './jobs.js';
-import { Logs } from './logs.js';
-import { launchMember, surveyMembers } from './members.js';
-import { Model } from './model.js';
+import { giveWayToOwner } from './fence.js';
+import { bytesOf, Logs } from './logs.js';
+import { findEndedMembers, launchMember, reopenBatch, surveyMembers } from './members.js';
+import { countSpend } from './metrics.js';
 import { Opener } from './open-run.js';
-import { errorResultOf, resultOf } from './results.js';
-import { sanitise } from './secrets.js';
-import { within } from './tool-body.js';
-import { Tools } from './tools.js';
+import { Resets } from './resets.js';
+
+const HOOK_TRIES = 10;
 
 interface ActivityOptions {
   agents: readonly Agent[];
+  settings: Settings;
   /** Requests to models that this worker has open at one time. Default 100. */
   maxModelRequests?: number;
 }
 
 export function createActivities(options: ActivityOptions): object {
   const agents = agentsByName(options.agents);
+  const attempts = new Attempts();
   const logs = new Logs();
-  const jobs = new Jobs(logs);
   const clients = new Clients();
   const carrier = new Carrier();
-  const opener = new Opener(agents, clients);
-  const model = new Model(agents, clients, logs, options.maxModelRequests ?? 100);
-  const tools = new Tools(agents, jobs);
+  const opener = new Opener(clients);
+  const resets = new Resets();
+  const verify = approvalVerifier(options.settings);
+  const whenAllowed = pLimit(options.maxModelRequests ?? 100);
+
+  /** An activity whose outcome is an entry of the log. A bad outcome fails it, so that it is red in the UI. */
+  function step<Task extends object>(work: (task: Task, attempt: ActivityAttempt) => Promise<Outcome>, fenced = false) {
+    return async (task: Task): Promise<StoredOutcome> => {
+      const made = await attempts.run(task, (attempt) => work(task, attempt), { fenced }).catch(toFatalOutcome);
+      const outcome = { ...made, ref: randomBytes(6).toString('base64url') };
+      logs.remember(outcome, bytesOf(made));
+      const complaint = complaintOf(outcome);
+      if (complaint) throw toFailure(complaint, { nonRetryable: true, details: [writeOutcome(outcome)] });
+      return writeOutcome(outcome);
+    };
+  }
+
+  /** An activity that adds nothing to the log. */
+  function chore<Task extends object, Result>(work: (task: Task, attempt: ActivityAttempt) => Promise<Result>) {
+    return (task: Task): Promise<Result> =>
+      attempts
+        .run(task, (attempt) => work(task, attempt))
+        .catch((error: unknown) => {
+          throw error instanceof Fault ? toFailure(error, { nonRetryable: true }) : error;
+        });
+  }
+
+  const modelStep = (ask: typeof askModel) =>
+    step(async (task: ModelTask, attempt) => {
+      if (task.agent) findAgent(agents, task.agent, attempt);
+      const log = await logs.at(task.cursor, attempt);
+      const transcript = transcriptOf(log);
+      const spec = specOf(transcript.state);
+      const agent = findAgent(agents, spec.name, attempt);
+      const dropped = await resets.countDropped(log, transcript.state, attempt);
+      if (dropped) return dropped;
+      const outcome = await ask(transcript, agent, {
+        ...toResultStore(attempt),
+        client: clients.of(agent),
+        whenAllowed,
+      });
+      if (outcome.spend) countSpend(spec, outcome.spend, attempt);
+      return outcome;
+    });
 
   const activities: Activities & BatchActivities = {
-    carry: ({ from, page }) => jobs.run(() => carrier.page(from, page)),
-    openRun: (task) => jobs.run(() => opener.open(task)),
-    askModel: (task) => jobs.run((job) => model.ask(task, job)),
-    summarise: (task) => jobs.run((job) => model.summarise(task, job)),
-    runTool: (task) => tools.run(task),
-    settleCall: ({ text, isError, interrupted, repeat, ...task }) =>
-      jobs.run(() => (isError ? errorResultOf(task, text, { interrupted, repeat }) : resultOf(task, text))),
-    requestApproval: ({ asked, agent }) =>
-      beating(() => notify(agent ? [agent, asked.via?.agent].map((name) => agents.get(name ?? '')) : [], asked)),
-    launchMember: (task) => beating(() => launchMember(task)),
-    surveyMembers: (ids) => beating(() => surveyMembers(ids)),
+    carry: step(({ from, page }, attempt) => carrier.page(from, page, attempt)),
+    openRun: step(async (task, attempt) =>
+      opener.open(task, findAgent(agents, task.agent, attempt, NEW_RUN_PATIENCE_MS), attempt),
+    ),
+    upgradeRun: step(async () => ({ type: 'upgraded', format: FORMAT })),
+    askModel: modelStep(askModel),
+    summarise: modelStep(summarise),
+    runTool: step(async (task, attempt) => {
+      await giveWayToOwner(attempt.checkpoint);
+      return runCall(task, findAgent(agents, task.agent, attempt), toCallAttempt(task, attempt, { resets, verify }));
+    }, true),
+    settleCall: step(({ text, isError, interrupted, repeat, ...task }, attempt) =>
+      (isError ? errorResult : makeResult)(task, text, toResultStore(attempt), { interrupted, repeat }),
+    ),
+    requestApproval: chore(async ({ asked, agent }, attempt) => {
+      // The hook is the top agent's, or else that of the sub-agent whose call it is.
+      if (agent) await notify([findAgent(agents, agent, attempt), agents.get(asked.via?.agent ?? '')], asked, attempt);
+    }),
+    launchMember: chore(launchMember),
+    surveyMembers: chore(surveyMembers),
+    findEndedMembers: chore(findEndedMembers),
+    reopenBatch: chore(reopenBatch),
   };
   return Object.fromEntries(Object.entries(activities).map(([name, activity]) => [activityType(name), activity]));
 }
 
-/** The hook is the top agent's, or else that of the sub-agent whose call it is. */
-async function notify(agents: (Agent | undefined)[], { callId, tool, input }: Asked): Promise<void> {
-  const agent = agents.find((each) => each?.onApproval !== undefined);
-  try {
-    const request = { runId: executionOf().id, callId, tool, input };
-    await within(60_000, () => agent?.onApproval?.(request), Context.current().cancellationSignal);
-  } catch (error) {
-    const message = isSealed() ? SEALED_MESSAGE : sanitise(`onApproval failed: ${messageOf(error)}`);
-    throw ApplicationFailure.create({ message, nextRetryDelay: 1000 * 2 ** Context.current().info.attempt });
-  }
+function toFatalOutcome(error: unknown): Outcome {
+  if (error instanceof Fault) return fatal(error.type, error.message);
+  throw error;
 }
 
-async function beating<T>(work: () => Promise<T>): Promise<T> {
-  const timer = setInterval(Context.current().heartbeat, 1000);
-  try {
-    return await work();
-  } finally {
-    clearInterval(timer);
-  }
+async function notify(agents: (Agent | undefined)[], asked: Asked, attempt: ActivityAttempt): Promise<void> {
+  const { runId, signal, checkpoint } = attempt;
+  const { callId, tool, input } = asked;
+  const agent = agents.find((each) => each?.onApproval !== undefined);
+  await within(60_000, () => agent?.onApproval?.({ runId, callId, tool, input }), signal).catch((error: unknown) => {
+    const message = `onApproval failed: ${messageOf(error)}`;
+    const failures = (checkpoint.failures = (checkpoint.failures ?? 0) + 1);
+    throw failures < HOOK_TRIES
+      ? new TryAgain(message, backOff(failures, { firstMs: 2000, maxMs: Infinity }))
+      : new Fault(message);
+  });
 }

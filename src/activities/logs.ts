@@ -1,9 +1,9 @@
-import { Context } from '@temporalio/activity';
 import { LRUCache } from 'lru-cache';
 import type { Entry, Outcome } from '../core/log.js';
 import type { Cursor } from '../core/protocol.js';
 import { entriesOf } from '../history/lineage.js';
 import { LiveExecution } from '../history/live.js';
+import type { ActivityAttempt } from './attempt.js';
 
 const sizes = new WeakMap<object, number>();
 
@@ -40,9 +40,10 @@ export class Logs {
   }
 
   /** The log as it stood when the current activity was scheduled. */
-  async at(cursor: Cursor): Promise<Entry[]> {
-    const { client, info } = Context.current();
-    const { workflowId = '', runId = '' } = info.workflowExecution ?? {};
+  async at(
+    cursor: Cursor,
+    { client, context, runId: workflowId, execution: runId }: ActivityAttempt,
+  ): Promise<Entry[]> {
     const known = this.#runs.get(workflowId);
     const cached = known?.execution === runId ? known : { execution: runId, turn: -1, log: [] };
     if (cached.turn === cursor.turn) return cached.log;
@@ -51,7 +52,7 @@ export class Logs {
     let log = this.#extend(cached, cursor);
     if (!log) {
       reader ??= new LiveExecution(client, workflowId, runId);
-      log = await readUpTo(reader, info.activityId);
+      log = await readUpTo(reader, context.info.activityId);
     }
     this.#runs.set(workflowId, { execution: runId, turn: cursor.turn, log, reader });
     return log;

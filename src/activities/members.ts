@@ -1,32 +1,76 @@
-import { Context } from '@temporalio/activity';
+import type { Client } from '@temporalio/client';
 import pLimit from 'p-limit';
-import type { BatchActivities, Member } from '../core/batch.js';
+import type { BatchActivities, Member, MemberNews } from '../core/batch.js';
 import { statusOf } from '../core/report.js';
 import { stateOf } from '../core/state.js';
+import { readBatch, startBatch } from '../history/batch.js';
 import { startRun } from '../history/launch.js';
 import { entriesOf, logOf } from '../history/lineage.js';
-import { describe, isOpen, runIdOf } from '../history/live.js';
+import { describe, isOpen, isTransient, runIdOf } from '../history/live.js';
 import { RunReader } from '../history/reader.js';
-import { isSealed } from './jobs.js';
+import { listExecutions, quoted } from '../history/search.js';
+import type { ActivityAttempt } from './attempt.js';
+import { isSealed } from './attempts.js';
 
-export const launchMember: BatchActivities['launchMember'] = async ({ batch, item, agent, steps, usd, needsPrice }) => {
-  const { client, info } = Context.current();
+type Task<Name extends keyof BatchActivities> = Parameters<BatchActivities[Name]>[0];
+
+export async function launchMember(task: Task<'launchMember'>, { client, context }: ActivityAttempt): Promise<void> {
+  const { batch, item, agent, steps, usd, needsPrice } = task;
   const earlier = await describe(client, item.id);
   if (earlier && isOpen(earlier)) return;
   const start = earlier ? { from: { id: item.id, execution: runIdOf(earlier) } } : { agent, prompt: item.prompt };
   const input = { ...start, batch, needsPrice, allowance: { usd }, ...(steps && { budget: { steps } }) };
-  await startRun(client, info.taskQueue, item.id, input);
-};
+  await startRun(client, context.info.taskQueue, item.id, input);
+}
 
-export const surveyMembers: BatchActivities['surveyMembers'] = async (ids) => ({
-  members: await pLimit(8).map(ids, memberOf),
-  sealed: isSealed(),
-});
+export async function surveyMembers(ids: string[], { client }: ActivityAttempt) {
+  return { members: await pLimit(8).map(ids, (id) => readMember(client, id)), sealed: isSealed() };
+}
 
-async function memberOf(id: string): Promise<Member> {
-  const reader = new RunReader(Context.current().client, id);
-  if (!(await describe(reader.client, id))) return { status: 'queued', usd: 0 };
-  const { current, ending } = await reader.snapshot();
-  const state = stateOf(entriesOf(logOf(await reader.lineage(current, Infinity))));
-  return { status: statusOf(state, ending), usd: state.spend.usd };
+export async function findEndedMembers(
+  task: Task<'findEndedMembers'>,
+  { client }: ActivityAttempt,
+): Promise<MemberNews[]> {
+  const ids = new Set(task.suspects);
+  const since = quoted(new Date(task.since).toISOString());
+  const query = `WorkflowId STARTS_WITH ${quoted(`${task.batch}/`)} AND ExecutionStatus = 'Terminated' AND CloseTime > ${since}`;
+  for await (const { execution } of listExecutions(client, query)) ids.add(execution?.workflowId ?? '');
+  const found = await pLimit(8).map(ids, async (id) => {
+    const description = await describe(client, id);
+    if (description && isOpen(description)) return [];
+    return [{ id, ...(description ? await readMember(client, id) : ({ status: 'cancelled', usd: 0 } as const)) }];
+  });
+  return found.flat();
+}
+
+export async function reopenBatch(
+  { batch, id }: Task<'reopenBatch'>,
+  { client, context }: ActivityAttempt,
+): Promise<boolean> {
+  const found = await readBatch(client, batch);
+  if (!found?.input.items.some((item) => item.id === id)) return false;
+  const { input, memo } = found;
+  const again = {
+    ...input,
+    spentBefore: memo.usd,
+    relaunch: true,
+    resume: false,
+    lendsOnly: { stopped: memo.stopped },
+  };
+  await startBatch(client, context.info.taskQueue, batch, again, memo);
+  return true;
+}
+
+/** A run that cannot be read counts as failed, so that it holds up no other. */
+async function readMember(client: Client, id: string): Promise<Member> {
+  if (!(await describe(client, id))) return { status: 'queued', usd: 0 };
+  try {
+    const reader = new RunReader(client, id);
+    const { current, ending } = await reader.snapshot();
+    const state = stateOf(entriesOf(logOf(await reader.lineage(current, Infinity))));
+    return { status: statusOf(state, ending), usd: state.spend.usd };
+  } catch (error) {
+    if (isTransient(error)) throw error;
+    return { status: 'failed', usd: 0 };
+  }
 }

@@ -1,9 +1,9 @@
-import { Context } from '@temporalio/activity';
 import type { Spend } from '../core/prices.js';
 import type { AgentSpec } from '../core/spec.js';
+import type { ActivityAttempt } from './attempt.js';
 
 /** Adds a request to the worker's metrics, beside Temporal's own. Counters are whole numbers, hence microdollars. */
-export function countSpend({ name: agent, model }: AgentSpec, spend: Spend): Spend {
+export function countSpend({ name: agent, model }: AgentSpec, spend: Spend, { context }: ActivityAttempt): void {
   const counts = {
     longhaul_input_tokens: spend.inputTokens,
     longhaul_output_tokens: spend.outputTokens,
@@ -11,7 +11,6 @@ export function countSpend({ name: agent, model }: AgentSpec, spend: Spend): Spe
     longhaul_cache_write_tokens: spend.cacheWriteTokens ?? 0,
     longhaul_cost_microdollars: Math.round(spend.usd * 1e6),
   };
-  const { metricMeter } = Context.current();
+  const { metricMeter } = context;
   for (const [name, count] of Object.entries(counts)) metricMeter.createCounter(name).add(count, { agent, model });
-  return spend;
 }

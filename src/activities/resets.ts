@@ -1,16 +1,16 @@
-import { Context } from '@temporalio/activity';
 import { LRUCache } from 'lru-cache';
 import { stringify } from 'safe-stable-stringify';
-import { type CallPlace, type Gated, placeOf, type Result, samePlace } from '../core/log.js';
+import { type CallPlace, type Entry, type Gated, placeOf, type Result, samePlace, type Wasted } from '../core/log.js';
+import { addSpend } from '../core/prices.js';
 import type { ToolTask } from '../core/protocol.js';
 import type { Logged } from '../core/report.js';
-import { apply, callAt, emptyState, type OpenCall, stateOf } from '../core/state.js';
+import { apply, callAt, emptyState, type OpenCall, type RunState, stateOf } from '../core/state.js';
 import type { Execution } from '../history/execution.js';
 import { entriesOf, logOf } from '../history/lineage.js';
 import { LiveExecution } from '../history/live.js';
 import { RunReader } from '../history/reader.js';
 import { quoted } from '../history/search.js';
-import { executionOf } from './jobs.js';
+import type { ActivityAttempt } from './attempt.js';
 
 /** A call that may have had a side effect. */
 interface Effect extends CallPlace {
@@ -20,23 +20,19 @@ interface Effect extends CallPlace {
   result?: Result;
 }
 
-/** The Temporal UI's Reset makes a run forget calls whose effects remain. This keeps it from repeating them unasked. */
+/** The Temporal UI's Reset makes a run forget steps whose effects and cost remain. This finds them again. */
 export class Resets {
   readonly #readers = new LRUCache<string, RunReader>({ max: 16 });
-  readonly #abandoned = new LRUCache<string, Promise<Effect[]>>({ max: 16 });
+  readonly #abandoned = new LRUCache<string, Promise<Logged[][]>>({ max: 16 });
 
   /**
    * A call that the run had already made keeps its result. Any other could be a forgotten one in other words, so it
    * needs approval for as long as one of those is left.
    */
-  async verdictOn(task: ToolTask): Promise<Result | Gated | undefined> {
-    const { id, execution } = executionOf();
-    const reader = this.#readers.get(execution) ?? new RunReader(Context.current().client, id);
-    this.#readers.set(execution, reader);
-    const lineage = await reader.lineage((await reader.snapshot()).current);
-    const log = logOf(lineage);
+  async recall(task: ToolTask, attempt: ActivityAttempt): Promise<Result | Gated | undefined> {
+    const { log, abandoned } = await this.#read(task.runKey, attempt);
     const known = new Set(effectsIn(log).flatMap(({ identity, result }) => (result ? [identity] : [])));
-    const forgotten = (await this.#abandonedBy(lineage, task.runKey)).filter(({ identity }) => !known.has(identity));
+    const forgotten = abandoned.flatMap(effectsIn).filter(({ identity }) => !known.has(identity));
 
     const done = forgotten.find(({ identity, result }) => identity === identityOf(task) && result && !result.isError);
     if (done?.result) return { ...done.result, id: task.id };
@@ -46,30 +42,41 @@ export class Resets {
     return mayRun ? undefined : { type: 'gated', ...placeOf(task), reason: 'reset' };
   }
 
-  #abandonedBy(lineage: Execution[], runKey: string): Promise<Effect[]> {
-    const { execution } = executionOf();
-    const effects = this.#abandoned.get(execution) ?? effectsOutside(lineage, runKey);
-    this.#abandoned.set(execution, effects);
-    effects.catch(() => this.#abandoned.delete(execution));
-    return effects;
+  /** What the dropped steps cost, if a Reset made this execution and its log does not have that yet. */
+  async countDropped(log: Entry[], state: RunState, attempt: ActivityAttempt): Promise<Wasted | undefined> {
+    const { execution } = attempt;
+    const isCounted = (entry: Entry) => entry.type === 'wasted' && entry.reset === execution;
+    if (!state.wasReset || !log.find((entry) => entry.type === 'begun')?.wasReset || log.some(isCounted))
+      return undefined;
+    const totals = (await this.#read(state.key, attempt)).abandoned.map((other) => stateOf(entriesOf(other)).spend);
+    const highest = totals.reduce((most, spend) => (spend.usd > most.usd ? spend : most), state.spend);
+    return { type: 'wasted', spend: addSpend(highest, state.spend, -1), reset: execution };
+  }
+
+  async #read(runKey: string, { client, runId, execution }: ActivityAttempt) {
+    const reader = this.#readers.get(execution) ?? new RunReader(client, runId);
+    this.#readers.set(execution, reader);
+    const lineage = await reader.lineage((await reader.snapshot()).current);
+    const abandoned = this.#abandoned.get(execution) ?? readAbandoned(reader, lineage, runKey);
+    this.#abandoned.set(execution, abandoned);
+    abandoned.catch(() => this.#abandoned.delete(execution));
+    return { log: logOf(lineage), abandoned: await abandoned };
   }
 }
 
 /** Nothing links an execution to the one that resumed it, so those are found by a search, which may lag a little. */
-async function effectsOutside(lineage: Execution[], runKey: string): Promise<Effect[]> {
-  const { client } = Context.current();
-  const { id } = executionOf();
+async function readAbandoned({ client, id }: RunReader, lineage: Execution[], runKey: string): Promise<Logged[][]> {
   const runIds = new Set(lineage.flatMap((execution) => (execution.id === id && execution.resetFrom) || []));
   for await (const { runId } of client.workflow.list({ query: `WorkflowId = ${quoted(id)}` })) runIds.add(runId);
-  const effects: Effect[][] = [];
+  const logs: Logged[][] = [];
   for (const execution of runIds) {
     if (lineage.some(({ runId }) => runId === execution)) continue;
     const abandoned = await LiveExecution.open(client, { id, execution });
     const log = abandoned ? logOf([abandoned]) : [];
     // Another run may have had this id.
-    if (stateOf(entriesOf(log)).key === runKey) effects.push(effectsIn(log));
+    if (stateOf(entriesOf(log)).key === runKey) logs.push(log);
   }
-  return effects.flat();
+  return logs;
 }
 
 const identityOf = ({ step, index, name, input }: Pick<OpenCall, 'step' | 'index' | 'name' | 'input'>) =>
@@ -84,8 +91,8 @@ function effectsIn(log: Logged[]): Effect[] {
     if (call && traits && (!traits.idempotent || traits.delegates)) {
       const latest = effects.findLastIndex((effect) => samePlace(effect, call));
       if (entry.type === 'started') effects.push({ ...placeOf(call), identity: identityOf(call), at });
-      // That try stopped before the tool's body.
-      if (entry.type === 'gated' && entry.reason !== 'interrupted' && latest >= 0) effects.splice(latest, 1);
+      const hadNoEffect = entry.type === 'postponed' || (entry.type === 'gated' && entry.reason !== 'interrupted');
+      if (hadNoEffect && latest >= 0) effects.splice(latest, 1);
       if (entry.type === 'result') Object.assign(effects[latest] ?? {}, { result: entry });
     }
     apply(state, entry);

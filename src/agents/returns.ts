@@ -3,7 +3,7 @@ import type Anthropic from '@anthropic-ai/sdk';
 export type ContentBlock = Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.DocumentBlockParam;
 
 /** What a tool can return besides plain data. */
-type Directive =
+export type Directive =
   | { type: 'content'; blocks: ContentBlock[] }
   | { type: 'sleep'; seconds: number }
   | { type: 'delegate'; agent: string; prompt: string };
@@ -14,8 +14,12 @@ const DIRECTIVE = Symbol.for('longhaul.directive');
 export const directive = (value: Directive): object => ({ [DIRECTIVE]: value });
 
 export function directiveOf(returned: unknown): Directive | undefined {
-  if (typeof returned !== 'object' || returned === null || !(DIRECTIVE in returned)) return undefined;
-  return returned[DIRECTIVE] as Directive;
+  try {
+    return (returned as { [DIRECTIVE]?: Directive } | undefined)?.[DIRECTIVE];
+  } catch {
+    // A tool can return a proxy whose every property throws.
+    return undefined;
+  }
 }
 
 /** Returns text, image and document blocks from a tool. */

@@ -10,7 +10,9 @@ export async function askForDecision(
   approval: Approval,
   signal?: AbortSignal,
 ): Promise<boolean> {
-  note(describeApproval(approval), 'yellow');
+  // A message may have come since the request was listed.
+  const { approvals } = await run.report({ lastSteps: 0 });
+  note(describeApproval(approvals.find(({ callId }) => callId === approval.callId) ?? approval), 'yellow');
   for (;;) {
     const answer = (await keyboard.ask('Approve? [y]es, [n]o, [l]ater: ', signal))?.trim().toLowerCase();
     if (answer === undefined || /^l(ater)?$/.test(answer)) return false;

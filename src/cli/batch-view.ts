@@ -5,7 +5,7 @@ import { detach, leaveOnInterrupt } from './detach.js';
 import type { FollowOptions } from './follow.js';
 import type { CommonOptions } from './options.js';
 import { indent, note, print, printJson } from './output.js';
-import { command, count, howToGoOn } from './words.js';
+import { command, count, howToGoOn, noteUnreadable } from './words.js';
 
 const PROGRESS_EVERY_MS = 3000;
 
@@ -57,8 +57,9 @@ export async function followBatch(batch: BatchHandle, options: Omit<FollowOption
 /** In the order of the prompts. */
 export async function printResults(batch: BatchHandle, { json }: CommonOptions): Promise<void> {
   let unstarted = 0;
-  for await (const { prompt, report } of batch.reports()) {
-    if (!report) unstarted++;
+  for await (const { id, prompt, report, unreadable } of batch.reports()) {
+    if (unreadable) noteUnreadable(id, unreadable);
+    else if (!report) unstarted++;
     else if (json) printJson({ prompt, ...report });
     else print(describeResult(prompt, report));
   }

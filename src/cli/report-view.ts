@@ -72,6 +72,7 @@ function describeCall(call: Call, cut: (words: string) => string): string[] {
       labelled(approved ? 'approved' : 'rejected', `by ${by} at ${clock(at)}`),
     ),
     labelled(outcome, result === undefined ? '(none yet)' : cut(describeContent(result))),
+    ...(call.thrown ? [labelled('thrown', cut(call.thrown.stack ?? call.thrown.type))] : []),
   ];
 }
 

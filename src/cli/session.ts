@@ -1,6 +1,5 @@
 /** How a verb reaches Temporal. The SDK loads only here, so `--help` and mistakes are answered at once. */
 import type { Holdup, Longhaul, RunHandle } from '../client/index.js';
-import { UsageError } from '../core/errors.js';
 import { embeddedStatus, ensureWorker } from '../embedded/index.js';
 import { readSettings } from '../settings/settings.js';
 import type { CommonOptions } from './options.js';
@@ -31,11 +30,6 @@ export async function withWorker(
   const [worker] = await Promise.all([ready, import('../client/index.js')]);
   for (const notice of worker?.notices ?? []) note(notice, 'yellow');
   await withClient((client) => work(client, worker?.agents));
-}
-
-export function chooseAgent(name: string | undefined, agents: string[] | undefined): string | undefined {
-  if (!agents || name === undefined || agents.includes(name)) return name ?? agents?.[0];
-  throw new UsageError(`There is no agent ${JSON.stringify(name)}. Give --agent one of: ${agents.join(', ')}`);
 }
 
 /** The supervisor knows at once whether its worker lives, while the server remembers a dead one for a minute. */

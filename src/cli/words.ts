@@ -4,8 +4,9 @@ import { revealAll } from '../core/invisible.js';
 import { shellWord } from '../core/labels.js';
 import type { ResultContent } from '../core/log.js';
 import { dollars } from '../core/prices.js';
+import { brief } from '../core/size.js';
 import { readSettings } from '../settings/settings.js';
-import { indent } from './output.js';
+import { indent, note } from './output.js';
 
 /** A command to paste. */
 export const command = (verb: string, ...words: string[]): string =>
@@ -46,10 +47,16 @@ const WHY_IT_ASKS = {
 };
 
 /** With the whole input, since a person decides by it. */
-export function describeApproval({ callId, tool, input, reason, subagent }: Approval): string {
+export function describeApproval({ callId, tool, input, reason, subagent, messages = [] }: Approval): string {
   const call = `${tool} (${callId})${subagent ? ` in the sub-agent ${subagent}` : ''}`;
-  return revealAll(`${call} ${WHY_IT_ASKS[reason]}:\n${indent(JSON.stringify(input, undefined, 2))}`);
+  const unheard = messages.map((text) => `The model has not yet heard this message:\n${indent(brief(text, 2000))}`);
+  return revealAll(
+    [`${call} ${WHY_IT_ASKS[reason]}:`, indent(JSON.stringify(input, undefined, 2)), ...unheard].join('\n'),
+  );
 }
+
+export const noteUnreadable = (id: string, reason: string): void =>
+  note(`The run ${id} cannot be read. ${reason}`, 'yellow');
 
 export const howToDecide = (id: string, callId: string): string =>
   `Decide with: ${command('approve', id, callId)}\n         or: ${command('reject', id, callId)} --reason TEXT`;
@@ -74,6 +81,10 @@ export function describeHoldup(id: string, holdup: Holdup): string {
     case 'message':
       return `Waiting for the next message: ${command('run', '--chat', '--id', id)}`;
     case 'subagent':
+      if (holdup.error) {
+        const { type, message } = holdup.error;
+        return `A sub-agent has failed, and the run will once its other calls have ended. ${type}: ${message}\nSee: ${command('show', holdup.id)}`;
+      }
       return `Waiting for a sub-agent: ${command('show', holdup.id)}`;
     case 'batch':
       return `Waiting for a turn in its batch: ${command('show', holdup.id)}`;

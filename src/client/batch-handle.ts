@@ -1,21 +1,20 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WorkflowNotFoundError } from '@temporalio/client';
 import pLimit from 'p-limit';
 import { BATCH_WORKFLOW, type BatchInput, type BatchItem, type BatchLimits, type BatchMemo } from '../core/batch.js';
-import { type RunError, UsageError } from '../core/errors.js';
+import { messageOf, type RunError, UsageError } from '../core/errors.js';
 import { shellWord } from '../core/labels.js';
 import { Ledger } from '../core/ledger.js';
 import type { RunReport, RunStatus } from '../core/report.js';
 import { payloadLimits } from '../core/size.js';
 import { type Budget, DEFAULT_BUDGET } from '../core/spec.js';
-import { startWorkflow } from '../history/launch.js';
-import { converterOf, describe } from '../history/live.js';
-import { decode, inlineStored } from '../history/payloads.js';
+import { readBatch, startBatch } from '../history/batch.js';
+import { converterOf, describe, isTransient } from '../history/live.js';
+import { type ExecutionInfo, readMemo } from '../history/payloads.js';
 import { checkBudget, checkId, type Link, newId, rideOut, urlOf } from './link.js';
-import { statusOfInfo } from './list.js';
+import { listRuns, readStatus } from './list.js';
 import { RunHandle } from './run-handle.js';
-import { whileOpen } from './steering.js';
+import { cancel, whileOpen } from './steering.js';
 
 const MAX_RUNS = 10_000;
 const MAX_CONCURRENCY = 500;
@@ -58,6 +57,7 @@ export class BatchHandle {
     const items = itemsOf(link, id, prompts);
     const earlier = options.id && (await describe(link.temporal, id)) ? new BatchHandle(link, id) : undefined;
     const before = earlier && (await earlier.#input());
+    if (before && agent !== undefined) await checkSameAgent(link, id, agent, before);
     const spent = earlier && (await earlier.progress()).usd;
     const input = {
       ...before,
@@ -76,9 +76,10 @@ export class BatchHandle {
 
   async progress(): Promise<BatchProgress> {
     const info = await this.#describe();
-    const { stopped: error, ...memo } = (info.memo as { longhaulBatch: BatchMemo }).longhaulBatch;
+    const stored = await readMemo<BatchMemo>(converterOf(this.#link.temporal), info, 'longhaulBatch');
+    const { stopped: error, ...memo } = stored ?? new Ledger({ items: [], concurrency: 1, usd: 0 }).memo();
     const { running, waiting, queued } = memo.counts;
-    const status = statusOfInfo(info);
+    const status = readStatus(info, stored);
     const isIdle = status === 'running' && waiting > 0 && running + queued === 0;
     return { id: this.id, status: isIdle ? 'waiting' : status, ...memo, error };
   }
@@ -100,12 +101,17 @@ export class BatchHandle {
     return this.progress();
   }
 
-  /** In the order of the prompts. A run that has not started has no report. */
-  async *reports(): AsyncGenerator<BatchItem & { report?: RunReport }> {
+  /** In the order of the prompts. A run that has not started, or cannot be read, has no report. */
+  async *reports(): AsyncGenerator<BatchItem & { report?: RunReport; unreadable?: string }> {
     const { items } = await this.#input();
     const read = async (item: BatchItem) => {
       const exists = await describe(this.#link.temporal, item.id);
-      return { ...item, report: exists && (await new RunHandle(this.#link, item.id).report()) };
+      try {
+        return { ...item, report: exists && (await new RunHandle(this.#link, item.id).report()) };
+      } catch (error) {
+        if (isTransient(error)) throw error;
+        return { ...item, unreadable: messageOf(error) };
+      }
     };
     for (let from = 0; from < items.length; from += 64) yield* await pLimit(8).map(items.slice(from, from + 64), read);
   }
@@ -120,27 +126,27 @@ export class BatchHandle {
       await launch(this.#link, this.id, { ...input, spentBefore, relaunch: true, resume: true }, options);
       return;
     }
-    const isUnmoved = ({ runId, closeTime }: typeof before) => runId === before.runId && !closeTime;
+    const isUnmoved = ({ execution, closeTime }: ExecutionInfo) =>
+      execution?.runId === before.execution?.runId && !closeTime;
     while (isUnmoved(await rideOut(this.#link, this.#link.closed, () => this.#describe()))) await sleep(100);
   }
 
-  /** Cancels the batch and its open runs. */
-  async cancel(): Promise<void> {
+  /** Cancels the batch and its open runs, also those that it left open when it stopped. Gives its status then. */
+  async cancel(): Promise<RunStatus> {
     await this.#describe();
-    for await (const { status } of this.watch()) {
-      if (status === 'running' || status === 'waiting')
-        await whileOpen(this.#link.temporal.workflow.getHandle(this.id).cancel());
-    }
+    await cancel(this.#link, this.id);
+    const open = await Promise.all(
+      (['running', 'waiting'] as const).map((status) =>
+        listRuns(this.#link, { batch: this.id, status, limit: Infinity }),
+      ),
+    );
+    await pLimit(MAX_CONCURRENCY).map(open.flat(), ({ id }) => cancel(this.#link, id));
+    return open.flat().length > 0 ? 'cancelled' : readStatus(await this.#describe());
   }
 
-  async #describe() {
-    const info = await this.#link.temporal.workflow
-      .getHandle(this.id)
-      .describe()
-      .catch((error: unknown) => {
-        if (!(error instanceof WorkflowNotFoundError)) throw error;
-      });
-    if (info?.type === BATCH_WORKFLOW) return info;
+  async #describe(): Promise<ExecutionInfo> {
+    const info = (await describe(this.#link.temporal, this.id))?.workflowExecutionInfo;
+    if (info?.type?.name === BATCH_WORKFLOW) return info;
     throw new UsageError(
       info
         ? `${this.id} is not a batch. Give the batch another id.`
@@ -149,21 +155,18 @@ export class BatchHandle {
   }
 
   async #input(): Promise<BatchInput> {
-    const { temporal } = this.#link;
-    const { runId } = await this.#describe();
-    const { history } = await temporal.workflowService.getWorkflowExecutionHistory({
-      namespace: temporal.options.namespace,
-      execution: { workflowId: this.id, runId },
-      maximumPageSize: 1,
-    });
-    const events = history?.events?.slice(0, 1) ?? [];
-    await inlineStored(converterOf(temporal), events);
-    const input = await decode<BatchInput>(
-      converterOf(temporal),
-      events[0]?.workflowExecutionStartedEventAttributes?.input,
-    );
-    return { ...(input as BatchInput), carried: undefined };
+    await this.#describe();
+    return (await readBatch(this.#link.temporal, this.id))?.input as BatchInput;
   }
+}
+
+/** The runs that the batch has already would pass for the new agent's. */
+async function checkSameAgent(link: Link, batch: string, agent: string, before: BatchInput): Promise<void> {
+  const earlier = before.agent ?? (await listRuns(link, { batch, limit: 1 }))[0]?.agent ?? agent;
+  if (earlier === agent) return;
+  throw new UsageError(
+    `The batch ${batch} belongs to the agent ${earlier}. To run it with ${agent}, give it another id.`,
+  );
 }
 
 /** What the options do not set stays as it was. */
@@ -188,13 +191,8 @@ function launch(
   options: BatchOptions,
 ): Promise<boolean> {
   const input: BatchInput = { ...base, ...limitsOf(base, options) };
-  return startWorkflow(link.temporal, BATCH_WORKFLOW, {
-    workflowId: id,
-    taskQueue: link.taskQueue,
-    args: [input],
-    staticSummary: `A batch of ${input.items.length} runs`,
-    memo: { longhaulBatch: { ...new Ledger(input).memo(), usd: input.spentBefore ?? 0 } },
-  });
+  const memo = { ...new Ledger(input).memo(), usd: input.spentBefore ?? 0 };
+  return startBatch(link.temporal, link.taskQueue, id, input, memo);
 }
 
 /** A run's id comes from its prompt, so that a second launch finds it even if the lines have moved. */

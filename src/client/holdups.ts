@@ -1,9 +1,13 @@
+import type { RunError } from '../core/errors.js';
+import type { Delegated } from '../core/log.js';
 import { pendingRequests, turnIsOver } from '../core/queries.js';
 import { callAt, type RunState } from '../core/state.js';
 import { millis } from '../history/execution.js';
-import type { Snapshot } from '../history/reader.js';
+import { describe } from '../history/live.js';
+import { RunReader, type Snapshot } from '../history/reader.js';
 import type { Link } from './link.js';
 import { pendingOf } from './pending.js';
+import { stateAt } from './watch.js';
 
 /** A reason why an open run is not moving, or what it is busy with. Times are ISO 8601. */
 export type Holdup =
@@ -13,7 +17,7 @@ export type Holdup =
   | { type: 'sleep'; callId: string; until: string }
   | { type: 'approval'; callId: string }
   | { type: 'message' }
-  | { type: 'subagent'; callId: string; id: string }
+  | { type: 'subagent'; callId: string; id: string; error?: RunError }
   | { type: 'batch'; id: string }
   | { type: 'model' }
   | { type: 'tool'; callId: string; progress?: string };
@@ -26,23 +30,49 @@ export const iso = (ms: number): string => new Date(ms).toISOString();
 export async function holdupsOf(link: Link, snapshot: Snapshot, state: RunState): Promise<Holdup[]> {
   if (snapshot.ending) return [];
   const { description, current } = snapshot;
+  const { outage } = state;
   const holdups: Holdup[] = pendingRequests(state).map(({ callId }) => ({ type: 'approval', callId }));
   if (state.chat && turnIsOver(state)) holdups.push({ type: 'message' });
   for (const { id: callId, phase } of state.calls) {
     if (phase?.type === 'sleep') holdups.push({ type: 'sleep', callId, until: iso(phase.until) });
-    if (phase?.type === 'delegated') holdups.push({ type: 'subagent', callId, id: phase.child });
+    if (phase?.type === 'postponed' && phase.reason) {
+      holdups.push({
+        type: 'retry',
+        callId,
+        attempt: phase.tries.started + 1,
+        reason: phase.reason,
+        at: iso(phase.until),
+      });
+    }
+    if (phase?.type === 'delegated')
+      holdups.push({ type: 'subagent', callId, id: phase.child, error: await findFailure(link, phase) });
   }
   for (const { kind, place, isRunning, beat, retry } of await pendingOf(link, snapshot)) {
     const callId = place && callAt(state, place)?.id;
     if (retry && !isRunning) holdups.push({ type: 'retry', callId, ...retry, at: iso(retry.at) });
     else if (callId) holdups.push({ type: 'tool', callId, progress: beat?.progress });
-    else if (kind === 'model') holdups.push({ type: 'model' });
+    else if (kind === 'model' && outage && outage.retryAt > Date.now()) {
+      holdups.push({ type: 'retry', attempt: outage.failures + 1, reason: outage.reason, at: iso(outage.retryAt) });
+    } else if (kind === 'model') holdups.push({ type: 'model' });
   }
   const task = description.pendingWorkflowTask;
   if ((task?.attempt ?? 0) > 1) holdups.push({ type: 'workerFails', attempt: task?.attempt ?? 0 });
   if (holdups.length === 0 && !task && current.input.batch) holdups.push({ type: 'batch', id: current.input.batch });
   const taskQueue = description.executionConfig?.taskQueue?.name ?? link.taskQueue;
   return (await hasWorker(link, taskQueue)) ? holdups : [{ type: 'noWorker', taskQueue }, ...holdups];
+}
+
+/** A run fails with its sub-agent only once the other calls of that step have ended, which may take days. */
+async function findFailure(link: Link, { child }: Delegated): Promise<RunError | undefined> {
+  if (!(await describe(link.temporal, child))) return undefined;
+  const reader = new RunReader(link.temporal, child);
+  const snapshot = await reader.snapshot();
+  if (snapshot.ending) return snapshot.ending.error;
+  for (const { phase } of (await stateAt(reader, snapshot)).calls) {
+    const error = phase?.type === 'delegated' && (await findFailure(link, phase));
+    if (error) return error;
+  }
+  return undefined;
 }
 
 async function hasWorker({ temporal }: Link, name: string): Promise<boolean> {

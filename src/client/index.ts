@@ -2,10 +2,11 @@ import type { Client } from '@temporalio/client';
 import pLimit from 'p-limit';
 import type { Agent } from '../agents/agent.js';
 import { BATCH_WORKFLOW } from '../core/batch.js';
+import { messageOf } from '../core/errors.js';
 import type { Approval } from '../core/report.js';
 import type { Budget } from '../core/spec.js';
 import { startRun } from '../history/launch.js';
-import { describe } from '../history/live.js';
+import { describe, isTransient } from '../history/live.js';
 import { connectService } from '../service/connection.js';
 import { readSettings } from '../settings/settings.js';
 import { BatchHandle, type BatchOptions } from './batch-handle.js';
@@ -39,6 +40,13 @@ export interface StartOptions {
   chat?: boolean;
   budget?: Partial<Budget>;
 }
+
+export interface ApprovalsOptions extends Pick<ListOptions, 'agent' | 'batch'> {
+  /** Hears of each waiting run that cannot be read. Default: a process warning. */
+  onUnreadable?: (id: string, reason: string) => void;
+}
+
+const warnOfUnreadable = (id: string, reason: string) => process.emitWarning(`The run ${id} cannot be read. ${reason}`);
 
 /** An agent, its name, or `undefined` for the worker's first. */
 type AgentName<Output> = Agent<Output> | string | undefined;
@@ -116,15 +124,23 @@ class Longhaul {
     return listRuns(this.#link, options);
   }
 
-  /** The requests that wait for a person, in all runs, oldest run first. */
-  async approvals(
-    filter: Pick<ListOptions, 'agent' | 'batch'> = {},
-  ): Promise<(Approval & { runId: string; title?: string })[]> {
+  /** The requests that wait for a person, in all runs, oldest run first. A run that cannot be read hides no other. */
+  async approvals({ onUnreadable = warnOfUnreadable, ...filter }: ApprovalsOptions = {}): Promise<
+    (Approval & { runId: string; title?: string })[]
+  > {
     const waiting = await this.list({ ...filter, status: 'waiting', limit: Infinity });
-    const runs = waiting.filter((run) => run.waiting === 'approval').toReversed();
+    const runs = waiting
+      .filter((run) => run.waiting === 'approval' || (run.unreadable && run.kind === 'run'))
+      .toReversed();
     const read = async ({ id, title }: RunSummary) => {
-      const { approvals } = await this.get(id).report({ lastSteps: 0 });
-      return approvals.map((approval) => ({ runId: id, title, ...approval }));
+      try {
+        const { approvals } = await this.get(id).report({ lastSteps: 0 });
+        return approvals.map((approval) => ({ runId: id, title, ...approval }));
+      } catch (error) {
+        if (isTransient(error)) throw error;
+        onUnreadable(id, messageOf(error));
+        return [];
+      }
     };
     return (await pLimit(8).map(runs, read)).flat();
   }

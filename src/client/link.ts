@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { addAbortListener, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Client, isGrpcServiceError } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import { UsageError } from '../core/errors.js';
 import { budgetProblem } from '../core/input.js';
 import { payloadLimits } from '../core/size.js';
 import type { Budget } from '../core/spec.js';
-import { converterOf } from '../history/live.js';
+import { converterOf, isTransient } from '../history/live.js';
 import type { ApprovalSigner } from '../settings/approval-proof.js';
 
 /** What the handles of one client share. */
@@ -18,14 +18,6 @@ export interface Link {
   signApproval?: ApprovalSigner;
   /** Aborts when the client is closed. */
   closed: AbortSignal;
-}
-
-/** Cancelled, unknown, deadline exceeded, exhausted, internal and unavailable: what a restarting server answers. */
-const PASSING_GRPC_CODES = new Set([1, 2, 4, 8, 13, 14]);
-
-function isPassing(error: unknown): boolean {
-  if (isGrpcServiceError(error)) return PASSING_GRPC_CODES.has(error.code);
-  return error instanceof Error && isPassing(error.cause);
 }
 
 /** Repeats a read until the server answers, or the signal aborts. */
@@ -40,7 +32,7 @@ export async function rideOut<T>({ temporal }: Link, signal: AbortSignal, read: 
       return await temporal.withAbortSignal(controller.signal, read);
     } catch (error) {
       signal.throwIfAborted();
-      if (!isPassing(error)) throw error;
+      if (!isTransient(error)) throw error;
       await sleep(250);
     }
   }

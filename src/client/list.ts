@@ -1,10 +1,11 @@
-import type { WorkflowExecutionInfo } from '@temporalio/client';
 import { BATCH_WORKFLOW, type BatchMemo } from '../core/batch.js';
-import { UsageError } from '../core/errors.js';
+import { messageOf, UsageError } from '../core/errors.js';
 import { AGENT_ATTRIBUTE, RUN_WORKFLOW, type RunMemo, WAITING_ATTRIBUTE } from '../core/protocol.js';
 import type { RunStatus } from '../core/report.js';
-import { describe, runIdOf } from '../history/live.js';
-import { isSearchable, quoted } from '../history/search.js';
+import { millis } from '../history/execution.js';
+import { converterOf, describe, runIdOf } from '../history/live.js';
+import { type ExecutionInfo, readMemo } from '../history/payloads.js';
+import { isSearchable, listExecutions, quoted } from '../history/search.js';
 import type { Link } from './link.js';
 
 export interface ListOptions {
@@ -25,6 +26,8 @@ export interface RunSummary extends Partial<RunMemo> {
   endedAt?: string;
   /** Of a batch's runs. */
   counts?: BatchMemo['counts'];
+  /** Why no more is known of it, such as a missing encryption key. */
+  unreadable?: string;
 }
 
 const TEMPORAL_STATUSES: Record<RunStatus, string[]> = {
@@ -41,10 +44,11 @@ export async function listRuns(link: Link, { limit = 20, ...filter }: ListOption
   const query = await queryOf(link, filter);
   const seen = new Set<string>();
   const found: RunSummary[] = [];
-  for await (const info of link.temporal.workflow.list({ query, pageSize: Math.min(limit * 2, 500) })) {
-    if (seen.has(info.workflowId)) continue;
-    seen.add(info.workflowId);
-    const summary = summaryOf(info);
+  for await (const info of listExecutions(link.temporal, query, Math.min(limit * 2, 500))) {
+    const id = info.execution?.workflowId ?? '';
+    if (seen.has(id)) continue;
+    seen.add(id);
+    const summary = await summarise(link, info);
     if (summary.parent || !matches(summary, filter) || (await wasContinued(link, info, filter))) continue;
     if (found.push(summary) >= limit) break;
   }
@@ -67,39 +71,53 @@ async function queryOf({ temporal }: Link, { agent, status, batch }: ListOptions
   ].join(' AND ');
 }
 
-const matches = (summary: RunSummary, { agent, status }: ListOptions) =>
-  (!agent || summary.agent === agent) && (!status || summary.status === status);
+/** The server's search only narrows the choice: on some databases it ignores case, and a prefix has longer matches. */
+function matches(summary: RunSummary, { agent, status, batch }: ListOptions): boolean {
+  if (batch !== undefined && (summary.batch ?? /^(.*)\/[0-9a-f]{12}$/s.exec(summary.id)?.[1]) !== batch) return false;
+  if (summary.unreadable) return !status || summary.status === (status === 'waiting' ? 'running' : status);
+  return (agent === undefined || summary.agent === agent) && (!status || summary.status === status);
+}
 
 /** A filter on status can find an execution that failed, although the run was resumed. */
 async function wasContinued(
   { temporal }: Link,
-  info: WorkflowExecutionInfo,
+  { execution, closeTime }: ExecutionInfo,
   { status }: ListOptions,
 ): Promise<boolean> {
-  const latest = status && info.closeTime ? await describe(temporal, info.workflowId) : undefined;
-  return latest !== undefined && runIdOf(latest) !== info.runId;
+  const latest = status && closeTime ? await describe(temporal, execution?.workflowId ?? '') : undefined;
+  return latest !== undefined && runIdOf(latest) !== execution?.runId;
 }
 
-export function statusOfInfo({ status }: Pick<WorkflowExecutionInfo, 'status'>): Exclude<RunStatus, 'waiting'> {
-  if (status.name === 'RUNNING' || status.name === 'CONTINUED_AS_NEW') return 'running';
-  return status.name === 'COMPLETED' ? 'completed' : status.name === 'FAILED' ? 'failed' : 'cancelled';
+/** By Temporal's number for it: running, completed, failed, and continued as new. */
+const STATUSES: Record<number, RunStatus> = { 1: 'running', 2: 'completed', 3: 'failed', 6: 'running' };
+
+export function readStatus(info: ExecutionInfo | null | undefined, batch?: BatchMemo): RunStatus {
+  const status = STATUSES[Number(info?.status)] ?? 'cancelled';
+  // A cancelled batch that one of its runs opened again still has not started the rest.
+  return status === 'completed' && batch?.counts.queued ? 'cancelled' : status;
 }
 
-function summaryOf(info: WorkflowExecutionInfo): RunSummary {
-  const { longhaul: run, longhaulBatch: batch } = (info.memo ?? {}) as {
-    longhaul?: RunMemo;
-    longhaulBatch?: BatchMemo;
-  };
-  const status = statusOfInfo(info);
-  const waiting = status === 'running' ? run?.waiting : undefined;
-  return {
-    id: info.workflowId,
-    kind: info.type === BATCH_WORKFLOW ? 'batch' : 'run',
-    status: waiting ? 'waiting' : status,
-    ...run,
-    waiting,
-    ...(batch && { agent: batch.agent, usd: batch.usd, counts: batch.counts }),
-    startedAt: info.startTime.toISOString(),
-    endedAt: info.closeTime?.toISOString(),
-  };
+async function summarise({ temporal }: Link, info: ExecutionInfo): Promise<RunSummary> {
+  const known = {
+    id: info.execution?.workflowId ?? '',
+    kind: info.type?.name === BATCH_WORKFLOW ? 'batch' : 'run',
+    status: readStatus(info),
+    startedAt: new Date(millis(info.startTime)).toISOString(),
+    endedAt: info.closeTime ? new Date(millis(info.closeTime)).toISOString() : undefined,
+  } as const;
+  try {
+    const run = await readMemo<RunMemo>(converterOf(temporal), info, 'longhaul');
+    const batch = await readMemo<BatchMemo>(converterOf(temporal), info, 'longhaulBatch');
+    const waiting = known.status === 'running' ? run?.waiting : undefined;
+    const status = waiting ? 'waiting' : readStatus(info, batch);
+    return {
+      ...known,
+      status,
+      ...run,
+      waiting,
+      ...(batch && { agent: batch.agent, usd: batch.usd, counts: batch.counts }),
+    };
+  } catch (error) {
+    return { ...known, unreadable: messageOf(error) };
+  }
 }

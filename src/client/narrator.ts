@@ -1,6 +1,6 @@
+import type { Tail } from '../core/attempt.js';
 import type { RunError } from '../core/errors.js';
 import { callsOf, type Entry, type Reply, type ResultContent, textOf } from '../core/log.js';
-import type { Tail } from '../core/protocol.js';
 import { turnIsOver } from '../core/queries.js';
 import { type Approval, approvalOf, type Ending, type Source, sourcesOf, type Usage, usageOf } from '../core/report.js';
 import { apply, callAt, emptyState } from '../core/state.js';
@@ -67,6 +67,17 @@ export class Narrator {
         yield* this.#discard();
         if (entry.type === 'overflow' || !entry.final) yield { type: 'retry', reason: entry.error.message };
         return;
+      case 'wasted': {
+        yield* this.#discard();
+        if (entry.reset) return;
+        const { reason = 'The request was cut off.', failures, retryAt } = entry.outage ?? {};
+        return yield { type: 'retry', reason, ...(retryAt && failures && { attempt: failures + 1, at: iso(retryAt) }) };
+      }
+      case 'postponed': {
+        const { reason, tries, until } = entry;
+        if (reason) yield { type: 'retry', callId, attempt: tries.started + 1, reason, at: iso(until) };
+        return;
+      }
       case 'summary':
         return yield { type: 'notice', text: 'The context was replaced by a summary.' };
       case 'retired':
@@ -76,7 +87,7 @@ export class Narrator {
         return yield { type: 'result', callId, name: call?.name ?? '', result, isError, interrupted };
       }
       case 'asked':
-        return yield { type: 'approval', ...approvalOf(entry) };
+        return yield { type: 'approval', ...approvalOf(entry, this.state) };
       case 'decided':
         if (!this.state.requests.some((request) => request.callId === entry.callId && !request.decision)) return;
         return yield { type: 'decision', callId: entry.callId, approved: entry.approved, by: entry.by };

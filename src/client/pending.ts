@@ -1,5 +1,6 @@
+import type { Checkpoint } from '../core/attempt.js';
 import type { CallPlace } from '../core/log.js';
-import { activityType, type Beat } from '../core/protocol.js';
+import { activityType } from '../core/protocol.js';
 import { millis } from '../history/execution.js';
 import { converterOf } from '../history/live.js';
 import { decode } from '../history/payloads.js';
@@ -14,7 +15,7 @@ export interface Pending {
   kind: 'model' | 'tool' | 'other';
   place?: CallPlace;
   isRunning: boolean;
-  beat?: Beat;
+  beat?: Checkpoint;
   retry?: { attempt: number; reason: string; at: number };
 }
 
@@ -22,7 +23,7 @@ export function pendingOf({ temporal }: Link, { description, current }: Snapshot
   return Promise.all(
     (description.pendingActivities ?? []).map(async (activity): Promise<Pending> => {
       const activityId = activity.activityId ?? '';
-      const beat = await decode<Beat>(converterOf(temporal), activity.heartbeatDetails);
+      const beat = await decode<Checkpoint>(converterOf(temporal), activity.heartbeatDetails);
       const { place } = current.scheduled(activityId) ?? {};
       const failure = activity.lastFailure;
       const isOurs = failure?.applicationFailureInfo?.type === 'Retrying';

@@ -1,7 +1,7 @@
 import { UsageError } from '../core/errors.js';
 import type { ResultContent } from '../core/log.js';
 import { needsPerson } from '../core/queries.js';
-import { reportOf, type RunReport } from '../core/report.js';
+import { reportOf, type RunReport, type RunStatus } from '../core/report.js';
 import { type ModelRequest, stepRequest } from '../core/request.js';
 import type { Budget } from '../core/spec.js';
 import { stateOf } from '../core/state.js';
@@ -16,6 +16,7 @@ import { type EventOptions, eventsOf } from './events.js';
 import { fork, type ForkOptions } from './fork.js';
 import { type Holdup, holdupsOf } from './holdups.js';
 import { checkBudget, type Link, rideOut, urlOf } from './link.js';
+import { readStatus } from './list.js';
 import type { RunEvent } from './narrator.js';
 import { cancel, decide, goOn, send } from './steering.js';
 import { stateAt, watch } from './watch.js';
@@ -108,9 +109,11 @@ export class RunHandle<Output = unknown> {
     return decide(this.#link, this.#reader, { callId, approved: false, reason: reason?.trim() || undefined, by });
   }
 
-  /** Needs a worker to take effect. The run can be resumed. */
-  cancel(): Promise<void> {
-    return cancel(this.#link, this.#reader);
+  /** Gives the status that the run has ended with. It can be resumed. */
+  async cancel(): Promise<RunStatus> {
+    await this.#reader.describe();
+    await cancel(this.#link, this.id);
+    return readStatus((await this.#reader.describe()).workflowExecutionInfo);
   }
 
   /** Continues a failed or cancelled run. Any other is left as it is, and the answer is then `false`. */

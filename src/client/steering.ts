@@ -1,6 +1,7 @@
 /** What a person can do to a run. Each works through history alone, so it needs no worker to be accepted. */
 import { randomUUID } from 'node:crypto';
 import { userInfo } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { UsageError } from '../core/errors.js';
 import type { RunInput } from '../core/input.js';
@@ -10,11 +11,14 @@ import type { Signals } from '../core/protocol.js';
 import { pendingRequests } from '../core/queries.js';
 import { startRun } from '../history/launch.js';
 import { entriesOf, logOf } from '../history/lineage.js';
+import { describe, isOpen, runIdOf } from '../history/live.js';
 import type { RunReader, Snapshot } from '../history/reader.js';
-import { checkText, type Link } from './link.js';
+import { checkText, type Link, rideOut } from './link.js';
 import { stateAt, watch } from './watch.js';
 
 const MOST_BYTES_PER_TOKEN = 3.5;
+/** A run moves again within this time of a worker's crash. */
+const MAX_CANCEL_WAIT_MS = 8000;
 
 /** False if the workflow had closed. */
 export async function whileOpen(action: Promise<unknown>): Promise<boolean> {
@@ -30,8 +34,11 @@ export async function whileOpen(action: Promise<unknown>): Promise<boolean> {
 /** Starts the run's next execution, unless someone else is first. */
 export function goOn(link: Link, { current, description }: Snapshot, input: RunInput): Promise<boolean> {
   const taskQueue = description.executionConfig?.taskQueue?.name ?? link.taskQueue;
+  const { batch, needsPrice } = current.input;
   return startRun(link.temporal, taskQueue, current.id, {
     ...input,
+    // A run of a batch stays in the batch's budget, unless it is given another.
+    ...(input.budget?.usd === undefined && { batch, needsPrice }),
     from: { id: current.id, execution: current.runId },
   });
 }
@@ -128,12 +135,24 @@ function currentUser(): string | undefined {
   }
 }
 
-/** Asks each execution once, in case the run moves to a new one meanwhile. */
-export async function cancel(link: Link, reader: RunReader): Promise<void> {
+/**
+ * Cancels a run or a batch, and waits until it has closed. It reads no payload, so it works on one that is unreadable.
+ * Only a worker can act on a cancel, so a workflow that no worker takes further is terminated instead.
+ */
+export async function cancel(link: Link, id: string): Promise<void> {
   let asked: string | undefined;
-  for await (const { current, ending } of watch(link, reader)) {
-    if (ending || asked === current.runId) continue;
-    asked = current.runId;
-    await whileOpen(link.temporal.workflow.getHandle(reader.id, current.runId).cancel());
+  let stuck = { length: 0, since: Date.now() };
+  for (let pause = 20; ; await sleep((pause = Math.min(pause * 1.5, 250)))) {
+    const description = await rideOut(link, link.closed, () => describe(link.temporal, id));
+    if (!description || !isOpen(description)) return;
+    const { pendingWorkflowTask: task, workflowExecutionInfo: info } = description;
+    const length = Number(info?.historyLength);
+    if (!task || length !== stuck.length) stuck = { length, since: Date.now() };
+    // Each execution is asked once, in case the workflow moves to a new one meanwhile.
+    const execution = link.temporal.workflow.getHandle(id, runIdOf(description));
+    if (asked !== runIdOf(description)) await whileOpen(execution.cancel());
+    else if (Date.now() - stuck.since > MAX_CANCEL_WAIT_MS)
+      await whileOpen(execution.terminate('No worker took the cancel.'));
+    asked = runIdOf(description);
   }
 }

@@ -1,4 +1,5 @@
 import type { RunError } from './errors.js';
+import type { Versioned } from './format.js';
 
 export const BATCH_WORKFLOW = 'agentBatch';
 
@@ -33,7 +34,7 @@ export interface BatchLimits {
   steps?: number;
 }
 
-export interface BatchInput extends BatchLimits {
+export interface BatchInput extends BatchLimits, Versioned {
   agent?: string;
   items: BatchItem[];
   /** Goes on with runs that failed or were cancelled. */
@@ -42,6 +43,8 @@ export interface BatchInput extends BatchLimits {
   spentBefore?: number;
   /** Whether an earlier launch may have started some of the runs. */
   relaunch?: boolean;
+  /** One of its runs opened it again. It lends to the runs that ask, starts none, and ends as it had ended. */
+  lendsOnly?: { stopped?: RunError };
   /** Passed on by continue-as-new. */
   carried?: { members: Member[]; spentElsewhere: number; sealed: boolean; stopped?: RunError };
 }
@@ -62,4 +65,20 @@ export interface BatchActivities {
   ): Promise<void>;
   /** Where these runs stand, by Temporal's own record. */
   surveyMembers(ids: string[]): Promise<{ members: Member[]; sealed: boolean }>;
+  /** The runs that have ended: of those that were terminated since then, and of `suspects`. */
+  findEndedMembers(task: { batch: string; since: number; suspects: string[] }): Promise<MemberNews[]>;
+  /** Sees to it that the batch is open. False if it is gone, or no longer has this run. */
+  reopenBatch(task: { batch: string; id: string }): Promise<boolean>;
+}
+
+/** Input also comes from the Temporal UI, schedules and other languages, where nothing has checked it. */
+export function batchProblem(input: Partial<BatchInput> | undefined): string | undefined {
+  const { items, concurrency = 0, usd = 0 } = input ?? {};
+  const isText = (value: unknown) => typeof value === 'string' && value.trim() !== '';
+  if (!Array.isArray(items) || !items.every((item) => isText(item?.id) && isText(item.prompt))) {
+    return '"items" must be a list of { "id": "ID", "prompt": "TEXT" }';
+  }
+  if (new Set(items.map(({ id }) => id)).size < items.length) return 'two of its items have the same id';
+  if (!Number.isInteger(concurrency) || concurrency < 1) return '"concurrency" must be a whole number above 0';
+  return Number.isFinite(usd) && usd > 0 ? undefined : '"usd" must be a number above 0';
 }

@@ -15,7 +15,8 @@ export type RunErrorType =
   | 'UnknownAgent'
   | 'InvalidAgent'
   | 'InvalidInput'
-  | 'Unavailable';
+  | 'Unavailable'
+  | 'Internal';
 
 /** Why a run failed. */
 export interface RunError {
@@ -32,4 +33,26 @@ export function messageOf(thrown: unknown): string {
   } catch {
     return 'an error that cannot be printed';
   }
+}
+
+/** An error and its causes, outermost first. */
+export function causesOf(thrown: unknown): unknown[] {
+  const chain = [thrown];
+  try {
+    for (let error = thrown; typeof error === 'object' && error && chain.length < 8;) {
+      const { cause, errors } = error as Partial<AggregateError>;
+      error = cause ?? errors?.[0];
+      if (error !== undefined) chain.push(error);
+    }
+  } catch {
+    // Code can throw a proxy whose every property throws.
+  }
+  return chain;
+}
+
+/** The message with those of its causes, since "fetch failed" alone says too little. */
+export function explain(thrown: unknown): string {
+  const [message = '', ...causes] = new Set(causesOf(thrown).map(messageOf));
+  const news = causes.filter((cause) => !message.includes(cause));
+  return news.length > 0 ? `${message} (${news.join(': ')})` : message;
 }

@@ -57,5 +57,10 @@ export function inputProblem(input: RunInput | undefined): string | undefined {
   if (!hasPrompt && (!input?.from || input.prompt !== undefined)) {
     return 'the prompt is empty. The input of a run is { "agent": "NAME", "prompt": "TEXT" }';
   }
-  return budgetProblem(input?.budget);
+  const { agent, model, from, edits, budget } = input ?? {};
+  const names = [agent ?? '', model ?? '', ...(from ? [from.id, from.execution] : [])];
+  if (names.some((name) => typeof name !== 'string') || !Array.isArray(edits ?? [])) {
+    return 'its input has a field of the wrong type. The input of a run is { "agent": "NAME", "prompt": "TEXT" }';
+  }
+  return budgetProblem(budget);
 }

@@ -33,19 +33,21 @@ export class Ledger {
       member: carried?.members[index] ?? { status: 'queued', usd: 0 },
     }));
     this.#spentElsewhere = carried?.spentElsewhere ?? 0;
-    this.stopped = carried?.stopped;
+    this.stopped = carried ? carried.stopped : input.lendsOnly?.stopped;
     this.sealed = carried?.sealed ?? false;
   }
 
-  hear({ id, status, usd, error }: MemberNews): void {
+  /** False if it has no such run. */
+  hear({ id, status, usd, error }: MemberNews): boolean {
     const row = this.#rows.find(({ item }) => item.id === id);
-    if (!row) return;
+    if (!row) return false;
     row.member = { status, usd: Math.max(usd, row.member.usd) };
     this.hasNews = true;
     if (error || status === 'completed') this.#outages = error?.type === 'Unavailable' ? this.#outages + 1 : 0;
     if (error && this.#wouldFailAll(error)) {
       this.stopped ??= { type: error.type, message: `The batch stopped at the run ${id}. ${error.message}` };
     }
+    return true;
   }
 
   /** At a launch: an open run holds nothing from an earlier one, and on resume an unfinished run is queued again. */
@@ -69,7 +71,7 @@ export class Ledger {
   /** Fills the free places, open runs first. Each takes an equal part of the money that no other run holds. */
   takeTurns(): Turn[] {
     this.hasNews = false;
-    const wanting = [...this.#with('asking'), ...(this.stopped ? [] : this.#with('queued'))];
+    const wanting = [...this.#with('asking'), ...(this.#startsRuns ? this.#with('queued') : [])];
     const running = this.#with('running').length;
     const unheld = this.#input.usd - this.#total(({ usd, allowed = 0 }) => Math.max(usd, allowed));
     if (unheld > 1e-9) return this.#grant(wanting.slice(0, Math.max(0, this.#input.concurrency - running)), unheld);
@@ -96,9 +98,13 @@ export class Ledger {
     });
   }
 
-  /** A batch that has stopped leaves runs that wait for a person to its resume. */
+  get #startsRuns(): boolean {
+    return !this.stopped && !this.#input.lendsOnly;
+  }
+
+  /** A batch that has stopped does not stay for runs that wait for a person. They open it again when they go on. */
   get isDone(): boolean {
-    const open = this.stopped ? this.#with('running', 'asking') : this.#with('running', 'asking', 'waiting', 'queued');
+    const open = this.#with('running', 'asking', ...(this.#startsRuns ? (['waiting', 'queued'] as const) : []));
     return open.length === 0;
   }
 

@@ -3,7 +3,7 @@ import type { RunError } from './errors.js';
 import type { RunInput } from './input.js';
 import type { Spend } from './prices.js';
 import type { AgentSpec } from './spec.js';
-import type { RunState } from './state.js';
+import type { SavedState } from './saved-state.js';
 import type { Item } from './transcript.js';
 
 /**
@@ -13,9 +13,9 @@ import type { Item } from './transcript.js';
 export type Entry = Begun | Message | Decided | Spent | Started | Asked | Outcome;
 
 /** An entry that an activity made. `ref` lets the workflow name it to the next model call without a second copy. */
-export type Outcome = (Carried | Opened | ModelOutcome | CallOutcome) & { ref?: string };
-export type ModelOutcome = Reply | Discarded | Summary | Overflow | Retired;
-export type CallOutcome = Result | Gated | Sleep | Delegated;
+export type Outcome = (Carried | Opened | Upgraded | ModelOutcome | CallOutcome) & { ref?: string };
+export type ModelOutcome = Reply | Discarded | Summary | Overflow | Retired | Wasted;
+export type CallOutcome = Result | Gated | Sleep | Delegated | Postponed;
 
 /** Call ids repeat behind some gateways, so a call is known by its place. */
 export interface CallPlace {
@@ -44,7 +44,7 @@ export interface Begun {
 export interface Carried {
   type: 'carried';
   items: Item[];
-  state?: RunState;
+  state?: SavedState;
 }
 
 export interface Opened {
@@ -57,6 +57,12 @@ export interface Opened {
     sealed: boolean;
   };
   notices?: string[];
+}
+
+/** From here on the execution is in this format. A new run names its format in `Opened` instead. */
+export interface Upgraded {
+  type: 'upgraded';
+  format: number;
 }
 
 /** Here and in a decision, `receipt` lets the sender find its own entry in the log. */
@@ -90,6 +96,23 @@ export interface Discarded {
   spend?: Spend;
 }
 
+/** Money that bought nothing: a request that broke or was cut off, or the steps that a Reset dropped. */
+export interface Wasted {
+  type: 'wasted';
+  spend: Spend;
+  outage?: Outage;
+  /** The execution that the Reset made. */
+  reset?: string;
+}
+
+/** Transient failures of the API in a row. Times are in milliseconds since the epoch. */
+export interface Outage {
+  failures: number;
+  since: number;
+  reason: string;
+  retryAt: number;
+}
+
 export interface Summary {
   type: 'summary';
   text: string;
@@ -111,6 +134,8 @@ export interface Retired {
   type: 'retired';
   reason: string;
   media: (CallPlace & { block: number })[];
+  /** The API refused the container instead, and the thinking stays. */
+  container?: true;
   spend?: Spend;
 }
 
@@ -128,8 +153,10 @@ export interface Result extends CallPlace {
   attempts?: number;
   /** Present if `content` was shortened. */
   whole?: { content: ResultContent } | { claim: Claim };
-  /** Holds an interrupted call's idempotency key for its repeat, or, without `key`, releases it. */
-  repeat?: { fingerprint: string; key?: string };
+  /** Holds the idempotency key of a call that may have had its effect or, without `key`, releases it. */
+  repeat?: { fingerprint: string; key?: string; tool?: string };
+  /** What the tool threw, for its author. The model is not sent it. */
+  thrown?: { type: string; stack?: string };
 }
 
 export type GateReason = 'rule' | 'fork' | 'reset' | 'interrupted';
@@ -140,6 +167,22 @@ export interface Gated extends CallPlace {
   reason: GateReason;
   /** For its result, if a second try is rejected. */
   repeat?: Result['repeat'];
+}
+
+/** The call is safe to try again, from `until` on: its body never began, had no effect, or is idempotent. */
+export interface Postponed extends CallPlace {
+  type: 'postponed';
+  until: number;
+  /** Why the latest try failed, if one did. */
+  reason?: string;
+  tries: Tries;
+}
+
+export interface Tries {
+  /** How often the body has begun. */
+  started: number;
+  /** How many of those ended in a throw or a timeout. Crashes do not count. */
+  failed: number;
 }
 
 export interface Sleep extends CallPlace {
@@ -199,6 +242,9 @@ export const isThinking = ({ type }: { type: string }): boolean => type === 'thi
 export function complaintOf(outcome: Outcome): { type: string; message: string } | undefined {
   if (outcome.type === 'discarded' || outcome.type === 'overflow') return outcome.error;
   if (outcome.type === 'retired') return { type: 'BadRequest', message: outcome.reason };
+  if (outcome.type === 'wasted') return { type: 'Wasted', message: outcome.outage?.reason ?? 'It was cut off.' };
+  if (outcome.type === 'postponed') return { type: 'Retrying', message: outcome.reason ?? 'The call has not begun.' };
+  if (outcome.type === 'gated') return { type: 'NeedsApproval', message: 'The call waits for a person to decide.' };
   if (outcome.type !== 'result' || !outcome.isError) return undefined;
   return { type: outcome.interrupted ? 'Interrupted' : 'ToolError', message: textOf(outcome.content) };
 }

@@ -18,13 +18,34 @@ const LISTED: Record<string, Listed> = {
   'fable-5-1': { input: 10, output: 50, cacheRead: 0.25 },
   'opus-5': { input: 5, output: 25, cacheRead: 0.5 },
   'sonnet-5': { input: 2, output: 10, cacheRead: 0.2 },
+  'fable-5': { input: 10, output: 50, cacheRead: 1 },
+  'mythos-5': { input: 10, output: 50, cacheRead: 1 },
+  'mythos-5-1': { input: 10, output: 50, cacheRead: 0.25 },
+  'opus-4-8': { input: 5, output: 25, cacheRead: 0.5 },
+  'opus-4-7': { input: 5, output: 25, cacheRead: 0.5 },
+  'opus-4-6': { input: 5, output: 25, cacheRead: 0.5 },
+  'opus-4-5': { input: 5, output: 25, cacheRead: 0.5 },
+  'sonnet-4-6': { input: 3, output: 15, cacheRead: 0.3 },
   'haiku-4-5': { input: 1, output: 5, cacheRead: 0.1 },
 };
 const USD_PER_SEARCH = 0.01;
+const FAST_TIMES = 2;
+/** For inference that is kept to one region: `inference_geo`, or a regional endpoint of Bedrock or Vertex. */
+const REGIONAL_TIMES = 1.1;
 
 /** Also finds a model under its dated, Bedrock or Vertex name. */
 export function pricesOf(model: string): Prices | undefined {
   return LISTED[/claude-([a-z]+-\d(?:-\d(?!\d))?)/.exec(model)?.[1] ?? ''];
+}
+
+export function regionalPrices(prices: Prices): Prices {
+  const { input, output, cacheRead = input / 10 } = prices;
+  return {
+    ...prices,
+    input: input * REGIONAL_TIMES,
+    output: output * REGIONAL_TIMES,
+    cacheRead: cacheRead * REGIONAL_TIMES,
+  };
 }
 
 /** `inputTokens` includes the cache's reads and writes. Zeros are left out of the log. */
@@ -38,8 +59,26 @@ export interface Spend {
 
 export const NO_SPEND: Spend = { inputTokens: 0, outputTokens: 0, usd: 0 };
 
-/** A model without a price counts at the dearest known one, so that a budget still stops it. */
-export function spendOf(usage: Partial<Anthropic.Usage>, prices: Listed = DEAREST): Spend {
+type Tokens = Partial<Anthropic.Usage>;
+
+/** What the API reports of a request. The beta API adds `iterations`. */
+export interface ApiUsage extends Tokens {
+  iterations?: (Tokens & { type: string; model?: string })[] | null;
+}
+
+/** What a request cost. A model without a price counts at the dearest known one, so that a budget still stops it. */
+export function spendOf(usage: ApiUsage, { model, prices }: { model: string; prices?: Prices }): Spend {
+  // The top-level figures leave out compactions, advisors, and models that a fallback replaced.
+  const passes = usage.iterations?.length ? usage.iterations : [{ ...usage, model }];
+  const spend = passes
+    .map((pass) => spendOfPass(pass, pass.model && !model.includes(pass.model) ? pricesOf(pass.model) : prices))
+    .reduce((sum, part) => addSpend(sum, part), NO_SPEND);
+  const times = (usage.speed === 'fast' ? FAST_TIMES : 1) * (usage.inference_geo === 'us' ? REGIONAL_TIMES : 1);
+  const searches = usage.server_tool_use?.web_search_requests ?? 0;
+  return addSpend(NO_SPEND, { ...spend, usd: spend.usd * times + searches * USD_PER_SEARCH });
+}
+
+function spendOfPass(usage: Tokens, prices: Listed = DEAREST): Spend {
   const fresh = usage.input_tokens ?? 0;
   const read = usage.cache_read_input_tokens ?? 0;
   const written = usage.cache_creation_input_tokens ?? 0;
@@ -53,8 +92,7 @@ export function spendOf(usage: Partial<Anthropic.Usage>, prices: Listed = DEARES
     writtenForAnHour * prices.input * 2 +
     outputTokens * prices.output;
   const times = prices.long && inputTokens > prices.long.above ? prices.long.times : 1;
-  const usd = (microUsd * times) / 1e6 + (usage.server_tool_use?.web_search_requests ?? 0) * USD_PER_SEARCH;
-  return addSpend(NO_SPEND, { inputTokens, outputTokens, cacheReadTokens: read, cacheWriteTokens: written, usd });
+  return { inputTokens, outputTokens, cacheReadTokens: read, cacheWriteTokens: written, usd: (microUsd * times) / 1e6 };
 }
 
 /** `a` plus `b`, or with a `sign` of -1, less `b`. */

@@ -1,9 +1,10 @@
 /** What the workflow, its activities and its clients say to each other through Temporal. */
 import type { RunError } from './errors.js';
+import type { StoredOutcome } from './format.js';
 import type { Origin, RunInput } from './input.js';
-import type { Asked, CallPlace, Decided, Entry, Message, Outcome, Result, Spent } from './log.js';
+import type { Asked, CallPlace, Decided, Entry, Message, Result, Spent, Tries } from './log.js';
 import type { Spend } from './prices.js';
-import type { RunState } from './state.js';
+import type { CallApproval, RunState } from './state.js';
 
 export const RUN_WORKFLOW = 'agentRun';
 export const AGENT_ATTRIBUTE = 'LonghaulAgent';
@@ -49,7 +50,8 @@ export interface Cursor {
 export interface ModelTask {
   step: number;
   cursor: Cursor;
-  usdLeft: number;
+  /** Absent in format 1. */
+  agent?: string;
 }
 
 export interface CallTask extends CallPlace {
@@ -66,12 +68,18 @@ export interface ToolTask extends CallTask {
   /** As frozen in the spec. Absent for a tool that the model was never offered. */
   idempotent?: boolean;
   approved?: true;
+  /** What was approved, and the proof. Absent in format 1. */
+  approval?: CallApproval;
+  /** Those of earlier activities for this call. */
+  tries?: Tries;
   /** Why it needs approval if it is not idempotent. */
   guard?: 'fork' | 'reset';
   /** An earlier try left no outcome: its execution closed under it. */
   cutOff?: true;
   /** The Temporal UI's Reset has rewound the run, which may have made this call before. */
   wasReset?: true;
+  /** A message came while the run was stopped. The model hears it before anything more is done. */
+  withheld?: true;
   repeatKeys?: RunState['repeatKeys'];
 }
 
@@ -81,43 +89,19 @@ export interface SettleTask extends CallTask, Pick<Result, 'isError' | 'interrup
 }
 
 export interface Activities {
-  carry(task: { from: Origin; page: number }): Promise<Outcome>;
-  openRun(task: OpenTask): Promise<Outcome>;
-  askModel(task: ModelTask): Promise<Outcome>;
-  summarise(task: ModelTask): Promise<Outcome>;
-  runTool(task: ToolTask): Promise<Outcome>;
-  settleCall(task: SettleTask): Promise<Outcome>;
+  carry(task: { from: Origin; page: number }): Promise<StoredOutcome>;
+  openRun(task: OpenTask): Promise<StoredOutcome>;
+  upgradeRun(task: object): Promise<StoredOutcome>;
+  askModel(task: ModelTask): Promise<StoredOutcome>;
+  summarise(task: ModelTask): Promise<StoredOutcome>;
+  runTool(task: ToolTask): Promise<StoredOutcome>;
+  settleCall(task: SettleTask): Promise<StoredOutcome>;
   /** `agent` is absent in a sub-agent, whose parent asks in its place. */
   requestApproval(task: { asked: Asked; agent?: string }): Promise<void>;
 }
 
 /** Prefixed, so that they displace none of a host application's. */
 export const activityType = (name: string): string => `longhaul.${name}`;
-
-/** The end of a text that is being written, and where in the whole text it begins. */
-export interface Tail {
-  from: number;
-  text: string;
-}
-
-/** Heartbeat details: what a later attempt, or a follower, needs to know of this one. */
-export interface Beat {
-  /** Tries that ended in a throw or a timeout. Crashes do not count. */
-  failures: number;
-  /** Why the last of them did. */
-  reason?: string;
-  /** The fence: set while a tool's body may be running, in the worker that it names. */
-  running?: { worker: string; until: number };
-  starts?: number;
-  progress?: string;
-  failingSince?: number;
-  /** What broken streams have cost. */
-  wasted?: Spend;
-  /** Names the stream that `text` and `thinking` come from. */
-  sample?: string;
-  text?: Tail;
-  thinking?: Tail;
-}
 
 export interface Signals {
   /** The Temporal UI sends a bare string. */
@@ -139,7 +123,8 @@ export function entryOfSignal(name: string, value: unknown): Message | Decided |
   if (name === 'decision' && 'approved' in value && typeof value.approved === 'boolean') {
     return { ...(value as Signals['decision']), type: 'decided' };
   }
-  return name === 'spent' && 'spend' in value ? { ...(value as Signals['spent']), type: 'spent' } : undefined;
+  const spent = value as Signals['spent'];
+  return name === 'spent' && spent.spend?.usd >= 0 && spent.steps >= 0 ? { ...spent, type: 'spent' } : undefined;
 }
 
 /** Temporal does not encrypt a failure's message, so with encryption on its words are only in the details. */

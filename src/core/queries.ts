@@ -26,6 +26,13 @@ export const deliverable = (state: RunState): string[] => (state.serverCallOpen 
 export const compactionThreshold = ({ compactAtTokens, limits }: AgentSpec): number =>
   Math.min(compactAtTokens, Math.floor(limits.context * 0.75));
 
+/** The input of the next request. Before the first reply the API has counted nothing, not even the agent's prompt. */
+export function estimateRequestTokens(state: RunState): number {
+  const { system = '', tools } = specOf(state);
+  const uncounted = [...deliverable(state), ...(state.step === 0 ? [JSON.stringify([system, tools])] : [])];
+  return uncounted.reduce((sum, text) => sum + sizeOf(text).tokens, state.context.tokens);
+}
+
 export function needsCompaction(state: RunState): boolean {
   const { tokens, bytes, pinnedTokens, compactable, overflowed } = state.context;
   if (!compactable || state.serverCallOpen) return false;

@@ -1,5 +1,13 @@
 import type { RunError } from './errors.js';
-import { type CallPlace, callsOf, type Entry, type GateReason, type ResultContent, textOf } from './log.js';
+import {
+  type CallPlace,
+  callsOf,
+  type Entry,
+  type GateReason,
+  type Result,
+  type ResultContent,
+  textOf,
+} from './log.js';
 import type { Spend } from './prices.js';
 import { needsPerson, pendingRequests } from './queries.js';
 import type { Request } from './requests.js';
@@ -29,6 +37,8 @@ export interface Approval {
   reason: GateReason;
   /** The id of the sub-agent's run, if the call is in one. */
   subagent?: string;
+  /** Messages to the run that the model has not heard yet. It hears them only after the decision. */
+  messages?: string[];
 }
 
 export interface Decision {
@@ -47,6 +57,8 @@ export interface Call {
   result?: ResultContent;
   isError?: boolean;
   interrupted?: boolean;
+  /** What the tool threw, unless that was a `ToolError` or a `RetryableError`. */
+  thrown?: Result['thrown'];
   /** If more than one. */
   attempts?: number;
   durationMs?: number;
@@ -101,8 +113,8 @@ export function usageOf({ spend, spec }: RunState): Usage {
   return spec && !spec.prices ? tokens : spend;
 }
 
-export const approvalOf = ({ callId, tool, input, reason, via }: Request): Approval =>
-  defined({ callId, tool, input, reason, subagent: via?.id });
+export const approvalOf = ({ callId, tool, input, reason, via }: Request, { inbox }: RunState): Approval =>
+  defined({ callId, tool, input, reason, subagent: via?.id, messages: inbox.length > 0 ? [...inbox] : undefined });
 
 export function reportOf(id: string, log: Logged[], ending: Ending | undefined, historyBytes: number): RunReport {
   const entries = log.map(({ entry }) => entry);
@@ -115,7 +127,7 @@ export function reportOf(id: string, log: Logged[], ending: Ending | undefined, 
     output: state.answer?.output,
     error: ending?.error,
     usage: usageOf(state),
-    approvals: ending ? [] : pendingRequests(state).map(approvalOf),
+    approvals: ending ? [] : pendingRequests(state).map((request) => approvalOf(request, state)),
     steps: new StepList(log).steps,
     historyBytes,
     interrupted: state.interrupted.length > 0 ? state.interrupted : undefined,
@@ -166,7 +178,7 @@ class StepList {
         return this.#addStep(entry, { messages, durationMs, usd: this.#state.spec?.prices && entry.spend.usd });
       }
       case 'result':
-        return this.#setResult(entry, { attempts: entry.attempts, durationMs });
+        return this.#setResult(entry, { attempts: entry.attempts, thrown: entry.thrown, durationMs });
       case 'delegated':
         return this.#update(entry, { subagent: entry.child });
       case 'asked':

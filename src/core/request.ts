@@ -4,13 +4,6 @@ import type { Item, ResultItem, Transcript } from './transcript.js';
 
 export type ModelRequest = Anthropic.MessageCreateParamsNonStreaming;
 
-const SUMMARY_REQUEST = `<summary_request>
-The conversation is about to be replaced by a summary that you write now. Call no tool; reply with the summary alone.
-Include every instruction and preference that the user gave, what is done and what is left, each action that had an
-effect or whose outcome is unknown (so that none is repeated), and the exact names, ids, paths and figures that the
-rest of the work needs.
-</summary_request>`;
-
 /** The request for the run's next step. */
 export function stepRequest({ state, items }: Transcript): ModelRequest {
   const { model, system, tools, params, maxTokens, limits } = specOf(state);
@@ -24,17 +17,6 @@ export function stepRequest({ state, items }: Transcript): ModelRequest {
     ...(system && { system }),
     ...(tools.length > 0 && { tools }),
     messages: messagesOf([...items, ...waiting]),
-  };
-}
-
-/** Keeps `system`, `tools` and `tool_choice` as they are, so that it reads from the prompt cache. */
-export function summaryRequest({ state, items }: Transcript): ModelRequest {
-  const ask: Item = { type: 'note', text: SUMMARY_REQUEST };
-  const { output_config, ...request } = stepRequest({ state: { ...state, inbox: [] }, items: [...items, ask] });
-  return {
-    ...request,
-    ...(output_config?.effort && { output_config: { effort: output_config.effort } }),
-    ...(request.tools && state.setbacks > 0 && { tool_choice: { type: 'none' } }),
   };
 }
 

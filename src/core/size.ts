@@ -1,4 +1,5 @@
 import type { ResultContent } from './log.js';
+import { head } from './text.js';
 
 /** On the safe side for prose and code. Each reply replaces the estimate with the API's own count. */
 export const CHARS_PER_TOKEN = 3;
@@ -21,6 +22,8 @@ export function sizeOf(content: ResultContent): Size {
 
 export const addSize = (a: Size, b: Size): Size => ({ tokens: a.tokens + b.tokens, bytes: a.bytes + b.bytes });
 
+export type PayloadLimits = ReturnType<typeof payloadLimits>;
+
 /** In bytes, by whether large payloads have external storage. Temporal itself takes 2 MiB in a payload. */
 export const payloadLimits = (hasStorage: boolean) =>
   hasStorage
@@ -29,9 +32,8 @@ export const payloadLimits = (hasStorage: boolean) =>
 
 /** The first `length` characters on one line. */
 export function brief(text: string, length: number): string {
-  const line = text
-    .slice(0, length * 4)
+  const line = head(text, length * 4)
     .replace(/\s+/g, ' ')
     .trim();
-  return (line.length > length || text.length > length * 4 ? `${line.slice(0, length - 1)}…` : line).toWellFormed();
+  return (line.length > length || text.length > length * 4 ? `${head(line, length - 1)}…` : line).toWellFormed();
 }

@@ -26,12 +26,9 @@ export interface ToolTraits {
   delegates?: true;
 }
 
-/** The version of everything that a run stores: the spec and the log entries. */
-export const FORMAT = 1;
-
 /** An agent as JSON, defaults filled in. History freezes it, so a deploy cannot change a run in flight. */
 export interface AgentSpec {
-  format: typeof FORMAT;
+  format: number;
   name: string;
   model: string;
   system?: string | Anthropic.TextBlockParam[];
@@ -40,6 +37,8 @@ export interface AgentSpec {
   params: Record<string, unknown>;
   /** Whether the final answer must fit the agent's `output` schema. */
   typed: boolean;
+  /** That schema, if the API cannot enforce it. Otherwise it is in `params`. */
+  outputSchema?: JsonSchema;
   maxTokens: number;
   /** The model's own limits, in tokens. */
   limits: { context: number; output: number };

@@ -6,7 +6,10 @@ import {
   type Delegated,
   type Entry,
   type Gated,
+  type GateReason,
   type Opened,
+  type Outage,
+  type Postponed,
   type Reply,
   type Result,
   samePlace,
@@ -17,26 +20,38 @@ import {
 } from './log.js';
 import { addSpend, NO_SPEND, type Spend } from './prices.js';
 import { type Requests, takeDecision, takeRequest } from './requests.js';
+import { saveState } from './saved-state.js';
 import { addSize, brief, type Size, sizeOf } from './size.js';
 import type { AgentSpec, Budget } from './spec.js';
+
+export interface CallApproval {
+  reason: GateReason;
+  proof?: string;
+}
 
 export interface OpenCall extends CallPlace {
   id: string;
   name: string;
   input: unknown;
   /** The latest that the log says of it. */
-  phase?: Started | Gated | Sleep | Delegated;
+  phase?: Started | Gated | Sleep | Delegated | Postponed;
+  /** The approval under which its latest try began. It also covers the tries after a postponement. */
+  approval?: CallApproval;
   /** What its sub-agent has added to the run's totals. */
   spent?: Pick<Spent, 'spend' | 'steps'>;
 }
 
 /** All that the loop decides by. It holds no transcript, so it stays small however long the run gets. */
 export interface RunState extends Requests {
+  /** The format of the current execution. The fold may depend on it, as the workflow does on `patched()`. */
+  format: number;
   /** Unique even between two runs that were given the same id. */
   key: string;
   title: string;
   agent?: string;
   model?: string;
+  /** The batch that started it. That stays so if it is later given a budget of its own. */
+  batch?: string;
   chat: boolean;
   guarded: boolean | 'reset';
   wasReset?: true;
@@ -56,8 +71,8 @@ export interface RunState extends Requests {
   calls: OpenCall[];
   /** The latest interrupted calls, as `STEP:CALL`. */
   interrupted: string[];
-  /** Idempotency keys of interrupted calls, by fingerprint. */
-  repeatKeys: Record<string, { key: string; step: number }>;
+  /** Idempotency keys of calls that may have had their effect, by fingerprint. */
+  repeatKeys: Record<string, { key: string; step: number; tool?: string }>;
 
   spend: Spend;
   /** Replies and summaries, sub-agents' included. */
@@ -66,6 +81,7 @@ export interface RunState extends Requests {
   /** Requests in a row that brought the run no further. */
   setbacks: number;
   pauses: number;
+  outage?: Outage;
   failure?: RunError;
 }
 
@@ -74,6 +90,7 @@ const MAX_PAUSES = 30;
 const MAX_REMEMBERED = 100;
 
 export const emptyState = (): RunState => ({
+  format: 1,
   key: '',
   title: '',
   chat: false,
@@ -103,15 +120,22 @@ export function stateOf(log: Iterable<Entry>): RunState {
 
 /** Moves `state` past one entry. The workflow and every reader of its history share this function. */
 export function apply(state: RunState, entry: Entry): void {
-  if (entry.type !== 'spent' && 'spend' in entry && entry.spend) state.spend = addSpend(state.spend, entry.spend);
+  if (entry.type !== 'spent' && 'spend' in entry && entry.spend) {
+    state.spend = addSpend(state.spend, entry.spend);
+    state.outage = entry.type === 'wasted' ? (entry.outage ?? state.outage) : undefined;
+  }
   switch (entry.type) {
     case 'carried':
-      if (entry.state) Object.assign(state, JSON.parse(JSON.stringify(entry.state)));
+      if (entry.state) Object.assign(state, saveState(entry.state));
       return;
     case 'begun':
       return begin(state, entry);
-    case 'opened':
-      return void Object.assign(state, { agent: entry.spec.name, spec: entry.spec, service: entry.service });
+    case 'opened': {
+      const { spec, service } = entry;
+      return void Object.assign(state, { format: spec.format, agent: spec.name, spec, service });
+    }
+    case 'upgraded':
+      return void (state.format = entry.format);
     case 'message':
       return void state.inbox.push(entry.text);
     case 'reply':
@@ -123,11 +147,13 @@ export function apply(state: RunState, entry: Entry): void {
     case 'summary':
       return restartContext(state, entry.text);
     case 'retired':
+      if (entry.container) state.container = undefined;
+      return;
+    case 'wasted':
       return;
     case 'started':
-      // An approval lets one try begin, and is then spent.
-      state.requests = state.requests.filter((request) => request.via || !samePlace(request, entry));
-      return setPhase(state, entry);
+      return startCall(state, entry);
+    case 'postponed':
     case 'gated':
     case 'sleep':
     case 'delegated':
@@ -146,6 +172,7 @@ export function apply(state: RunState, entry: Entry): void {
 function begin(state: RunState, { execution, input, wasReset }: Begun): void {
   if (input.from?.step !== undefined) fork(state, input.prompt);
   if (wasReset) state.wasReset = true;
+  Object.assign(state, { format: 1, batch: input.batch ?? state.batch });
   if (input.from?.seamless) return;
   state.key ||= execution;
   state.title ||= brief(input.prompt ?? '', 200);
@@ -154,7 +181,7 @@ function begin(state: RunState, { execution, input, wasReset }: Begun): void {
   state.chat = input.chat ?? state.chat;
   state.guarded = input.guarded ?? state.guarded;
   state.budget = { ...state.budget, ...input.budget };
-  Object.assign(state, { setbacks: 0, pauses: 0, failure: undefined });
+  Object.assign(state, { setbacks: 0, pauses: 0, outage: undefined, failure: undefined });
   state.context.overflowed &&= state.context.compactable;
   if (input.prompt !== undefined) state.inbox.push(input.prompt.toWellFormed());
 }
@@ -163,9 +190,10 @@ function begin(state: RunState, { execution, input, wasReset }: Begun): void {
 function fork(state: RunState, prompt: string | undefined): void {
   Object.assign(state, { key: '', spend: NO_SPEND, budgetSteps: 0, requests: [], askedIds: {}, repeatKeys: {} });
   delete state.wasReset;
+  delete state.batch;
   state.inbox = state.step === 0 && prompt === undefined ? state.inbox.slice(0, 1) : [];
   if (state.step === 0 && prompt !== undefined) state.title = '';
-  state.calls = state.calls.map(({ phase, spent: _spent, ...call }) => {
+  state.calls = state.calls.map(({ phase, spent: _spent, approval: _approval, ...call }) => {
     const mayHaveRun = phase?.type === 'started' || (phase?.type === 'gated' && phase.reason === 'interrupted');
     return mayHaveRun ? { ...call, phase } : call;
   });
@@ -222,6 +250,18 @@ function setPhase(state: RunState, phase: NonNullable<OpenCall['phase']>): void 
   if (call) call.phase = phase;
 }
 
+/** An approval lets one try begin, and is then spent. */
+function startCall(state: RunState, started: Started): void {
+  const call = callAt(state, started);
+  const request = state.requests.find((request) => !request.via && samePlace(request, started));
+  state.requests = state.requests.filter((other) => other !== request);
+  if (!call) return;
+  if (call.phase?.type !== 'postponed') {
+    call.approval = request?.decision?.approved ? { reason: request.reason, proof: request.decision.proof } : undefined;
+  }
+  call.phase = started;
+}
+
 function closeCall(state: RunState, result: Result): void {
   state.calls = state.calls.filter((call) => !samePlace(call, result));
   state.requests = state.requests.filter((request) => !samePlace(request, result));
@@ -229,9 +269,9 @@ function closeCall(state: RunState, result: Result): void {
   if (result.interrupted)
     state.interrupted = [...state.interrupted, `${result.step}:${result.id}`].slice(-MAX_REMEMBERED);
   if (!result.repeat) return;
-  const { fingerprint, key } = result.repeat;
+  const { fingerprint, key, tool } = result.repeat;
   const others = Object.entries(state.repeatKeys).filter(([other]) => other !== fingerprint);
-  if (key) others.push([fingerprint, { key, step: result.step }]);
+  if (key) others.push([fingerprint, { key, step: result.step, tool }]);
   state.repeatKeys = Object.fromEntries(others.slice(-MAX_REMEMBERED));
 }
 

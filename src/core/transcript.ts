@@ -48,7 +48,7 @@ function extend(transcript: Transcript, entry: Entry): void {
     case 'summary':
       return restart(transcript, entry);
     case 'retired':
-      return retire(transcript, entry);
+      return entry.container ? undefined : retire(transcript, entry);
     default:
       return;
   }

@@ -1,11 +1,12 @@
 import type { LoadedDataConverter } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
+import type { Checkpoint } from '../core/attempt.js';
 import { UsageError } from '../core/errors.js';
+import { readCheckpoint, readOutcome, type StoredOutcome } from '../core/format.js';
 import { inputProblem, type RunInput } from '../core/input.js';
 import { type Asked, type CallPlace, type Entry, type Outcome, placeOf } from '../core/log.js';
 import { activityType, entryOfSignal, RUN_WORKFLOW, type RunFailure } from '../core/protocol.js';
 import type { Ending, Logged } from '../core/report.js';
-import { FORMAT } from '../core/spec.js';
 import { decode, type HistoryEvent } from './payloads.js';
 
 type Failure = temporal.api.failure.v1.IFailure | null | undefined;
@@ -63,10 +64,10 @@ export class Execution {
   }
 
   #add(entry: Entry, event: HistoryEvent): void {
-    if (entry.type === 'opened' && entry.spec.format > FORMAT) {
-      throw new UsageError(`The run ${this.id} was stored by a newer longhaul. Upgrade to read it.`);
-    }
-    const closing = event.activityTaskCompletedEventAttributes ?? event.activityTaskFailedEventAttributes;
+    const closing =
+      event.activityTaskCompletedEventAttributes ??
+      event.activityTaskFailedEventAttributes ??
+      event.activityTaskTimedOutEventAttributes;
     const scheduled = this.#scheduled.get(Number(closing?.scheduledEventId));
     if (scheduled) scheduled.isClosed = true;
     const since = scheduled?.at;
@@ -81,8 +82,25 @@ export class Execution {
     if (started) return this.#begun(started);
     if (signal) return entryOfSignal(signal.signalName ?? '', await decode(this.converter, signal.input));
     if (event.activityTaskScheduledEventAttributes) return this.#entryOfScheduling(event);
-    if (completed) return (await decode<Outcome>(this.converter, completed.result)) ?? undefined;
-    return failed ? this.#detailsOf<Outcome>(failed.failure) : undefined;
+    // An activity times out for good only if its worker died and the run was then cancelled.
+    const timeout = event.activityTaskTimedOutEventAttributes?.failure?.timeoutFailureInfo;
+    if (timeout) return this.#leftBehind(timeout.lastHeartbeatDetails);
+    const payloads = completed?.result ?? failed?.failure?.applicationFailureInfo?.details;
+    const stored = await decode<StoredOutcome>(this.converter, payloads);
+    return stored?.type && readOutcome(stored);
+  }
+
+  /** Adds what an activity that will never end left in its heartbeat details. */
+  protected async takeAbandoned(activity: temporal.api.workflow.v1.IPendingActivityInfo): Promise<void> {
+    const scheduled = this.scheduled(activity.activityId ?? '');
+    if (!scheduled || scheduled.isClosed) return;
+    scheduled.isClosed = true;
+    const entry = await this.#leftBehind(activity.heartbeatDetails);
+    if (entry) this.log.push({ entry, at: millis(activity.lastHeartbeatTime) });
+  }
+
+  async #leftBehind(details: temporal.api.common.v1.IPayloads | null | undefined): Promise<Outcome | undefined> {
+    return readCheckpoint((await decode<Checkpoint>(this.converter, details)) ?? {}).ifCutOff;
   }
 
   async #begun(started: temporal.api.history.v1.IWorkflowExecutionStartedEventAttributes): Promise<Entry> {

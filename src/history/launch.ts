@@ -30,7 +30,9 @@ export function startRun(client: Client, taskQueue: string, id: string, input: R
     taskQueue,
     args: [input],
     staticSummary: origin ?? verbatim(agent ? `${agent}: ${prompt}` : (prompt ?? ''), 120),
-    memo: { longhaul: { agent, title: brief(prompt ?? '', 200), steps: 0, usd: 0 } satisfies RunMemo },
+    memo: {
+      longhaul: { agent, title: brief(prompt ?? '', 200), steps: 0, usd: 0, batch: input.batch } satisfies RunMemo,
+    },
     workflowIdReusePolicy: goesOn ? 'ALLOW_DUPLICATE' : 'REJECT_DUPLICATE',
     // Two who go on from one execution make the same request, so the server starts one, even if the first has ended.
     ...(goesOn && { [InternalWorkflowStartOptionsSymbol]: { requestId: from.execution } }),

@@ -2,6 +2,7 @@ import { type Client, isGrpcServiceError } from '@temporalio/client';
 import type { LoadedDataConverter } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
 import pLimit from 'p-limit';
+import { causesOf, messageOf } from '../core/errors.js';
 import type { Origin } from '../core/input.js';
 import { Execution } from './execution.js';
 import { type HistoryEvent, inlineStored } from './payloads.js';
@@ -10,6 +11,16 @@ export type Description = temporal.api.workflowservice.v1.IDescribeWorkflowExecu
 
 const GRPC_NOT_FOUND = 5;
 const STATUS_RUNNING = 1;
+
+/** Cancelled, unknown, deadline exceeded, exhausted, internal and unavailable: what a restarting server answers. */
+const TRANSIENT_GRPC_CODES = new Set([1, 2, 4, 8, 13, 14]);
+
+/** Whether the server or the disk may do better later. */
+export function isTransient(error: unknown): boolean {
+  return causesOf(error).some((cause) =>
+    isGrpcServiceError(cause) ? TRANSIENT_GRPC_CODES.has(cause.code) : /ENOSPC|EDQUOT/.test(messageOf(cause)),
+  );
+}
 
 export const converterOf = (client: Client): LoadedDataConverter => client.options.loadedDataConverter;
 
@@ -58,7 +69,12 @@ export class LiveExecution extends Execution {
     const info = description.workflowExecutionInfo;
     this.historyBytes = Number(info?.historySizeBytes);
     await this.readUntil(() => this.#lastEventId >= Number(info?.historyLength));
-    this.isComplete = !isOpen(description);
+    if (isOpen(description)) return;
+    // Termination leaves activities pending, and history says nothing more of them.
+    await this.#oneAtATime(async () => {
+      for (const activity of description.pendingActivities ?? []) await this.takeAbandoned(activity);
+    });
+    this.isComplete = true;
   }
 
   async readUntil(isEnough: () => boolean): Promise<void> {

@@ -14,11 +14,22 @@ import type { Claim } from '../core/log.js';
 
 export type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
 
+export type ExecutionInfo = temporal.api.workflow.v1.IWorkflowExecutionInfo;
+
 export function decode<T>(
   converter: LoadedDataConverter,
   payloads: { payloads?: Payload[] | null } | null | undefined,
 ) {
   return decodeFromPayloadsAtIndex<T | undefined>(converter, 0, payloads?.payloads);
+}
+
+export function readMemo<T>(
+  converter: LoadedDataConverter,
+  { memo }: ExecutionInfo,
+  key: string,
+): Promise<T | undefined> {
+  const payload = memo?.fields?.[key];
+  return decode<T>(converter, { payloads: payload && [payload] });
 }
 
 /** Puts externally stored payloads in place of their references. The SDK's history calls leave those unresolved. */

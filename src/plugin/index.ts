@@ -34,7 +34,7 @@ export function agentPlugin(options: AgentPluginOptions): WorkerPlugin & Bundler
       return {
         ...host,
         ...(!host.workflowsPath && !host.workflowBundle && { workflowBundle: prebuiltBundle() }),
-        activities: { ...createActivities({ agents, maxModelRequests }), ...host.activities },
+        activities: { ...createActivities({ agents, settings, maxModelRequests }), ...host.activities },
         interceptors: { ...host.interceptors, activity: [...(host.interceptors?.activity ?? []), interceptor] },
         sinks: { ...sinks, ...host.sinks },
       };

@@ -7,7 +7,9 @@ let dispatcher: Promise<Dispatcher> | undefined;
  * the proxy settings, and leaves time limits to the caller's signal.
  */
 export function networkDispatcher(): Promise<Dispatcher> {
+  // A proxy cannot reach this machine's own servers, such as a local model, so by default they are left out.
+  const noProxy = process.env.no_proxy ?? process.env.NO_PROXY ?? 'localhost,127.0.0.1,[::1]';
   return (dispatcher ??= import('undici').then(
-    ({ EnvHttpProxyAgent }) => new EnvHttpProxyAgent({ headersTimeout: 0, bodyTimeout: 0 }),
+    ({ EnvHttpProxyAgent }) => new EnvHttpProxyAgent({ noProxy, headersTimeout: 0, bodyTimeout: 0 }),
   ));
 }

@@ -1,17 +1,18 @@
-import { specOfAgent } from '../activities/open-run.js';
 import { type Agent, agentsByName } from '../agents/agent.js';
-import type { Tool } from '../agents/tool.js';
 import { type Difference, differencesInSetUp, excerptsOf, firstDifference } from '../core/difference.js';
 import { UsageError } from '../core/errors.js';
-import type { Entry, GateReason, Result } from '../core/log.js';
+import { type Entry, type GateReason, type Result, textOf } from '../core/log.js';
 import { needsCompaction, specOf } from '../core/queries.js';
 import type { Logged, RunReport } from '../core/report.js';
 import type { AgentSpec } from '../core/spec.js';
 import { apply, callAt, emptyState, type OpenCall, type RunState, stateOf } from '../core/state.js';
 import { entriesOf } from '../history/lineage.js';
+import { checkOutput } from '../model/output.js';
+import { describeAgent } from '../model/spec.js';
+import { SUMMARY_TOOL } from '../model/summary.js';
 import type { Source } from '../replay/file.js';
 import { type ReadOptions, Recording } from '../replay/recording.js';
-import { answerDifference, approvalDifference, inputDifference, resultDifference } from './recorded-calls.js';
+import { compareCall } from './recorded-calls.js';
 
 export interface ReplayAgentOptions extends ReadOptions {
   /** The tools that really run, in sub-agents too. Each must give the recorded result. */
@@ -81,38 +82,31 @@ class Check {
     entry: Result,
     gate?: GateReason,
   ): Promise<Difference | undefined> {
-    const tool = await this.#find(scene.agent, call.name);
-    if (!tool) return undefined;
-    const { phase } = call;
-    const invalid = await inputDifference(tool, call, entry);
-    if (invalid) return invalid.difference;
-    const gated = await approvalDifference(tool, call, gate);
-    if (gated) return gated;
-    if (phase?.type === 'delegated' && tool.subagent) await this.run(tool.subagent, phase.child);
+    const { id, agent, log } = scene;
+    const { name, phase } = call;
+    const tool = agent.tools.find((each) => each.name === name);
     // The body of a call that was rejected or interrupted gave no result.
-    const hasRun = phase?.type === 'started' && !entry.interrupted;
-    return hasRun && this.options.live?.includes(tool.name) ? this.#runLive(scene, tool, call, entry) : undefined;
-  }
-
-  #runLive({ id, log }: Scene, tool: Tool, call: OpenCall, result: Result): Promise<Difference | undefined> {
-    this.ranLive.add(tool.name);
-    return resultDifference(tool, call, result, { runId: id, log, recording: this.recording });
-  }
-
-  /** An MCP server is started only for a tool that is live. */
-  async #find({ tools, sources }: Agent, name: string): Promise<Tool | undefined> {
-    let tool = tools.find((each) => each.name === name);
-    if (this.options.live?.includes(name)) for (const source of sources) tool ??= await source.find(name);
-    return tool;
+    const isLive = !!this.options.live?.includes(name) && phase?.type === 'started' && !entry.interrupted;
+    // An MCP server is started only for a tool that is live.
+    if (!tool && !(isLive && scene.state.spec?.traits[name])) return undefined;
+    if (isLive) this.ranLive.add(name);
+    const difference = await compareCall(
+      { call, result: entry, gate, isLive },
+      { id, agent, log, recording: this.recording },
+    );
+    if (!difference && phase?.type === 'delegated' && tool?.subagent) await this.run(tool.subagent, phase.child);
+    return difference;
   }
 }
 
 /** The model's limits and the tools of MCP servers are taken as recorded, since only a server could tell them. */
 function todaysSpec(agent: Agent, recorded: AgentSpec, model: string | undefined): AgentSpec {
-  const spec = specOfAgent(agent, agent.tools, { model: model ?? agent.model, limits: recorded.limits });
+  const spec = describeAgent(agent, agent.tools, { model: model ?? agent.model, limits: recorded.limits });
   const isListed = (tool: AgentSpec['tools'][number]) =>
     'name' in tool && agent.sources.some(({ name }) => tool.name.startsWith(`${name}__`));
-  const tools = spec.tools.toSpliced(agent.tools.length, 0, ...recorded.tools.filter(isListed));
+  const tools = spec.tools
+    .toSpliced(agent.tools.length, 0, ...recorded.tools.filter(isListed))
+    .filter((tool) => tool !== SUMMARY_TOOL || recorded.format > 1);
   return JSON.parse(JSON.stringify({ ...spec, tools })) as AgentSpec;
 }
 
@@ -123,7 +117,10 @@ async function checkRequest({ id, agent, state }: Scene, entry: Entry, today: Ag
   const spec = { ...specOf(state), compactAtTokens: today.compactAtTokens };
   const [recorded, now] = [state, { ...state, spec }].map((each) => (needsCompaction(each) ? 'a summary' : 'a step'));
   refute(id, `the request for step ${step}`, firstDifference('what it asks for', recorded, now));
-  if (entry.type === 'reply') refute(id, `the answer in step ${step}`, await answerDifference(agent, entry));
+  if (entry.type !== 'reply' || !agent.output || (entry.stop !== 'answer' && entry.stop !== 'invalid')) return;
+  const { output, feedback } = await checkOutput(textOf(entry.content), agent, today);
+  const difference = firstDifference('its output', entry.feedback ?? entry.output, feedback ?? output);
+  refute(id, `the answer in step ${step}`, difference);
 }
 
 function refute(id: string, where: string, difference: Difference | undefined): void {

@@ -1,4 +1,5 @@
 import {
+  ActivityFailure,
   CancellationScope,
   condition,
   continueAsNew,
@@ -9,26 +10,44 @@ import {
   upsertMemo,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { BatchInput, BatchItem, BatchLimits, BatchMemo, MemberNews } from '../core/batch.js';
+import {
+  type BatchInput,
+  type BatchItem,
+  type BatchLimits,
+  type BatchMemo,
+  batchProblem,
+  type MemberNews,
+} from '../core/batch.js';
+import { messageOf } from '../core/errors.js';
+import { checkFormat } from '../core/format.js';
 import { verbatim } from '../core/labels.js';
 import { Ledger } from '../core/ledger.js';
 import type { Signals } from '../core/protocol.js';
 import { toWorkflowFailure } from './failure.js';
 import { signal } from './oversight.js';
 import { schedule } from './schedule.js';
+import { isFormat2 } from './upgrade.js';
 
 const MAX_EVENTS = 4000;
 const SURVEY_PAGE = 200;
+const CHECK_EVERY_MS = { busy: 10_000, idle: 600_000 };
+/** The list of runs trails their ends. */
+const INDEX_LAG_MS = 60_000;
 
 /** One run for each item, a few at a time, under one budget. The runs are workflows of their own. */
 export async function agentBatch(input: BatchInput): Promise<BatchMemo> {
+  checkFormat(input ?? {});
+  const problem = batchProblem(input);
+  if (problem) throw toWorkflowFailure({ type: 'InvalidInput', message: `The batch cannot start: ${problem}.` }, false);
   const ledger = new Ledger(input);
+  const times = { news: Date.now(), check: Date.now() };
   let isResumed = false;
   try {
     if (!input.carried) await takeStock(ledger, input);
-    setHandler(defineSignal<[MemberNews]>('member'), (news) => ledger.hear(news));
+    setHandler(defineSignal<[MemberNews]>('member'), (news) => hear(ledger, news));
     setHandler(defineSignal<[BatchLimits]>('resume'), (limits) => {
-      Object.assign(input, limits);
+      if (batchProblem({ ...input, ...limits })) return;
+      Object.assign(input, limits, { lendsOnly: undefined });
       ledger.requeue();
       isResumed = true;
     });
@@ -39,14 +58,22 @@ export async function agentBatch(input: BatchInput): Promise<BatchMemo> {
       // After a resume, a new execution has the new limits in its input, where clients read them.
       if (isResumed || workflowInfo().historyLength > MAX_EVENTS)
         await continueAsNew({ ...input, carried: ledger.snapshot() });
-      await awaitNews(ledger);
+      await awaitNews(ledger, times);
     }
   } catch (error) {
     if (isCancellation(error)) await cancelMembers(ledger);
-    throw error;
+    if (isCancellation(error) || !(error instanceof ActivityFailure)) throw error;
+    ledger.stopped = { type: 'Internal', message: messageOf(error.cause) };
+    upsertMemo({ longhaulBatch: ledger.memo() });
   }
   if (ledger.stopped) throw toWorkflowFailure(ledger.stopped, ledger.sealed);
   return ledger.memo();
+}
+
+/** Anyone can send a signal by hand, so one that makes no sense is ignored. */
+function hear(ledger: Ledger, news: MemberNews | undefined): void {
+  if (!(news && news.usd >= 0) || ledger.hear(news) || news.status !== 'asking' || !isFormat2()) return;
+  void signal(news.id, 'allowance', { refused: 'It no longer has this run. Give it a budget with --max-usd.' });
 }
 
 /** Learns what an earlier launch left. */
@@ -79,12 +106,30 @@ function launch(item: BatchItem, usd: number, { agent, steps, needsPrice }: Batc
   return schedule('launchMember', task, `Start ${verbatim(item.prompt, 60)}`);
 }
 
-/** A run that is terminated says nothing, so after a silence the batch looks for itself. */
-async function awaitNews(ledger: Ledger): Promise<void> {
-  if (await condition(() => ledger.hasNews, ledger.ids('running').length > 0 ? '30 seconds' : '1 hour')) return;
+/** A run that is terminated says nothing, so the batch looks for itself: often while it is busy, then ever less. */
+async function awaitNews(ledger: Ledger, times: { news: number; check: number }): Promise<void> {
+  const idleMs = ledger.ids('running').length > 0 ? 0 : times.check - times.news;
+  const due = times.check + Math.min(Math.max(idleMs / 2, CHECK_EVERY_MS.busy), CHECK_EVERY_MS.idle);
+  const hasNews = await condition(() => ledger.hasNews, Math.max(1, due - Date.now()));
+  if (hasNews) times.news = Date.now();
+  if (!isFormat2()) return hasNews ? undefined : surveyOpenRuns(ledger);
+  if (Date.now() < due && hasNews) return;
+  const task = {
+    batch: workflowInfo().workflowId,
+    since: times.check - INDEX_LAG_MS,
+    suspects: hasNews ? [] : ledger.ids('running'),
+  };
+  times.check = Date.now();
+  const ended = await schedule('findEndedMembers', task, 'Check on the runs');
+  const open = new Set(ledger.ids('running', 'waiting'));
+  for (const news of ended) if (open.has(news.id)) ledger.hear(news);
+}
+
+/** What 0.1.0 did after a silence, which its histories need for their replay. */
+function surveyOpenRuns(ledger: Ledger): Promise<void> {
   const open = ledger.ids('running', 'asking');
   const hasEnded = ({ status }: MemberNews) => ['completed', 'failed', 'cancelled'].includes(status);
-  await survey(ledger, open.length > 0 ? open : ledger.ids('waiting'), hasEnded);
+  return survey(ledger, open.length > 0 ? open : ledger.ids('waiting'), hasEnded);
 }
 
 function cancelMembers(ledger: Ledger): Promise<void> {

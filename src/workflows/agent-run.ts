@@ -6,6 +6,7 @@ import { answerToolCalls } from './calls.js';
 import { continueAsNewIfLong, failureOf, finish, nextMessageArrives, openRun } from './lifecycle.js';
 import { askModel, compactIfNeeded } from './model.js';
 import { Run } from './run.js';
+import { upgradeIfOld } from './upgrade.js';
 
 /** A conversation with an agent. The loop begins with open calls, so any point in the log is a place to start. */
 export async function agentRun(input: RunInput): Promise<RunResult> {
@@ -13,6 +14,7 @@ export async function agentRun(input: RunInput): Promise<RunResult> {
   try {
     await openRun(run);
     for (;;) {
+      await upgradeIfOld(run);
       await answerToolCalls(run);
       await continueAsNewIfLong(run);
       if (turnIsOver(run.state)) {

@@ -1,4 +1,4 @@
-import { setCurrentDetails } from '@temporalio/workflow';
+import { condition, setCurrentDetails } from '@temporalio/workflow';
 import { callLabel, shellWord, verbatim } from '../core/labels.js';
 import { type Asked, type Decided, type GateReason, placeOf, samePlace } from '../core/log.js';
 import { pendingRequests } from '../core/queries.js';
@@ -8,6 +8,7 @@ import { publish, signal, tellParent } from './oversight.js';
 import type { Run } from './run.js';
 import { schedule } from './schedule.js';
 import { waitAside } from './turns.js';
+import { isFormat2 } from './upgrade.js';
 
 /** Waits for a person's decision on this call. There is none if the run fails meanwhile. */
 export function decisionOn(run: Run, call: OpenCall, reason: GateReason): Promise<Decided | undefined> {
@@ -31,9 +32,10 @@ function ask(run: Run, question: Omit<Asked, 'type'>): Request {
   run.append(asked);
   // The activity's input is the record of the request. Its `onApproval` hook may fail without holding the request up.
   const agent = run.input.parent ? undefined : run.state.agent;
-  const label = callLabel({ step: asked.step, name: asked.tool }, 'needs approval');
-  const options = { retry: { maximumAttempts: 10 }, cancellationType: 'ABANDON' } as const;
-  schedule('requestApproval', { asked, agent }, label, options).catch(() => 'shown in red in the UI');
+  const label = callLabel({ step: asked.step, name: asked.tool }, 'asks a person');
+  schedule('requestApproval', { asked, agent }, label, { cancellationType: 'ABANDON' }).catch(
+    () => 'shown in red in the UI',
+  );
   return run.state.requests.at(-1) as Request;
 }
 
@@ -54,10 +56,11 @@ async function awaitDecision(run: Run, request: Request): Promise<Decided | unde
     });
   }
   // A failing run still waits for its sub-agents, so their requests stay open.
-  await waitAside(
-    run,
-    () => !!request.decision || (run.failing && !request.via) || !run.state.requests.includes(request),
-  );
+  const isOver = () => !!request.decision || (run.failing && !request.via) || !run.state.requests.includes(request);
+  // The timer is there for the Temporal UI, which shows it as a bar that is still open.
+  const summary = callLabel({ step: request.step, name: request.tool }, 'waits for approval');
+  if (isFormat2()) condition(isOver, '100 years', { summary }).catch(() => 'the run was cancelled');
+  await waitAside(run, isOver);
   publish(run);
   return request.decision;
 }

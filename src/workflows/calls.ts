@@ -1,16 +1,18 @@
 import { condition, setCurrentDetails } from '@temporalio/workflow';
 import { callLabel } from '../core/labels.js';
-import { type Gated, placeOf, type Sleep } from '../core/log.js';
+import { type Gated, placeOf, type Postponed, type Sleep } from '../core/log.js';
 import type { SettleTask, ToolTask } from '../core/protocol.js';
 import { resultRoom, specOf } from '../core/queries.js';
 import type { Budget } from '../core/spec.js';
 import type { OpenCall } from '../core/state.js';
 import { decisionOn } from './approvals.js';
 import { enforceBudget, shareOf } from './budget.js';
+import { Stop } from './failure.js';
 import { tellOverseer } from './oversight.js';
 import type { Run } from './run.js';
 import { runSubagent } from './subagents.js';
 import { askForTurn } from './turns.js';
+import { isFormat2 } from './upgrade.js';
 
 const MAX_CALLS_AT_ONCE = 16;
 /** A run that sleeps longer gives its place in a batch to another. */
@@ -58,12 +60,15 @@ async function answerTogether(run: Run, queue: OpenCall[], portion: Portion): Pr
 
 /** Takes a call through its phases until it has a result. A sub-agent that has spent its share leaves it open. */
 async function answer(run: Run, call: OpenCall, { room, share }: Portion): Promise<void> {
+  if (run.withheld.has(call) && isFormat2()) await withhold(run, call, room);
   // A sub-agent that an earlier round left must be looked up again.
-  if (call.phase?.type === 'delegated') await runTool(run, call, room);
+  else if (call.phase?.type === 'delegated') await runTool(run, call, room);
   while (run.state.calls.includes(call) && !run.failing) {
+    if (run.state.failure) throw new Stop(run.state.failure);
     const { phase } = call;
     if (phase?.type === 'gated') await passGate(run, call, phase, room);
     else if (phase?.type === 'sleep') await sleep(run, call, phase, room);
+    else if (phase?.type === 'postponed' && isFormat2()) await tryLater(run, call, phase, room);
     else if (phase?.type === 'delegated') {
       const ending = await runSubagent(run, call, phase, share);
       if (!ending) return;
@@ -75,6 +80,8 @@ async function answer(run: Run, call: OpenCall, { room, share }: Portion): Promi
 function runTool(run: Run, call: OpenCall, room: number, more?: Partial<ToolTask>): Promise<void> {
   const { state } = run;
   const { id, name, input } = call;
+  const held = Object.entries(state.repeatKeys).filter(([, { tool = name }]) => tool === name);
+  run.append({ type: 'started', ...placeOf(call) });
   const task: ToolTask = {
     id,
     name,
@@ -86,10 +93,10 @@ function runTool(run: Run, call: OpenCall, room: number, more?: Partial<ToolTask
     idempotent: specOf(state).traits[name]?.idempotent,
     ...(state.guarded && { guard: state.guarded === 'reset' ? 'reset' : 'fork' }),
     ...(state.wasReset && { wasReset: true }),
-    ...(Object.keys(state.repeatKeys).length > 0 && { repeatKeys: state.repeatKeys }),
+    ...(held.length > 0 && { repeatKeys: Object.fromEntries(held) }),
+    ...(call.approval && { approved: true, approval: call.approval }),
     ...more,
   };
-  run.append({ type: 'started', ...placeOf(call) });
   return run.perform('runTool', task, callLabel(call, JSON.stringify(input)));
 }
 
@@ -99,7 +106,7 @@ async function passGate(run: Run, call: OpenCall, { reason, repeat }: Gated, roo
   if (decision.approved) {
     // What a person has approved costs no tokens, so it runs even if the batch refuses.
     if (run.input.batch && !run.allowance) await askForTurn(run);
-    return runTool(run, call, room, { approved: true });
+    return runTool(run, call, room);
   }
   const why = decision.reason ? ` Their reason: ${decision.reason}` : '';
   const ending =
@@ -111,6 +118,29 @@ async function passGate(run: Run, call: OpenCall, { reason, repeat }: Gated, roo
         }
       : { text: `A person rejected this call, so it did not run.${why}` };
   return settle(run, call, { room, isError: true, ...ending });
+}
+
+async function tryLater(run: Run, call: OpenCall, { until, tries }: Postponed, room: number): Promise<void> {
+  const summary = callLabel(call, 'waits for its next try');
+  if (until > Date.now() && (await condition(() => run.failing, until - Date.now(), { summary }))) return;
+  return runTool(run, call, room, { tries });
+}
+
+/** Ends a call without taking it any further, so that the model hears the waiting message first. */
+function withhold(run: Run, call: OpenCall, room: number): Promise<void> {
+  const { phase } = call;
+  const mayHaveRun = phase?.type === 'started' || (phase?.type === 'gated' && phase.reason === 'interrupted');
+  if (mayHaveRun) return runTool(run, call, room, { cutOff: true, withheld: true });
+  const what =
+    phase?.type === 'delegated'
+      ? 'The sub-agent was stopped, and part of its work may be done'
+      : phase?.type === 'sleep'
+        ? 'The sleep was cut short'
+        : phase?.type === 'postponed' && phase.reason
+          ? `This call failed (${phase.reason}) and was not tried again`
+          : 'This call did not run';
+  const text = `${what}, because the run was stopped and the user has sent a message since. Read that first.`;
+  return settle(run, call, { room, isError: true, text });
 }
 
 async function sleep(run: Run, call: OpenCall, { until }: Sleep, room: number): Promise<void> {

@@ -1,7 +1,9 @@
-import { budgetOf, leftOf, needsCompaction } from '../core/queries.js';
+import { CancellationScope, CancelledFailure } from '@temporalio/workflow';
+import { needsCompaction } from '../core/queries.js';
 import { enforceBudget } from './budget.js';
 import { Stop } from './failure.js';
 import type { Run } from './run.js';
+import { isFormat2 } from './upgrade.js';
 
 export const askModel = (run: Run): Promise<void> => request(run, 'askModel', 'model');
 
@@ -14,7 +16,9 @@ export async function compactIfNeeded(run: Run): Promise<void> {
 
 async function request(run: Run, activity: 'askModel' | 'summarise', what: string): Promise<void> {
   const step = run.state.step + 1;
-  const usdLeft = Math.ceil(leftOf(run.state, budgetOf(run.state), run.allowance).usd * 1e4) / 1e4;
-  await run.perform(activity, { step, cursor: run.takeCursor(), usdLeft }, `Step ${step}: ${what}`);
+  const { agent } = run.state;
+  await run.perform(activity, { step, cursor: run.takeCursor(), agent }, `Step ${step}: ${what}`);
+  // A cancelled request still reports its cost, which must not turn the cancel into an exceeded budget.
+  if (CancellationScope.current().consideredCancelled && isFormat2()) throw new CancelledFailure('Cancelled');
   if (run.state.failure) throw new Stop(run.state.failure);
 }

@@ -28,7 +28,7 @@ export function publish(run: Run, { ended = false } = {}): void {
     steps: state.step,
     usd: state.spend.usd,
     parent: input.parent?.id,
-    batch: input.batch,
+    batch: state.batch ?? input.batch,
   };
   upsertMemo({ longhaul: memo });
   if (!state.service.searchable || (ended && !needsPerson(state))) return;

@@ -1,4 +1,5 @@
 import { setCurrentDetails, workflowInfo } from '@temporalio/workflow';
+import { readOutcome } from '../core/format.js';
 import type { RunInput } from '../core/input.js';
 import type { Entry } from '../core/log.js';
 import type { Activities, Cursor } from '../core/protocol.js';
@@ -6,7 +7,6 @@ import { sizeOf } from '../core/size.js';
 import { apply, emptyState, type OpenCall } from '../core/state.js';
 import { outcomeOfFailure, schedule } from './schedule.js';
 
-const SHAPES_THE_REQUEST = /^(carried|begun|opened|message|reply|discarded|summary|overflow|retired|result)$/;
 const MAX_INLINE_ENTRY = 2000;
 const MAX_GROWTH = { events: 4000, bytes: 4e6, storedBytes: 16e6 };
 
@@ -21,6 +21,8 @@ export class Run {
   readonly answering = new Set<OpenCall>();
   /** Set when a call fails the run, so that the others stop waiting. */
   failing = false;
+  /** The calls that were open when the run stopped, if a message has come since. */
+  withheld = new Set<OpenCall>();
   pagesCarried = 0;
   reportedUsd = 0;
   #cursor: Cursor = { turn: 0, added: [] };
@@ -38,7 +40,8 @@ export class Run {
       this.pagesCarried++;
       this.#inherited = historySoFar();
     }
-    if (SHAPES_THE_REQUEST.test(entry.type)) this.#cursor.added.push(nameOf(entry));
+    // The other entries track approvals and sub-agents, of which a request knows nothing.
+    if ('ref' in entry || entry.type === 'begun' || entry.type === 'message') this.#cursor.added.push(nameOf(entry));
   }
 
   /** Runs an activity and appends its outcome. */
@@ -49,7 +52,7 @@ export class Run {
   ): Promise<void> {
     setCurrentDetails(label);
     const outcome = await schedule(name, task, label).catch(outcomeOfFailure);
-    if (outcome) this.append(outcome);
+    if (outcome) this.append(readOutcome(outcome));
   }
 
   takeCursor(): Cursor {

@@ -6,7 +6,7 @@ import {
   scheduleActivity,
 } from '@temporalio/workflow';
 import type { BatchActivities } from '../core/batch.js';
-import type { Outcome } from '../core/log.js';
+import { FORMAT, type StoredOutcome } from '../core/format.js';
 import { type Activities, activityType } from '../core/protocol.js';
 
 type All = Activities & BatchActivities;
@@ -25,14 +25,20 @@ export function schedule<Name extends keyof All>(
   summary: string,
   options?: ActivityOptions,
 ): Promise<Awaited<ReturnType<All[Name]>>> {
-  return scheduleActivity(activityType(name), [task], { ...OPTIONS, ...options, summary });
+  return scheduleActivity(activityType(name), [Array.isArray(task) ? task : { ...task, format: FORMAT }], {
+    ...OPTIONS,
+    ...options,
+    summary,
+  });
 }
 
 /**
  * An activity whose outcome is bad fails with it, so that the UI shows it in red. One that a Reset cut off has no
  * outcome, and the loop comes round to the same work again.
  */
-export function outcomeOfFailure(error: unknown): Outcome | undefined {
+export function outcomeOfFailure(error: unknown): StoredOutcome | undefined {
   if (!(error instanceof ActivityFailure) || isCancellation(error)) throw error;
-  return error.cause instanceof ApplicationFailure ? (error.cause.details?.[0] as Outcome | undefined) : undefined;
+  return error.cause instanceof ApplicationFailure
+    ? (error.cause.details?.[0] as StoredOutcome | undefined)
+    : undefined;
 }

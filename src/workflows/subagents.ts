@@ -18,7 +18,7 @@ import type { Run } from './run.js';
 const MAX_DEPTH = 5;
 
 /** The model could do nothing about these, and as an error result they would invite it to do the work twice. */
-const NEEDS_A_PERSON = /^(Authentication|Billing|Unavailable|UnknownAgent|InvalidAgent|BadRequest)$/;
+const NEEDS_A_PERSON = /^(Authentication|Billing|Unavailable|UnknownAgent|InvalidAgent|BadRequest|Internal)$/;
 
 type Ending = Pick<SettleTask, 'text' | 'isError'>;
 

@@ -5,6 +5,8 @@ import type { Signals } from '../core/protocol.js';
 import { pendingRequests } from '../core/queries.js';
 import { tellBatch } from './oversight.js';
 import type { Run } from './run.js';
+import { schedule } from './schedule.js';
+import { isFormat2 } from './upgrade.js';
 
 const NOTHING = { usd: 0 };
 
@@ -19,11 +21,17 @@ async function ask(run: Run): Promise<string | undefined> {
   // One that came before the question is stale.
   answer = undefined as typeof answer;
   setCurrentDetails('Waiting for a turn in its batch');
-  if (await tellBatch(run, { status: 'asking' })) await condition(() => answer !== undefined);
-  answer ??= { refused: 'It has stopped.' };
+  let isHeard = await tellBatch(run, { status: 'asking' });
+  // A batch that has ended still holds the budget, so it is opened again to lend what is left.
+  while (!isHeard && isFormat2() && (await reopenBatch(run))) isHeard = await tellBatch(run, { status: 'asking' });
+  if (isHeard) await condition(() => answer !== undefined);
+  answer ??= { refused: 'It is gone. Give this run a budget of its own with --max-usd.' };
   run.allowance = 'usd' in answer ? answer : NOTHING;
   return 'usd' in answer ? undefined : answer.refused;
 }
+
+const reopenBatch = ({ id, input: { batch = '' } }: Run) =>
+  schedule('reopenBatch', { batch, id }, 'Open its batch again');
 
 /** Waits until `isOver`, and hands the turn back whenever all of the run's calls wait for a person. */
 export async function waitAside(run: Run, isOver: () => boolean): Promise<void> {

@@ -3,7 +3,7 @@ import { brief } from '../../core/size.js';
 import type { CommonOptions } from '../options.js';
 import { note, print, printJson } from '../output.js';
 import { withClient } from '../session.js';
-import { count, describeApproval } from '../words.js';
+import { count, describeApproval, noteUnreadable } from '../words.js';
 
 export function approvalsVerb(program: Command): void {
   program
@@ -13,7 +13,7 @@ export function approvalsVerb(program: Command): void {
     .option('--batch <id>', 'only in the runs of this batch')
     .action(({ agent, batch, json }: CommonOptions & { agent?: string; batch?: string }) =>
       withClient(async (client) => {
-        const requests = await client.approvals({ agent, batch });
+        const requests = await client.approvals({ agent, batch, onUnreadable: noteUnreadable });
         if (json) return printJson(requests);
         if (requests.length === 0) return note('Nothing waits for approval.');
         for (const { runId, title = '', ...approval } of requests) {

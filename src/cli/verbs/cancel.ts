@@ -13,11 +13,10 @@ export function cancelVerb(program: Command): void {
     .argument('<id>')
     .action((id: string, options: CommonOptions) =>
       withWorker('keep', options, async (client) => {
-        const slow = 'The request is on record. It takes effect once a worker runs and the running calls have stopped.';
+        const slow = 'The request is on record. It takes effect once the running calls have stopped.';
         const timer = setTimeout(() => note(slow), SLOW_MS);
         const target = (await client.isBatch(id)) ? client.getBatch(id) : client.get(id);
-        await target.cancel().finally(() => clearTimeout(timer));
-        const { status } = await ('report' in target ? target.report({ lastSteps: 0 }) : target.progress());
+        const status = await target.cancel().finally(() => clearTimeout(timer));
         if (options.json) return printJson({ id, status });
         print(status === 'cancelled' ? `${id} is cancelled. ${howToGoOn(id)}` : `${id} had already ${status}.`);
       }),

@@ -9,6 +9,7 @@ import { hasTerminal, Keyboard } from '../keyboard.js';
 import type { CommonOptions } from '../options.js';
 import { note, print, printJson } from '../output.js';
 import { withWorker } from '../session.js';
+import { noteUnreadable } from '../words.js';
 
 interface Options extends CommonOptions {
   all?: boolean;
@@ -72,7 +73,8 @@ async function waitingIn(
   client: Longhaul,
   id: string | undefined,
 ): Promise<(Approval & Target & { title?: string })[]> {
-  if (id === undefined || (await client.isBatch(id))) return client.approvals({ batch: id });
+  if (id === undefined || (await client.isBatch(id)))
+    return client.approvals({ batch: id, onUnreadable: noteUnreadable });
   return (await client.get(id).report({ lastSteps: 0 })).approvals.map((approval) => ({ ...approval, runId: id }));
 }
 

@@ -29,7 +29,19 @@ export function listVerb(program: Command): void {
     );
 }
 
-function rowOf({ id, agent = '', status, waiting, startedAt, steps, usd = 0, title = '', counts }: RunSummary) {
+function rowOf({
+  id,
+  agent = '',
+  status,
+  waiting,
+  startedAt,
+  steps,
+  usd = 0,
+  title = '',
+  counts,
+  unreadable,
+}: RunSummary) {
+  if (unreadable) return [id, '', status, clock(startedAt), '', '', `Cannot be read. ${unreadable}`];
   // A run publishes its totals only when it waits or ends.
   const totals = status === 'running' && !counts ? ['', ''] : [String(steps ?? ''), dollars(usd)];
   const about = counts ? `A batch: ${describeCounts(counts)}` : brief(title, 60);

@@ -2,12 +2,13 @@ import { type Command, Option } from 'commander';
 import type { Longhaul } from '../../client/index.js';
 import { UsageError } from '../../core/errors.js';
 import { followBatch } from '../batch-view.js';
+import { chooseAgent } from '../choose-agent.js';
 import { follow } from '../follow.js';
 import { readText } from '../input.js';
 import { Keyboard } from '../keyboard.js';
 import { addLaunchOptions, budgetOf, type LaunchOptions, wholeNumber } from '../options.js';
 import { note } from '../output.js';
-import { chooseAgent, withWorker } from '../session.js';
+import { withWorker } from '../session.js';
 import { command, count } from '../words.js';
 
 interface Options extends LaunchOptions {
@@ -43,7 +44,7 @@ async function runOne(argument: string | undefined, options: Options): Promise<v
   const early = argument !== undefined || !options.id ? await promptOf(argument, keyboard) : undefined;
   await withWorker('launch', options, async (client, agents) => {
     const { id, chat } = options;
-    const agent = chooseAgent(options.agent, agents);
+    const agent = await chooseAgent(options, agents);
     const run =
       early === undefined && id && (await client.exists(id))
         ? client.get(id)
@@ -79,8 +80,9 @@ async function runBatch(argument: string | undefined, file: string, options: Opt
 
 async function launchBatch(client: Longhaul, prompts: string[], options: Options, agents?: string[]): Promise<void> {
   const { id, concurrency } = options;
-  // A batch that is launched again keeps its agent.
-  const agent = id && !options.agent && (await client.exists(id)) ? undefined : chooseAgent(options.agent, agents);
+  // A batch that is launched again keeps its agent, unless the command names one, or a config.
+  const keepsAgent = id && !options.agent && !options.config && (await client.exists(id));
+  const agent = keepsAgent ? undefined : await chooseAgent(options, agents);
   const batch = await client.startBatch(agent, prompts, { id, concurrency, budget: budgetOf(options) });
   if (batch.isNew) note(`Started the batch ${batch.id} with ${count(prompts.length, 'prompt')}.`);
   else

@@ -1,6 +1,12 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type { RunErrorType } from '../core/errors.js';
 import { callsOf, type Discarded, isThinking, type Overflow, type Reply, textOf } from '../core/log.js';
+import type { ApiUsage } from '../core/prices.js';
+import { sizeOf } from '../core/size.js';
+import { isDeeperThan } from './json.js';
+
+/** Code that walks a value by recursion, ours and Temporal's, would overflow its stack on a much deeper one. */
+const MAX_DEPTH = 200;
 
 type Kept = Pick<Reply, 'type' | 'content' | 'stop'>;
 
@@ -11,7 +17,10 @@ const discard = (type: RunErrorType, message: string, final?: true): Discarded =
 });
 
 /** Decides by the stop reason what becomes of a reply. Only one that the API would take back is kept. */
-export function judge(message: Anthropic.Message, maxBytes: number): Kept | Discarded | Overflow {
+export function judgeReply(message: Anthropic.Message, maxBytes: number): Kept | Discarded | Overflow {
+  if (isDeeperThan(MAX_DEPTH, message.content)) {
+    return discard('InvalidReply', `A call's input is nested more than ${MAX_DEPTH} deep.`);
+  }
   const json = JSON.stringify(message.content, (_key, value: unknown) =>
     typeof value === 'string' ? value.toWellFormed() : value,
   );
@@ -84,4 +93,18 @@ function problemWith(calls: Anthropic.ToolUseBlockParam[]): string | undefined {
   if (new Set(calls.map(({ id }) => id)).size < calls.length) return 'Two calls in the reply have the same id.';
   const isObject = (input: unknown) => typeof input === 'object' && input !== null && !Array.isArray(input);
   return calls.every(({ input }) => isObject(input)) ? undefined : "A call's input is not a JSON object.";
+}
+
+/** The size of the context, this reply included. `before` is an estimate of the request's. */
+export function measureContext({ usage, content }: Anthropic.Message, before: number): number {
+  const { iterations } = usage as ApiUsage;
+  const last = iterations?.findLast(({ type }) => type === 'message' || type === 'fallback_message');
+  const { input_tokens, cache_read_input_tokens, cache_creation_input_tokens, output_tokens } = last ?? usage;
+  const counted = [input_tokens, cache_read_input_tokens, cache_creation_input_tokens, output_tokens].reduce<number>(
+    (sum, tokens) => sum + (tokens ?? 0),
+    0,
+  );
+  // With server tools the API reads the context once for each round, and reports the sum.
+  const isSum = !last && content.some(({ type }) => type.endsWith('_tool_result'));
+  return isSum ? Math.min(counted, before + sizeOf(JSON.stringify(content)).tokens) : counted;
 }

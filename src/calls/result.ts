@@ -1,14 +1,12 @@
 /** Makes whatever a tool gives safe for the log and for the API, once, on entry. */
 import { inspect } from 'node:util';
-import { Context } from '@temporalio/activity';
 import { configure } from 'safe-stable-stringify';
+import { sanitise } from '../activities/secrets.js';
 import { directiveOf } from '../agents/returns.js';
-import { type Result, type ResultBlock, type ResultContent, placeOf, textOf } from '../core/log.js';
+import type { Attempt } from '../core/attempt.js';
+import { type Claim, type Result, type ResultBlock, type ResultContent, placeOf, textOf } from '../core/log.js';
 import type { CallTask } from '../core/protocol.js';
-import { payloadLimits } from '../core/size.js';
-import { converterOf } from '../history/live.js';
-import { store } from '../history/payloads.js';
-import { sanitise } from './secrets.js';
+import { head, tail } from '../core/text.js';
 
 const MAX_SEEN_CHARS = 100_000;
 const ALWAYS_WHOLE_BYTES = 8192;
@@ -17,7 +15,10 @@ const IMAGE_TYPES = /^image\/(jpeg|png|gif|webp)$/;
 
 const stringify = configure({ deterministic: false });
 
-export const currentLimits = () => payloadLimits(converterOf(Context.current().client).externalStorage !== undefined);
+export interface ResultStore extends Attempt {
+  /** Keeps a whole result beside the history. Absent where large payloads have no storage. */
+  store?: (text: string) => Promise<Claim | undefined>;
+}
 
 export function toJson(value: unknown): string {
   return stringify(value, plainly) ?? 'null';
@@ -32,12 +33,12 @@ function plainly(_key: string, value: unknown): unknown {
 }
 
 /** The tool has run, so no value that it returns may turn into an error. */
-export function contentOf(returned: unknown, mediaLimit: number): ResultContent {
+export async function contentOf(returned: unknown, mediaLimit: number): Promise<ResultContent> {
   if (typeof returned === 'string') return returned;
   if (returned === undefined) return '(done; the tool returned nothing)';
   try {
     const directive = directiveOf(returned);
-    return directive?.type === 'content' ? safeBlocks(directive.blocks, mediaLimit) : toJson(returned);
+    return directive?.type === 'content' ? await safeBlocks(directive.blocks, mediaLimit) : toJson(returned);
   } catch {
     return inspect(returned, { customInspect: false });
   }
@@ -45,9 +46,9 @@ export function contentOf(returned: unknown, mediaLimit: number): ResultContent 
 
 const text = (value: string): ResultBlock => ({ type: 'text', text: value });
 
-function safeBlocks(blocks: ResultBlock[], limit: number): ResultContent {
+async function safeBlocks(blocks: ResultBlock[], limit: number): Promise<ResultContent> {
   const room = { bytes: limit, blocks: MAX_MEDIA_BLOCKS };
-  const safe = blocks.map(safeBlock).map((block) => {
+  const safe = (await Promise.all(blocks.map(safeBlock))).map((block) => {
     if (block.type === 'text') return block;
     const bytes = JSON.stringify(block).length - 200;
     if (bytes > room.bytes || room.blocks === 0) {
@@ -63,7 +64,7 @@ function safeBlocks(blocks: ResultBlock[], limit: number): ResultContent {
 }
 
 /** Only the fields that the API knows. What it would not take as an image or a document becomes text. */
-function safeBlock(block: ResultBlock): ResultBlock {
+async function safeBlock(block: ResultBlock): Promise<ResultBlock> {
   if (block?.type === 'text' && typeof block.text === 'string') return text(block.text);
   if (block?.type !== 'image' && block?.type !== 'document') return text(toJson(block));
   const { type, source } = block;
@@ -72,12 +73,20 @@ function safeBlock(block: ResultBlock): ResultBlock {
   if (source?.type === 'content') return text(textOf(source.content));
   if (source?.type === 'url') return { type, source: { type: 'url', url: sanitise(String(source.url)) }, ...title };
   if (source?.type === 'file') return { type, source: { type: 'file', file_id: String(source.file_id) }, ...title };
-  const { media_type, data } = source ?? {};
-  const isKnownType = type === 'image' ? IMAGE_TYPES.test(media_type) : media_type === 'application/pdf';
-  if (!isKnownType || typeof data !== 'string' || !data || /[^\w+/=\s-]/.test(data)) {
+  const isBase64 = typeof source?.data === 'string' && /^[\w+/=\s-]+$/.test(source.data);
+  const media_type = (isBase64 && (await detectType(source.data))) || source?.media_type;
+  const kind = IMAGE_TYPES.test(media_type) ? 'image' : media_type === 'application/pdf' ? 'document' : undefined;
+  if (!isBase64 || !kind) {
     return text(`[This ${type} (${media_type}) is left out. The API takes JPEG, PNG, GIF, WebP and PDF, as base64.]`);
   }
-  return { type, source: { type: 'base64', media_type, data }, ...title } as ResultBlock;
+  const fields = { source: { type: 'base64', media_type, data: source.data }, ...(kind === 'document' && title) };
+  return { type: kind, ...fields } as ResultBlock;
+}
+
+/** The API goes by the bytes, and refuses a label that differs. */
+async function detectType(base64: string): Promise<string | undefined> {
+  const { fileTypeFromBuffer } = await import('file-type');
+  return (await fileTypeFromBuffer(Buffer.from(base64.slice(0, 6000), 'base64')).catch(() => undefined))?.mime;
 }
 
 /** Its head and tail within `bytes`, around a notice. */
@@ -85,13 +94,17 @@ export function shorten(whole: string, bytes: number, remedy: string, chars = MA
   const size = Buffer.byteLength(whole);
   if (size <= bytes && whole.length <= chars) return whole;
   const kept = Math.min(chars, Math.floor((bytes * whole.length) / size));
-  const head = whole.slice(0, Math.ceil(kept * 0.75));
-  const tail = whole.slice(whole.length - Math.floor(kept * 0.25));
-  const notice = `[Shortened: characters ${head.length} to ${whole.length - tail.length} of ${whole.length} are left out.${remedy}]`;
-  return `${head}\n\n${notice}\n\n${tail}`.toWellFormed();
+  const [start, end] = [head(whole, Math.ceil(kept * 0.75)), tail(whole, Math.floor(kept * 0.25))];
+  const notice = `[Shortened: characters ${start.length} to ${whole.length - end.length} of ${whole.length} are left out.${remedy}]`;
+  return `${start}\n\n${notice}\n\n${end}`;
 }
 
-export async function resultOf(task: CallTask, given: ResultContent, more?: Partial<Result>): Promise<Result> {
+export async function makeResult(
+  task: CallTask,
+  given: ResultContent,
+  store: ResultStore,
+  more?: Partial<Result>,
+): Promise<Result> {
   const blocks = typeof given === 'string' ? [text(given)] : given;
   const joined = sanitise(blocks.flatMap((block) => (block.type === 'text' ? [block.text] : [])).join('\n'));
   const result = { type: 'result', id: task.id, ...placeOf(task), ...more } as const;
@@ -101,27 +114,31 @@ export async function resultOf(task: CallTask, given: ResultContent, more?: Part
     return { ...result, content: typeof given === 'string' ? joined : given.map(clean) };
   }
   const media = blocks.filter((block) => block.type !== 'text');
-  const { whole, remedy } = await keepWhole(joined, JSON.stringify(media).length, `${task.step}:${task.id}`);
+  const { whole, remedy } = await keepWhole(joined, JSON.stringify(media).length, `${task.step}:${task.id}`, store);
   const seen = shorten(joined, room, remedy);
   return { ...result, content: media.length > 0 ? [text(seen), ...media] : seen, whole };
 }
 
-export const errorResultOf = (task: CallTask, message: string, more?: Partial<Result>): Promise<Result> =>
-  resultOf(task, `Error: ${message}`, { isError: true, ...more });
+export const errorResult = (
+  task: CallTask,
+  message: string,
+  store: ResultStore,
+  more?: Partial<Result>,
+): Promise<Result> => makeResult(task, `Error: ${message}`, store, { isError: true, ...more });
 
 /** Failing to keep it must not fail the call, which has had its effect. */
 async function keepWhole(
   whole: string,
   mediaBytes: number,
   call: string,
+  { store, limits }: ResultStore,
 ): Promise<{ whole?: Result['whole']; remedy: string }> {
-  const converter = converterOf(Context.current().client);
   const remedy = ` The whole result is kept as call ${call}; if you have the tool read_result, it reads the rest.`;
-  const limit = currentLimits().whole;
+  const limit = limits.whole;
   const bytes = Buffer.byteLength(JSON.stringify(whole.slice(0, limit)));
   if (bytes + mediaBytes > limit)
     return { remedy: ` They were not kept, because the result is over the limit of ${limit} bytes.` };
-  if (!converter.externalStorage) return { whole: { content: whole }, remedy };
-  const claim = await store(converter, whole).catch(() => undefined);
+  if (!store) return { whole: { content: whole }, remedy };
+  const claim = await store(whole).catch(() => undefined);
   return claim ? { whole: { claim }, remedy } : { remedy: ' They were not kept, because the storage failed.' };
 }

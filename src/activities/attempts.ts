@@ -1,0 +1,108 @@
+import { ApplicationFailure, Context } from '@temporalio/activity';
+import { LRUCache } from 'lru-cache';
+import { Fault, TryAgain } from '../core/attempt.js';
+import { backOff } from '../core/backoff.js';
+import { explain } from '../core/errors.js';
+import { checkFormat, NewerFormatError, type Versioned } from '../core/format.js';
+import { SEALED_MESSAGE } from '../core/protocol.js';
+import { brief } from '../core/size.js';
+import { converterOf, isTransient } from '../history/live.js';
+import { isEncrypting } from '../payloads/converter.js';
+import { ActivityAttempt } from './attempt.js';
+import { recoverCheckpoint } from './fence.js';
+import { bytesOf } from './logs.js';
+import { sanitise } from './secrets.js';
+
+const MAX_FAULTS = 5;
+
+interface Work {
+  attempt: ActivityAttempt;
+  result: Promise<unknown>;
+}
+
+/** The work of this process's activities, by activity. It lets a later attempt take an earlier one's result. */
+export class Attempts {
+  readonly #running = new Map<string, Work>();
+  readonly #finished = new LRUCache<string, { result: unknown }>({
+    maxSize: 32e6,
+    sizeCalculation: ({ result }) => bytesOf(Object(result) as object) + 500,
+  });
+  /** The latest attempts that have not begun. Only this process can tell that of one whose heartbeat was refused. */
+  readonly #notBegun = new LRUCache<string, ActivityAttempt>({ max: 1000 });
+
+  /** With `fenced`, the work has begun only once it says so. Any other work begins at once. */
+  async run<T>(task: object, perform: (attempt: ActivityAttempt) => Promise<T>, { fenced = false } = {}): Promise<T> {
+    const context = Context.current();
+    const key = `${context.info.workflowExecution?.runId}/${context.info.activityId}`;
+    const finished = this.#finished.get(key);
+    if (finished) return finished.result as T;
+    const running = this.#running.get(key);
+    const { attempt, result } = running?.attempt.hasBegun ? running : this.#start(key, context, task, perform, fenced);
+    try {
+      return (await attempt.attend(result, context)) as T;
+    } catch (error) {
+      const { checkpoint } = attempt;
+      if (attempt.isCancelled && checkpoint.ifCutOff) return checkpoint.ifCutOff as T;
+      if (attempt.signal.aborted || attempt.isCancelled) throw error;
+      const { message, delayMs } = planRetry(error, attempt);
+      // The details go out with the failure.
+      if (attempt.isRecovered) context.heartbeat({ ...checkpoint, reason: brief(sanitise(message), 500) });
+      throw toFailure({ type: 'Retrying', message }, { nextRetryDelay: Math.max(1, Math.ceil(delayMs)) });
+    }
+  }
+
+  #start(
+    key: string,
+    context: Context,
+    task: Versioned,
+    perform: (attempt: ActivityAttempt) => Promise<unknown>,
+    fenced: boolean,
+  ): Work {
+    const previous = this.#notBegun.get(key);
+    const attempt = new ActivityAttempt(context);
+    if (previous && !previous.hasBegun) previous.abort(new Error('A later attempt has taken its place.'));
+    if (fenced) this.#notBegun.set(key, attempt);
+    // Calls to Temporal would otherwise abort along with Temporal's attempt.
+    const result = context.client.withAbortSignal(attempt.signal, async () => {
+      await attempt.recover(recoverCheckpoint(attempt, previous?.hasBegun ? undefined : previous));
+      checkFormat(task);
+      attempt.hasBegun = !fenced;
+      if (fenced) attempt.heartbeat();
+      const value = await perform(attempt);
+      if (attempt.hasBegun && !attempt.signal.aborted) this.#finished.set(key, { result: value });
+      if (this.#notBegun.peek(key) === attempt) this.#notBegun.delete(key);
+      return value;
+    });
+    const work = {
+      attempt,
+      result: result.finally(() => this.#running.get(key) === work && this.#running.delete(key)),
+    };
+    this.#running.set(key, work);
+    return work;
+  }
+}
+
+/** Only an error that is known to pass is retried without end. */
+function planRetry(error: unknown, { checkpoint, context }: ActivityAttempt): TryAgain {
+  if (error instanceof TryAgain) return error;
+  if (error instanceof Fault) throw error;
+  const delayMs = backOff(context.info.attempt, { firstMs: 250, maxMs: 5000 });
+  const isKnown = error instanceof NewerFormatError || isTransient(error);
+  if (!isKnown) checkpoint.faults = (checkpoint.faults ?? 0) + 1;
+  if ((checkpoint.faults ?? 0) < MAX_FAULTS) return new TryAgain(explain(error), delayMs);
+  context.log.error('An activity failed for good', { error });
+  throw new Fault(explain(error));
+}
+
+export const isSealed = (): boolean => isEncrypting(converterOf(Context.current().client).payloadCodecs);
+
+export function toFailure({ type, message }: { type: string; message: string }, options: object): ApplicationFailure {
+  const error = ApplicationFailure.create({
+    type,
+    message: isSealed() ? SEALED_MESSAGE : brief(sanitise(message), 500),
+    ...options,
+  });
+  error.stack = '';
+  // The SDK hands the failure to the host's logger, which would print the conversation in it.
+  return Object.defineProperty(error, 'details', { enumerable: false });
+}

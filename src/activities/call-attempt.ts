@@ -1,0 +1,68 @@
+import { ToolError } from '../agents/errors.js';
+import type { CallAttempt } from '../calls/call.js';
+import type { ResultStore } from '../calls/result.js';
+import { TryAgain } from '../core/attempt.js';
+import { UsageError } from '../core/errors.js';
+import type { Origin } from '../core/input.js';
+import { textOf } from '../core/log.js';
+import type { ToolTask } from '../core/protocol.js';
+import { logOf } from '../history/lineage.js';
+import { converterOf, describe, isOpen, runIdOf } from '../history/live.js';
+import { store } from '../history/payloads.js';
+import { RunReader } from '../history/reader.js';
+import { findResult, wholeOf } from '../history/results.js';
+import type { approvalVerifier } from '../settings/approval-proof.js';
+import type { ActivityAttempt } from './attempt.js';
+import { fence } from './fence.js';
+import type { Resets } from './resets.js';
+
+export function toResultStore(attempt: ActivityAttempt): ResultStore {
+  const { runId, signal, limits, checkpoint, heartbeat, client } = attempt;
+  const converter = converterOf(client);
+  return {
+    runId,
+    signal,
+    limits,
+    checkpoint,
+    heartbeat,
+    store: converter.externalStorage && ((text) => store(converter, text)),
+  };
+}
+
+/** Answers a call's questions from Temporal. */
+export function toCallAttempt(
+  task: ToolTask,
+  attempt: ActivityAttempt,
+  { resets, verify }: { resets: Resets; verify: ReturnType<typeof approvalVerifier> },
+): CallAttempt {
+  const { id: callId, name: tool, input, approval } = task;
+  return {
+    ...toResultStore(attempt),
+    fence: (call) => fence(attempt, call),
+    isProven: () => verify({ runId: attempt.runId, callId, tool, input }, approval?.proof),
+    recallForgotten: () => resets.recall(task, attempt),
+    findSubagent: (id) => findSubagent(id, attempt),
+    wholeResult: (call) =>
+      readWholeResult(call, attempt).catch((error: unknown) => {
+        throw error instanceof UsageError ? new ToolError(error.message) : error;
+      }),
+  };
+}
+
+async function findSubagent(id: string, { client, checkpoint }: ActivityAttempt): Promise<Origin | undefined> {
+  const earlier = await describe(client, id);
+  if (!earlier || !isOpen(earlier)) return earlier && { id, execution: runIdOf(earlier) };
+  Object.assign(checkpoint, { running: undefined, starts: 0 });
+  throw new TryAgain(`The sub-agent ${id} is still stopping.`, 500);
+}
+
+/** Looks in the current execution first, which usually spares reading the whole run. */
+async function readWholeResult(call: string, { client, runId }: ActivityAttempt): Promise<string> {
+  const reader = new RunReader(client, runId);
+  const { current } = await reader.snapshot();
+  const isRecent = current.log.some(
+    ({ entry }) => entry.type === 'result' && [entry.id, `${entry.step}:${entry.id}`].includes(call),
+  );
+  const result = findResult(isRecent ? current.log : logOf(await reader.lineage(current)), call);
+  return textOf(await wholeOf(converterOf(client), result));
+}

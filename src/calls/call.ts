@@ -1,0 +1,134 @@
+import { sanitise } from '../activities/secrets.js';
+import type { Agent } from '../agents/agent.js';
+import type { ToolContext } from '../agents/tool.js';
+import { backOff } from '../core/backoff.js';
+import { messageOf } from '../core/errors.js';
+import type { Origin } from '../core/input.js';
+import { type CallOutcome, type Gated, placeOf, type Result, type Tries } from '../core/log.js';
+import type { ToolTask } from '../core/protocol.js';
+import { brief } from '../core/size.js';
+import { type Ending, executeCall } from './execute.js';
+import { type Call, prepareCall, reasonToAsk } from './prepare.js';
+import { contentOf, errorResult, makeResult, type ResultStore } from './result.js';
+
+const MAX_CRASHES = 10;
+const MAX_RETRY_DELAY_MS = 3_600_000;
+
+/** What a call needs from whatever runs it. */
+export interface CallAttempt extends ResultStore, Pick<ToolContext, 'wholeResult'> {
+  /** Records that the body is about to begin, so that no later attempt takes it for one that never did. */
+  fence: (call: Call) => Promise<void>;
+  /** Whether the task's approval comes from somebody who may give it. */
+  isProven: () => boolean;
+  /** After a Reset in the Temporal UI: the result that the run forgot, or why to ask a person first. */
+  recallForgotten: () => Promise<Result | Gated | undefined>;
+  /** The execution that a sub-agent with this id can go on from, if it has run before. */
+  findSubagent: (id: string) => Promise<Origin | undefined>;
+}
+
+/** One try at a tool call, from top to bottom. */
+export async function runCall(task: ToolTask, agent: Agent, attempt: CallAttempt): Promise<CallOutcome> {
+  const { checkpoint } = attempt;
+  const tries = { started: (task.tries?.started ?? 0) + (checkpoint.starts ?? 0), failed: task.tries?.failed ?? 0 };
+  const mayHaveRun = task.cutOff ?? checkpoint.running !== undefined;
+  checkpoint.ifCutOff = mayHaveRun ? undefined : { type: 'postponed', ...placeOf(task), until: 0, tries };
+
+  let call: Call;
+  try {
+    call = await prepareCall(task, agent);
+  } catch (error) {
+    // A deploy can take a tool away, or change its schema, under a call that has begun.
+    if (mayHaveRun && task.idempotent === false) return interruptedResult(task, 'its worker stopped', attempt);
+    return errorResult(task, messageOf(error), attempt);
+  }
+  const held = (await checkEarlierTries(call, tries, attempt)) ?? (await checkApproval(call, attempt));
+  if (held) return held;
+
+  await attempt.fence(call);
+  tries.started++;
+  return finishCall(call, await executeCall(call, tries.started, attempt), tries, attempt);
+}
+
+/** What follows if the body may have begun before, and left no outcome. */
+async function checkEarlierTries(call: Call, tries: Tries, attempt: CallAttempt): Promise<CallOutcome | undefined> {
+  const { task, tool, idempotent } = call;
+  const { running } = attempt.checkpoint;
+  const forgotten = task.wasReset && !idempotent ? await attempt.recallForgotten() : undefined;
+  if (forgotten?.type === 'result') return forgotten;
+  if (task.cutOff && (!idempotent || task.withheld))
+    return interrupt(call, 'the run was stopped while it ran', attempt);
+  if (!running) return forgotten;
+
+  const timedOut = running.until > 0 && running.until < Date.now();
+  const why = timedOut
+    ? `it did not end within its timeout of ${tool.timeoutMs / 1000} s`
+    : 'its worker stopped while it ran';
+  if (!idempotent) return interrupt(call, why, attempt);
+  // A body that never yields cannot report its own timeout.
+  if (timedOut && tries.started >= tool.retry.maximumAttempts) return errorResult(task, why, attempt, holdKey(call));
+  const crashes = tries.started - tries.failed;
+  if (crashes <= MAX_CRASHES) return undefined;
+  return errorResult(task, `The worker died ${crashes} times while it ran this call.`, attempt, holdKey(call));
+}
+
+/** Every attempt checks again, since anybody who can reach the server can forge heartbeat details. */
+async function checkApproval(call: Call, attempt: CallAttempt): Promise<Gated | undefined> {
+  const { task } = call;
+  if (task.approved && attempt.isProven()) return undefined;
+  const reason = task.approved ? (task.approval?.reason ?? 'rule') : await reasonToAsk(call);
+  return reason && { type: 'gated', ...placeOf(task), reason, ...(reason === 'interrupted' && holdKey(call)) };
+}
+
+async function finishCall(call: Call, ending: Ending, tries: Tries, attempt: CallAttempt): Promise<CallOutcome> {
+  const { task, tool, idempotent, fingerprint } = call;
+  const attempts = tries.started > 1 ? tries.started : undefined;
+  if (ending.type === 'returned') {
+    const { directive, value } = ending;
+    if (directive?.type === 'sleep') {
+      return { type: 'sleep', ...placeOf(task), until: Date.now() + directive.seconds * 1000 };
+    }
+    if (directive?.type === 'delegate') return delegate(call, directive, attempt);
+    const repeat = call.isRepeat ? { fingerprint } : undefined;
+    return makeResult(task, await contentOf(value, attempt.limits.media), attempt, { attempts, repeat });
+  }
+  if (ending.type === 'unknown' && !idempotent) return interrupt(call, ending.message, attempt);
+
+  const failed = tries.failed + 1;
+  const { maximumAttempts, initialMs: firstMs, backoffCoefficient: factor } = tool.retry;
+  const mayRetry = ending.type === 'retryable' || (idempotent && ending.type !== 'refused');
+  if (mayRetry && failed < maximumAttempts) {
+    const until = Date.now() + backOff(failed, { firstMs, factor, maxMs: MAX_RETRY_DELAY_MS });
+    const reason = brief(sanitise(ending.message), 500);
+    return { type: 'postponed', ...placeOf(task), until, reason, tries: { ...tries, failed } };
+  }
+  const isCertain = (ending.type === 'refused' || ending.type === 'retryable') && !(idempotent && attempts);
+  const thrown = ending.type === 'threw' ? ending.thrown : undefined;
+  return errorResult(task, ending.message, attempt, { attempts, thrown, ...(!isCertain && holdKey(call)) });
+}
+
+/** The sub-agent's id is fixed by the call, so after any failure it goes on from its own log. */
+async function delegate(
+  { task, idempotencyKey }: Call,
+  { agent, prompt }: { agent: string; prompt: string },
+  attempt: CallAttempt,
+): Promise<CallOutcome> {
+  const child = `${attempt.runId}/${task.step}.${task.index + 1}-${idempotencyKey.slice(0, 6)}`;
+  const from = await attempt.findSubagent(child);
+  return { type: 'delegated', ...placeOf(task), child, input: from ? { from } : { agent, prompt } };
+}
+
+/** If the model repeats the call, it gets the same idempotency key. */
+const holdKey = ({ fingerprint, idempotencyKey: key, task }: Call) => ({
+  repeat: { fingerprint, key, tool: task.name },
+});
+
+async function interrupt(call: Call, why: string, attempt: CallAttempt): Promise<CallOutcome> {
+  const { task, tool } = call;
+  if (tool.onInterrupt !== 'ask' || task.withheld) return interruptedResult(task, why, attempt, holdKey(call));
+  return { type: 'gated', ...placeOf(task), reason: 'interrupted', ...holdKey(call) };
+}
+
+function interruptedResult(task: ToolTask, why: string, store: ResultStore, more?: Partial<Result>): Promise<Result> {
+  const message = `This call was interrupted, so its outcome is unknown: it may or may not have had its effect. Check that before you repeat it.\nCause: ${why}`;
+  return errorResult(task, message, store, { interrupted: true, ...more });
+}

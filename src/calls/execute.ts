@@ -1,0 +1,62 @@
+import { sanitise } from '../activities/secrets.js';
+import { isNamed } from '../agents/errors.js';
+import { type Directive, directiveOf } from '../agents/returns.js';
+import { TimeoutError, within } from '../agents/timeout.js';
+import type { ToolContext } from '../agents/tool.js';
+import type { Attempt } from '../core/attempt.js';
+import { causesOf, explain, messageOf } from '../core/errors.js';
+import type { Result } from '../core/log.js';
+import { brief } from '../core/size.js';
+import { head } from '../core/text.js';
+import type { Call } from './prepare.js';
+
+const MAX_STACK_CHARS = 4000;
+
+/** How one try of a tool's body ended. */
+export type Ending =
+  | { type: 'returned'; value: unknown; directive?: Directive }
+  /** The tool says that nothing happened: by a `ToolError`, or by a `RetryableError`. */
+  | { type: 'refused' | 'retryable'; message: string }
+  /** It may have had its effect. `unknown` is a timeout or an `UnknownOutcomeError`, and `threw` any other throw. */
+  | { type: 'threw' | 'unknown'; message: string; thrown?: Result['thrown'] };
+
+/** Runs the body once. It throws only if the attempt is cancelled. */
+export async function executeCall(
+  { task, tool, input, idempotencyKey }: Call,
+  tryNumber: number,
+  attempt: Attempt & Pick<ToolContext, 'wholeResult'>,
+): Promise<Ending> {
+  const { runId, wholeResult } = attempt;
+  const progress = (text: string) => {
+    attempt.checkpoint.progress = brief(sanitise(String(text)), 500);
+    attempt.heartbeat();
+  };
+  const context = { runId, callId: task.id, idempotencyKey, attempt: tryNumber, progress, wholeResult };
+  try {
+    const value = await within(tool.timeoutMs, (signal) => tool.run(input, { ...context, signal }), attempt.signal);
+    return { type: 'returned', value, directive: directiveOf(value) };
+  } catch (thrown) {
+    attempt.signal.throwIfAborted();
+    return classify(thrown);
+  }
+}
+
+function classify(thrown: unknown): Ending {
+  const orDefault = (message: string) => message.trim() || 'the tool failed without a message';
+  const message = orDefault(messageOf(thrown));
+  if (isNamed(thrown, 'ToolError')) return { type: 'refused', message };
+  if (isNamed(thrown, 'RetryableError')) return { type: 'retryable', message };
+  if (isNamed(thrown, 'UnknownOutcomeError') || thrown instanceof TimeoutError) return { type: 'unknown', message };
+  return { type: 'threw', message: orDefault(explain(thrown)), thrown: describeThrown(thrown) };
+}
+
+function describeThrown(thrown: unknown): Result['thrown'] {
+  try {
+    const [error, ...causes] = causesOf(thrown) as Partial<Error>[];
+    const type = typeof thrown === 'object' && thrown ? thrown.constructor.name : typeof thrown;
+    const stack = [error, ...causes].flatMap((each) => each?.stack ?? []).join('\nCaused by: ');
+    return { type, stack: head(sanitise(stack), MAX_STACK_CHARS) || undefined };
+  } catch {
+    return { type: typeof thrown };
+  }
+}

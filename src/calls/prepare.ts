@@ -1,0 +1,71 @@
+import { createHash } from 'node:crypto';
+import { stringify } from 'safe-stable-stringify';
+import type { Agent } from '../agents/agent.js';
+import { within } from '../agents/timeout.js';
+import { type Tool, UNPARSED_INPUT } from '../agents/tool.js';
+import { messageOf } from '../core/errors.js';
+import type { GateReason } from '../core/log.js';
+import type { ToolTask } from '../core/protocol.js';
+
+/** For the user's code that runs before the body: a schema, an approval rule, an MCP server's list of tools. */
+const MAX_CHECK_MS = 60_000;
+
+/** A call whose tool exists and whose input is valid. */
+export interface Call {
+  task: ToolTask;
+  tool: Tool;
+  input: unknown;
+  /** Of the run's frozen setting and the tool's current one, the stricter holds. */
+  idempotent: boolean;
+  idempotencyKey: string;
+  /** The same for every call of this tool with this input. */
+  fingerprint: string;
+  /** The model repeats an earlier call that may have had its effect, so this one has that call's key. */
+  isRepeat: boolean;
+}
+
+/** Finds the tool and validates the input. What it throws is for the model to read. */
+export async function prepareCall(task: ToolTask, agent: Agent): Promise<Call> {
+  const tool = await within(MAX_CHECK_MS, () => findTool(task, agent));
+  const input = await within(MAX_CHECK_MS, () => parseInput(task, tool));
+  const fingerprint = digest([task.name, task.input]);
+  const held = task.repeatKeys?.[fingerprint];
+  const isRepeat = held !== undefined && held.step < task.step;
+  const idempotencyKey = isRepeat ? held.key : digest([task.runKey, task.step, task.index, task.id, fingerprint]);
+  const idempotent = tool.idempotent && task.idempotent === true;
+  return { task, tool, input, idempotent, idempotencyKey, fingerprint, isRepeat };
+}
+
+async function findTool({ name, idempotent }: ToolTask, agent: Agent): Promise<Tool> {
+  if (idempotent === undefined) {
+    throw new Error(`There is no tool named ${JSON.stringify(name)}. Use one of the tools that you were given.`);
+  }
+  let tool = agent.tools.find((each) => each.name === name);
+  for (const source of agent.sources) tool ??= await source.find(name);
+  if (!tool) throw new Error(`The tool ${name} is no longer available. Go on without it.`);
+  return tool;
+}
+
+async function parseInput({ input }: ToolTask, tool: Tool): Promise<unknown> {
+  try {
+    if (typeof input === 'object' && input && UNPARSED_INPUT in input) {
+      throw new Error('The arguments are not a valid JSON object.');
+    }
+    // A body may change its input, and the call's identity is derived from the original.
+    return await tool.parse(structuredClone(input));
+  } catch (error) {
+    const hasLongInteger = /"-?\d{16,}"/.test(JSON.stringify(input));
+    const hint = hasLongInteger ? '\nAn integer past 2^53 is passed as a string, because a number would round it.' : '';
+    throw new Error(`Invalid input for ${tool.name}:\n${messageOf(error)}${hint}`, { cause: error });
+  }
+}
+
+function digest(value: unknown[]): string {
+  return createHash('sha256').update(stringify(value)).digest('hex').slice(0, 32);
+}
+
+/** Why the call needs a person's approval, if it does. A rule that throws counts as a yes. */
+export async function reasonToAsk({ task, tool, input, idempotent }: Call): Promise<GateReason | undefined> {
+  if (await within(MAX_CHECK_MS, () => tool.needsApproval(input)).catch(() => true)) return 'rule';
+  return idempotent ? undefined : task.guard;
+}

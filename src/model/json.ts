@@ -1,0 +1,14 @@
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+/** Parses a model's JSON. An integer that a number would round, such as a 64-bit id, becomes a string of its digits. */
+export function parseExactly(json: string): unknown {
+  const wouldRound = (token: string) => /^-?\d{16,}$/.test(token) && String(Number(token)) !== token;
+  const quote = (token: string) => (wouldRound(token) ? `"${token}"` : token);
+  return JSON.parse(/\d{16}/.test(json) ? json.replace(STRING_OR_NUMBER, quote) : json);
+}
+
+/** Whether objects and arrays nest more than `depth` deep. */
+export function isDeeperThan(depth: number, value: unknown): boolean {
+  if (typeof value !== 'object' || !value) return false;
+  return depth === 0 || Object.values(value).some((inner) => isDeeperThan(depth - 1, inner));
+}

@@ -1,0 +1,65 @@
+/** Typed answers: how the model is held to the agent's `output` schema, and how its answer is read. */
+import { isDeepStrictEqual } from 'node:util';
+import type Anthropic from '@anthropic-ai/sdk';
+import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema';
+import type { Agent } from '../agents/agent.js';
+import { parserOf, toJsonSchema } from '../agents/schema.js';
+import { within } from '../agents/timeout.js';
+import { toJson } from '../calls/result.js';
+import { messageOf } from '../core/errors.js';
+import type { Reply } from '../core/log.js';
+import type { AgentSpec, JsonSchema } from '../core/spec.js';
+import { head } from '../core/text.js';
+import { parseExactly } from './json.js';
+
+/** What models write around their JSON where nothing enforces a format. */
+const WRAPPING =
+  /^\s*(?:<think>[^]*?<\/think>)?\s*(?:[^{["`][^`]*)?```\w*\s*([^]*?)\s*```[^`]*$|^\s*<think>[^]*?<\/think>([^]*)/;
+
+/**
+ * The schema as the API's output format, if that can express it. The format closes every object and has no tuples or
+ * recursion, so under it a record could only come back empty. Such a schema goes into the system prompt instead.
+ */
+export function describeOutput({ output }: Agent): { enforced?: JsonSchema; described?: JsonSchema } {
+  if (!output) return {};
+  const schema = toJsonSchema(output);
+  return fitsFormat(schema, schema) ? { enforced: transformJSONSchema(schema) } : { described: schema };
+}
+
+function fitsFormat(node: JsonSchema, root: JsonSchema, refsAbove: string[] = ['#']): boolean {
+  if (typeof node.$ref === 'string') {
+    const target = (root.$defs as Record<string, JsonSchema> | undefined)?.[node.$ref.replace('#/$defs/', '')];
+    return !!target && !refsAbove.includes(node.$ref) && fitsFormat(target, root, [...refsAbove, node.$ref]);
+  }
+  const options = (node.anyOf ?? node.oneOf ?? []) as JsonSchema[];
+  const isTyped = 'type' in node || 'enum' in node || 'const' in node || options.length > 0;
+  if (!isTyped || node.additionalProperties || node.patternProperties || node.prefixItems || node.allOf) return false;
+  const inner = [...options, ...Object.values(node.properties ?? {}), node.items ?? []].flat() as JsonSchema[];
+  return inner.every((each) => fitsFormat(each, root, refsAbove));
+}
+
+export const enforcedSchema = ({ params }: AgentSpec): JsonSchema | undefined =>
+  (params.output_config as Anthropic.OutputConfig | undefined)?.format?.schema;
+
+/** The answer as data, or what to tell the model about it. */
+export async function checkOutput(text: string, agent: Agent, spec: AgentSpec): Promise<Partial<Reply>> {
+  try {
+    const [, fenced, afterThinking] = WRAPPING.exec(text) ?? [];
+    const data = parseExactly(fenced ?? afterThinking ?? text);
+    return { output: JSON.parse(toJson(await within(60_000, () => parserFor(agent, spec)(data)))) };
+  } catch (error) {
+    const problem = head(messageOf(error), 2000).toWellFormed();
+    return {
+      stop: 'invalid',
+      feedback: `The answer does not fit the output schema:\n${problem}\nAnswer again, with the JSON alone.`,
+    };
+  }
+}
+
+/** A run keeps the schema that it started with. After a deploy has changed it, only its JSON Schema is left. */
+function parserFor(agent: Agent, spec: AgentSpec): (data: unknown) => Promise<unknown> {
+  const frozen = spec.outputSchema ?? enforcedSchema(spec) ?? {};
+  const { enforced, described } = describeOutput(agent);
+  const isUnchanged = isDeepStrictEqual(frozen, JSON.parse(toJson(enforced ?? described)));
+  return parserOf(agent.output && isUnchanged ? agent.output : frozen);
+}

@@ -1,0 +1,92 @@
+/** Describes an agent as JSON, for history to freeze. */
+import type Anthropic from '@anthropic-ai/sdk';
+import type { Agent } from '../agents/agent.js';
+import type { Tool } from '../agents/tool.js';
+import { FORMAT } from '../core/format.js';
+import { pricesOf, regionalPrices } from '../core/prices.js';
+import type { OpenTask } from '../core/protocol.js';
+import { type AgentSpec, DEFAULT_BUDGET, type JsonSchema, type ToolTraits } from '../core/spec.js';
+import { isRegional } from './clients.js';
+import { describeOutput } from './output.js';
+import { findTextField, SUMMARY_TOOL } from './summary.js';
+
+const CACHED = { type: 'ephemeral' } as const;
+/** These always think, and by default keep it to themselves. Other models refuse the setting. */
+const ALWAYS_THINKS = /claude-(opus-5-[56]|sonnet-5-6|(fable|mythos)-5-[12])/;
+
+/** The agent as the model meets it. */
+export function describeAgent(
+  agent: Agent,
+  tools: Tool[],
+  { model, limits }: Pick<AgentSpec, 'model' | 'limits'>,
+): AgentSpec {
+  const { enforced, described } = describeOutput(agent);
+  const definitions = [...tools.map(({ definition }) => definition), ...agent.serverTools];
+  const needsSummaryTool = enforced && !findTextField(enforced) && definitions.length > 0;
+  return {
+    format: FORMAT,
+    name: agent.name,
+    model,
+    system: systemOf(agent, described),
+    tools: needsSummaryTool ? [...definitions, SUMMARY_TOOL] : definitions,
+    traits: Object.fromEntries(tools.map((tool) => [tool.name, traitsOf(tool)])),
+    params: paramsOf(agent, model, enforced),
+    typed: agent.output !== undefined,
+    outputSchema: described,
+    maxTokens: agent.maxTokens ?? Math.min(32_000, limits.output, Math.ceil(limits.context / 5)),
+    limits,
+    compactAtTokens: agent.compactAtTokens ?? 150_000,
+    budget: {},
+  };
+}
+
+/** Its prices and its budget. */
+export function priceAgent(agent: Agent, task: OpenTask): Pick<AgentSpec, 'prices' | 'budget'> {
+  const model = task.model ?? agent.model;
+  const standard = pricesOf(model);
+  const listed = standard && agent.client && isRegional(agent.client, model) ? regionalPrices(standard) : standard;
+  const prices = model === agent.model ? (agent.prices ?? listed) : (listed ?? agent.prices);
+  if (!prices && (task.needsPrice || agent.budget?.usd !== undefined)) {
+    throw new Error(`a budget in dollars needs the price of ${model}. Set prices: { input, output } on the agent.`);
+  }
+  const { usd, steps } = task.isSubagent ? ({} as AgentSpec['budget']) : DEFAULT_BUDGET;
+  return { prices, budget: { usd: agent.budget?.usd ?? usd, steps: agent.budget?.steps ?? steps } };
+}
+
+/** Its own tools, and those of its MCP servers. A notice says which was left out. */
+export async function listTools(agent: Agent): Promise<{ tools: Tool[]; notices: string[] }> {
+  const lists = await Promise.all(agent.sources.map((source) => source.list()));
+  const [tools, notices] = [[...agent.tools], lists.flatMap((list) => list.notices)];
+  for (const tool of lists.flatMap((list) => list.tools)) {
+    if (tools.some(({ name }) => name === tool.name)) notices.push(`A second tool named ${tool.name} is left out.`);
+    else tools.push(tool);
+  }
+  return { tools, notices };
+}
+
+const traitsOf = ({ idempotent, parallel, subagent }: Tool): ToolTraits => ({
+  idempotent,
+  parallel,
+  ...(subagent && { delegates: true }),
+});
+
+/** The mark on `system` lets runs of one agent share a cached prefix. A lifetime set in `params` must hold for both marks. */
+function systemOf({ system = '', params }: Agent, schema: JsonSchema | undefined): AgentSpec['system'] {
+  const demand = schema && `Write your final answer as JSON alone, matching this schema: ${JSON.stringify(schema)}`;
+  if (typeof system !== 'string') return demand ? [...system, { type: 'text', text: demand }] : system;
+  const text = [system.trim() && system, demand].filter(Boolean).join('\n\n').toWellFormed();
+  const cache_control = (params && 'cache_control' in params ? params.cache_control : CACHED) as typeof CACHED | null;
+  return text ? [{ type: 'text', text, ...(cache_control && { cache_control }) }] : undefined;
+}
+
+function paramsOf({ params = {} }: Agent, model: string, schema: JsonSchema | undefined): AgentSpec['params'] {
+  const format = schema && { type: 'json_schema', schema };
+  const all = {
+    cache_control: CACHED,
+    ...(ALWAYS_THINKS.test(model) && { thinking: { type: 'adaptive', display: 'summarized' } }),
+    ...params,
+    ...(format && { output_config: { ...(params.output_config as Anthropic.OutputConfig | undefined), format } }),
+  };
+  // `null` in `params` takes one of the defaults away.
+  return Object.fromEntries(Object.entries(all).filter(([, value]) => value !== null));
+}
