@@ -5,6 +5,7 @@ import { detach, leaveOnInterrupt } from './detach.js';
 import type { FollowOptions } from './follow.js';
 import type { CommonOptions } from './options.js';
 import { indent, note, print, printJson } from './output.js';
+import { waitOutOutages } from './service-watch.js';
 import { command, count, howToGoOn, noteUnreadable } from './words.js';
 
 const PROGRESS_EVERY_MS = 3000;
@@ -40,6 +41,7 @@ export function describeBatch(progress: BatchProgress): string {
 export async function followBatch(batch: BatchHandle, options: Omit<FollowOptions, 'chat'>): Promise<void> {
   const wayBack = command('show', batch.id, '--follow');
   if (options.detach) return detach(batch, wayBack, options);
+  waitOutOutages();
   using _interrupt = leaveOnInterrupt(wayBack);
   let shown = { at: -Infinity, status: 'running' };
   for await (const progress of batch.watch()) {

@@ -6,6 +6,7 @@ import { EventView } from './event-view.js';
 import { hasTerminal, Keyboard } from './keyboard.js';
 import type { LaunchOptions } from './options.js';
 import { note, outputsAreOne, print, printJson } from './output.js';
+import { waitOutOutages } from './service-watch.js';
 import { holdupsOf } from './session.js';
 import { command, describeApproval, describeHoldup, describeUsage, howToDecide, howToGoOn } from './words.js';
 
@@ -27,6 +28,7 @@ export interface FollowOptions extends LaunchOptions {
 export async function follow(run: RunHandle, options: FollowOptions): Promise<void> {
   const wayBack = options.chat ? command('run', '--chat', '--id', run.id) : command('show', run.id, '--follow');
   if (options.detach) return detach(run, wayBack, options);
+  waitOutOutages();
   using _interrupt = leaveOnInterrupt(wayBack);
   using keyboard = options.chat ?? new Keyboard();
   const follower = new Follower(run, keyboard, options);

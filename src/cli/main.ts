@@ -2,8 +2,10 @@
 import { Command, CommanderError } from 'commander';
 import { isNamed } from '../agents/errors.js';
 import { messageOf } from '../core/errors.js';
-import { loadDotEnv } from '../settings/settings.js';
+import { noAnswerNotice } from '../service/trouble.js';
+import { loadDotEnv, readSettings } from '../settings/settings.js';
 import { note } from './output.js';
+import { NO_ROOM, noteFullDisk } from './service-watch.js';
 import { approvalsVerb } from './verbs/approvals.js';
 import { cancelVerb } from './verbs/cancel.js';
 import { decideVerbs } from './verbs/decide.js';
@@ -24,6 +26,8 @@ import { upVerb } from './verbs/up.js';
 import { workerVerb } from './verbs/worker.js';
 
 const WRONG_CALL = 2;
+/** gRPC's "deadline exceeded" and "unavailable". */
+const NO_ANSWER_CODES = new Set([4, 14]);
 const GROUPS = {
   'Run:': [runVerb, resumeVerb, forkVerb],
   'Steer:': [sendVerb, approvalsVerb, decideVerbs, cancelVerb],
@@ -48,9 +52,13 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 
 /** What to tell the user of an error that is not a fault of ours. */
 async function explain(error: unknown): Promise<string | undefined> {
+  // The error may be that the settings cannot be read.
+  const isDiskFull = await noteFullDisk().catch(() => false);
   if (isNamed(error, 'UsageError')) return messageOf(error);
+  if (isDiskFull) return NO_ROOM;
   const { isGrpcServiceError } = await import('@temporalio/client');
   const refusal = [error, (error as Error).cause].find(isGrpcServiceError);
+  if (refusal && NO_ANSWER_CODES.has(refusal.code)) return noAnswerNotice(readSettings());
   return refusal && `The request to Temporal failed: ${refusal.details}. Check on it with: longhaul status`;
 }
 
@@ -63,4 +71,6 @@ try {
   if (!message) throw error;
   note(`longhaul: ${message}`);
   process.exitCode = WRONG_CALL;
+  // A request to a part that does not answer would keep the process alive.
+  setTimeout(() => process.stdout.write('', () => process.exit()), 100).unref();
 }

@@ -4,21 +4,28 @@ import { embeddedStatus, ensureWorker } from '../embedded/index.js';
 import { readSettings } from '../settings/settings.js';
 import type { CommonOptions } from './options.js';
 import { note } from './output.js';
+import { noteFullDisk, waitOutOutages, watchService } from './service-watch.js';
 
 /** Starts no worker. */
 export async function withClient(work: (client: Longhaul) => Promise<void>): Promise<void> {
-  const { connect } = await import('../client/index.js');
+  const [{ connect }] = await Promise.all([import('../client/index.js'), noteFullDisk()]);
   const client = await connect();
   const settings = readSettings();
   const status = settings.embedded ? await embeddedStatus(settings) : undefined;
   // The command that starts the first worker gives this notice for the last time.
   if (status?.server?.notice && !status.worker) note(status.server.notice, 'yellow');
-  await work(client).finally(() => client.close());
+  const done = new AbortController();
+  try {
+    await Promise.race([work(client), watchService(client.temporal, settings, done.signal)]);
+  } finally {
+    done.abort();
+    await client.close();
+  }
 }
 
 /**
  * With the embedded service, first sees to a worker: `launch` brings its code up to date, and `keep` only starts one
- * that is missing. `agents` is what it serves, the default first. Of the user's own workers that is not known.
+ * that is missing, if it can. `agents` is what it serves, the default first, and is not known of the user's own workers.
  */
 export async function withWorker(
   mode: 'launch' | 'keep',
@@ -29,6 +36,8 @@ export async function withWorker(
   const ready = settings.embedded ? ensureWorker(settings, { config, mode }) : undefined;
   const [worker] = await Promise.all([ready, import('../client/index.js')]);
   for (const notice of worker?.notices ?? []) note(notice, 'yellow');
+  // A command that gave up could not say whether its request was recorded.
+  waitOutOutages();
   await withClient((client) => work(client, worker?.agents));
 }
 

@@ -5,10 +5,15 @@ import { missingCredentials } from '../settings/credentials.js';
 import { differences } from './freshness.js';
 import { remembered } from './home.js';
 import type { LogFile } from './log-file.js';
-import type { ServedConfig, Shell, WorkerAnswer, WorkerRequest } from './protocol.js';
+import type { ServedConfig, Shell, WorkerAnswer, WorkerRequest, WorkerStatus } from './protocol.js';
 import type { ServerKeeper } from './server-keeper.js';
 import { Backoff } from './waiting.js';
 import { type Launch, WorkerProcess } from './worker-process.js';
+
+/** Blocked workers and their stand-ins, together. */
+const MOST_SERVING = 4;
+/** A worker that comes back must poll until it has met the retries of its calls, since only it has their results. */
+const CALM_MS = 15_000;
 
 interface Serving extends WorkerAnswer {
   process: WorkerProcess;
@@ -20,7 +25,10 @@ interface Serving extends WorkerAnswer {
 export class WorkerKeeper {
   /** What the latest worker was started with, and the next will be if that one dies. */
   launch?: Launch;
-  #serving?: Serving;
+  /** The worker in charge, and then those that were started because all before them were blocked. */
+  #serving: Serving[] = [];
+  #calm?: NodeJS.Timeout;
+  #retry?: NodeJS.Timeout;
   #stopping = false;
   readonly #alive = new Set<WorkerProcess>();
   /** The identities of dead workers whose activities nobody has released yet. */
@@ -34,8 +42,16 @@ export class WorkerKeeper {
     private readonly log: LogFile,
   ) {}
 
-  get status(): { pid: number } | null {
-    return this.#serving ? { pid: this.#serving.process.pid } : null;
+  get status(): WorkerStatus | null {
+    const [first] = this.#serving;
+    if (!first) return null;
+    const blocked = [...this.#alive].flatMap(({ pid, blocker }) => (blocker ? [{ pid, ...blocker }] : []));
+    const standIn = first.process.blocker && this.#ready && { pid: this.#ready.pid };
+    return { pid: first.process.pid, ...(blocked.length > 0 && { blocked, standIn }) };
+  }
+
+  get #ready(): WorkerProcess | undefined {
+    return this.#serving.find(({ process }) => !process.blocker)?.process;
   }
 
   ensure(request: WorkerRequest): Promise<WorkerAnswer> {
@@ -50,17 +66,22 @@ export class WorkerKeeper {
   async #keep(request: WorkerRequest): Promise<WorkerAnswer> {
     if (this.launch) checkUnderstands(this.launch.shell, request.shell);
     const launch = this.launch ?? { ...request, config: request.config ?? this.#configs()[0]?.path };
-    const { agents } = this.#serving ?? (await this.#start(launch));
-    return { agents, notices: [] };
+    try {
+      const { agents } = this.#serving[0] ?? (await this.#start(launch));
+      return { agents, notices: [] };
+    } catch (error) {
+      // These commands only need their request recorded, and a broken config is a reason to cancel.
+      return { agents: [], notices: [`${messageOf(error)}\nNo worker runs until that is mended. Then: longhaul up`] };
+    }
   }
 
   async #refresh(request: WorkerRequest): Promise<WorkerAnswer> {
     const held = await this.#heldShell(request);
     const launch = { ...request, shell: held ?? request.shell };
-    const fresh = this.#serving?.process.isWhatWouldStart(launch) ? this.#serving : undefined;
+    const fresh = this.#serving[0]?.process.isWhatWouldStart(launch) ? this.#serving[0] : undefined;
     if (fresh?.needsCredentials && !request.hasCredentials) throw missingCredentials();
     if (held) checkUnderstands(held, request.shell);
-    const { agents, notices } = fresh ?? (await this.#start(launch, request.hasCredentials));
+    const { agents, notices } = fresh ?? (await this.#replace(launch, request.hasCredentials));
     return { agents, notices: [...(fresh ? [] : notices), ...(held ? [heldNotice(held, request.shell)] : [])] };
   }
 
@@ -71,7 +92,19 @@ export class WorkerKeeper {
     return (await (await this.server.running()).api.hasOpenRuns()) ? current : undefined;
   }
 
-  /** The worker before it goes on serving until this one does, and for good if this one fails. */
+  /** The workers before it go on serving until this one does, and for good if this one fails. */
+  async #replace(launch: Launch, callerHasCredentials: boolean): Promise<Serving> {
+    const serving = await this.#start(launch, callerHasCredentials);
+    await this.#drainAllBut(serving);
+    return serving;
+  }
+
+  async #drainAllBut(kept: Serving): Promise<void> {
+    const others = this.#serving.filter((serving) => serving !== kept);
+    this.#serving = this.#serving.filter((serving) => serving === kept);
+    await Promise.all(others.map(({ process }) => process.drain()));
+  }
+
   async #start(launch: Launch, callerHasCredentials = true): Promise<Serving> {
     const earlier = this.#configs();
     const worker = this.#spawn(launch);
@@ -81,7 +114,7 @@ export class WorkerKeeper {
       const { agents, notices, configs } = await worker.serve((await this.server.running()).address);
       await this.#remember(configs);
       const serving = { process: worker, agents, notices, needsCredentials, since: performance.now() };
-      await this.#promote(serving);
+      this.#promote(serving);
       return serving;
     } catch (error) {
       await worker.stop(0);
@@ -91,28 +124,26 @@ export class WorkerKeeper {
 
   #spawn(launch: Launch): WorkerProcess {
     if (this.#stopping) throw new Error('The embedded service is stopping.');
-    const worker = new WorkerProcess(this.home, launch, this.log.linesOf('worker'));
+    const worker = new WorkerProcess(this.home, launch, this.log.linesOf('worker'), () => this.#review());
     this.#alive.add(worker);
     void worker.exited.then((how) => this.#ended(worker, how));
     return worker;
   }
 
-  async #promote(serving: Serving): Promise<void> {
+  #promote(serving: Serving): void {
     if (!this.#alive.has(serving.process)) throw new UsageError('The worker ended as it started. See: longhaul logs');
-    const previous = this.#serving;
-    this.#serving = serving;
+    this.#serving.push(serving);
     this.launch = serving.process.launch;
     this.log.write('supervisor', 'info', 'A worker is up', { pid: serving.process.pid, agents: serving.agents });
     this.#releaseDead();
-    await previous?.process.drain();
   }
 
   #ended(worker: WorkerProcess, how: string): void {
     this.#alive.delete(worker);
     if (this.#stopping) return;
-    const serving = this.#serving;
-    if (serving?.process === worker) {
-      this.#serving = undefined;
+    const serving = this.#serving.find(({ process }) => process === worker);
+    if (serving) {
+      this.#serving = this.#serving.filter((other) => other !== serving);
       this.#restart(`The worker ended (${how})`, this.#backoff.afterExit(performance.now() - serving.since));
     }
     if (worker.hasServed && worker.process.exitCode !== 0) this.#dead.push(worker.identity);
@@ -120,17 +151,28 @@ export class WorkerKeeper {
   }
 
   #releaseDead(): void {
-    if (this.#serving) for (const identity of this.#dead.splice(0)) this.#serving.process.recover(identity);
+    if (this.#ready) for (const identity of this.#dead.splice(0)) this.#ready.recover(identity);
   }
 
   #restart(reason: string, restartInMs: number): void {
     if (this.#stopping) return;
     this.log.write('supervisor', 'warn', reason, { restartInMs });
-    const attempt = () =>
-      this.#inTurn(async () => this.#serving ?? (this.launch && this.#start(this.launch))).catch((error: unknown) =>
-        this.#restart(messageOf(error), this.#backoff.afterFailedStart()),
-      );
-    setTimeout(() => void attempt(), restartInMs);
+    clearTimeout(this.#retry);
+    this.#retry = setTimeout(() => this.#review(), restartInMs);
+  }
+
+  /** Starts a worker if none can take work, and lets stand-ins go once no worker has been blocked for a while. */
+  #review(): void {
+    clearTimeout(this.#calm);
+    this.#calm = setTimeout(() => void this.#inTurn(() => this.#drainStandIns()), CALM_MS);
+    this.#inTurn(async () => {
+      if (this.launch && !this.#ready && this.#serving.length < MOST_SERVING) await this.#start(this.launch);
+    }).catch((error: unknown) => this.#restart(messageOf(error), this.#backoff.afterFailedStart()));
+  }
+
+  async #drainStandIns(): Promise<void> {
+    const [first] = this.#serving;
+    if (first && !this.#serving.some(({ process }) => process.blocker)) await this.#drainAllBut(first);
   }
 
   /** On disk the paths are relative, so that a project can be moved or copied. */

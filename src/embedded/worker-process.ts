@@ -6,8 +6,10 @@ import pTimeout from 'p-timeout';
 import { UsageError } from '../core/errors.js';
 import { Child } from './child.js';
 import { anyChanged, differences } from './freshness.js';
+import { parseEntry } from './log-file.js';
 import { WORKER_MAIN } from './orphans.js';
-import { fromSent, type FromWorker, type ServedConfig, type ToWorker, type WorkerRequest } from './protocol.js';
+import { BLOCKED, fromSent, UNBLOCKED } from './protocol.js';
+import type { Blocker, FromWorker, ServedConfig, ToWorker, WorkerRequest } from './protocol.js';
 
 const START_TIMEOUT_MS = 60_000;
 const DRAIN_ANSWER_MS = 3000;
@@ -21,17 +23,23 @@ type Report<Type> = Extract<FromWorker, { type: Type }>;
 export class WorkerProcess extends Child {
   readonly identity = `${this.pid}@${hostname()}`;
   hasServed = false;
+  /** Set while its main thread is held. */
+  blocker?: Blocker;
   readonly #stamps: Record<string, number> = {};
 
   constructor(
     home: string,
     readonly launch: Launch,
     onLine: (line: string) => void,
+    private readonly onBlockChange: () => void,
   ) {
     const { program, shell } = launch;
     const args = [join(program.dist, WORKER_MAIN), home, '--'];
     const env = { ...FEW_ARENAS, ...shell.env };
-    super(spawn(program.node, args, { cwd: shell.cwd, env, stdio: ['ignore', 'pipe', 'pipe', 'ipc'] }), onLine);
+    super(spawn(program.node, args, { cwd: shell.cwd, env, stdio: ['ignore', 'pipe', 'pipe', 'ipc'] }), (line) => {
+      onLine(line);
+      this.#hearWatchdog(line);
+    });
     this.process.on('message', (report: FromWorker) => {
       if (report.type === 'files') Object.assign(this.#stamps, report.stamps);
     });
@@ -63,6 +71,14 @@ export class WorkerProcess extends Child {
   /** Resolves once it takes no more work. A tool may block its event loop, so the wait is bounded. */
   async drain(): Promise<void> {
     await this.#ask({ type: 'drain' }, 'draining', DRAIN_ANSWER_MS).catch(() => {});
+  }
+
+  /** Only the main thread can send a message, so the watchdog speaks through the log. A tool may have begun the line. */
+  #hearWatchdog(line: string): void {
+    const { msg, runId, tool } = parseEntry(line.slice(line.lastIndexOf('{"level":'))) as Blocker & { msg?: string };
+    if (msg !== BLOCKED && msg !== UNBLOCKED) return;
+    this.blocker = msg === BLOCKED ? { runId, tool } : undefined;
+    this.onBlockChange();
   }
 
   async #ask<Type extends FromWorker['type']>(order: ToWorker, type: Type, timeoutMs: number): Promise<Report<Type>> {

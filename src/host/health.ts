@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
 import type { Client } from '@temporalio/client';
 import type { Worker } from '@temporalio/worker';
-import pTimeout from 'p-timeout';
 import { messageOf, UsageError } from '../core/errors.js';
+import { answers } from '../service/trouble.js';
 import type { ListenAddress } from '../settings/settings.js';
 
 const SERVICE_DEADLINE_MS = 2000;
@@ -33,10 +33,5 @@ export async function serveHealth({ host, port }: ListenAddress, worker: Worker,
 
 async function readinessOf(worker: Worker, client: Client): Promise<string> {
   if (worker.getState() !== 'RUNNING') return 'stopping';
-  const asked = client.workflowService
-    .describeNamespace({ namespace: client.options.namespace })
-    .catch(() => undefined);
-  // The client's own retries outlast a deadline on the call.
-  const answer = await pTimeout(asked, { milliseconds: SERVICE_DEADLINE_MS, message: false });
-  return answer ? 'ok' : 'service unreachable';
+  return (await answers(client, SERVICE_DEADLINE_MS)) ? 'ok' : 'service unreachable';
 }

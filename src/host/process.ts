@@ -1,3 +1,4 @@
+import { url as debuggerUrl } from 'node:inspector';
 import { isIPv6 } from 'node:net';
 import { setFlagsFromString } from 'node:v8';
 import type { Logger } from '@temporalio/common';
@@ -6,8 +7,9 @@ import { superviseUserCode } from '../activities/user-code.js';
 import { messageOf, UsageError } from '../core/errors.js';
 import type { ListenAddress } from '../settings/settings.js';
 import { createLogger } from '../telemetry/logger.js';
+import { watchCall } from './watchdog.js';
 
-/** Makes this process a worker's: the SDK logs through our logger, signals are the caller's, and no tool can end it. */
+/** Makes this process a worker's: the SDK logs through our logger, signals are the caller's, and tools are watched. */
 export function takeOverProcess(metricsAddress?: ListenAddress): Logger {
   // V8 would let garbage grow to several times the live heap, and keep that memory while runs only wait.
   setFlagsFromString('--heap-growing-percent=20 --max-semi-space-size=4');
@@ -27,7 +29,8 @@ export function takeOverProcess(metricsAddress?: ListenAddress): Logger {
   for (const output of [process.stdout, process.stderr]) output.on('error', () => {});
   process.on('unhandledRejection', (error) => logger.error('A promise was rejected and nothing handled it', { error }));
   process.on('uncaughtException', (error) => logger.error('An exception was thrown and nothing caught it', { error }));
-  superviseUserCode();
+  // A breakpoint in a tool would look like a block.
+  superviseUserCode((call) => (debuggerUrl() ? undefined : watchCall(call)));
   return logger;
 }
 

@@ -10,7 +10,7 @@ export interface Target {
   ui?: string;
 }
 
-const GRPC_PADDING = /\.?( Resolution note:)?\s*$/;
+const GRPC_PADDING = /^\d+ [A-Z_]+: |\.?( Resolution note:)?\s*$/g;
 
 /** Starts the embedded server if that is the target. */
 export async function findTarget(settings: Settings): Promise<Target> {

@@ -2,7 +2,7 @@ import { type ActivityInterceptorsFactory, type InjectedSinks, Runtime } from '@
 import type { Outcome } from '../core/log.js';
 import type { Timeline } from '../core/timeline.js';
 import type { Traces } from './traces.js';
-import { spendIn, type StepWork, workOf } from './work.js';
+import { spendIn, type StepWork, workByActivity, workOf } from './work.js';
 
 export interface Telemetry {
   interceptor: ActivityInterceptorsFactory;
@@ -68,6 +68,7 @@ function observeActivities(traces: Traces | undefined): ActivityInterceptorsFact
         async execute(input, next) {
           work = workOf(context.info, input.args[0]);
           if (!work) return next(input);
+          workByActivity.set(context, work);
           const began = Date.now();
           const attempt = () => next(input) as Promise<Outcome>;
           // The SDK logs an attempt that fails.

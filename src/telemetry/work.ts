@@ -1,4 +1,4 @@
-import type { Info } from '@temporalio/activity';
+import type { Context, Info } from '@temporalio/activity';
 import type { Outcome } from '../core/log.js';
 import type { Spend } from '../core/prices.js';
 import { activityType, type ToolTask } from '../core/protocol.js';
@@ -10,6 +10,8 @@ export interface StepWork {
   callId?: string;
   tool?: string;
 }
+
+export const workByActivity = new WeakMap<Context, StepWork>();
 
 export function workOf(info: Info, argument: unknown): StepWork | undefined {
   const task = argument as ToolTask;

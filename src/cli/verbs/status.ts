@@ -17,10 +17,12 @@ export function statusVerb(program: Command): void {
 
 function partsOf({ embedded, supervisor, server, worker }: ServiceStatus): string[] {
   const pidOf = (part: { pid?: number } | null) => part?.pid && `pid ${part.pid}`;
+  const isBlocked = worker?.blocked?.some(({ pid }) => pid === worker.pid);
   const rows = [
     embedded && ['Supervisor', pidOf(supervisor)],
     ['Server', server && [server.address, pidOf(server)].filter(Boolean).join(', ')],
-    ['Worker', worker?.identities?.join(', ') ?? pidOf(worker)],
+    ['Worker', worker?.identities?.join(', ') ?? (isBlocked ? `${pidOf(worker)}, blocked` : pidOf(worker))],
+    worker?.standIn && ['Stand-in', pidOf(worker.standIn)],
     server?.ui && ['UI', server.ui],
   ];
   return rows.filter(Array.isArray).map(([name, state]) => `${`${name}`.padEnd(12)}${state ?? 'not running'}`);
