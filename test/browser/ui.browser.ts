@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { chromium } from 'playwright-core';
 import which from 'which';
 import { connect } from '../../src/client/index.js';
+import { RunReader } from '../../src/history/reader.js';
 import { apiError, sequence, text, toolCall } from '../../src/testing/index.js';
 import { openProject, until } from '../embedded/project.js';
 
@@ -177,7 +178,8 @@ test('a decision that is sent as a signal approves the call', async () => {
   await run.wait();
   await visit(run);
   await openMenuItem('Send a Signal');
-  await dialog().getByRole('textbox', { name: 'Signal name' }).fill('decision');
+  await button('Select a signal', dialog()).click();
+  await dialog().getByRole('option', { name: 'decision' }).click();
   const data = dialog().locator('.cm-content[contenteditable=true]');
   await data.fill(JSON.stringify({ callId: 'toolu_8', approved: true }));
   await data.blur();
@@ -185,6 +187,8 @@ test('a decision that is sent as a signal approves the call', async () => {
   await button('Submit', dialog()).click();
   await until(async () => (await run.report()).status === 'completed');
   expect((await run.report()).steps[0].calls[0]).toMatchObject({ result: 'Closed.', decisions: [{ approved: true }] });
+  const { log } = (await new RunReader(client.temporal, run.id).snapshot()).current;
+  expect(log.find(({ entry }) => entry.type === 'decided').entry).toHaveProperty('proof');
 });
 
 async function openMenuItem(name) {
