@@ -10,7 +10,7 @@ import { dataConverterFor } from '../../src/payloads/converter.js';
 import { approvalKeyPath, approvalVerifier } from '../../src/settings/approval-proof.js';
 import { settingsFrom } from '../../src/settings/settings.js';
 import { sequence, toolCall } from '../../src/testing/index.js';
-import { openProject } from './project.js';
+import { openProject, until } from './project.js';
 
 const CONFIG = `
   import { defineAgent, defineTool } from 'longhaul';
@@ -61,6 +61,17 @@ test.each([
   const { proof } = log.find(({ entry }) => entry.type === 'decided').entry;
   const call = { runId: run.id, callId: DECISION.callId, tool: 'pay', input: { cents: 5 } };
   expect(approvalVerifier(settings)(call, proof)).toBe(true);
+});
+
+test("an approval at the server's own port has no proof, so the call asks again", async () => {
+  project.model.play(sequence([toolCall('pay', {}, DECISION.callId)]));
+  const run = await client.start('main', 'go');
+  await run.wait();
+  const direct = Connection.lazy({ address: `127.0.0.1:${JSON.parse(project.read('.longhaul/ports.json')).direct}` });
+  await new Client({ connection: direct }).workflow.getHandle(run.id).signal('decision', DECISION);
+  await direct.close();
+  await until(async () => (await run.report()).approvals[0]?.callId === `${DECISION.callId}#2`);
+  expect((await run.report()).steps[0].calls[0].result).toBeUndefined();
 });
 
 test('the key is private', () => {
