@@ -152,3 +152,76 @@ test('a limit in dollars is refused for a model without a price', async () => {
   const batch = await s.client.startBatch(local, tickets(2), { budget: { usd: 5 } });
   expect((await batch.wait()).error).toMatchObject({ type: 'InvalidAgent', message: expect.stringMatching(/price/) });
 });
+
+const refundFirst = (request) =>
+  toolResults(request).length ? close(request) : [toolCall('refund', { tag: 'gated' })];
+const idsIn = async (batch) => (await s.client.list({ batch, limit: 100 })).map(({ id }) => id);
+
+test('a filter matches one batch exactly', async () => {
+  s.model.play(close);
+  const ids = ['refunds', 'Refunds', 'refunds/disputed', 'ref_nds'];
+  for (const id of ids) await (await s.client.startBatch(agent, [id], { id })).wait();
+  await until(async () => (await idsIn('ref_nds')).length);
+  const titles = await Promise.all(
+    [...ids, ''].map(async (batch) => (await s.client.list({ batch })).map(({ title }) => title)),
+  );
+  expect(titles).toEqual([...ids.map((id) => [id]), []]);
+});
+
+test('a second launch with another agent is refused', async () => {
+  s.model.play(close);
+  await (await s.client.startBatch(undefined, ['a'], { id: 'twice' })).wait();
+  await until(async () => (await s.client.list({ batch: 'twice', agent: 'main' })).length);
+  await expect(s.client.startBatch(boss, ['a'], { id: 'twice' })).rejects.toThrow(/belongs to the agent main/);
+});
+
+test("a run that is resumed by its own id spends its batch's budget, unless it is given another", async () => {
+  s.model.play(() => ({ content: [], stop_reason: 'refusal', usage: DOLLAR }));
+  const batch = await s.client.startBatch(agent, ['one'], { budget: { usd: 2.5 } });
+  await batch.wait();
+  const run = s.client.get((await reportsOf(batch))[0].id);
+  s.model.play(() => ({ content: [toolCall('look', { tag: 'x' })], usage: DOLLAR }));
+  await run.resume();
+  expect(await run.wait()).toMatchObject({ error: { type: 'BudgetExceeded' }, usage: { usd: 3 } });
+  expect(await batch.wait()).toMatchObject({ status: 'failed', usd: 3 });
+  await run.resume({ budget: { usd: 5 } });
+  expect((await run.wait()).usage.usd).toBe(5);
+});
+
+test("a broken stream that costs more than a run's share does not fail it", async () => {
+  const broken = { content: [text('x')], fault: 'overloaded', usage: { input_tokens: 100_000 } };
+  s.model.play((request, n) => (n < 3 ? broken : close(request)));
+  const { counts } = await (await s.client.startBatch(agent, ['one'], { concurrency: 100, budget: { usd: 2 } })).wait();
+  expect(counts.completed).toBe(1);
+});
+
+test('cancel reaches the runs that a stopped batch left open', async () => {
+  s.model.play((request) =>
+    promptOf(request) === 'waits' ? refundFirst(request) : apiError(402, 'billing_error', 'No'),
+  );
+  const batch = await s.client.startBatch(agent, ['waits', 'fails'], { concurrency: 1 });
+  await until(
+    async () => (await batch.progress()).status === 'failed' && (await s.client.approvals({ batch: batch.id })).length,
+  );
+  expect(await batch.cancel()).toBe('cancelled');
+  expect((await reportsOf(batch)).map(({ status }) => status)).toEqual(['cancelled', 'failed']);
+});
+
+test('it notices a waiting run that was terminated', async () => {
+  s.model.play(refundFirst);
+  const batch = await s.client.startBatch(agent, ['one']);
+  await batch.wait();
+  await s.temporal.workflow.getHandle((await reportsOf(batch))[0].id).terminate();
+  await until(async () => (await batch.progress()).status === 'completed');
+  expect((await batch.progress()).counts.cancelled).toBe(1);
+});
+
+test.each([[undefined], [{ prompts: ['a'] }], [{ items: ['a'] }], [{ items: [], concurrency: 0, usd: 1 }]])(
+  'the input %j, which no client checked, fails with its cause',
+  async (input) => {
+    const options = { workflowId: crypto.randomUUID(), taskQueue: 'longhaul', args: [input] };
+    await expect(s.temporal.workflow.execute('agentBatch', options)).rejects.toMatchObject({
+      cause: { type: 'InvalidInput' },
+    });
+  },
+);

@@ -3,7 +3,7 @@ import { defineAgent, subagent } from '../../src/index.js';
 import { replay } from '../../src/replay/index.js';
 import { apiError, sequence, text, toolCall } from '../../src/testing/index.js';
 import { startStack, until } from '../support/stack.js';
-import { puppet, triesOf } from '../support/tools.js';
+import { DOLLAR, puppet, triesOf } from '../support/tools.js';
 
 const tools = [puppet('charge'), puppet('refund', { needsApproval: true }), puppet('look', { idempotent: true })];
 const agent = defineAgent({ name: 'main', tools: [...tools, subagent(defineAgent({ name: 'helper', tools }))] });
@@ -92,4 +92,11 @@ test('a sub-agent that starts over asks before its side effects', async () => {
   await reset(run, (event) => event.startChildWorkflowExecutionInitiatedEventAttributes, [call('charge', 'inner')]);
   const { approvals } = await s.settle(run, 'waiting');
   expect([approvals, triesOf('inner').length]).toMatchObject([[{ tool: 'charge', reason: 'reset' }], 1]);
+});
+
+test('the steps that a Reset drops still count in the spend', async () => {
+  const step = { content: call('look', 'paid for'), usage: DOLLAR };
+  const run = await finished(step, step, { content: [text('First.')], usage: DOLLAR });
+  await reset(run, schedules('runTool'), [{ content: [text('Second.')], usage: DOLLAR }]);
+  expect((await s.settle(run)).usage.usd).toBe(4);
 });

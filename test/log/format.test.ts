@@ -1,0 +1,33 @@
+import { FORMAT, readCheckpoint, readOutcome, writeOutcome } from '../../src/core/format.js';
+import { saveState } from '../../src/core/saved-state.js';
+import { emptyState, stateOf } from '../../src/core/state.js';
+
+test('an outcome of a newer format is refused, whatever its type', () => {
+  for (const type of ['reply', 'opened', 'invented']) {
+    expect(() => readOutcome({ type, format: FORMAT + 1 })).toThrow(/newer longhaul.*Upgrade/);
+  }
+});
+
+test('an outcome of format 1, which names no format, reads as it is', () => {
+  const sleep = { type: 'sleep', step: 1, index: 0, until: 5, ref: 'a' };
+  expect(readOutcome(sleep)).toEqual(sleep);
+});
+
+test('an upgrade is stored in the one shape that 0.1.0 checks, and keeps the frozen agent', () => {
+  const stored = writeOutcome({ type: 'upgraded', format: FORMAT, ref: 'a' });
+  const opened = { type: 'opened', spec: { format: 1, name: 'old' }, service: {} };
+  expect(stored).toMatchObject({ type: 'opened', spec: { format: FORMAT } });
+  expect(stateOf([opened, stored].map(readOutcome))).toMatchObject({ format: FORMAT, spec: { name: 'old' } });
+});
+
+test('what format 1 kept of broken streams reaches the log', () => {
+  const wasted = { inputTokens: 1, outputTokens: 1, usd: 2 };
+  expect(readCheckpoint({ failures: 1, wasted }).ifCutOff).toEqual({ type: 'wasted', spend: wasted });
+});
+
+test('only the fields of the stored format pass to the next execution', () => {
+  const saved = saveState({ ...emptyState(), invented: 1, failure: { type: 'Billing' } });
+  expect(Object.keys(saved).sort().join(' ')).toBe(
+    'askedIds budget budgetSteps calls chat context guarded inbox interrupted key pauses repeatKeys requests serverCallOpen service setbacks spend step title',
+  );
+});

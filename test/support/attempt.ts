@@ -1,0 +1,11 @@
+import { payloadLimits } from '../../src/core/size.js';
+
+/** An attempt without Temporal, for the pipelines. */
+export const plainAttempt = (more = {}) => ({
+  runId: 'run',
+  signal: new AbortController().signal,
+  limits: payloadLimits(true),
+  checkpoint: {},
+  heartbeat: () => {},
+  ...more,
+});
