@@ -11,7 +11,7 @@ import { isEncrypting } from '../payloads/converter.js';
 import { ActivityAttempt } from './attempt.js';
 import { recoverCheckpoint } from './fence.js';
 import { bytesOf } from './logs.js';
-import { sanitise } from './secrets.js';
+import { sanitise } from '../settings/sanitise.js';
 
 const MAX_FAULTS = 5;
 

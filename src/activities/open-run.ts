@@ -11,7 +11,7 @@ import { fatal } from '../model/errors.js';
 import { describeAgent, listTools, priceAgent } from '../model/spec.js';
 import type { ActivityAttempt } from './attempt.js';
 import { isSealed } from './attempts.js';
-import { sanitise } from './secrets.js';
+import { sanitise } from '../settings/sanitise.js';
 
 const LISTING_TRIES = 4;
 

@@ -1,4 +1,4 @@
-import { runUserCode } from '../activities/user-code.js';
+import { runUserCode } from './user-code.js';
 
 export class TimeoutError extends Error {
   override readonly name = 'TimeoutError';

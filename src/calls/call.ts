@@ -1,4 +1,4 @@
-import { sanitise } from '../activities/secrets.js';
+import { sanitise } from '../settings/sanitise.js';
 import type { Agent } from '../agents/agent.js';
 import type { ToolContext } from '../agents/tool.js';
 import { backOff } from '../core/backoff.js';

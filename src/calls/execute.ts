@@ -1,4 +1,4 @@
-import { sanitise } from '../activities/secrets.js';
+import { sanitise } from '../settings/sanitise.js';
 import { isNamed } from '../agents/errors.js';
 import { type Directive, directiveOf } from '../agents/returns.js';
 import { TimeoutError, within } from '../agents/timeout.js';

@@ -1,7 +1,7 @@
 /** Makes whatever a tool gives safe for the log and for the API, once, on entry. */
 import { inspect } from 'node:util';
 import { configure } from 'safe-stable-stringify';
-import { sanitise } from '../activities/secrets.js';
+import { sanitise } from '../settings/sanitise.js';
 import { directiveOf } from '../agents/returns.js';
 import type { Attempt } from '../core/attempt.js';
 import { type Claim, type Result, type ResultBlock, type ResultContent, placeOf, textOf } from '../core/log.js';

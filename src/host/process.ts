@@ -3,7 +3,7 @@ import { isIPv6 } from 'node:net';
 import { setFlagsFromString } from 'node:v8';
 import type { Logger } from '@temporalio/common';
 import { makeTelemetryFilterString, Runtime } from '@temporalio/worker';
-import { superviseUserCode } from '../activities/user-code.js';
+import { superviseUserCode } from '../agents/user-code.js';
 import { messageOf, UsageError } from '../core/errors.js';
 import type { ListenAddress } from '../settings/settings.js';
 import { createLogger } from '../telemetry/logger.js';

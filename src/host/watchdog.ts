@@ -2,7 +2,7 @@
 import { createHook } from 'node:async_hooks';
 import { Worker } from 'node:worker_threads';
 import { asyncLocalStorage as activities } from '@temporalio/activity';
-import { currentUserCall, type UserCall } from '../activities/user-code.js';
+import { currentUserCall, type UserCall } from '../agents/user-code.js';
 import { workByActivity } from '../telemetry/work.js';
 import { BEATS, type CallNews, ON_THREAD, TICK_MS } from './blocks.js';
 

@@ -2,7 +2,7 @@ import Anthropic from '@anthropic-ai/sdk';
 import type { Agent, ModelClient } from '../agents/agent.js';
 import type { AgentSpec } from '../core/spec.js';
 import type { ModelRequest } from '../core/request.js';
-import { noteKeysOf } from '../activities/secrets.js';
+import { noteKeysOf } from '../settings/sanitise.js';
 import { networkDispatcher } from '../settings/network.js';
 
 type Limits = AgentSpec['limits'];

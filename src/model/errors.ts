@@ -1,5 +1,5 @@
 import type { APIError } from '@anthropic-ai/sdk';
-import { sanitise } from '../activities/secrets.js';
+import { sanitise } from '../settings/sanitise.js';
 import { causesOf, explain, messageOf, type RunErrorType } from '../core/errors.js';
 import { type Discarded, isThinking, type Overflow, type Retired } from '../core/log.js';
 import { turnsOf } from '../core/request.js';
@@ -24,7 +24,7 @@ const STATUS_OF_TYPE: Record<string, number> = {
   overloaded_error: 529,
 };
 const BLOCK_PATH = /messages\.(\d+)\.content\.(\d+)(?:\.(?:tool_result\.)?content\.(\d+))?/g;
-const UNSENDABLE_KEY = /ByteString|invalid header value|not a legal HTTP header/i;
+const UNSENDABLE_KEY = /header contains .* invalid character|ByteString/;
 const NETWORK_CODES =
   /^(E(CONN|NET|HOST)[A-Z]+|EPIPE|ETIMEDOUT|ENOTFOUND|EADDRNOTAVAIL|EMFILE|EAI_\w+|UND_ERR_(SOCKET|CLOSED|\w+_TIMEOUT|RES_CONTENT_LENGTH_MISMATCH)|ERR_HTTP2_\w+)$/;
 const BROKEN_OFF = /^((the )?(stream|request) ended without|Proxy response \(5\d\d\))/i;

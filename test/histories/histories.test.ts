@@ -14,12 +14,23 @@ function saved(name) {
   return (file.endsWith('.gz') ? gunzipSync(bytes) : bytes).toString();
 }
 
-const EXECUTIONS = { 'sub-agent': 2, 'continue-as-new': 2, resume: 2, fork: 2, batch: 3 };
+const EXECUTIONS = {
+  'sub-agent': 2,
+  'continue-as-new': 2,
+  resume: 2,
+  fork: 2,
+  batch: 3,
+  'format-2-approval': 2,
+  'format-2-withheld-call': 2,
+  'format-2-reopened-batch': 3,
+};
+/** Runs and batches of 0.1.0 under a random script, with random approvals, messages, cancels and resumes. */
+const RANDOM_RUNS = 'format-1-random-runs';
 const names = Object.keys(scenarios);
 
 test('every saved history still replays', async () => {
   // As one export, since starting a replayer takes longer than all of these.
-  const executions = names.flatMap((name) => JSON.parse(saved(name)).executions);
+  const executions = [...names, RANDOM_RUNS].flatMap((name) => JSON.parse(saved(name)).executions);
   const replayed = await replay(Readable.from([JSON.stringify({ executions })]), { dataConverter: {} });
   expect([replayed.divergence, replayed.executions]).toEqual([undefined, executions.length]);
 });
@@ -31,5 +42,5 @@ test.each(names)('a saved history still reads as it did: %s', async (name) => {
 });
 
 test('no saved history names a host or a path', () => {
-  expect(names.filter((name) => /\d@\w|node_modules|\.[jt]s:\d/.test(saved(name)))).toEqual([]);
+  expect([...names, RANDOM_RUNS].filter((name) => /\d@\w|node_modules|\.[jt]s:\d/.test(saved(name)))).toEqual([]);
 });

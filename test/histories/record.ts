@@ -1,4 +1,4 @@
-// npm run record-histories [NAME...]. A history that stops replaying means runs in flight would stop too: record it
+// npm run record-histories NAME.... A history that stops replaying means runs in flight would stop too: record it
 // again only if no release could have written it.
 import { writeFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
@@ -42,7 +42,7 @@ async function recordExample() {
 
 try {
   const known = [...Object.keys(scenarios), EXAMPLE];
-  for (const name of process.argv.length > 2 ? process.argv.slice(2) : known) {
+  for (const name of process.argv.slice(2)) {
     if (!known.includes(name)) throw new Error(`There is no scenario ${name}. Name one of: ${known.join(', ')}`);
     await (name === EXAMPLE ? recordExample() : recordScenario(name));
     console.log(`Recorded ${name}`);

@@ -130,6 +130,36 @@ export const scenarios = {
     output: { degrees: 34 },
     steps: [{}, {}],
   }),
+  'format-2-retry': scenario(
+    'look',
+    [{ content: [text('Half')], fault: 'cut' }, [call('look', { tag: 'x', throws: 'retryable', succeedsAt: 2 })]],
+    calls({ result: 'x ok', attempts: 2 }),
+  ),
+  'format-2-approval': scenario(
+    'lead',
+    [[call('helper', { prompt: 'Refund it.' })], [call('refund', { tag: 'x' }, 'call_2')], [text('Refunded.')]],
+    calls({ result: 'Refunded.' }),
+    onceIdle((run) => run.approve('call_2', by)),
+  ),
+  'format-2-withheld-call': scenario(
+    'refund',
+    [[call('refund', { tag: 'x' })]],
+    calls({ isError: true }),
+    onceIdle((run) => run.cancel().then(() => run.send('Do not.'))),
+  ),
+  'format-2-reopened-batch': {
+    expected: [{ status: 'completed' }],
+    async play(s, id) {
+      s.model.play((_request, index) => (index === 0 ? { content: [], stop_reason: 'refusal' } : [text('Done.')]));
+      const batch = await s.client.startBatch('plain', ['one'], { id });
+      await batch.wait();
+      const run = s.client.get((await batch.reports().next()).value.id);
+      await run.resume();
+      await run.wait();
+      await batch.wait();
+      return id;
+    },
+  },
   batch: {
     expected: [{ status: 'completed' }, { status: 'completed' }],
     async play(s, id) {

@@ -5,7 +5,7 @@ function runHost(body: string) {
   const program = `
     import { exit } from 'node:process';
     import { setTimeout as sleep } from 'node:timers/promises';
-    import { runUserCode, superviseUserCode } from './dist/activities/user-code.js';
+    import { runUserCode, superviseUserCode } from './dist/agents/user-code.js';
     async function call(work) {
       const controller = new AbortController();
       controller.signal.onabort = () => console.log(controller.signal.reason.message);

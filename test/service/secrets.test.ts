@@ -43,7 +43,7 @@ test('hides the secrets of .env and of the environment, and nothing else', () =>
   const script = `
     const { sanitise } = await import(process.argv[1]);
     console.log(JSON.stringify(JSON.parse(process.argv[2]).map(([text]) => [text, sanitise(text)])));`;
-  const module = new URL('../../dist/activities/secrets.js', import.meta.url).href;
+  const module = new URL('../../dist/settings/sanitise.js', import.meta.url).href;
   const args = ['--input-type=module', '-e', script, module, JSON.stringify(cases)];
   const env = { GITHUB_TOKEN: 'made-up-exported' };
   expect(JSON.parse(execFileSync(process.execPath, args, { cwd, env, encoding: 'utf8' }))).toEqual(cases);

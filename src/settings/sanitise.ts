@@ -1,4 +1,4 @@
-import { noteSecret, redact } from '../settings/secrets.js';
+import { noteSecret, redact } from './secrets.js';
 
 export function noteKeysOf(client: object): void {
   for (const field of ['apiKey', 'authToken']) {
