@@ -9,7 +9,7 @@ import type { RunReport, RunStatus } from '../core/report.js';
 import { payloadLimits } from '../core/size.js';
 import { type Budget, DEFAULT_BUDGET } from '../core/spec.js';
 import { readBatch, startBatch } from '../history/batch.js';
-import { converterOf, describe, isTransient } from '../history/live.js';
+import { converterOf, describe, isOpen, isTransient } from '../history/live.js';
 import { type ExecutionInfo, readMemo } from '../history/payloads.js';
 import { checkBudget, checkId, type Link, newId, rideOut, urlOf } from './link.js';
 import { listRuns, readStatus } from './list.js';
@@ -104,10 +104,15 @@ export class BatchHandle {
   /** In the order of the prompts. A run that has not started, or cannot be read, has no report. */
   async *reports(): AsyncGenerator<BatchItem & { report?: RunReport; unreadable?: string }> {
     const { items } = await this.#input();
+    const hasEnded = !!(await this.#describe()).closeTime;
     const read = async (item: BatchItem) => {
-      const exists = await describe(this.#link.temporal, item.id);
+      const description = await describe(this.#link.temporal, item.id);
+      const run = new RunHandle(this.#link, item.id);
       try {
-        return { ...item, report: exists && (await new RunHandle(this.#link, item.id).report()) };
+        // A run tells its batch of its end just before it closes.
+        if (hasEnded && description && isOpen(description))
+          await run.wait({ signal: AbortSignal.timeout(1000), lastSteps: 0 }).catch(() => 'it goes on by itself');
+        return { ...item, report: description && (await run.report()) };
       } catch (error) {
         if (isTransient(error)) throw error;
         return { ...item, unreadable: messageOf(error) };

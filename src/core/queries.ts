@@ -3,7 +3,7 @@ import { dollars } from './prices.js';
 import type { Request } from './requests.js';
 import { CHARS_PER_TOKEN, sizeOf } from './size.js';
 import type { AgentSpec, Budget } from './spec.js';
-import type { RunState } from './state.js';
+import { callAt, type RunState } from './state.js';
 
 /** Keeps a request with many images under every back end's cap on its size. */
 const MAX_CONTEXT_BYTES = 20e6;
@@ -13,7 +13,8 @@ export function specOf(state: RunState): AgentSpec {
   return state.spec;
 }
 
-export const pendingRequests = (state: RunState): Request[] => state.requests.filter(({ decision }) => !decision);
+export const pendingRequests = (state: RunState): Request[] =>
+  state.requests.filter((request) => !request.decision && !callAt(state, request)?.withheld);
 
 export const turnIsOver = (state: RunState): boolean => state.stop === 'answer' && state.inbox.length === 0;
 

@@ -39,6 +39,8 @@ export interface OpenCall extends CallPlace {
   approval?: CallApproval;
   /** What its sub-agent has added to the run's totals. */
   spent?: Pick<Spent, 'spend' | 'steps'>;
+  /** The run stopped with this call open, and a message has come since. The call goes no further. */
+  withheld?: true;
 }
 
 /** All that the loop decides by. It holds no transcript, so it stays small however long the run gets. */
@@ -130,10 +132,8 @@ export function apply(state: RunState, entry: Entry): void {
       return;
     case 'begun':
       return begin(state, entry);
-    case 'opened': {
-      const { spec, service } = entry;
-      return void Object.assign(state, { format: spec.format, agent: spec.name, spec, service });
-    }
+    case 'opened':
+      return open(state, entry);
     case 'upgraded':
       return void (state.format = entry.format);
     case 'message':
@@ -184,6 +184,13 @@ function begin(state: RunState, { execution, input, wasReset }: Begun): void {
   Object.assign(state, { setbacks: 0, pauses: 0, outage: undefined, failure: undefined });
   state.context.overflowed &&= state.context.compactable;
   if (input.prompt !== undefined) state.inbox.push(input.prompt.toWellFormed());
+  for (const call of state.calls) call.withheld = state.inbox.length > 0 || undefined;
+}
+
+function open(state: RunState, { spec, service }: Opened): void {
+  Object.assign(state, { format: spec.format, agent: spec.name, spec, service });
+  // In format 1 the open calls ran first, whatever message waited.
+  if (spec.format < 2) for (const call of state.calls) delete call.withheld;
 }
 
 /** A fork keeps the conversation and nothing that belongs to the original: not its bill, mail, decisions or keys. */

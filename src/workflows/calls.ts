@@ -60,7 +60,7 @@ async function answerTogether(run: Run, queue: OpenCall[], portion: Portion): Pr
 
 /** Takes a call through its phases until it has a result. A sub-agent that has spent its share leaves it open. */
 async function answer(run: Run, call: OpenCall, { room, share }: Portion): Promise<void> {
-  if (run.withheld.has(call) && isFormat2()) await withhold(run, call, room);
+  if (call.withheld) await withhold(run, call, room);
   // A sub-agent that an earlier round left must be looked up again.
   else if (call.phase?.type === 'delegated') await runTool(run, call, room);
   while (run.state.calls.includes(call) && !run.failing) {

@@ -32,7 +32,6 @@ export async function openRun(run: Run): Promise<void> {
   publish(run);
   // Temporal has kept any earlier signals until now, when there is a state to add them to.
   listen(run);
-  if (!input.from?.seamless && state.inbox.length > 0) run.withheld = new Set(state.calls);
 }
 
 async function describeAgent(run: Run): Promise<void> {

@@ -31,7 +31,8 @@ export function publish(run: Run, { ended = false } = {}): void {
     batch: state.batch ?? input.batch,
   };
   upsertMemo({ longhaul: memo });
-  if (!state.service.searchable || (ended && !needsPerson(state))) return;
+  const mayShowAsWaiting = needsPerson(state) || state.requests.some(({ decision }) => !decision);
+  if (!state.service.searchable || (ended && !mayShowAsWaiting)) return;
   upsertSearchAttributes([
     { key: agentAttribute, value: state.agent ?? null },
     { key: waitingAttribute, value: waiting },

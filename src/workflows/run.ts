@@ -21,8 +21,6 @@ export class Run {
   readonly answering = new Set<OpenCall>();
   /** Set when a call fails the run, so that the others stop waiting. */
   failing = false;
-  /** The calls that were open when the run stopped, if a message has come since. */
-  withheld = new Set<OpenCall>();
   pagesCarried = 0;
   reportedUsd = 0;
   #cursor: Cursor = { turn: 0, added: [] };

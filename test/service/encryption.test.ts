@@ -61,7 +61,7 @@ async function converse(fleet, settings) {
   const describe = () => client.temporal.workflow.getHandle('talk').describe();
   await until(async () => JSON.stringify(await heartbeatOf(client, await describe())).includes(`${WORD} progress`));
   const { raw } = await describe();
-  const [{ lastFailure, heartbeatDetails }] = raw.pendingActivities;
+  const [{ heartbeatDetails }] = raw.pendingActivities;
   fleet.write('go');
   const [{ callId }] = (await run.wait()).approvals;
   await run.send(`${WORD} message`);
@@ -79,7 +79,6 @@ async function converse(fleet, settings) {
   expect(readdirSync(join(fleet.directory, 'payloads'))).not.toEqual([]);
   return {
     histories: histories.map((history) => bytes(History, history)).join(),
-    failure: lastFailure.message,
     heartbeat: bytes(Description, { pendingActivities: [{ heartbeatDetails }] }),
     summary: bytes(Description, { executionConfig: raw.executionConfig }),
     memo: bytes(Description, { workflowExecutionInfo: { memo } }),
@@ -105,7 +104,7 @@ describe('without a key', () => {
   afterAll(() => fleet.close());
 
   test('the conversation is in Temporal, but not in search attributes, logs or traces', async () => {
-    const inTemporal = ['histories', 'failure', 'heartbeat', 'summary', 'memo', 'payloads', 'database'];
+    const inTemporal = ['histories', 'heartbeat', 'summary', 'memo', 'payloads', 'database'];
     expect(holding(await converse(fleet, {}), WORD)).toEqual(inTemporal);
   });
 
