@@ -1,11 +1,11 @@
 import { NativeConnection, Worker, type WorkerOptions, type WorkerPlugin } from '@temporalio/worker';
-import { dataConverterFor } from './payloads/converter.js';
-import { agentPlugin, type AgentPluginOptions } from './plugin/index.js';
-import { findTarget, unreachable } from './service/target.js';
+import { findTarget, unreachable } from './client/service/target.js';
+import { dataConverterFor } from './history/payloads/converter.js';
 import { readSettings, type Settings } from './settings/settings.js';
+import { agentPlugin, type AgentPluginOptions } from './worker/plugin.js';
 
-export { createLogger } from './telemetry/logger.js';
-export { agentPlugin, type AgentPluginOptions } from './plugin/index.js';
+export { createLogger } from './worker/telemetry/logger.js';
+export { agentPlugin, type AgentPluginOptions } from './worker/plugin.js';
 
 export interface CreateWorkerOptions extends AgentPluginOptions, Partial<WorkerOptions> {}
 

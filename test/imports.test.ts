@@ -1,31 +1,71 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { dirname, join, relative, sep } from 'node:path';
+import { basename, dirname, join, relative, sep } from 'node:path';
 
 const page = readFileSync('docs/architecture.md', 'utf8');
-const layers = [...page.slice(page.indexOf('## The folders')).matchAll(/^\| `([\w.]+)`/gm)].map(([, name]) => name);
+const folders = [...page.slice(page.indexOf('## The folders')).matchAll(/^\| `([\w.]+)`/gm)].map(([, name]) => name);
 
-const layerOf = (file) => relative('src', file).split(sep)[0].replace(/\.js$/, '.ts');
+/** `batch/` has a file for each layer that batches need. */
+const BATCH_LAYERS = {
+  'protocol.ts': 'log',
+  'scheduler.ts': 'log',
+  'lender.ts': 'workflows',
+  'workflow.ts': 'workflows',
+  'history.ts': 'history',
+  'activities.ts': 'activities',
+  'handle.ts': 'client',
+};
 
-const imports = readdirSync('src', { recursive: true })
+function findLayer(file) {
+  const [folder] = relative('src', file).split(sep);
+  return folder === 'batch' ? BATCH_LAYERS[basename(file)] : folder.replace('worker.ts', 'worker');
+}
+
+const sources = readdirSync('src', { recursive: true })
   .filter((name) => name.endsWith('.ts'))
-  .map((name) => join('src', name))
-  .flatMap((file) =>
-    [...readFileSync(file, 'utf8').matchAll(/(?:from |import\()'(\.[^']+\.js)'/g)].map(([, path]) => ({
-      file,
-      from: layerOf(file),
-      to: layerOf(join(dirname(file), path)),
-    })),
+  .map((name) => join('src', name));
+
+const importsIn = (file) =>
+  [...readFileSync(file, 'utf8').matchAll(/(?:from |import\()'(\.[^']+)\.js'/g)].map(([, path]) =>
+    join(dirname(file), `${path}.ts`),
   );
 
+const imports = new Map(sources.map((file) => [file, importsIn(file)]));
+const edges = [...imports].flatMap(([from, targets]) => targets.map((to) => ({ from, to })));
+
 test('the architecture page lists every folder', () => {
-  expect(layers.toSorted()).toEqual(readdirSync('src').toSorted());
+  expect(folders.toSorted()).toEqual(readdirSync('src').toSorted());
+  expect(readdirSync('src/batch').toSorted()).toEqual(Object.keys(BATCH_LAYERS).toSorted());
 });
 
 test('a folder loads only the folders listed above it', () => {
-  expect(imports.filter(({ from, to }) => layers.indexOf(to) > layers.indexOf(from))).toEqual([]);
+  const rank = (file) => folders.indexOf(findLayer(file));
+  expect(edges.filter(({ from, to }) => rank(to) > rank(from))).toEqual([]);
 });
 
-test('workflows load nothing of ours but the core', () => {
-  const loaded = imports.filter(({ from }) => from === 'workflows').map(({ to }) => to);
-  expect(new Set(loaded)).toEqual(new Set(['workflows', 'core']));
+test('no file loads itself by way of others, not even for a type', () => {
+  const cycles = [];
+  const done = new Set();
+  function visit(file, path) {
+    if (path.includes(file)) return cycles.push([...path.slice(path.indexOf(file)), file].join(' → '));
+    if (done.has(file)) return;
+    for (const next of imports.get(file)) visit(next, [...path, file]);
+    done.add(file);
+  }
+  for (const file of sources) visit(file, []);
+  expect(cycles).toEqual([]);
+});
+
+test('workflows load nothing of ours but the log and the common helpers', () => {
+  const loaded = edges.filter(({ from }) => findLayer(from) === 'workflows').map(({ to }) => findLayer(to));
+  expect(new Set(loaded)).toEqual(new Set(['workflows', 'log', 'common']));
+});
+
+test('a model step and a tool call know nothing of Temporal', () => {
+  const steps = sources.filter((file) => ['model', 'calls'].includes(findLayer(file)));
+  expect(steps.filter((file) => readFileSync(file, 'utf8').includes('@temporalio/'))).toEqual([]);
+});
+
+test('the install has one copy of each Temporal package', () => {
+  const { packages } = JSON.parse(readFileSync('package-lock.json', 'utf8'));
+  expect(Object.keys(packages).filter((path) => /.\/node_modules\/@temporalio\//.test(path))).toEqual([]);
 });

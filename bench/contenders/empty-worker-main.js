@@ -1,8 +1,8 @@
 // It is made by `createWorker`, so whatever tunes longhaul's worker tunes the floor's too.
 import { randomBytes } from 'node:crypto';
 import { fileURLToPath } from 'node:url';
-import { takeOverProcess } from '../../dist/host/process.js';
-import { SHORT_STACKS } from '../../dist/plugin/bundling.js';
+import { takeOverProcess } from '../../dist/worker/host/process.js';
+import { SHORT_STACKS } from '../../dist/worker/bundling.js';
 import { createWorker } from '../../dist/worker.js';
 import { serve } from '../harness/rpc.js';
 import agents from './agents.js';

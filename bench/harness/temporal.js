@@ -6,7 +6,7 @@ import { pipeline } from 'node:stream';
 import { connect } from '../../dist/client/index.js';
 import { startServer } from '../../dist/embedded/index.js';
 import { FEW_ARENAS } from '../../dist/embedded/worker-process.js';
-import { connectService } from '../../dist/service/connection.js';
+import { connectService } from '../../dist/client/service/connection.js';
 import { settingsFrom } from '../../dist/settings/settings.js';
 
 /** A new Temporal server with the embedded service's settings, and a client of it. */

@@ -1,5 +1,5 @@
-import type { Agent } from '../agents/agent.js';
-import { type Attempt, Fault, TryAgain } from '../core/attempt.js';
+import type { Agent } from '../agent/agent.js';
+import { type Attempt, Fault, TryAgain } from '../log/attempt.js';
 
 /** A new run waits this long for a worker that has its agent. An open run waits for as long as it takes. */
 export const NEW_RUN_PATIENCE_MS = 15_000;

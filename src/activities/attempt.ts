@@ -2,9 +2,9 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Context } from '@temporalio/activity';
 import { ActivityCancelledError, type Client } from '@temporalio/client';
-import type { Attempt, Checkpoint } from '../core/attempt.js';
-import { type PayloadLimits, payloadLimits } from '../core/size.js';
-import { converterOf, describe, isOpen } from '../history/live.js';
+import { getConverter, describe, isOpen } from '../history/live.js';
+import type { Attempt, Checkpoint } from '../log/attempt.js';
+import { type PayloadLimits, payloadLimits } from '../log/size.js';
 
 const HEARTBEAT_MS = 1000;
 /** Each heartbeat is a write, so a step that ends this quickly sends none. */
@@ -38,7 +38,7 @@ export class ActivityAttempt implements Attempt {
     this.client = client;
     this.runId = info.workflowExecution?.workflowId ?? '';
     this.execution = info.workflowExecution?.runId ?? '';
-    this.limits = payloadLimits(converterOf(client).externalStorage !== undefined);
+    this.limits = payloadLimits(getConverter(client).externalStorage !== undefined);
     setMaxListeners(0, this.signal);
   }
 

@@ -1,17 +1,17 @@
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import { LRUCache } from 'lru-cache';
-import { Fault, TryAgain } from '../core/attempt.js';
-import { backOff } from '../core/backoff.js';
-import { explain } from '../core/errors.js';
-import { checkFormat, NewerFormatError, type Versioned } from '../core/format.js';
-import { SEALED_MESSAGE } from '../core/protocol.js';
-import { brief } from '../core/size.js';
-import { converterOf, isTransient } from '../history/live.js';
-import { isEncrypting } from '../payloads/converter.js';
+import { backOff } from '../common/backoff.js';
+import { explain } from '../common/errors.js';
+import { brief } from '../common/text.js';
+import { getConverter, isTransient } from '../history/live.js';
+import { isEncrypting } from '../history/payloads/converter.js';
+import { Fault, TryAgain } from '../log/attempt.js';
+import { checkFormat, NewerFormatError, type Versioned } from '../log/format.js';
+import { ENCRYPTED_MESSAGE } from '../log/protocol.js';
+import { sanitise } from '../settings/sanitise.js';
 import { ActivityAttempt } from './attempt.js';
 import { recoverCheckpoint } from './fence.js';
-import { bytesOf } from './logs.js';
-import { sanitise } from '../settings/sanitise.js';
+import { jsonLength } from './logs.js';
 
 const MAX_FAULTS = 5;
 
@@ -25,7 +25,7 @@ export class Attempts {
   readonly #running = new Map<string, Work>();
   readonly #finished = new LRUCache<string, { result: unknown }>({
     maxSize: 32e6,
-    sizeCalculation: ({ result }) => bytesOf(Object(result) as object) + 500,
+    sizeCalculation: ({ result }) => jsonLength(Object(result) as object) + 500,
   });
   /** The latest attempts that have not begun. Only this process can tell that of one whose heartbeat was refused. */
   readonly #notBegun = new LRUCache<string, ActivityAttempt>({ max: 1000 });
@@ -94,12 +94,12 @@ function planRetry(error: unknown, { checkpoint, context }: ActivityAttempt): Tr
   throw new Fault(explain(error));
 }
 
-export const isSealed = (): boolean => isEncrypting(converterOf(Context.current().client).payloadCodecs);
+export const isEncrypted = (): boolean => isEncrypting(getConverter(Context.current().client).payloadCodecs);
 
 export function toFailure({ type, message }: { type: string; message: string }, options: object): ApplicationFailure {
   const error = ApplicationFailure.create({
     type,
-    message: isSealed() ? SEALED_MESSAGE : brief(sanitise(message), 500),
+    message: isEncrypted() ? ENCRYPTED_MESSAGE : brief(sanitise(message), 500),
     ...options,
   });
   error.stack = '';

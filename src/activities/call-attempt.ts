@@ -1,16 +1,16 @@
-import { ToolError } from '../agents/errors.js';
+import { ToolError } from '../agent/errors.js';
 import type { CallAttempt } from '../calls/call.js';
 import type { ResultStore } from '../calls/result.js';
-import { TryAgain } from '../core/attempt.js';
-import { UsageError } from '../core/errors.js';
-import type { Origin } from '../core/input.js';
-import { textOf } from '../core/log.js';
-import type { ToolTask } from '../core/protocol.js';
-import { logOf } from '../history/lineage.js';
-import { converterOf, describe, isOpen, runIdOf } from '../history/live.js';
-import { store } from '../history/payloads.js';
+import { UsageError } from '../common/errors.js';
+import { joinLogs } from '../history/lineage.js';
+import { getConverter, describe, isOpen, executionId } from '../history/live.js';
+import { store } from '../history/payloads/decode.js';
 import { RunReader } from '../history/reader.js';
-import { findResult, wholeOf } from '../history/results.js';
+import { findResult, readWhole } from '../history/results.js';
+import { TryAgain } from '../log/attempt.js';
+import { joinText } from '../log/entries.js';
+import type { Origin } from '../log/input.js';
+import type { ToolTask } from '../log/protocol.js';
 import type { approvalVerifier } from '../settings/approval-proof.js';
 import type { ActivityAttempt } from './attempt.js';
 import { fence } from './fence.js';
@@ -18,7 +18,7 @@ import type { Resets } from './resets.js';
 
 export function toResultStore(attempt: ActivityAttempt): ResultStore {
   const { runId, signal, limits, checkpoint, heartbeat, client } = attempt;
-  const converter = converterOf(client);
+  const converter = getConverter(client);
   return {
     runId,
     signal,
@@ -51,7 +51,7 @@ export function toCallAttempt(
 
 async function findSubagent(id: string, { client, checkpoint }: ActivityAttempt): Promise<Origin | undefined> {
   const earlier = await describe(client, id);
-  if (!earlier || !isOpen(earlier)) return earlier && { id, execution: runIdOf(earlier) };
+  if (!earlier || !isOpen(earlier)) return earlier && { id, execution: executionId(earlier) };
   Object.assign(checkpoint, { running: undefined, starts: 0 });
   throw new TryAgain(`The sub-agent ${id} is still stopping.`, 500);
 }
@@ -63,6 +63,6 @@ async function readWholeResult(call: string, { client, runId }: ActivityAttempt)
   const isRecent = current.log.some(
     ({ entry }) => entry.type === 'result' && [entry.id, `${entry.step}:${entry.id}`].includes(call),
   );
-  const result = findResult(isRecent ? current.log : logOf(await reader.lineage(current)), call);
-  return textOf(await wholeOf(converterOf(client), result));
+  const result = findResult(isRecent ? current.log : joinLogs(await reader.lineage(current)), call);
+  return joinText(await readWhole(getConverter(client), result));
 }

@@ -5,10 +5,10 @@ import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Call } from '../calls/prepare.js';
-import { type Checkpoint, TryAgain } from '../core/attempt.js';
-import { readCheckpoint } from '../core/format.js';
-import { converterOf, describe } from '../history/live.js';
-import { decode } from '../history/payloads.js';
+import { getConverter, describe } from '../history/live.js';
+import { decode } from '../history/payloads/decode.js';
+import { type Checkpoint, TryAgain } from '../log/attempt.js';
+import { readCheckpoint } from '../log/format.js';
 import type { ActivityAttempt } from './attempt.js';
 
 /**
@@ -49,7 +49,7 @@ export async function recoverCheckpoint(attempt: ActivityAttempt, previous?: Act
 async function askServer({ client, runId, execution, context }: ActivityAttempt): Promise<Checkpoint | undefined> {
   const pending = (await describe(client, runId, execution))?.pendingActivities ?? [];
   const activity = pending.find(({ activityId }) => activityId === context.info.activityId);
-  return decode<Checkpoint>(converterOf(client), activity?.heartbeatDetails);
+  return decode<Checkpoint>(getConverter(client), activity?.heartbeatDetails);
 }
 
 /**

@@ -1,18 +1,20 @@
 import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
-import { type Agent, agentsByName } from '../agents/agent.js';
-import { within } from '../agents/timeout.js';
+import { type Agent, agentsByName } from '../agent/agent.js';
+import { runUserCode } from '../agent/user-code.js';
+import { findEndedMembers, launchMember, reopenBatch, surveyMembers } from '../batch/activities.js';
+import type { BatchActivities } from '../batch/protocol.js';
 import { runCall } from '../calls/call.js';
 import { errorResult, makeResult } from '../calls/result.js';
-import { Fault, TryAgain } from '../core/attempt.js';
-import { backOff } from '../core/backoff.js';
-import type { BatchActivities } from '../core/batch.js';
-import { messageOf } from '../core/errors.js';
-import { FORMAT, type StoredOutcome, writeOutcome } from '../core/format.js';
-import { type Asked, complaintOf, type Outcome } from '../core/log.js';
-import { type Activities, activityType, type ModelTask } from '../core/protocol.js';
-import { specOf } from '../core/queries.js';
-import { transcriptOf } from '../core/transcript.js';
+import { backOff } from '../common/backoff.js';
+import { errorMessage } from '../common/errors.js';
+import { Fault, TryAgain } from '../log/attempt.js';
+import type { Asked } from '../log/entries.js';
+import { FORMAT, type StoredOutcome, writeOutcome } from '../log/format.js';
+import { findProblem, type Outcome } from '../log/log.js';
+import { type Activities, activityType, type ModelTask } from '../log/protocol.js';
+import { getSpec } from '../log/state.js';
+import { buildTranscript } from '../log/transcript.js';
 import { Clients } from '../model/clients.js';
 import { fatal } from '../model/errors.js';
 import { askModel, summarise } from '../model/step.js';
@@ -22,10 +24,9 @@ import { findAgent, NEW_RUN_PATIENCE_MS } from './agents.js';
 import type { ActivityAttempt } from './attempt.js';
 import { Attempts, toFailure } from './attempts.js';
 import { toCallAttempt, toResultStore } from './call-attempt.js';
-import { Carrier } from './carry.js';
 import { giveWayToOwner } from './fence.js';
-import { bytesOf, Logs } from './logs.js';
-import { findEndedMembers, launchMember, reopenBatch, surveyMembers } from './members.js';
+import { Carrier } from './inherit.js';
+import { jsonLength, Logs } from './logs.js';
 import { countSpend } from './metrics.js';
 import { Opener } from './open-run.js';
 import { Resets } from './resets.js';
@@ -55,8 +56,8 @@ export function createActivities(options: ActivityOptions): object {
     return async (task: Task): Promise<StoredOutcome> => {
       const made = await attempts.run(task, (attempt) => work(task, attempt), { fenced }).catch(toFatalOutcome);
       const outcome = { ...made, ref: randomBytes(6).toString('base64url') };
-      logs.remember(outcome, bytesOf(made));
-      const complaint = complaintOf(outcome);
+      logs.remember(outcome, jsonLength(made));
+      const complaint = findProblem(outcome);
       if (complaint) throw toFailure(complaint, { nonRetryable: true, details: [writeOutcome(outcome)] });
       return writeOutcome(outcome);
     };
@@ -76,8 +77,8 @@ export function createActivities(options: ActivityOptions): object {
     step(async (task: ModelTask, attempt) => {
       if (task.agent) findAgent(agents, task.agent, attempt);
       const log = await logs.at(task.cursor, attempt);
-      const transcript = transcriptOf(log);
-      const spec = specOf(transcript.state);
+      const transcript = buildTranscript(log);
+      const spec = getSpec(transcript.state);
       const agent = findAgent(agents, spec.name, attempt);
       const dropped = await resets.countDropped(log, transcript.state, attempt);
       if (dropped) return dropped;
@@ -126,11 +127,13 @@ async function notify(agents: (Agent | undefined)[], asked: Asked, attempt: Acti
   const { runId, signal, checkpoint } = attempt;
   const { callId, tool, input } = asked;
   const agent = agents.find((each) => each?.onApproval !== undefined);
-  await within(60_000, () => agent?.onApproval?.({ runId, callId, tool, input }), signal).catch((error: unknown) => {
-    const message = `onApproval failed: ${messageOf(error)}`;
-    const failures = (checkpoint.failures = (checkpoint.failures ?? 0) + 1);
-    throw failures < HOOK_TRIES
-      ? new TryAgain(message, backOff(failures, { firstMs: 2000, maxMs: Infinity }))
-      : new Fault(message);
-  });
+  await runUserCode(60_000, () => agent?.onApproval?.({ runId, callId, tool, input }), signal).catch(
+    (error: unknown) => {
+      const message = `onApproval failed: ${errorMessage(error)}`;
+      const failures = (checkpoint.failures = (checkpoint.failures ?? 0) + 1);
+      throw failures < HOOK_TRIES
+        ? new TryAgain(message, backOff(failures, { firstMs: 2000, maxMs: Infinity }))
+        : new Fault(message);
+    },
+  );
 }

@@ -1,13 +1,13 @@
 import { LRUCache } from 'lru-cache';
-import type { Entry, Outcome } from '../core/log.js';
-import type { Cursor } from '../core/protocol.js';
-import { entriesOf } from '../history/lineage.js';
+import { toEntries } from '../history/lineage.js';
 import { LiveExecution } from '../history/live.js';
+import type { Entry, Outcome } from '../log/log.js';
+import type { Cursor } from '../log/protocol.js';
 import type { ActivityAttempt } from './attempt.js';
 
 const sizes = new WeakMap<object, number>();
 
-export function bytesOf(value: object): number {
+export function jsonLength(value: object): number {
   if (!sizes.has(value)) sizes.set(value, JSON.stringify(value).length);
   return sizes.get(value) ?? 0;
 }
@@ -27,11 +27,12 @@ interface Cached {
 export class Logs {
   readonly #outcomes = new LRUCache<string, Outcome>({
     maxSize: 64e6,
-    sizeCalculation: (outcome) => bytesOf(outcome) + 100,
+    sizeCalculation: (outcome) => jsonLength(outcome) + 100,
   });
   readonly #runs = new LRUCache<string, Cached>({
     maxSize: 96e6,
-    sizeCalculation: ({ log, reader }) => log.reduce((sum, entry) => sum + bytesOf(entry) + 200, 1) * (reader ? 2 : 1),
+    sizeCalculation: ({ log, reader }) =>
+      log.reduce((sum, entry) => sum + jsonLength(entry) + 200, 1) * (reader ? 2 : 1),
   });
 
   remember(outcome: Outcome & { ref: string }, bytes: number): void {
@@ -68,5 +69,5 @@ export class Logs {
 
 async function readUpTo(reader: LiveExecution, activityId: string): Promise<Entry[]> {
   await reader.readUntil(() => reader.scheduled(activityId) !== undefined);
-  return entriesOf([...reader.carried, ...reader.log.slice(0, reader.scheduled(activityId)?.position)]);
+  return toEntries([...reader.carried, ...reader.log.slice(0, reader.scheduled(activityId)?.position)]);
 }

@@ -1,5 +1,5 @@
-import type { Spend } from '../core/prices.js';
-import type { AgentSpec } from '../core/spec.js';
+import type { Spend } from '../log/prices.js';
+import type { AgentSpec } from '../log/spec.js';
 import type { ActivityAttempt } from './attempt.js';
 
 /** Adds a request to the worker's metrics, beside Temporal's own. Counters are whole numbers, hence microdollars. */

@@ -1,17 +1,17 @@
 import type { Client } from '@temporalio/client';
-import type { Agent } from '../agents/agent.js';
-import { TryAgain } from '../core/attempt.js';
-import { backOff } from '../core/backoff.js';
-import { messageOf } from '../core/errors.js';
-import type { Discarded, Opened } from '../core/log.js';
-import type { OpenTask } from '../core/protocol.js';
+import type { Agent } from '../agent/agent.js';
+import { backOff } from '../common/backoff.js';
+import { errorMessage } from '../common/errors.js';
 import { isSearchable } from '../history/search.js';
+import { TryAgain } from '../log/attempt.js';
+import type { Discarded, Opened } from '../log/entries.js';
+import type { OpenTask } from '../log/protocol.js';
 import type { Clients } from '../model/clients.js';
 import { fatal } from '../model/errors.js';
 import { describeAgent, listTools, priceAgent } from '../model/spec.js';
-import type { ActivityAttempt } from './attempt.js';
-import { isSealed } from './attempts.js';
 import { sanitise } from '../settings/sanitise.js';
+import type { ActivityAttempt } from './attempt.js';
+import { isEncrypted } from './attempts.js';
 
 const LISTING_TRIES = 4;
 
@@ -23,7 +23,7 @@ export class Opener {
 
   async open(task: OpenTask, agent: Agent, { checkpoint, client }: ActivityAttempt): Promise<Opened | Discarded> {
     const listed = await listTools(agent).catch((error: unknown) => {
-      const reason = `The agent's tools could not be listed: ${messageOf(error)}`;
+      const reason = `The agent's tools could not be listed: ${errorMessage(error)}`;
       const failures = (checkpoint.failures = (checkpoint.failures ?? 0) + 1);
       if (failures >= LISTING_TRIES) return fatal('Unavailable', reason);
       throw new TryAgain(reason, backOff(failures, { firstMs: 1000, maxMs: Infinity }));
@@ -34,9 +34,9 @@ export class Opener {
     try {
       const spec = { ...describeAgent(agent, listed.tools, { model, limits }), ...priceAgent(agent, task) };
       const notices = listed.notices.length > 0 ? listed.notices.map(sanitise) : undefined;
-      return { type: 'opened', spec, service: { searchable, sealed: isSealed() }, notices };
+      return { type: 'opened', spec, service: { searchable, sealed: isEncrypted() }, notices };
     } catch (error) {
-      return fatal('InvalidAgent', `The agent ${agent.name} cannot run: ${messageOf(error)}`);
+      return fatal('InvalidAgent', `The agent ${agent.name} cannot run: ${errorMessage(error)}`);
     }
   }
 

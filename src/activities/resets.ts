@@ -1,15 +1,16 @@
 import { LRUCache } from 'lru-cache';
 import { stringify } from 'safe-stable-stringify';
-import { type CallPlace, type Entry, type Gated, placeOf, type Result, samePlace, type Wasted } from '../core/log.js';
-import { addSpend } from '../core/prices.js';
-import type { ToolTask } from '../core/protocol.js';
-import type { Logged } from '../core/report.js';
-import { apply, callAt, emptyState, type OpenCall, type RunState, stateOf } from '../core/state.js';
 import type { Execution } from '../history/execution.js';
-import { entriesOf, logOf } from '../history/lineage.js';
+import { joinLogs, toEntries } from '../history/lineage.js';
 import { LiveExecution } from '../history/live.js';
 import { RunReader } from '../history/reader.js';
 import { quoted } from '../history/search.js';
+import { type CallPlace, type Gated, type Result, samePlace, toPlace, type Wasted } from '../log/entries.js';
+import { apply, fold } from '../log/fold.js';
+import type { Entry, Logged } from '../log/log.js';
+import { addSpend } from '../log/prices.js';
+import type { ToolTask } from '../log/protocol.js';
+import { callAt, emptyState, type OpenCall, type RunState } from '../log/state.js';
 import type { ActivityAttempt } from './attempt.js';
 
 /** A call that may have had a side effect. */
@@ -39,7 +40,7 @@ export class Resets {
     // An approval from before the Reset was for the first time.
     const askedAt = log.findLast(({ entry }) => entry.type === 'gated' && samePlace(entry, task))?.at ?? 0;
     const mayRun = forgotten.every(({ at }) => task.approved && at < askedAt);
-    return mayRun ? undefined : { type: 'gated', ...placeOf(task), reason: 'reset' };
+    return mayRun ? undefined : { type: 'gated', ...toPlace(task), reason: 'reset' };
   }
 
   /** What the dropped steps cost, if a Reset made this execution and its log does not have that yet. */
@@ -48,7 +49,7 @@ export class Resets {
     const isCounted = (entry: Entry) => entry.type === 'wasted' && entry.reset === execution;
     if (!state.wasReset || !log.find((entry) => entry.type === 'begun')?.wasReset || log.some(isCounted))
       return undefined;
-    const totals = (await this.#read(state.key, attempt)).abandoned.map((other) => stateOf(entriesOf(other)).spend);
+    const totals = (await this.#read(state.key, attempt)).abandoned.map((other) => fold(toEntries(other)).spend);
     const highest = totals.reduce((most, spend) => (spend.usd > most.usd ? spend : most), state.spend);
     return { type: 'wasted', spend: addSpend(highest, state.spend, -1), reset: execution };
   }
@@ -60,7 +61,7 @@ export class Resets {
     const abandoned = this.#abandoned.get(execution) ?? readAbandoned(reader, lineage, runKey);
     this.#abandoned.set(execution, abandoned);
     abandoned.catch(() => this.#abandoned.delete(execution));
-    return { log: logOf(lineage), abandoned: await abandoned };
+    return { log: joinLogs(lineage), abandoned: await abandoned };
   }
 }
 
@@ -72,9 +73,9 @@ async function readAbandoned({ client, id }: RunReader, lineage: Execution[], ru
   for (const execution of runIds) {
     if (lineage.some(({ runId }) => runId === execution)) continue;
     const abandoned = await LiveExecution.open(client, { id, execution });
-    const log = abandoned ? logOf([abandoned]) : [];
+    const log = abandoned ? joinLogs([abandoned]) : [];
     // Another run may have had this id.
-    if (stateOf(entriesOf(log)).key === runKey) logs.push(log);
+    if (fold(toEntries(log)).key === runKey) logs.push(log);
   }
   return logs;
 }
@@ -90,7 +91,7 @@ function effectsIn(log: Logged[]): Effect[] {
     const traits = call && state.spec?.traits[call.name];
     if (call && traits && (!traits.idempotent || traits.delegates)) {
       const latest = effects.findLastIndex((effect) => samePlace(effect, call));
-      if (entry.type === 'started') effects.push({ ...placeOf(call), identity: identityOf(call), at });
+      if (entry.type === 'started') effects.push({ ...toPlace(call), identity: identityOf(call), at });
       const hadNoEffect = entry.type === 'postponed' || (entry.type === 'gated' && entry.reason !== 'interrupted');
       if (hadNoEffect && latest >= 0) effects.splice(latest, 1);
       if (entry.type === 'result') Object.assign(effects[latest] ?? {}, { result: entry });

@@ -1,15 +1,15 @@
+import type { Agent } from '../agent/agent.js';
+import type { ToolContext } from '../agent/tool.js';
+import { backOff } from '../common/backoff.js';
+import { errorMessage } from '../common/errors.js';
+import { brief } from '../common/text.js';
+import { type CallOutcome, type Gated, type Result, toPlace, type Tries } from '../log/entries.js';
+import type { Origin } from '../log/input.js';
+import type { ToolTask } from '../log/protocol.js';
 import { sanitise } from '../settings/sanitise.js';
-import type { Agent } from '../agents/agent.js';
-import type { ToolContext } from '../agents/tool.js';
-import { backOff } from '../core/backoff.js';
-import { messageOf } from '../core/errors.js';
-import type { Origin } from '../core/input.js';
-import { type CallOutcome, type Gated, placeOf, type Result, type Tries } from '../core/log.js';
-import type { ToolTask } from '../core/protocol.js';
-import { brief } from '../core/size.js';
 import { type Ending, executeCall } from './execute.js';
 import { type Call, prepareCall, reasonToAsk } from './prepare.js';
-import { contentOf, errorResult, makeResult, type ResultStore } from './result.js';
+import { errorResult, makeResult, type ResultStore, toContent } from './result.js';
 
 const MAX_CRASHES = 10;
 const MAX_RETRY_DELAY_MS = 3_600_000;
@@ -31,7 +31,7 @@ export async function runCall(task: ToolTask, agent: Agent, attempt: CallAttempt
   const { checkpoint } = attempt;
   const tries = { started: (task.tries?.started ?? 0) + (checkpoint.starts ?? 0), failed: task.tries?.failed ?? 0 };
   const mayHaveRun = task.cutOff ?? checkpoint.running !== undefined;
-  checkpoint.ifCutOff = mayHaveRun ? undefined : { type: 'postponed', ...placeOf(task), until: 0, tries };
+  checkpoint.ifCutOff = mayHaveRun ? undefined : { type: 'postponed', ...toPlace(task), until: 0, tries };
 
   let call: Call;
   try {
@@ -39,7 +39,7 @@ export async function runCall(task: ToolTask, agent: Agent, attempt: CallAttempt
   } catch (error) {
     // A deploy can take a tool away, or change its schema, under a call that has begun.
     if (mayHaveRun && task.idempotent === false) return interruptedResult(task, 'its worker stopped', attempt);
-    return errorResult(task, messageOf(error), attempt);
+    return errorResult(task, errorMessage(error), attempt);
   }
   const held = (await checkEarlierTries(call, tries, attempt)) ?? (await checkApproval(call, attempt));
   if (held) return held;
@@ -76,7 +76,7 @@ async function checkApproval(call: Call, attempt: CallAttempt): Promise<Gated | 
   const { task } = call;
   if (task.approved && attempt.isProven()) return undefined;
   const reason = task.approved ? (task.approval?.reason ?? 'rule') : await reasonToAsk(call);
-  return reason && { type: 'gated', ...placeOf(task), reason, ...(reason === 'interrupted' && holdKey(call)) };
+  return reason && { type: 'gated', ...toPlace(task), reason, ...(reason === 'interrupted' && holdKey(call)) };
 }
 
 async function finishCall(call: Call, ending: Ending, tries: Tries, attempt: CallAttempt): Promise<CallOutcome> {
@@ -85,11 +85,11 @@ async function finishCall(call: Call, ending: Ending, tries: Tries, attempt: Cal
   if (ending.type === 'returned') {
     const { directive, value } = ending;
     if (directive?.type === 'sleep') {
-      return { type: 'sleep', ...placeOf(task), until: Date.now() + directive.seconds * 1000 };
+      return { type: 'sleep', ...toPlace(task), until: Date.now() + directive.seconds * 1000 };
     }
     if (directive?.type === 'delegate') return delegate(call, directive, attempt);
     const repeat = call.isRepeat ? { fingerprint } : undefined;
-    return makeResult(task, await contentOf(value, attempt.limits.media), attempt, { attempts, repeat });
+    return makeResult(task, await toContent(value, attempt.limits.media), attempt, { attempts, repeat });
   }
   if (ending.type === 'unknown' && !idempotent) return interrupt(call, ending.message, attempt);
 
@@ -99,7 +99,7 @@ async function finishCall(call: Call, ending: Ending, tries: Tries, attempt: Cal
   if (mayRetry && failed < maximumAttempts) {
     const until = Date.now() + backOff(failed, { firstMs, factor, maxMs: MAX_RETRY_DELAY_MS });
     const reason = brief(sanitise(ending.message), 500);
-    return { type: 'postponed', ...placeOf(task), until, reason, tries: { ...tries, failed } };
+    return { type: 'postponed', ...toPlace(task), until, reason, tries: { ...tries, failed } };
   }
   const isCertain = (ending.type === 'refused' || ending.type === 'retryable') && !(idempotent && attempts);
   const thrown = ending.type === 'threw' ? ending.thrown : undefined;
@@ -114,7 +114,7 @@ async function delegate(
 ): Promise<CallOutcome> {
   const child = `${attempt.runId}/${task.step}.${task.index + 1}-${idempotencyKey.slice(0, 6)}`;
   const from = await attempt.findSubagent(child);
-  return { type: 'delegated', ...placeOf(task), child, input: from ? { from } : { agent, prompt } };
+  return { type: 'delegated', ...toPlace(task), child, input: from ? { from } : { agent, prompt } };
 }
 
 /** If the model repeats the call, it gets the same idempotency key. */
@@ -125,7 +125,7 @@ const holdKey = ({ fingerprint, idempotencyKey: key, task }: Call) => ({
 async function interrupt(call: Call, why: string, attempt: CallAttempt): Promise<CallOutcome> {
   const { task, tool } = call;
   if (tool.onInterrupt !== 'ask' || task.withheld) return interruptedResult(task, why, attempt, holdKey(call));
-  return { type: 'gated', ...placeOf(task), reason: 'interrupted', ...holdKey(call) };
+  return { type: 'gated', ...toPlace(task), reason: 'interrupted', ...holdKey(call) };
 }
 
 function interruptedResult(task: ToolTask, why: string, store: ResultStore, more?: Partial<Result>): Promise<Result> {

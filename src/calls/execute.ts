@@ -1,13 +1,13 @@
+import { isNamed } from '../agent/errors.js';
+import { type Directive, readDirective } from '../agent/returns.js';
+import type { ToolContext } from '../agent/tool.js';
+import { runUserCode } from '../agent/user-code.js';
+import { TimeoutError } from '../common/deadline.js';
+import { causeChain, errorMessage, explain } from '../common/errors.js';
+import { brief, head } from '../common/text.js';
+import type { Attempt } from '../log/attempt.js';
+import type { Result } from '../log/entries.js';
 import { sanitise } from '../settings/sanitise.js';
-import { isNamed } from '../agents/errors.js';
-import { type Directive, directiveOf } from '../agents/returns.js';
-import { TimeoutError, within } from '../agents/timeout.js';
-import type { ToolContext } from '../agents/tool.js';
-import type { Attempt } from '../core/attempt.js';
-import { causesOf, explain, messageOf } from '../core/errors.js';
-import type { Result } from '../core/log.js';
-import { brief } from '../core/size.js';
-import { head } from '../core/text.js';
 import type { Call } from './prepare.js';
 
 const MAX_STACK_CHARS = 4000;
@@ -33,8 +33,12 @@ export async function executeCall(
   };
   const context = { runId, callId: task.id, idempotencyKey, attempt: tryNumber, progress, wholeResult };
   try {
-    const value = await within(tool.timeoutMs, (signal) => tool.run(input, { ...context, signal }), attempt.signal);
-    return { type: 'returned', value, directive: directiveOf(value) };
+    const value = await runUserCode(
+      tool.timeoutMs,
+      (signal) => tool.run(input, { ...context, signal }),
+      attempt.signal,
+    );
+    return { type: 'returned', value, directive: readDirective(value) };
   } catch (thrown) {
     attempt.signal.throwIfAborted();
     return classify(thrown);
@@ -43,7 +47,7 @@ export async function executeCall(
 
 function classify(thrown: unknown): Ending {
   const orDefault = (message: string) => message.trim() || 'the tool failed without a message';
-  const message = orDefault(messageOf(thrown));
+  const message = orDefault(errorMessage(thrown));
   if (isNamed(thrown, 'ToolError')) return { type: 'refused', message };
   if (isNamed(thrown, 'RetryableError')) return { type: 'retryable', message };
   if (isNamed(thrown, 'UnknownOutcomeError') || thrown instanceof TimeoutError) return { type: 'unknown', message };
@@ -52,7 +56,7 @@ function classify(thrown: unknown): Ending {
 
 function describeThrown(thrown: unknown): Result['thrown'] {
   try {
-    const [error, ...causes] = causesOf(thrown) as Partial<Error>[];
+    const [error, ...causes] = causeChain(thrown) as Partial<Error>[];
     const type = typeof thrown === 'object' && thrown ? thrown.constructor.name : typeof thrown;
     const stack = [error, ...causes].flatMap((each) => each?.stack ?? []).join('\nCaused by: ');
     return { type, stack: head(sanitise(stack), MAX_STACK_CHARS) || undefined };

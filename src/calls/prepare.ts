@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
-import type { Agent } from '../agents/agent.js';
-import { within } from '../agents/timeout.js';
-import { type Tool, UNPARSED_INPUT } from '../agents/tool.js';
-import { messageOf } from '../core/errors.js';
-import type { GateReason } from '../core/log.js';
-import type { ToolTask } from '../core/protocol.js';
+import type { Agent } from '../agent/agent.js';
+import { type Tool, UNPARSED_INPUT } from '../agent/tool.js';
+import { runUserCode } from '../agent/user-code.js';
+import { errorMessage } from '../common/errors.js';
+import type { GateReason } from '../log/entries.js';
+import type { ToolTask } from '../log/protocol.js';
 
 /** For the user's code that runs before the body: a schema, an approval rule, an MCP server's list of tools. */
 const MAX_CHECK_MS = 60_000;
@@ -26,8 +26,8 @@ export interface Call {
 
 /** Finds the tool and validates the input. What it throws is for the model to read. */
 export async function prepareCall(task: ToolTask, agent: Agent): Promise<Call> {
-  const tool = await within(MAX_CHECK_MS, () => findTool(task, agent));
-  const input = await within(MAX_CHECK_MS, () => parseInput(task, tool));
+  const tool = await runUserCode(MAX_CHECK_MS, () => findTool(task, agent));
+  const input = await runUserCode(MAX_CHECK_MS, () => parseInput(task, tool));
   const fingerprint = digest([task.name, task.input]);
   const held = task.repeatKeys?.[fingerprint];
   const isRepeat = held !== undefined && held.step < task.step;
@@ -56,7 +56,7 @@ async function parseInput({ input }: ToolTask, tool: Tool): Promise<unknown> {
   } catch (error) {
     const hasLongInteger = /"-?\d{16,}"/.test(JSON.stringify(input));
     const hint = hasLongInteger ? '\nAn integer past 2^53 is passed as a string, because a number would round it.' : '';
-    throw new Error(`Invalid input for ${tool.name}:\n${messageOf(error)}${hint}`, { cause: error });
+    throw new Error(`Invalid input for ${tool.name}:\n${errorMessage(error)}${hint}`, { cause: error });
   }
 }
 
@@ -66,6 +66,6 @@ function digest(value: unknown[]): string {
 
 /** Why the call needs a person's approval, if it does. A rule that throws counts as a yes. */
 export async function reasonToAsk({ task, tool, input, idempotent }: Call): Promise<GateReason | undefined> {
-  if (await within(MAX_CHECK_MS, () => tool.needsApproval(input)).catch(() => true)) return 'rule';
+  if (await runUserCode(MAX_CHECK_MS, () => tool.needsApproval(input)).catch(() => true)) return 'rule';
   return idempotent ? undefined : task.guard;
 }

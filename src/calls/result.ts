@@ -1,12 +1,12 @@
 /** Makes whatever a tool gives safe for the log and for the API, once, on entry. */
 import { inspect } from 'node:util';
 import { configure } from 'safe-stable-stringify';
+import { readDirective } from '../agent/returns.js';
+import { head, tail } from '../common/text.js';
+import type { Attempt } from '../log/attempt.js';
+import { type Claim, toPlace, type Result, type ResultBlock, type ResultContent, joinText } from '../log/entries.js';
+import type { CallTask } from '../log/protocol.js';
 import { sanitise } from '../settings/sanitise.js';
-import { directiveOf } from '../agents/returns.js';
-import type { Attempt } from '../core/attempt.js';
-import { type Claim, type Result, type ResultBlock, type ResultContent, placeOf, textOf } from '../core/log.js';
-import type { CallTask } from '../core/protocol.js';
-import { head, tail } from '../core/text.js';
 
 const MAX_SEEN_CHARS = 100_000;
 const ALWAYS_WHOLE_BYTES = 8192;
@@ -33,11 +33,11 @@ function plainly(_key: string, value: unknown): unknown {
 }
 
 /** The tool has run, so no value that it returns may turn into an error. */
-export async function contentOf(returned: unknown, mediaLimit: number): Promise<ResultContent> {
+export async function toContent(returned: unknown, mediaLimit: number): Promise<ResultContent> {
   if (typeof returned === 'string') return returned;
   if (returned === undefined) return '(done; the tool returned nothing)';
   try {
-    const directive = directiveOf(returned);
+    const directive = readDirective(returned);
     return directive?.type === 'content' ? await safeBlocks(directive.blocks, mediaLimit) : toJson(returned);
   } catch {
     return inspect(returned, { customInspect: false });
@@ -70,7 +70,7 @@ async function safeBlock(block: ResultBlock): Promise<ResultBlock> {
   const { type, source } = block;
   const title = block.type === 'document' && block.title ? { title: sanitise(String(block.title)) } : {};
   if (source?.type === 'text') return text(String(source.data));
-  if (source?.type === 'content') return text(textOf(source.content));
+  if (source?.type === 'content') return text(joinText(source.content));
   if (source?.type === 'url') return { type, source: { type: 'url', url: sanitise(String(source.url)) }, ...title };
   if (source?.type === 'file') return { type, source: { type: 'file', file_id: String(source.file_id) }, ...title };
   const isBase64 = typeof source?.data === 'string' && /^[\w+/=\s-]+$/.test(source.data);
@@ -107,7 +107,7 @@ export async function makeResult(
 ): Promise<Result> {
   const blocks = typeof given === 'string' ? [text(given)] : given;
   const joined = sanitise(blocks.flatMap((block) => (block.type === 'text' ? [block.text] : [])).join('\n'));
-  const result = { type: 'result', id: task.id, ...placeOf(task), ...more } as const;
+  const result = { type: 'result', id: task.id, ...toPlace(task), ...more } as const;
   const room = Math.max(task.room, ALWAYS_WHOLE_BYTES);
   if (Buffer.byteLength(joined) <= room && joined.length <= MAX_SEEN_CHARS) {
     const clean = (block: ResultBlock) => (block.type === 'text' ? text(sanitise(block.text)) : block);

@@ -1,6 +1,6 @@
 import type { BatchHandle, BatchProgress, RunReport } from '../client/index.js';
-import { dollars } from '../core/prices.js';
-import { brief } from '../core/size.js';
+import { brief } from '../common/text.js';
+import { dollars } from '../log/prices.js';
 import { detach, leaveOnInterrupt } from './detach.js';
 import type { FollowOptions } from './follow.js';
 import type { CommonOptions } from './options.js';

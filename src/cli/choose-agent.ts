@@ -1,6 +1,6 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { UsageError } from '../core/errors.js';
+import { UsageError } from '../common/errors.js';
 import { findConfig } from '../settings/config-path.js';
 
 /** The agent that a new run gets. `served` is what the embedded worker has, the default first. */
@@ -16,7 +16,7 @@ export async function chooseAgent(
 /** On a shared service, a run that names no agent would get the first agent of any project's worker. */
 async function findDefaultAgent(config: string | undefined): Promise<string | undefined> {
   if (!config) return undefined;
-  const child = fork(new URL('../host/default-agent-main.js', import.meta.url), [config], { stdio: 'ignore' });
+  const child = fork(new URL('../worker/config/default-agent-main.js', import.meta.url), [config], { stdio: 'ignore' });
   const ended = once(child, 'close').then(() => [{ problem: `${config} ended its process as it loaded.` }]);
   const [{ name, problem }] = (await Promise.race([once(child, 'message'), ended])) as [
     { name?: string; problem?: string },

@@ -1,6 +1,6 @@
 import type { RunEvent } from '../client/index.js';
-import { dollars } from '../core/prices.js';
-import { brief } from '../core/size.js';
+import { brief } from '../common/text.js';
+import { dollars } from '../log/prices.js';
 import { endLine, note, notePiece } from './output.js';
 import { describeContent, when } from './words.js';
 

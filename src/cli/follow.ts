@@ -1,5 +1,5 @@
 import type { Approval, RunEvent, RunHandle, RunReport } from '../client/index.js';
-import { messageOf, UsageError } from '../core/errors.js';
+import { errorMessage, UsageError } from '../common/errors.js';
 import { askForDecision } from './ask.js';
 import { detach, leaveOnInterrupt } from './detach.js';
 import { EventView } from './event-view.js';
@@ -128,6 +128,6 @@ class Follower {
 
 function noteRefusal(error: unknown): false {
   if (!(error instanceof UsageError)) throw error;
-  note(messageOf(error), 'yellow');
+  note(errorMessage(error), 'yellow');
   return false;
 }

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
-import { messageOf, UsageError } from '../core/errors.js';
-import { payloadLimits } from '../core/size.js';
+import { errorMessage, UsageError } from '../common/errors.js';
+import { payloadLimits } from '../log/size.js';
 
 /** The text of a file, or with `-` of standard input. */
 export async function readText(path: string): Promise<string> {
@@ -26,7 +26,7 @@ async function readBytes(path: string, name: string): Promise<Buffer> {
       chunks.push(chunk);
     }
   } catch (error) {
-    throw new UsageError(`Cannot read ${name}: ${messageOf(error)}.`);
+    throw new UsageError(`Cannot read ${name}: ${errorMessage(error)}.`);
   }
   return Buffer.concat(chunks);
 }

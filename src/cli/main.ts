@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
-import { isNamed } from '../agents/errors.js';
-import { messageOf } from '../core/errors.js';
-import { noAnswerNotice } from '../service/trouble.js';
+import { isNamed } from '../agent/errors.js';
+import { noAnswerNotice } from '../client/service/trouble.js';
+import { errorMessage } from '../common/errors.js';
 import { loadDotEnv, readSettings } from '../settings/settings.js';
 import { note } from './output.js';
 import { NO_ROOM, noteFullDisk } from './service-watch.js';
@@ -54,7 +54,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 async function explain(error: unknown): Promise<string | undefined> {
   // The error may be that the settings cannot be read.
   const isDiskFull = await noteFullDisk().catch(() => false);
-  if (isNamed(error, 'UsageError')) return messageOf(error);
+  if (isNamed(error, 'UsageError')) return errorMessage(error);
   if (isDiskFull) return NO_ROOM;
   const { isGrpcServiceError } = await import('@temporalio/client');
   const refusal = [error, (error as Error).cause].find(isGrpcServiceError);

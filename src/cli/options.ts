@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import type { Budget } from '../core/spec.js';
+import type { Budget } from '../log/spec.js';
 
 /** Every verb has these. */
 export interface CommonOptions {

@@ -1,8 +1,8 @@
 /** Everything that the command prints passes through here, so no model or tool can send the terminal a command. */
 import { fstatSync } from 'node:fs';
 import { styleText } from 'node:util';
-import { revealAll, revealInProse } from '../core/invisible.js';
-import { tail } from '../core/text.js';
+import { revealAll, revealInProse } from '../common/invisible.js';
+import { tail } from '../common/text.js';
 
 type Style = 'dim' | 'red' | 'yellow' | 'cyan';
 

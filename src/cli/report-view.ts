@@ -1,6 +1,6 @@
 import type { Call, Holdup, RunReport, Step } from '../client/index.js';
-import { dollars } from '../core/prices.js';
-import { brief } from '../core/size.js';
+import { brief } from '../common/text.js';
+import { dollars } from '../log/prices.js';
 import { indent } from './output.js';
 import {
   clock,

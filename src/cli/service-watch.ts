@@ -1,10 +1,10 @@
 // A client rides out an outage in silence. A person at a terminal should hear of it.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
-import { messageOf, UsageError } from '../core/errors.js';
+import { answers, noAnswerNotice } from '../client/service/trouble.js';
+import { errorMessage, UsageError } from '../common/errors.js';
 import { fullDiskNotice } from '../embedded/disk.js';
 import { embeddedStatus } from '../embedded/index.js';
-import { answers, noAnswerNotice } from '../service/trouble.js';
 import { readSettings, type Settings } from '../settings/settings.js';
 import { note } from './output.js';
 
@@ -54,5 +54,5 @@ const diskTrouble = async ({ embedded, home }: Settings) => (embedded ? fullDisk
 
 async function supervisorTrouble(settings: Settings): Promise<string | undefined> {
   if (!settings.embedded) return undefined;
-  return embeddedStatus(settings).then(({ supervisor }) => (supervisor ? undefined : STOPPED), messageOf);
+  return embeddedStatus(settings).then(({ supervisor }) => (supervisor ? undefined : STOPPED), errorMessage);
 }

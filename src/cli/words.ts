@@ -1,10 +1,10 @@
 /** How things are put into words, wherever the command shows them. */
 import type { Approval, Holdup, RunError, Usage } from '../client/index.js';
-import { revealAll } from '../core/invisible.js';
-import { shellWord } from '../core/labels.js';
-import type { ResultContent } from '../core/log.js';
-import { dollars } from '../core/prices.js';
-import { brief } from '../core/size.js';
+import { revealAll } from '../common/invisible.js';
+import { shellWord } from '../common/labels.js';
+import { brief } from '../common/text.js';
+import type { ResultContent } from '../log/entries.js';
+import { dollars } from '../log/prices.js';
 import { readSettings } from '../settings/settings.js';
 import { indent, note } from './output.js';
 

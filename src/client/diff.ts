@@ -1,9 +1,9 @@
-import { type Difference, differencesInSetUp, differencesInStep } from '../core/difference.js';
-import { reportOf, type RunReport, type Step } from '../core/report.js';
-import type { AgentSpec } from '../core/spec.js';
-import { stateOf } from '../core/state.js';
-import { entriesOf, logOf } from '../history/lineage.js';
+import { toEntries, joinLogs } from '../history/lineage.js';
 import type { RunReader } from '../history/reader.js';
+import { type Difference, differencesInSetUp, differencesInStep } from '../log/difference.js';
+import { fold } from '../log/fold.js';
+import { buildReport, type RunReport, type Step } from '../log/report.js';
+import type { AgentSpec } from '../log/spec.js';
 
 export interface DiffSide extends Pick<RunReport, 'id' | 'status' | 'text' | 'error' | 'usage'> {
   steps: number;
@@ -28,7 +28,7 @@ interface Read {
   spec?: AgentSpec;
 }
 
-export async function diffOf(first: RunReader, second: RunReader): Promise<RunDiff> {
+export async function diffRuns(first: RunReader, second: RunReader): Promise<RunDiff> {
   const [a, b] = await Promise.all([read(first), read(second)]);
   const fromStep = Math.max(a.fromStep, b.fromStep);
   const diff = { a: a.side, b: b.side, setUp: a.spec && b.spec ? differencesInSetUp(a.spec, b.spec) : [], fromStep };
@@ -42,9 +42,9 @@ export async function diffOf(first: RunReader, second: RunReader): Promise<RunDi
 async function read(reader: RunReader): Promise<Read> {
   const { current, ending } = await reader.snapshot();
   const lineage = await reader.lineage(current);
-  const log = logOf(lineage);
-  const { id, status, text, error, usage, steps } = reportOf(reader.id, log, ending, 0);
-  const state = stateOf(entriesOf(log));
+  const log = joinLogs(lineage);
+  const { id, status, text, error, usage, steps } = buildReport(reader.id, log, ending, 0);
+  const state = fold(toEntries(log));
   return {
     side: { id, status, text, error, usage, steps: state.step },
     steps: new Map(steps.map((step) => [step.step, step])),

@@ -1,13 +1,13 @@
-import { UsageError } from '../core/errors.js';
-import type { RunInput } from '../core/input.js';
-import { samePlace } from '../core/log.js';
-import type { Logged } from '../core/report.js';
-import type { Budget } from '../core/spec.js';
-import { transcriptOf } from '../core/transcript.js';
-import { startRun } from '../history/launch.js';
-import { entriesOf, logOf, upToStep } from '../history/lineage.js';
+import { UsageError } from '../common/errors.js';
+import { joinLogs, toEntries, upToStep } from '../history/lineage.js';
 import type { RunReader } from '../history/reader.js';
 import { findResult } from '../history/results.js';
+import { startRun } from '../history/start.js';
+import { samePlace } from '../log/entries.js';
+import type { RunInput } from '../log/input.js';
+import type { Logged } from '../log/log.js';
+import type { Budget } from '../log/spec.js';
+import { buildTranscript } from '../log/transcript.js';
 import { checkBudget, checkId, checkText, type Link, newId } from './link.js';
 import { stateAt } from './watch.js';
 
@@ -44,7 +44,7 @@ export async function fork(link: Link, reader: RunReader, options: ForkOptions):
       `The history of step ${step} is gone, deleted by the namespace's retention. Fork at a later step.`,
     );
   }
-  const edits = editsOf(link, upToStep(logOf([origin]), step), options.results ?? {});
+  const edits = editsOf(link, upToStep(joinLogs([origin]), step), options.results ?? {});
   const from = { id: origin.id, execution: origin.runId, step };
   const input: RunInput = { from, prompt, model, budget, edits, guarded: !options.live };
   if (await startRun(link.temporal, link.taskQueue, id, input)) return id;
@@ -52,7 +52,7 @@ export async function fork(link: Link, reader: RunReader, options: ForkOptions):
 }
 
 function editsOf(link: Link, log: Logged[], results: Record<string, string>): RunInput['edits'] {
-  const { items } = transcriptOf(entriesOf(log));
+  const { items } = buildTranscript(toEntries(log));
   const edits = Object.entries(results).map(([call, content]) => {
     const { step, index, id } = findResult(log, call);
     if (content.trim()) checkText(link, 'result', content);

@@ -1,12 +1,12 @@
-import type { RunError } from '../core/errors.js';
-import type { Delegated } from '../core/log.js';
-import { pendingRequests, turnIsOver } from '../core/queries.js';
-import { callAt, type RunState } from '../core/state.js';
+import type { RunError } from '../common/errors.js';
 import { millis } from '../history/execution.js';
 import { describe } from '../history/live.js';
 import { RunReader, type Snapshot } from '../history/reader.js';
+import { pendingRequests } from '../log/approvals.js';
+import type { Delegated } from '../log/entries.js';
+import { callAt, type RunState, turnIsOver } from '../log/state.js';
 import type { Link } from './link.js';
-import { pendingOf } from './pending.js';
+import { readPendingActivities } from './pending.js';
 import { stateAt } from './watch.js';
 
 /** A reason why an open run is not moving, or what it is busy with. Times are ISO 8601. */
@@ -27,7 +27,7 @@ const POLLER_SILENCE_MS = 75_000;
 
 export const iso = (ms: number): string => new Date(ms).toISOString();
 
-export async function holdupsOf(link: Link, snapshot: Snapshot, state: RunState): Promise<Holdup[]> {
+export async function findHoldups(link: Link, snapshot: Snapshot, state: RunState): Promise<Holdup[]> {
   if (snapshot.ending) return [];
   const { description, current } = snapshot;
   const { outage } = state;
@@ -47,7 +47,7 @@ export async function holdupsOf(link: Link, snapshot: Snapshot, state: RunState)
     if (phase?.type === 'delegated')
       holdups.push({ type: 'subagent', callId, id: phase.child, error: await findFailure(link, phase) });
   }
-  for (const { kind, place, isRunning, beat, retry } of await pendingOf(link, snapshot)) {
+  for (const { kind, place, isRunning, beat, retry } of await readPendingActivities(link, snapshot)) {
     const callId = place && callAt(state, place)?.id;
     if (retry && !isRunning) holdups.push({ type: 'retry', callId, ...retry, at: iso(retry.at) });
     else if (callId) holdups.push({ type: 'tool', callId, progress: beat?.progress });

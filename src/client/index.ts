@@ -1,28 +1,28 @@
 import type { Client } from '@temporalio/client';
 import pLimit from 'p-limit';
-import type { Agent } from '../agents/agent.js';
-import { BATCH_WORKFLOW } from '../core/batch.js';
-import { messageOf } from '../core/errors.js';
-import type { Approval } from '../core/report.js';
-import type { Budget } from '../core/spec.js';
-import { startRun } from '../history/launch.js';
+import type { Agent } from '../agent/agent.js';
+import { BatchHandle, type BatchOptions } from '../batch/handle.js';
+import { BATCH_WORKFLOW } from '../batch/protocol.js';
+import { errorMessage } from '../common/errors.js';
 import { describe, isTransient } from '../history/live.js';
-import { connectService } from '../service/connection.js';
+import { startRun } from '../history/start.js';
+import type { Approval } from '../log/report.js';
+import type { Budget } from '../log/spec.js';
 import { readSettings } from '../settings/settings.js';
-import { BatchHandle, type BatchOptions } from './batch-handle.js';
 import { checkBudget, checkId, checkText, type Link, newId } from './link.js';
 import { type ListOptions, listRuns, type RunSummary } from './list.js';
 import { RunHandle } from './run-handle.js';
+import { connectService } from './service/connection.js';
 
-export { type RunError, UsageError } from '../core/errors.js';
-export type { Approval, Call, Decision, RunReport, RunStatus, Source, Step, Usage } from '../core/report.js';
-export { agentDataConverter } from '../payloads/converter.js';
-export type { BatchHandle, BatchOptions, BatchProgress } from './batch-handle.js';
+export { type RunError, UsageError } from '../common/errors.js';
+export type { Approval, Call, Decision, RunReport, RunStatus, Source, Step, Usage } from '../log/report.js';
+export { agentDataConverter } from '../history/payloads/converter.js';
+export type { BatchHandle, BatchOptions, BatchProgress } from '../batch/handle.js';
 export type { RunDiff } from './diff.js';
 export type { ForkOptions } from './fork.js';
 export type { Holdup } from './holdups.js';
 export type { ListOptions, RunSummary } from './list.js';
-export type { RunEvent } from './narrator.js';
+export type { RunEvent } from './log-events.js';
 export type { RunHandle } from './run-handle.js';
 
 export interface ConnectOptions {
@@ -138,7 +138,7 @@ class Longhaul {
         return approvals.map((approval) => ({ runId: id, title, ...approval }));
       } catch (error) {
         if (isTransient(error)) throw error;
-        onUnreadable(id, messageOf(error));
+        onUnreadable(id, errorMessage(error));
         return [];
       }
     };

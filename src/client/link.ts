@@ -2,11 +2,11 @@ import { randomBytes } from 'node:crypto';
 import { addAbortListener, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
-import { UsageError } from '../core/errors.js';
-import { budgetProblem } from '../core/input.js';
-import { payloadLimits } from '../core/size.js';
-import type { Budget } from '../core/spec.js';
-import { converterOf, isTransient } from '../history/live.js';
+import { UsageError } from '../common/errors.js';
+import { getConverter, isTransient } from '../history/live.js';
+import { budgetProblem } from '../log/input.js';
+import { payloadLimits } from '../log/size.js';
+import type { Budget } from '../log/spec.js';
 import type { ApprovalSigner } from '../settings/approval-proof.js';
 
 /** What the handles of one client share. */
@@ -21,7 +21,7 @@ export interface Link {
 }
 
 /** Repeats a read until the server answers, or the signal aborts. */
-export async function rideOut<T>({ temporal }: Link, signal: AbortSignal, read: () => Promise<T>): Promise<T> {
+export async function retryRead<T>({ temporal }: Link, signal: AbortSignal, read: () => Promise<T>): Promise<T> {
   // The SDK leaves a listener on its signal for every call, so it gets one that lasts only as long as this read.
   const controller = new AbortController();
   setMaxListeners(0, controller.signal, signal);
@@ -38,7 +38,7 @@ export async function rideOut<T>({ temporal }: Link, signal: AbortSignal, read: 
   }
 }
 
-export function urlOf({ ui, temporal }: Link, id: string): string | undefined {
+export function linkToUi({ ui, temporal }: Link, id: string): string | undefined {
   return ui && `${ui}/namespaces/${encodeURIComponent(temporal.options.namespace)}/workflows/${encodeURIComponent(id)}`;
 }
 
@@ -59,7 +59,7 @@ export function checkBudget(budget: Partial<Budget> | undefined): void {
 /** `others` will share a payload with it. */
 export function checkText({ temporal }: Link, what: string, text: string, others: string[] = []): void {
   if (typeof text !== 'string' || !text.trim()) throw new UsageError(`The ${what} is empty. Give it some text.`);
-  const limit = payloadLimits(converterOf(temporal).externalStorage !== undefined).prompt;
+  const limit = payloadLimits(getConverter(temporal).externalStorage !== undefined).prompt;
   if (text.length <= limit && Buffer.byteLength(JSON.stringify([text, ...others])) <= limit) return;
   const together = others.length > 0 ? ', together with those that still wait,' : '';
   throw new UsageError(

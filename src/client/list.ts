@@ -1,11 +1,11 @@
-import { BATCH_WORKFLOW, type BatchMemo } from '../core/batch.js';
-import { messageOf, UsageError } from '../core/errors.js';
-import { AGENT_ATTRIBUTE, RUN_WORKFLOW, type RunMemo, WAITING_ATTRIBUTE } from '../core/protocol.js';
-import type { RunStatus } from '../core/report.js';
+import { BATCH_WORKFLOW, type BatchMemo } from '../batch/protocol.js';
+import { errorMessage, UsageError } from '../common/errors.js';
 import { millis } from '../history/execution.js';
-import { converterOf, describe, runIdOf } from '../history/live.js';
-import { type ExecutionInfo, readMemo } from '../history/payloads.js';
+import { getConverter, describe, executionId } from '../history/live.js';
+import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
 import { isSearchable, listExecutions, quoted } from '../history/search.js';
+import { AGENT_ATTRIBUTE, RUN_WORKFLOW, type RunMemo, WAITING_ATTRIBUTE } from '../log/protocol.js';
+import type { RunStatus } from '../log/report.js';
 import type { Link } from './link.js';
 
 export interface ListOptions {
@@ -85,7 +85,7 @@ async function wasContinued(
   { status }: ListOptions,
 ): Promise<boolean> {
   const latest = status && closeTime ? await describe(temporal, execution?.workflowId ?? '') : undefined;
-  return latest !== undefined && runIdOf(latest) !== execution?.runId;
+  return latest !== undefined && executionId(latest) !== execution?.runId;
 }
 
 /** By Temporal's number for it: running, completed, failed, and continued as new. */
@@ -106,8 +106,8 @@ async function summarise({ temporal }: Link, info: ExecutionInfo): Promise<RunSu
     endedAt: info.closeTime ? new Date(millis(info.closeTime)).toISOString() : undefined,
   } as const;
   try {
-    const run = await readMemo<RunMemo>(converterOf(temporal), info, 'longhaul');
-    const batch = await readMemo<BatchMemo>(converterOf(temporal), info, 'longhaulBatch');
+    const run = await readMemo<RunMemo>(getConverter(temporal), info, 'longhaul');
+    const batch = await readMemo<BatchMemo>(getConverter(temporal), info, 'longhaulBatch');
     const waiting = known.status === 'running' ? run?.waiting : undefined;
     const status = waiting ? 'waiting' : readStatus(info, batch);
     return {
@@ -118,6 +118,6 @@ async function summarise({ temporal }: Link, info: ExecutionInfo): Promise<RunSu
       ...(batch && { agent: batch.agent, usd: batch.usd, counts: batch.counts }),
     };
   } catch (error) {
-    return { ...known, unreadable: messageOf(error) };
+    return { ...known, unreadable: errorMessage(error) };
   }
 }

@@ -1,16 +1,16 @@
-import type { Checkpoint } from '../core/attempt.js';
-import type { CallPlace } from '../core/log.js';
-import { activityType } from '../core/protocol.js';
 import { millis } from '../history/execution.js';
-import { converterOf } from '../history/live.js';
-import { decode } from '../history/payloads.js';
+import { getConverter } from '../history/live.js';
+import { decode } from '../history/payloads/decode.js';
 import type { Snapshot } from '../history/reader.js';
+import type { Checkpoint } from '../log/attempt.js';
+import type { CallPlace } from '../log/entries.js';
+import { activityType } from '../log/protocol.js';
 import type { Link } from './link.js';
 
 const STATE_STARTED = 2;
 
 /** An activity that is under way, or waits for its next attempt. */
-export interface Pending {
+export interface PendingActivity {
   activityId: string;
   kind: 'model' | 'tool' | 'other';
   place?: CallPlace;
@@ -19,11 +19,14 @@ export interface Pending {
   retry?: { attempt: number; reason: string; at: number };
 }
 
-export function pendingOf({ temporal }: Link, { description, current }: Snapshot): Promise<Pending[]> {
+export function readPendingActivities(
+  { temporal }: Link,
+  { description, current }: Snapshot,
+): Promise<PendingActivity[]> {
   return Promise.all(
-    (description.pendingActivities ?? []).map(async (activity): Promise<Pending> => {
+    (description.pendingActivities ?? []).map(async (activity): Promise<PendingActivity> => {
       const activityId = activity.activityId ?? '';
-      const beat = await decode<Checkpoint>(converterOf(temporal), activity.heartbeatDetails);
+      const beat = await decode<Checkpoint>(getConverter(temporal), activity.heartbeatDetails);
       const { place } = current.scheduled(activityId) ?? {};
       const failure = activity.lastFailure;
       const isOurs = failure?.applicationFailureInfo?.type === 'Retrying';

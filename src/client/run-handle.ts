@@ -1,23 +1,23 @@
-import { UsageError } from '../core/errors.js';
-import type { ResultContent } from '../core/log.js';
-import { needsPerson } from '../core/queries.js';
-import { reportOf, type RunReport, type RunStatus } from '../core/report.js';
-import { type ModelRequest, stepRequest } from '../core/request.js';
-import type { Budget } from '../core/spec.js';
-import { stateOf } from '../core/state.js';
-import { transcriptOf } from '../core/transcript.js';
-import { exportOf } from '../history/export.js';
-import { entriesOf, logOf, ownBytesOf } from '../history/lineage.js';
-import { converterOf } from '../history/live.js';
+import { UsageError } from '../common/errors.js';
+import { exportRun } from '../history/export.js';
+import { countOwnBytes, joinLogs, toEntries } from '../history/lineage.js';
+import { getConverter } from '../history/live.js';
 import { RunReader, type Snapshot } from '../history/reader.js';
-import { findResult, wholeOf } from '../history/results.js';
-import { diffOf, type RunDiff } from './diff.js';
-import { type EventOptions, eventsOf } from './events.js';
+import { findResult, readWhole } from '../history/results.js';
+import { needsPerson } from '../log/approvals.js';
+import type { ResultContent } from '../log/entries.js';
+import { fold } from '../log/fold.js';
+import { buildReport, type RunReport, type RunStatus } from '../log/report.js';
+import type { Budget } from '../log/spec.js';
+import { buildTranscript } from '../log/transcript.js';
+import { type ModelRequest, stepRequest } from '../model/request.js';
+import { diffRuns, type RunDiff } from './diff.js';
+import { type EventOptions, followEvents } from './events.js';
 import { fork, type ForkOptions } from './fork.js';
-import { type Holdup, holdupsOf } from './holdups.js';
-import { checkBudget, type Link, rideOut, urlOf } from './link.js';
+import { findHoldups, type Holdup } from './holdups.js';
+import { checkBudget, type Link, linkToUi, retryRead } from './link.js';
 import { readStatus } from './list.js';
-import type { RunEvent } from './narrator.js';
+import type { RunEvent } from './log-events.js';
 import { cancel, decide, goOn, send } from './steering.js';
 import { stateAt, watch } from './watch.js';
 
@@ -43,7 +43,7 @@ export class RunHandle<Output = unknown> {
 
   /** The run in the Temporal UI. */
   get url(): string | undefined {
-    return urlOf(this.#link, this.id);
+    return linkToUi(this.#link, this.id);
   }
 
   async report(options?: ReportOptions): Promise<RunReport<Output>> {
@@ -52,7 +52,7 @@ export class RunHandle<Output = unknown> {
 
   /** Resolves once the run has ended or needs a person. A failed run does not throw. */
   async wait({ signal, ...options }: ReportOptions & { signal?: AbortSignal } = {}): Promise<RunReport<Output>> {
-    const read = <T>(work: () => Promise<T>) => rideOut(this.#link, signal ?? this.#link.closed, work);
+    const read = <T>(work: () => Promise<T>) => retryRead(this.#link, signal ?? this.#link.closed, work);
     for await (const snapshot of watch(this.#link, this.#reader, { signal })) {
       if (!snapshot.ending && !needsPerson(await read(() => stateAt(this.#reader, snapshot)))) continue;
       const report = await read(() => this.#reportAt(snapshot, options));
@@ -63,31 +63,30 @@ export class RunHandle<Output = unknown> {
 
   /** All that has happened and, as it happens, all that does. Ends with the run. */
   events(options: EventOptions = {}): AsyncIterable<RunEvent> {
-    return eventsOf(this.#link, this.#reader, options);
+    return followEvents(this.#link, this.#reader, options);
   }
 
   /** What an open run is waiting for. */
   async holdups(): Promise<Holdup[]> {
     const snapshot = await this.#reader.snapshot();
-    return holdupsOf(this.#link, snapshot, await stateAt(this.#reader, snapshot));
+    return findHoldups(this.#link, snapshot, await stateAt(this.#reader, snapshot));
   }
 
   /** A call's whole result, however little of it the model saw. Name it as `CALL` or `STEP:CALL`. */
   async result(call: string): Promise<ResultContent> {
     const { current } = await this.#reader.snapshot();
-    const result = findResult(logOf(await this.#reader.lineage(current)), call);
-    return wholeOf(converterOf(this.#link.temporal), result);
+    const result = findResult(joinLogs(await this.#reader.lineage(current)), call);
+    return readWhole(getConverter(this.#link.temporal), result);
   }
 
   /** What the model was sent for that step. For the step after the last, what failed, is being sent or would be. */
   async request(step: number): Promise<ModelRequest> {
     const { current } = await this.#reader.snapshot();
-    const entries = entriesOf(logOf(await this.#reader.lineage(current, step - 1)));
+    const entries = toEntries(joinLogs(await this.#reader.lineage(current, step - 1)));
     const reply = entries.find((entry) => entry.type === 'reply' && entry.step === step);
-    const failed =
-      stateOf(entries).failure && entries.findLast(({ type }) => type === 'discarded' || type === 'overflow');
+    const failed = fold(entries).failure && entries.findLast(({ type }) => type === 'discarded' || type === 'overflow');
     const answer = reply ?? failed;
-    const { state, items } = transcriptOf(answer ? entries.slice(0, entries.indexOf(answer)) : entries);
+    const { state, items } = buildTranscript(answer ? entries.slice(0, entries.indexOf(answer)) : entries);
     if (state.step !== step - 1 || !state.spec || state.calls.length > 0) {
       throw new UsageError(`The run ${this.id} has no request for step ${step}. See its steps with: longhaul show`);
     }
@@ -130,19 +129,27 @@ export class RunHandle<Output = unknown> {
 
   /** Where this run and that one part, and how. */
   diff(other: RunHandle | string): Promise<RunDiff> {
-    return diffOf(this.#reader, typeof other === 'string' ? new RunReader(this.#link.temporal, other) : other.#reader);
+    return diffRuns(
+      this.#reader,
+      typeof other === 'string' ? new RunReader(this.#link.temporal, other) : other.#reader,
+    );
   }
 
   /** One self-contained JSON document, in pieces, as `writeFile` and `replay` take it. It works for a batch's id too. */
   async *export(): AsyncIterable<string> {
     await this.#reader.describe();
-    yield* exportOf(this.#link.temporal, this.id);
+    yield* exportRun(this.#link.temporal, this.id);
   }
 
   async #reportAt(snapshot: Snapshot, { lastSteps }: ReportOptions = {}): Promise<RunReport<Output>> {
     const after = lastSteps === undefined ? undefined : (await stateAt(this.#reader, snapshot)).step - lastSteps;
     const lineage = await this.#reader.lineage(snapshot.current, after);
-    const report = reportOf(this.id, logOf(lineage), snapshot.ending, ownBytesOf(lineage)) as RunReport<Output>;
+    const report = buildReport(
+      this.id,
+      joinLogs(lineage),
+      snapshot.ending,
+      countOwnBytes(lineage),
+    ) as RunReport<Output>;
     return { ...report, steps: report.steps.filter(({ step }) => step > (after ?? 0)) };
   }
 }

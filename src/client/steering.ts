@@ -3,17 +3,17 @@ import { randomUUID } from 'node:crypto';
 import { userInfo } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowNotFoundError } from '@temporalio/client';
-import { UsageError } from '../core/errors.js';
-import type { RunInput } from '../core/input.js';
-import { shellWord } from '../core/labels.js';
-import type { Entry } from '../core/log.js';
-import type { Signals } from '../core/protocol.js';
-import { pendingRequests } from '../core/queries.js';
-import { startRun } from '../history/launch.js';
-import { entriesOf, logOf } from '../history/lineage.js';
-import { describe, isOpen, runIdOf } from '../history/live.js';
+import { UsageError } from '../common/errors.js';
+import { shellWord } from '../common/labels.js';
+import { joinLogs, toEntries } from '../history/lineage.js';
+import { describe, executionId, isOpen } from '../history/live.js';
 import type { RunReader, Snapshot } from '../history/reader.js';
-import { checkText, type Link, rideOut } from './link.js';
+import { startRun } from '../history/start.js';
+import { pendingRequests } from '../log/approvals.js';
+import type { RunInput } from '../log/input.js';
+import type { Entry } from '../log/log.js';
+import type { Signals } from '../log/protocol.js';
+import { checkText, type Link, retryRead } from './link.js';
 import { stateAt, watch } from './watch.js';
 
 const MOST_BYTES_PER_TOKEN = 3.5;
@@ -108,7 +108,7 @@ async function deliver<Name extends 'message' | 'decision'>(
 ): Promise<Entry[] | undefined> {
   if (!(await whileOpen(link.temporal.workflow.getHandle(reader.id).signal(name, value)))) return undefined;
   for await (const { current } of watch(link, reader)) {
-    const entries = entriesOf(logOf(await reader.lineage(current, step - 1)));
+    const entries = toEntries(joinLogs(await reader.lineage(current, step - 1)));
     if (entries.some((entry) => 'receipt' in entry && entry.receipt === value.receipt)) return entries;
   }
   return undefined;
@@ -143,16 +143,16 @@ export async function cancel(link: Link, id: string): Promise<void> {
   let asked: string | undefined;
   let stuck = { length: 0, since: Date.now() };
   for (let pause = 20; ; await sleep((pause = Math.min(pause * 1.5, 250)))) {
-    const description = await rideOut(link, link.closed, () => describe(link.temporal, id));
+    const description = await retryRead(link, link.closed, () => describe(link.temporal, id));
     if (!description || !isOpen(description)) return;
     const { pendingWorkflowTask: task, workflowExecutionInfo: info } = description;
     const length = Number(info?.historyLength);
     if (!task || length !== stuck.length) stuck = { length, since: Date.now() };
     // Each execution is asked once, in case the workflow moves to a new one meanwhile.
-    const execution = link.temporal.workflow.getHandle(id, runIdOf(description));
-    if (asked !== runIdOf(description)) await whileOpen(execution.cancel());
+    const execution = link.temporal.workflow.getHandle(id, executionId(description));
+    if (asked !== executionId(description)) await whileOpen(execution.cancel());
     else if (Date.now() - stuck.since > MAX_CANCEL_WAIT_MS)
       await whileOpen(execution.terminate('No worker took the cancel.'));
-    asked = runIdOf(description);
+    asked = executionId(description);
   }
 }

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type RunState, stateOf } from '../core/state.js';
-import { entriesOf, logOf } from '../history/lineage.js';
+import { joinLogs, toEntries } from '../history/lineage.js';
 import type { RunReader, Snapshot } from '../history/reader.js';
-import { type Link, rideOut } from './link.js';
+import { fold } from '../log/fold.js';
+import type { RunState } from '../log/state.js';
+import { type Link, retryRead } from './link.js';
 
 export async function stateAt(reader: RunReader, { current }: Snapshot): Promise<RunState> {
-  return stateOf(entriesOf(logOf(await reader.lineage(current, Infinity))));
+  return fold(toEntries(joinLogs(await reader.lineage(current, Infinity))));
 }
 
 interface WatchOptions {
@@ -22,7 +23,7 @@ export async function* watch(link: Link, reader: RunReader, options: WatchOption
   let growth: Promise<void> | undefined;
   try {
     for (;;) {
-      const snapshot = await rideOut(link, signal, () => reader.snapshot());
+      const snapshot = await retryRead(link, signal, () => reader.snapshot());
       const { current, ending } = snapshot;
       const seen = current.log.length;
       yield snapshot;
@@ -32,7 +33,7 @@ export async function* watch(link: Link, reader: RunReader, options: WatchOption
       // Another user of this reader may have read on meanwhile.
       if (current.ending || current.log.length > seen) continue;
       // What goes wrong with it will go wrong with the next snapshot too.
-      growth ??= rideOut(link, signal, () => current.readMore())
+      growth ??= retryRead(link, signal, () => current.readMore())
         .catch(() => sleep(100))
         .finally(() => (growth = undefined));
       const pollMs = options.pollMs?.(snapshot);

@@ -5,9 +5,9 @@ import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import envPaths from 'env-paths';
 import which from 'which';
-import { messageOf, UsageError } from '../core/errors.js';
+import { built } from '../common/dist.js';
+import { errorMessage, UsageError } from '../common/errors.js';
 import type { Environment } from '../settings/settings.js';
-import { DIST } from './home.js';
 
 const VERSION = '1.7.0';
 const INSTALL = 'Install the Temporal CLI (https://docs.temporal.io/cli), then put it on PATH or in TEMPORAL_CLI_PATH.';
@@ -38,7 +38,7 @@ async function fetchInto(cached: string, sources: Source[]): Promise<void> {
     try {
       return await install(source, cached);
     } catch (error) {
-      failures.push(messageOf(error).trim().split('\n').at(-1) ?? '');
+      failures.push(errorMessage(error).trim().split('\n').at(-1) ?? '');
     }
   }
   throw new UsageError(`The Temporal CLI was not found, and fetching it failed (${failures.join('; ')}). ${INSTALL}`);
@@ -66,7 +66,7 @@ async function fromCondaForge(conda: string, scratch: string): Promise<string> {
 
 /** In a process of its own, because the SDK's downloader is in the worker's native code, which clients never load. */
 async function fromSdk(scratch: string): Promise<string> {
-  await run(process.execPath, [join(DIST, 'embedded/download-main.js'), scratch, `v${VERSION}`]);
+  await run(process.execPath, [built('embedded/download-main.js'), scratch, `v${VERSION}`]);
   const [file = 'temporal'] = await readdir(scratch);
   return join(scratch, file);
 }

@@ -3,12 +3,12 @@ import type { Client } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
 import { encodeToPayload } from '@temporalio/common/internal/internal-non-workflow';
 import proto from '@temporalio/proto';
-import type { Signals } from '../core/protocol.js';
-import { pendingRequests } from '../core/queries.js';
-import { stateOf } from '../core/state.js';
-import { logAt } from '../history/lineage.js';
-import { converterOf, describe, runIdOf } from '../history/live.js';
-import { decode } from '../history/payloads.js';
+import { readLogAt } from '../history/lineage.js';
+import { describe, executionId, getConverter } from '../history/live.js';
+import { decode } from '../history/payloads/decode.js';
+import { pendingRequests } from '../log/approvals.js';
+import { fold } from '../log/fold.js';
+import type { Signals } from '../log/protocol.js';
 import { approvalSigner } from '../settings/approval-proof.js';
 import type { Settings } from '../settings/settings.js';
 import { withClient } from './server-client.js';
@@ -52,12 +52,12 @@ export class Prover {
   }
 
   async #prove(client: Client, runId: string, input: Input): Promise<{ payloads: Payload[] } | undefined> {
-    const decision = await decode<Signals['decision']>(converterOf(client), input);
+    const decision = await decode<Signals['decision']>(getConverter(client), input);
     const description = decision?.approved === true && (await describe(client, runId));
-    const log = description && (await logAt(client, { id: runId, execution: runIdOf(description) }));
-    const request = log && pendingRequests(stateOf(log)).find(({ callId }) => callId === decision?.callId);
+    const log = description && (await readLogAt(client, { id: runId, execution: executionId(description) }));
+    const request = log && pendingRequests(fold(log)).find(({ callId }) => callId === decision?.callId);
     if (!request) return undefined;
     const proof = approvalSigner(this.settings)({ ...request, runId });
-    return { payloads: [await encodeToPayload(converterOf(client), { ...decision, proof })] };
+    return { payloads: [await encodeToPayload(getConverter(client), { ...decision, proof })] };
   }
 }

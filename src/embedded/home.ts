@@ -1,11 +1,7 @@
 import { chmodSync, existsSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { join, sep } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { messageOf, UsageError } from '../core/errors.js';
-import { writeDurably } from '../payloads/durable-files.js';
-
-/** The build, whether this module runs from it or from the source. */
-export const DIST = fileURLToPath(new URL('../../dist/', import.meta.url));
+import { errorMessage, UsageError } from '../common/errors.js';
+import { writeDurably } from '../history/payloads/durable-files.js';
 
 export const databaseIn = (home: string) => join(home, 'temporal.db');
 
@@ -42,7 +38,9 @@ export function prepareHome(home: string): string {
     if (!existsSync(join(home, '.gitignore'))) writeFileSync(join(home, '.gitignore'), '*\n');
     return realpathSync(home);
   } catch (error) {
-    throw new UsageError(`Cannot keep state in ${home}: ${messageOf(error)}. Set LONGHAUL_HOME to another directory.`);
+    throw new UsageError(
+      `Cannot keep state in ${home}: ${errorMessage(error)}. Set LONGHAUL_HOME to another directory.`,
+    );
   }
 }
 
@@ -54,7 +52,7 @@ export function remembered<T>(home: string, name: string) {
       try {
         return existsSync(path) ? (JSON.parse(readFileSync(path, 'utf8')) as T) : undefined;
       } catch (error) {
-        throw new UsageError(`Cannot read ${path}: ${messageOf(error)}. Delete it; it holds no run.`);
+        throw new UsageError(`Cannot read ${path}: ${errorMessage(error)}. Delete it; it holds no run.`);
       }
     },
     write: (value: T) => writeDurably(path, `${JSON.stringify(value, null, 2)}\n`),

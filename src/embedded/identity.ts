@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdir, readdir, readFile, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import envPaths from 'env-paths';
-import { writeDurably } from '../payloads/durable-files.js';
+import { writeDurably } from '../history/payloads/durable-files.js';
 import { databaseIn, HOME_FORMAT, type HomeRecord, homeRecord, remembered } from './home.js';
 import { listServedHomes } from './orphans.js';
 

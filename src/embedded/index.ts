@@ -1,13 +1,13 @@
 import { spawn } from 'node:child_process';
 import { existsSync, realpathSync } from 'node:fs';
-import { join } from 'node:path';
 import pTimeout from 'p-timeout';
-import { UsageError } from '../core/errors.js';
+import { built } from '../common/dist.js';
+import { UsageError } from '../common/errors.js';
 import { findConfig } from '../settings/config-path.js';
 import { hasCredentials } from '../settings/credentials.js';
 import type { Settings } from '../settings/settings.js';
 import { type Answer, ask, isListening } from './channel.js';
-import { DIST, prepareHome } from './home.js';
+import { prepareHome } from './home.js';
 import { killServersOf, killWorkersOf } from './orphans.js';
 import type { EmbeddedStatus, Supervisor, WorkerAnswer, WorkerRequest } from './protocol.js';
 import { pollFor } from './waiting.js';
@@ -33,7 +33,7 @@ export async function ensureWorker(
     config: findConfig(config),
     shell: { env: settings.env, cwd: process.cwd() },
     hasCredentials: await hasCredentials(settings.env),
-    program: { node: process.execPath, dist: DIST },
+    program: { node: process.execPath, dist: built('worker') },
   });
 }
 
@@ -83,7 +83,7 @@ function startSupervisor(home: string, settings: Settings): Promise<void> {
 
 async function spawnSupervisor(home: string, { env }: Settings): Promise<void> {
   const { findTemporalBinary } = await import('./binary.js');
-  const args = [join(DIST, 'embedded/supervisor-main.js'), home, await findTemporalBinary(env)];
+  const args = [built('embedded/supervisor-main.js'), home, await findTemporalBinary(env)];
   // The key is for the UI's codec endpoint, until a worker brings its own.
   const { PATH, HOME, TMPDIR, LONGHAUL_ENCRYPTION_KEY } = env;
   const options = { cwd: home, env: { PATH, HOME, TMPDIR, LONGHAUL_ENCRYPTION_KEY }, detached: true };

@@ -1,7 +1,7 @@
 // The children of a supervisor that was killed. They are known by their command lines, since pids get reused.
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
-import { UsageError } from '../core/errors.js';
+import { UsageError } from '../common/errors.js';
 import { databaseIn } from './home.js';
 import { pollFor } from './waiting.js';
 

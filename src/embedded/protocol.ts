@@ -1,5 +1,5 @@
 // What commands, the supervisor and its workers say to each other. Environments travel here, never through a file.
-import { messageOf, UsageError } from '../core/errors.js';
+import { errorMessage, UsageError } from '../common/errors.js';
 import type { Environment } from '../settings/settings.js';
 
 export interface ServerStatus {
@@ -47,7 +47,7 @@ export interface WorkerRequest {
   config?: string;
   shell: Shell;
   hasCredentials: boolean;
-  /** The Node and the build of the command, which may be newer than the supervisor's. */
+  /** The command's Node, and the folder of its build that holds the worker. They may be newer than the supervisor's. */
   program: { node: string; dist: string };
 }
 
@@ -90,7 +90,7 @@ export interface SentError {
 }
 
 export const toSent = (error: unknown): SentError => ({
-  message: messageOf(error),
+  message: errorMessage(error),
   isUsage: error instanceof UsageError,
 });
 

@@ -1,6 +1,6 @@
 // The SDK is large, so the supervisor loads this file only when it has a use for it.
 import { Client, Connection } from '@temporalio/client';
-import { dataConverterFor } from '../payloads/converter.js';
+import { dataConverterFor } from '../history/payloads/converter.js';
 import type { Settings } from '../settings/settings.js';
 
 export async function withClient<T>(address: string, settings: Settings, work: (client: Client) => Promise<T>) {

@@ -2,8 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { messageOf } from '../core/errors.js';
-import { writeDurably } from '../payloads/durable-files.js';
+import { errorMessage } from '../common/errors.js';
+import { writeDurably } from '../history/payloads/durable-files.js';
 import { approvalKeyPath } from '../settings/approval-proof.js';
 import type { Settings } from '../settings/settings.js';
 import { type Gateways, openGateways } from './gateways.js';
@@ -35,7 +35,7 @@ export class ServerKeeper {
   running(): Promise<Server & { status: ServerStatus }> {
     if (this.#stopping) return Promise.reject(new Error('The embedded service is stopping.'));
     return (this.#server ??= this.#start().catch((error: unknown) => {
-      this.#lost(messageOf(error), this.#backoff.afterFailedStart());
+      this.#lost(errorMessage(error), this.#backoff.afterFailedStart());
       throw error;
     }));
   }

@@ -1,5 +1,5 @@
 // The detached process that keeps a home's server and worker alive. It loads no Temporal SDK, to stay small and quick.
-import { messageOf } from '../core/errors.js';
+import { errorMessage } from '../common/errors.js';
 import { type Environment, settingsFrom } from '../settings/settings.js';
 import { type Answering, claimHome } from './channel.js';
 import { LogFile } from './log-file.js';
@@ -63,7 +63,7 @@ function abandon(): void {
   process.kill(-process.pid, 'SIGKILL');
 }
 
-process.on('uncaughtException', (error) => log.write('supervisor', 'error', error.stack ?? messageOf(error)));
+process.on('uncaughtException', (error) => log.write('supervisor', 'error', error.stack ?? errorMessage(error)));
 for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => void stop());
 
 const ownsHome = await claimHome(home, supervisor);

@@ -1,7 +1,7 @@
 import type { Payload } from '@temporalio/common';
 import proto from '@temporalio/proto';
-import { readStoredPayload } from '../payloads/directory-driver.js';
-import { EncryptionCodec } from '../payloads/encryption.js';
+import { readStoredPayload } from '../history/payloads/directory-driver.js';
+import { EncryptionCodec } from '../history/payloads/encryption.js';
 import type { Settings } from '../settings/settings.js';
 
 const { Payload: PayloadMessage } = proto.temporal.api.common.v1;

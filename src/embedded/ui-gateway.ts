@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { buffer, json } from 'node:stream/consumers';
-import { messageOf } from '../core/errors.js';
+import { errorMessage } from '../common/errors.js';
 import type { ListenAddress, Settings } from '../settings/settings.js';
 import type { Prover } from './decisions.js';
 import { isOwnUser, OTHER_USER } from './peer.js';
@@ -27,7 +27,7 @@ export async function openUiGateway({ port, upstream, settings, prover }: Gatewa
     if (!(await admitted.get(incoming.socket))) return refuse(response, 403, OTHER_USER);
     if (incoming.url?.startsWith(`${CODEC_PATH}/`)) {
       if (!incoming.headers.origin) return refuse(response, 403, OTHER_ORIGIN);
-      return transcode(incoming, response, settings).catch((error) => refuse(response, 400, messageOf(error)));
+      return transcode(incoming, response, settings).catch((error) => refuse(response, 400, errorMessage(error)));
     }
     const runId = DECISION_PATH.exec(incoming.url ?? '')?.[1];
     if (!runId) return forward(incoming, response, upstream);

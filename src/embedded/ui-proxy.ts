@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, request, type Server, type ServerResponse } from 'node:http';
 import { pipeline } from 'node:stream/promises';
-import { messageOf } from '../core/errors.js';
+import { errorMessage } from '../common/errors.js';
 import type { ListenAddress } from '../settings/settings.js';
 
 export const OTHER_ORIGIN = 'This port answers only the Temporal UI, opened on 127.0.0.1 or localhost.';
@@ -12,7 +12,7 @@ export function createUiProxy(handle: (incoming: IncomingMessage, response: Serv
   return createServer((incoming, response) => {
     if (!isOwnOrigin(incoming)) return refuse(response, 403, OTHER_ORIGIN);
     handle(incoming, response).catch((error: unknown) =>
-      response.headersSent ? response.destroy() : refuse(response, 502, messageOf(error)),
+      response.headersSent ? response.destroy() : refuse(response, 502, errorMessage(error)),
     );
   });
 }

@@ -1,6 +1,6 @@
 import { relative, resolve } from 'node:path';
 import pLimit from 'p-limit';
-import { messageOf, UsageError } from '../core/errors.js';
+import { errorMessage, UsageError } from '../common/errors.js';
 import { missingCredentials } from '../settings/credentials.js';
 import { differences } from './freshness.js';
 import { remembered } from './home.js';
@@ -71,7 +71,10 @@ export class WorkerKeeper {
       return { agents, notices: [] };
     } catch (error) {
       // These commands only need their request recorded, and a broken config is a reason to cancel.
-      return { agents: [], notices: [`${messageOf(error)}\nNo worker runs until that is mended. Then: longhaul up`] };
+      return {
+        agents: [],
+        notices: [`${errorMessage(error)}\nNo worker runs until that is mended. Then: longhaul up`],
+      };
     }
   }
 
@@ -167,7 +170,7 @@ export class WorkerKeeper {
     this.#calm = setTimeout(() => void this.#inTurn(() => this.#drainStandIns()), CALM_MS);
     this.#inTurn(async () => {
       if (this.launch && !this.#ready && this.#serving.length < MOST_SERVING) await this.#start(this.launch);
-    }).catch((error: unknown) => this.#restart(messageOf(error), this.#backoff.afterFailedStart()));
+    }).catch((error: unknown) => this.#restart(errorMessage(error), this.#backoff.afterFailedStart()));
   }
 
   async #drainStandIns(): Promise<void> {

@@ -3,13 +3,21 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import pTimeout from 'p-timeout';
-import { UsageError } from '../core/errors.js';
+import { UsageError } from '../common/errors.js';
 import { Child } from './child.js';
 import { anyChanged, differences } from './freshness.js';
 import { parseEntry } from './log-file.js';
 import { WORKER_MAIN } from './orphans.js';
-import { BLOCKED, fromSent, UNBLOCKED } from './protocol.js';
-import type { Blocker, FromWorker, ServedConfig, ToWorker, WorkerRequest } from './protocol.js';
+import {
+  BLOCKED,
+  type Blocker,
+  fromSent,
+  type FromWorker,
+  type ServedConfig,
+  type ToWorker,
+  UNBLOCKED,
+  type WorkerRequest,
+} from './protocol.js';
 
 const START_TIMEOUT_MS = 60_000;
 const DRAIN_ANSWER_MS = 3000;

@@ -1,13 +1,13 @@
 import type { LoadedDataConverter } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
-import type { Checkpoint } from '../core/attempt.js';
-import { UsageError } from '../core/errors.js';
-import { readCheckpoint, readOutcome, type StoredOutcome } from '../core/format.js';
-import { inputProblem, type RunInput } from '../core/input.js';
-import { type Asked, type CallPlace, type Entry, type Outcome, placeOf } from '../core/log.js';
-import { activityType, entryOfSignal, RUN_WORKFLOW, type RunFailure } from '../core/protocol.js';
-import type { Ending, Logged } from '../core/report.js';
-import { decode, type HistoryEvent } from './payloads.js';
+import { UsageError } from '../common/errors.js';
+import type { Checkpoint } from '../log/attempt.js';
+import { type Asked, type CallPlace, toPlace } from '../log/entries.js';
+import { readCheckpoint, readOutcome, type StoredOutcome } from '../log/format.js';
+import { inputProblem, type RunInput } from '../log/input.js';
+import type { Ending, Entry, Logged, Outcome } from '../log/log.js';
+import { activityType, RUN_WORKFLOW, type RunFailure, signalToEntry } from '../log/protocol.js';
+import { decode, type HistoryEvent } from './payloads/decode.js';
 
 type Failure = temporal.api.failure.v1.IFailure | null | undefined;
 
@@ -80,7 +80,7 @@ export class Execution {
     const completed = event.activityTaskCompletedEventAttributes;
     const failed = event.activityTaskFailedEventAttributes;
     if (started) return this.#begun(started);
-    if (signal) return entryOfSignal(signal.signalName ?? '', await decode(this.converter, signal.input));
+    if (signal) return signalToEntry(signal.signalName ?? '', await decode(this.converter, signal.input));
     if (event.activityTaskScheduledEventAttributes) return this.#entryOfScheduling(event);
     // An activity times out for good only if its worker died and the run was then cancelled.
     const timeout = event.activityTaskTimedOutEventAttributes?.failure?.timeoutFailureInfo;
@@ -127,7 +127,7 @@ export class Execution {
       return (await decode<{ asked: Asked }>(this.converter, input))?.asked;
     }
     const task = type?.name === activityType('runTool') ? await decode<CallPlace>(this.converter, input) : undefined;
-    scheduled.place = task && placeOf(task);
+    scheduled.place = task && toPlace(task);
     return scheduled.place && { type: 'started', ...scheduled.place };
   }
 

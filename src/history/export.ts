@@ -1,10 +1,10 @@
 import type { Client } from '@temporalio/client';
 import { historyToJSON, type JSONPayload, payloadToJSON } from '@temporalio/common/proto-utils';
-import { BATCH_WORKFLOW, type BatchInput } from '../core/batch.js';
-import type { Claim } from '../core/log.js';
+import { BATCH_WORKFLOW, type BatchInput } from '../batch/protocol.js';
+import type { Claim } from '../log/entries.js';
 import { Execution } from './execution.js';
-import { converterOf, describe, runIdOf } from './live.js';
-import { decode, type HistoryEvent, inlineStored, retrieve } from './payloads.js';
+import { getConverter, describe, executionId } from './live.js';
+import { decode, type HistoryEvent, inlineStored, retrieve } from './payloads/decode.js';
 
 /** The version of the file around the events. What the events hold has its own, in the agent's spec. */
 export const EXPORT_VERSION = 1;
@@ -36,7 +36,7 @@ export const isBatchHistory = (events: HistoryEvent[]): boolean =>
  * One JSON document, `{ longhaulExport, id, executions, results }`, a line at a time. The first execution listed under
  * an id is its latest. Payloads are copied as they are stored, so encrypted ones stay encrypted.
  */
-export async function* exportOf(client: Client, id: string): AsyncGenerator<string> {
+export async function* exportRun(client: Client, id: string): AsyncGenerator<string> {
   const wanted: Wanted[] = [{ id }];
   const written = new Set<string>();
   const claims = new Map<string, Claim>();
@@ -44,48 +44,48 @@ export async function* exportOf(client: Client, id: string): AsyncGenerator<stri
 
   for (const each of wanted) {
     const description = await describe(client, each.id, each.runId);
-    if (!description || written.has(runIdOf(description))) continue;
-    const runId = runIdOf(description);
-    const events = await eventsOf(client, each.id, runId);
-    const needs = await needsOf(new Execution(each.id, runId, converterOf(client)), events, client);
+    if (!description || written.has(executionId(description))) continue;
+    const runId = executionId(description);
+    const events = await fetchEvents(client, each.id, runId);
+    const needs = await findReferences(new Execution(each.id, runId, getConverter(client)), events, client);
     wanted.push(...needs.executions);
     for (const claim of needs.claims) claims.set(JSON.stringify(claim), claim);
 
     const historyBytes = Number(description.workflowExecutionInfo?.historySizeBytes);
     yield `${written.size > 0 ? ',' : head}{"id":${JSON.stringify(each.id)},"runId":"${runId}","historyBytes":${historyBytes},"events":[\n`;
-    for (const [index, event] of events.entries()) yield `${index > 0 ? ',' : ''}${jsonOf(event)}\n`;
+    for (const [index, event] of events.entries()) yield `${index > 0 ? ',' : ''}${eventToJson(event)}\n`;
     yield ']}\n';
     written.add(runId);
   }
 
   yield '],"results":[\n';
   for (const [index, claim] of [...claims.values()].entries()) {
-    const result: ExportedResult = { claim, payload: payloadToJSON(await retrieve(converterOf(client), claim)) };
+    const result: ExportedResult = { claim, payload: payloadToJSON(await retrieve(getConverter(client), claim)) };
     yield `${index > 0 ? ',' : ''}${JSON.stringify(result)}\n`;
   }
   yield ']}\n';
 }
 
-function jsonOf(event: HistoryEvent): string {
+function eventToJson(event: HistoryEvent): string {
   const { events } = JSON.parse(historyToJSON({ events: [event] })) as Pick<ExportedExecution, 'events'>;
   return JSON.stringify(events[0]);
 }
 
-async function eventsOf(client: Client, workflowId: string, runId: string): Promise<HistoryEvent[]> {
+async function fetchEvents(client: Client, workflowId: string, runId: string): Promise<HistoryEvent[]> {
   const { events } = await client.workflow.getHandle(workflowId, runId).fetchHistory();
-  await inlineStored(converterOf(client), events ?? []);
+  await inlineStored(getConverter(client), events ?? []);
   return events ?? [];
 }
 
 /** What else must be in the file for this execution to be understood. */
-async function needsOf(
+async function findReferences(
   execution: Execution,
   events: HistoryEvent[],
   client: Client,
 ): Promise<{ executions: Wanted[]; claims: Claim[] }> {
   if (isBatchHistory(events)) {
     const { input, continuedExecutionRunId: runId } = events[0]?.workflowExecutionStartedEventAttributes ?? {};
-    const members = (await decode<BatchInput>(converterOf(client), input))?.items.map(({ id }) => ({ id })) ?? [];
+    const members = (await decode<BatchInput>(getConverter(client), input))?.items.map(({ id }) => ({ id })) ?? [];
     return { executions: [...(runId ? [{ id: execution.id, runId }] : []), ...members], claims: [] };
   }
   for (const event of events) await execution.take(event);

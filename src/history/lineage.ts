@@ -1,25 +1,24 @@
 import type { Client } from '@temporalio/client';
-import type { Origin } from '../core/input.js';
-import type { Entry } from '../core/log.js';
-import type { Logged } from '../core/report.js';
+import type { Origin } from '../log/input.js';
+import type { Entry, Logged } from '../log/log.js';
 import type { Execution } from './execution.js';
 import { LiveExecution } from './live.js';
 
 type Opener = (origin: Origin) => Promise<Execution | undefined> | Execution | undefined;
 
 /** `last` and its predecessors, oldest first, back to one that `isEnough` or the oldest that is still kept. */
-export async function lineageOf(
+export async function readLineage(
   last: Execution,
   open: Opener,
   isEnough: (execution: Execution) => boolean = () => false,
 ): Promise<Execution[]> {
   const { from } = last.input;
   const previous = from && !(last.isSelfContained && isEnough(last)) ? await open(from) : undefined;
-  return previous ? [...(await lineageOf(previous, open, isEnough)), last] : [last];
+  return previous ? [...(await readLineage(previous, open, isEnough)), last] : [last];
 }
 
 /** One log from a lineage. Only the oldest execution's inheritance counts: the others' are copies of what precedes them. */
-export function logOf(lineage: Execution[]): Logged[] {
+export function joinLogs(lineage: Execution[]): Logged[] {
   return lineage.reduce(
     (log, execution) => upToStep(log, execution.input.from?.step).concat(execution.log),
     lineage[0]?.carried ?? [],
@@ -32,27 +31,27 @@ export function upToStep(log: Logged[], last: number | undefined): Logged[] {
   let step = 0;
   const end = log.findIndex(({ entry }) => {
     if (step >= last && (entry.type === 'reply' || entry.type === 'summary')) return true;
-    step = stepOf(entry) ?? step;
+    step = stepAfter(entry) ?? step;
     return false;
   });
   return end < 0 ? log : log.slice(0, end);
 }
 
-function stepOf(entry: Entry): number | undefined {
+function stepAfter(entry: Entry): number | undefined {
   if (entry.type === 'carried') return entry.state?.step;
   return entry.type === 'reply' ? entry.step : undefined;
 }
 
 /** The size of a lineage's histories, without those of a fork's origin. */
-export const ownBytesOf = (lineage: Execution[]): number =>
+export const countOwnBytes = (lineage: Execution[]): number =>
   lineage.reduce((sum, { id, historyBytes }) => sum + (id === lineage.at(-1)?.id ? historyBytes : 0), 0);
 
-export const entriesOf = (log: Logged[]): Entry[] => log.map(({ entry }) => entry);
+export const toEntries = (log: Logged[]): Entry[] => log.map(({ entry }) => entry);
 
 /** Enough of the log to go on from `origin`, unless retention has deleted some of it. */
-export async function logAt(client: Client, origin: Origin): Promise<Entry[] | undefined> {
+export async function readLogAt(client: Client, origin: Origin): Promise<Entry[] | undefined> {
   const open = (from: Origin) => LiveExecution.open(client, from);
   const last = await open(origin);
-  const lineage = last && (await lineageOf(last, open, () => true));
-  return lineage?.[0]?.isSelfContained ? entriesOf(upToStep(logOf(lineage), origin.step)) : undefined;
+  const lineage = last && (await readLineage(last, open, () => true));
+  return lineage?.[0]?.isSelfContained ? toEntries(upToStep(joinLogs(lineage), origin.step)) : undefined;
 }

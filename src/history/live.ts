@@ -2,10 +2,10 @@ import { type Client, isGrpcServiceError } from '@temporalio/client';
 import type { LoadedDataConverter } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
 import pLimit from 'p-limit';
-import { causesOf, messageOf } from '../core/errors.js';
-import type { Origin } from '../core/input.js';
+import { causeChain, errorMessage } from '../common/errors.js';
+import type { Origin } from '../log/input.js';
 import { Execution } from './execution.js';
-import { type HistoryEvent, inlineStored } from './payloads.js';
+import { type HistoryEvent, inlineStored } from './payloads/decode.js';
 
 export type Description = temporal.api.workflowservice.v1.IDescribeWorkflowExecutionResponse;
 
@@ -17,17 +17,18 @@ const TRANSIENT_GRPC_CODES = new Set([1, 2, 4, 8, 13, 14]);
 
 /** Whether the server or the disk may do better later. */
 export function isTransient(error: unknown): boolean {
-  return causesOf(error).some((cause) =>
-    isGrpcServiceError(cause) ? TRANSIENT_GRPC_CODES.has(cause.code) : /ENOSPC|EDQUOT/.test(messageOf(cause)),
+  return causeChain(error).some((cause) =>
+    isGrpcServiceError(cause) ? TRANSIENT_GRPC_CODES.has(cause.code) : /ENOSPC|EDQUOT/.test(errorMessage(cause)),
   );
 }
 
-export const converterOf = (client: Client): LoadedDataConverter => client.options.loadedDataConverter;
+export const getConverter = (client: Client): LoadedDataConverter => client.options.loadedDataConverter;
 
 export const isOpen = (description: Description): boolean =>
   Number(description.workflowExecutionInfo?.status) === STATUS_RUNNING;
 
-export const runIdOf = (description: Description): string => description.workflowExecutionInfo?.execution?.runId ?? '';
+export const executionId = (description: Description): string =>
+  description.workflowExecutionInfo?.execution?.runId ?? '';
 
 /** Describes that execution, or the latest under the id. There is none if it never existed or is past retention. */
 export async function describe(client: Client, id: string, runId?: string): Promise<Description | undefined> {
@@ -53,7 +54,7 @@ export class LiveExecution extends Execution {
     id: string,
     runId: string,
   ) {
-    super(id, runId, converterOf(client));
+    super(id, runId, getConverter(client));
   }
 
   /** Reads that execution as it stands, if the server still has it. */

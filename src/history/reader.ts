@@ -1,10 +1,10 @@
 import type { Client } from '@temporalio/client';
-import { UsageError } from '../core/errors.js';
-import type { Origin } from '../core/input.js';
-import type { Ending } from '../core/report.js';
+import { UsageError } from '../common/errors.js';
+import type { Origin } from '../log/input.js';
+import type { Ending } from '../log/log.js';
 import type { Execution } from './execution.js';
-import { lineageOf } from './lineage.js';
-import { describe, type Description, isOpen, LiveExecution, runIdOf } from './live.js';
+import { readLineage } from './lineage.js';
+import { describe, type Description, executionId, isOpen, LiveExecution } from './live.js';
 
 export interface Snapshot {
   description: Description;
@@ -31,7 +31,7 @@ export class RunReader {
   async snapshot(): Promise<Snapshot> {
     for (;;) {
       const description = await this.describe();
-      const runId = runIdOf(description);
+      const runId = executionId(description);
       const current = this.#executions.get(runId) ?? new LiveExecution(this.client, this.id, runId);
       this.#executions.set(runId, current);
       await current.catchUp(description);
@@ -44,7 +44,7 @@ export class RunReader {
   /** The executions that hold every step after `step`, or the whole run. */
   lineage(current: Execution, step?: number): Promise<Execution[]> {
     const isEnough = ({ inheritedStep = 0 }: Execution) => step !== undefined && inheritedStep <= step;
-    return lineageOf(current, (origin) => this.#open(origin), isEnough);
+    return readLineage(current, (origin) => this.#open(origin), isEnough);
   }
 
   async #open(origin: Origin): Promise<Execution | undefined> {

@@ -1,8 +1,8 @@
 import type { LoadedDataConverter } from '@temporalio/common';
-import { UsageError } from '../core/errors.js';
-import type { Result, ResultContent } from '../core/log.js';
-import type { Logged } from '../core/report.js';
-import { decode, retrieve } from './payloads.js';
+import { UsageError } from '../common/errors.js';
+import type { Result, ResultContent } from '../log/entries.js';
+import type { Logged } from '../log/log.js';
+import { decode, retrieve } from './payloads/decode.js';
 
 /** Every result in a log, inherited ones and a fork's edits included, the latest version of each. */
 function resultsIn(log: Logged[]): Result[] {
@@ -25,7 +25,7 @@ export function findResult(log: Logged[], call: string): Result {
   throw new UsageError(`Several steps have a call with the id ${call}. Name one as STEP:CALL: ${choices.join(', ')}`);
 }
 
-export async function wholeOf(converter: LoadedDataConverter, { content, whole }: Result): Promise<ResultContent> {
+export async function readWhole(converter: LoadedDataConverter, { content, whole }: Result): Promise<ResultContent> {
   if (!whole) return content;
   if ('content' in whole) return whole.content;
   return (await decode<ResultContent>(converter, { payloads: [await retrieve(converter, whole.claim)] })) ?? content;

@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
-import { AGENT_ATTRIBUTE, WAITING_ATTRIBUTE } from '../core/protocol.js';
-import type { ExecutionInfo } from './payloads.js';
+import { AGENT_ATTRIBUTE, WAITING_ATTRIBUTE } from '../log/protocol.js';
+import type { ExecutionInfo } from './payloads/decode.js';
 
 /** Whether the service has our search attributes. A query tells, without the rights of an operator. */
 export function isSearchable(client: Client): Promise<boolean> {

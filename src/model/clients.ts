@@ -1,9 +1,9 @@
 import Anthropic from '@anthropic-ai/sdk';
-import type { Agent, ModelClient } from '../agents/agent.js';
-import type { AgentSpec } from '../core/spec.js';
-import type { ModelRequest } from '../core/request.js';
-import { noteKeysOf } from '../settings/sanitise.js';
+import type { Agent, ModelClient } from '../agent/agent.js';
+import type { AgentSpec } from '../log/spec.js';
 import { networkDispatcher } from '../settings/network.js';
+import { noteKeysOf } from '../settings/sanitise.js';
+import type { ModelRequest } from './request.js';
 
 type Limits = AgentSpec['limits'];
 

@@ -1,9 +1,10 @@
 import type { APIError } from '@anthropic-ai/sdk';
+import { causeChain, errorMessage, explain, type RunErrorType } from '../common/errors.js';
+import { type Discarded, isThinking, type Overflow, type Retired } from '../log/entries.js';
+import type { Item } from '../log/log.js';
+import type { Transcript } from '../log/transcript.js';
 import { sanitise } from '../settings/sanitise.js';
-import { causesOf, explain, messageOf, type RunErrorType } from '../core/errors.js';
-import { type Discarded, isThinking, type Overflow, type Retired } from '../core/log.js';
-import { turnsOf } from '../core/request.js';
-import type { Item, Transcript } from '../core/transcript.js';
+import { groupByMessage } from './request.js';
 import { StalledError } from './stream.js';
 
 const ABOUT_MONEY = /credit balance is too low|reached your specified (workspace )?API usage limits/i;
@@ -73,10 +74,10 @@ export function judgeError(
 
 /** The SDK calls any failure of `fetch` a connection error, also a bad certificate or URL. Its cause tells which. */
 function isNetworkFault(error: unknown): boolean {
-  const causes = causesOf(error) as Partial<NodeJS.ErrnoException>[];
+  const causes = causeChain(error) as Partial<NodeJS.ErrnoException>[];
   if (error instanceof StalledError || causes[0]?.name === 'APIConnectionTimeoutError') return true;
   if (causes.at(-1)?.name === 'APIConnectionError') return true;
-  return causes.some((cause) => NETWORK_CODES.test(String(cause?.code)) || BROKEN_OFF.test(messageOf(cause)));
+  return causes.some((cause) => NETWORK_CODES.test(String(cause?.code)) || BROKEN_OFF.test(errorMessage(cause)));
 }
 
 /** An error that is not known to pass gets the few tries of any unusable reply. */
@@ -112,7 +113,7 @@ function overflow(message: string): Overflow {
 function retire(reason: string, details: unknown, items: Item[]): Retired | undefined {
   const hasThinking = items.some((item) => item.type === 'reply' && item.content.some(isThinking));
   if (hasThinking && /thinking`? (block|or)|`signature`/.test(reason)) return { type: 'retired', reason, media: [] };
-  const turns = turnsOf(items);
+  const turns = groupByMessage(items);
   const paths = `${reason} ${JSON.stringify(details)}`.matchAll(BLOCK_PATH);
   const named = [...paths].flatMap(([, turn, position, block]) =>
     mediaOf(turns[Number(turn)]?.[Number(position)], block),

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import type { Attempt } from '../core/attempt.js';
-import { tail } from '../core/text.js';
+import { tail } from '../common/text.js';
+import type { Attempt } from '../log/attempt.js';
 
 const TAIL_CHARS = 4000;
 

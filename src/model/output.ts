@@ -2,14 +2,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import type Anthropic from '@anthropic-ai/sdk';
 import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema';
-import type { Agent } from '../agents/agent.js';
-import { parserOf, toJsonSchema } from '../agents/schema.js';
-import { within } from '../agents/timeout.js';
+import type { Agent } from '../agent/agent.js';
+import { parserOf, toJsonSchema } from '../agent/schema.js';
+import { runUserCode } from '../agent/user-code.js';
 import { toJson } from '../calls/result.js';
-import { messageOf } from '../core/errors.js';
-import type { Reply } from '../core/log.js';
-import type { AgentSpec, JsonSchema } from '../core/spec.js';
-import { head } from '../core/text.js';
+import { errorMessage } from '../common/errors.js';
+import { head } from '../common/text.js';
+import type { Reply } from '../log/entries.js';
+import type { AgentSpec, JsonSchema } from '../log/spec.js';
 import { parseExactly } from './json.js';
 
 /** What models write around their JSON where nothing enforces a format. */
@@ -46,9 +46,9 @@ export async function checkOutput(text: string, agent: Agent, spec: AgentSpec): 
   try {
     const [, fenced, afterThinking] = WRAPPING.exec(text) ?? [];
     const data = parseExactly(fenced ?? afterThinking ?? text);
-    return { output: JSON.parse(toJson(await within(60_000, () => parserFor(agent, spec)(data)))) };
+    return { output: JSON.parse(toJson(await runUserCode(60_000, () => parserFor(agent, spec)(data)))) };
   } catch (error) {
-    const problem = head(messageOf(error), 2000).toWellFormed();
+    const problem = head(errorMessage(error), 2000).toWellFormed();
     return {
       stop: 'invalid',
       feedback: `The answer does not fit the output schema:\n${problem}\nAnswer again, with the JSON alone.`,

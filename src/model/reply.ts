@@ -1,8 +1,8 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import type { RunErrorType } from '../core/errors.js';
-import { callsOf, type Discarded, isThinking, type Overflow, type Reply, textOf } from '../core/log.js';
-import type { ApiUsage } from '../core/prices.js';
-import { sizeOf } from '../core/size.js';
+import type { RunErrorType } from '../common/errors.js';
+import { toolUses, type Discarded, isThinking, type Overflow, type Reply, joinText } from '../log/entries.js';
+import type { ApiUsage } from '../log/prices.js';
+import { measure } from '../log/size.js';
 import { isDeeperThan } from './json.js';
 
 /** Code that walks a value by recursion, ours and Temporal's, would overflow its stack on a much deeper one. */
@@ -28,7 +28,7 @@ export function judgeReply(message: Anthropic.Message, maxBytes: number): Kept |
     return discard('InvalidReply', `The reply is larger than the limit of ${maxBytes} bytes. Lower maxTokens.`);
   }
   const content = resendable(JSON.parse(json) as Anthropic.ContentBlockParam[]);
-  const calls = callsOf(content);
+  const calls = toolUses(content);
   const reason: string | null = message.stop_reason;
   switch (reason) {
     case 'tool_use': {
@@ -47,7 +47,7 @@ export function judgeReply(message: Anthropic.Message, maxBytes: number): Kept |
       return discard('InvalidReply', 'The API paused a turn that it could not go on with.');
     case 'max_tokens': {
       // More room may complete a call or the thinking before it. An answer that was cut is for the user to judge.
-      const isCutAnswer = calls.length === 0 && textOf(content) !== '';
+      const isCutAnswer = calls.length === 0 && joinText(content) !== '';
       return discard(
         'OutputTruncated',
         "The reply was cut off at its limit of tokens. Raise the agent's maxTokens.",
@@ -106,5 +106,5 @@ export function measureContext({ usage, content }: Anthropic.Message, before: nu
   );
   // With server tools the API reads the context once for each round, and reports the sum.
   const isSum = !last && content.some(({ type }) => type.endsWith('_tool_result'));
-  return isSum ? Math.min(counted, before + sizeOf(JSON.stringify(content)).tokens) : counted;
+  return isSum ? Math.min(counted, before + measure(JSON.stringify(content)).tokens) : counted;
 }

@@ -1,11 +1,11 @@
 /** Describes an agent as JSON, for history to freeze. */
 import type Anthropic from '@anthropic-ai/sdk';
-import type { Agent } from '../agents/agent.js';
-import type { Tool } from '../agents/tool.js';
-import { FORMAT } from '../core/format.js';
-import { pricesOf, regionalPrices } from '../core/prices.js';
-import type { OpenTask } from '../core/protocol.js';
-import { type AgentSpec, DEFAULT_BUDGET, type JsonSchema, type ToolTraits } from '../core/spec.js';
+import type { Agent, AgentTool } from '../agent/agent.js';
+import type { Tool } from '../agent/tool.js';
+import { FORMAT } from '../log/format.js';
+import { findPrices, regionalPrices } from '../log/prices.js';
+import type { OpenTask } from '../log/protocol.js';
+import { type AgentSpec, DEFAULT_BUDGET, type JsonSchema, type ToolTraits } from '../log/spec.js';
 import { isRegional } from './clients.js';
 import { describeOutput } from './output.js';
 import { findTextField, SUMMARY_TOOL } from './summary.js';
@@ -29,7 +29,7 @@ export function describeAgent(
     model,
     system: systemOf(agent, described),
     tools: needsSummaryTool ? [...definitions, SUMMARY_TOOL] : definitions,
-    traits: Object.fromEntries(tools.map((tool) => [tool.name, traitsOf(tool)])),
+    traits: Object.fromEntries(tools.map((tool) => [tool.name, toTraits(tool)])),
     params: paramsOf(agent, model, enforced),
     typed: agent.output !== undefined,
     outputSchema: described,
@@ -43,7 +43,7 @@ export function describeAgent(
 /** Its prices and its budget. */
 export function priceAgent(agent: Agent, task: OpenTask): Pick<AgentSpec, 'prices' | 'budget'> {
   const model = task.model ?? agent.model;
-  const standard = pricesOf(model);
+  const standard = findPrices(model);
   const listed = standard && agent.client && isRegional(agent.client, model) ? regionalPrices(standard) : standard;
   const prices = model === agent.model ? (agent.prices ?? listed) : (listed ?? agent.prices);
   if (!prices && (task.needsPrice || agent.budget?.usd !== undefined)) {
@@ -64,7 +64,7 @@ export async function listTools(agent: Agent): Promise<{ tools: Tool[]; notices:
   return { tools, notices };
 }
 
-const traitsOf = ({ idempotent, parallel, subagent }: Tool): ToolTraits => ({
+const toTraits = ({ idempotent, parallel, subagent }: AgentTool): ToolTraits => ({
   idempotent,
   parallel,
   ...(subagent && { delegates: true }),

@@ -1,18 +1,21 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Agent, ModelClient } from '../agents/agent.js';
+import type { Agent, ModelClient } from '../agent/agent.js';
 import { shorten } from '../calls/result.js';
-import { type Attempt, TryAgain } from '../core/attempt.js';
-import { backOff } from '../core/backoff.js';
-import { type ModelOutcome, type Outage, type Reply, type Summary, textOf } from '../core/log.js';
-import { type ApiUsage, type Spend, spendOf } from '../core/prices.js';
-import { compactionThreshold, deliverable, estimateRequestTokens, specOf } from '../core/queries.js';
-import { type ModelRequest, stepRequest } from '../core/request.js';
-import { brief, CHARS_PER_TOKEN } from '../core/size.js';
-import { dropThinking, type Item, type Transcript } from '../core/transcript.js';
+import { backOff } from '../common/backoff.js';
+import { brief } from '../common/text.js';
+import { type Attempt, TryAgain } from '../log/attempt.js';
+import { compactionThreshold, deliverable, estimateRequestTokens } from '../log/context.js';
+import { joinText, type ModelOutcome, type Outage, type Reply, type Summary } from '../log/entries.js';
+import type { Item } from '../log/log.js';
+import { addSpend, type ApiUsage, NO_SPEND, priceUsage, type Spend } from '../log/prices.js';
+import { CHARS_PER_TOKEN } from '../log/size.js';
+import { getSpec } from '../log/state.js';
+import { dropThinking, type Transcript } from '../log/transcript.js';
 import { fatal, judgeError, type Transient } from './errors.js';
 import { publishText, withdrawText } from './live-text.js';
 import { checkOutput } from './output.js';
 import { judgeReply, measureContext } from './reply.js';
+import { type ModelRequest, stepRequest } from './request.js';
 import { StalledError, type StreamOptions, streamReply } from './stream.js';
 import { readSummary, summaryRequest } from './summary.js';
 
@@ -29,47 +32,50 @@ export interface ModelAttempt extends Attempt {
 /** Asks the model for the run's next step. */
 export async function askModel(transcript: Transcript, agent: Agent, attempt: ModelAttempt): Promise<ModelOutcome> {
   const { state } = transcript;
-  const answer = await send(stepRequest(transcript), transcript, agent, attempt, publishText(attempt));
+  const answer = await send(stepRequest(transcript), transcript, agent, attempt, { onText: publishText(attempt) });
   if (answer.type !== 'reply') return answer;
   const reply = { ...answer, heard: deliverable(state).length || undefined };
-  const isTyped = reply.stop === 'answer' && specOf(state).typed;
-  return isTyped ? { ...reply, ...(await checkOutput(textOf(reply.content), agent, specOf(state))) } : reply;
+  const isTyped = reply.stop === 'answer' && getSpec(state).typed;
+  return isTyped ? { ...reply, ...(await checkOutput(joinText(reply.content), agent, getSpec(state))) } : reply;
 }
 
 /** Asks the model for a summary of the context. */
 export async function summarise(transcript: Transcript, agent: Agent, attempt: ModelAttempt): Promise<ModelOutcome> {
-  // A context that is past the window has to be cut down before it can be summarised. Refused requests cost nothing.
-  for (let room = 32_000; ; room /= 2) {
-    const answer = await send(summaryRequest(transcript), transcript, agent, attempt);
+  // A context that is past the window has to be cut down before it can be summarised.
+  for (let room = 32_000, spent: Spend | undefined; ; room /= 2) {
+    const answer = await send(summaryRequest(transcript), transcript, agent, attempt, { spent });
     if (answer.type === 'reply') return toSummary(answer, transcript);
     if (answer.type !== 'overflow') return answer;
-    const { error, spend } = answer;
-    if (spend || room < SMALLEST_RESULT_IN_A_SUMMARY) return { ...fatal(error.type, error.message), spend };
+    spent = answer.spend;
+    if (room < SMALLEST_RESULT_IN_A_SUMMARY) return { ...fatal(answer.error.type, answer.error.message), spend: spent };
     transcript = shortenResults(transcript, room);
   }
 }
 
-/** One request. Whatever it may have cost reaches the log, whichever way it ends. */
+/** One request. Whatever it may have cost reaches the log, whichever way it ends, together with what was `spent` before. */
 async function send(
   request: ModelRequest,
   transcript: Transcript,
   agent: Agent,
   attempt: ModelAttempt,
-  onText?: StreamOptions['onText'],
+  { onText, spent }: Pick<StreamOptions, 'onText'> & { spent?: Spend },
 ): Promise<Exclude<ModelOutcome, Summary>> {
   const { state } = transcript;
   const { checkpoint, client, signal } = attempt;
   withdrawText(attempt);
-  if (checkpoint.ifCutOff?.type === 'wasted') return checkpoint.ifCutOff;
+  if (!spent && checkpoint.ifCutOff?.type === 'wasted') return checkpoint.ifCutOff;
   const outage = checkpoint.outage ?? state.outage;
   // Temporal times the retry of a request that cost nothing. One that was logged leaves the pause to its successor.
   if (state.outage && !checkpoint.outage) await sleep(Math.max(0, state.outage.retryAt - Date.now()), 0, { signal });
 
   const tokens = estimateRequestTokens(state);
   const price = (usage: ApiUsage) =>
-    spendOf({ ...usage, speed: usage.speed ?? Reflect.get(request, 'speed') }, specOf(state));
+    addSpend(
+      spent ?? NO_SPEND,
+      priceUsage({ ...usage, speed: usage.speed ?? Reflect.get(request, 'speed') }, getSpec(state)),
+    );
   const expect = (spend: Spend) => (checkpoint.ifCutOff = { type: 'wasted', spend });
-  let spend: Spend | undefined;
+  let spend = spent;
   try {
     const message = await attempt.whenAllowed(() => {
       expect(price({ input_tokens: tokens }));
@@ -79,7 +85,7 @@ async function send(
         failures: outage?.failures ?? 0,
         isSteady: !agent.client,
         onUsage(usage) {
-          if (!spend) attempt.heartbeat();
+          if (spend === spent) attempt.heartbeat();
           expect((spend = price(usage)));
         },
         onText: (kind, piece) => (onText?.(kind, piece), onText && attempt.heartbeat()),
@@ -92,7 +98,7 @@ async function send(
     return { ...judged, step: state.step + 1, container, spend, tokens: measureContext(message, tokens) };
   } catch (error) {
     signal.throwIfAborted();
-    if (error instanceof StalledError) spend ??= price({ input_tokens: tokens });
+    if (error instanceof StalledError && spend === spent) spend = price({ input_tokens: tokens });
     checkpoint.ifCutOff = undefined;
     const verdict = judgeError(error, transcript, 'apiKey' in client && !client.apiKey && !outage);
     if (verdict.type !== 'transient') return { ...verdict, spend };
@@ -116,7 +122,7 @@ function extendOutage(outage: Outage | undefined, { reason, retryAfterMs }: Tran
 function toSummary(reply: Reply, transcript: Transcript): ModelOutcome {
   const { spend } = reply;
   const text = readSummary(reply, transcript);
-  const room = Math.floor((compactionThreshold(specOf(transcript.state)) * CHARS_PER_TOKEN) / 4);
+  const room = Math.floor((compactionThreshold(getSpec(transcript.state)) * CHARS_PER_TOKEN) / 4);
   if (text) return { type: 'summary', text, room, spend };
   const message = 'The model wrote no summary when asked for one.';
   return { type: 'discarded', error: { type: 'InvalidReply', message }, spend };
@@ -124,7 +130,7 @@ function toSummary(reply: Reply, transcript: Transcript): ModelOutcome {
 
 function shortenResults({ state, items }: Transcript, room: number): Transcript {
   const short = (item: Item) =>
-    item.type === 'result' ? { ...item, content: shorten(textOf(item.content), room, '') } : item;
+    item.type === 'result' ? { ...item, content: shorten(joinText(item.content), room, '') } : item;
   const transcript = { state, items: items.map(short) };
   dropThinking(transcript);
   return transcript;

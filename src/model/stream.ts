@@ -1,10 +1,11 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import type { ModelClient } from '../agents/agent.js';
-import { backOff } from '../core/backoff.js';
-import type { ApiUsage } from '../core/prices.js';
-import type { ModelRequest } from '../core/request.js';
+import type { ModelClient } from '../agent/agent.js';
+import { backOff } from '../common/backoff.js';
+import { Deadline } from '../common/deadline.js';
+import type { ApiUsage } from '../log/prices.js';
 import { adaptToPlatform, networkOptions } from './clients.js';
 import { parseExactly } from './json.js';
+import type { ModelRequest } from './request.js';
 
 /** The API ends a reply after an hour. Past that, only pings are keeping the stream open. */
 const MAX_STREAM_MS = 65 * 60_000;
@@ -35,9 +36,11 @@ export async function streamReply(
   { signal, failures, isSteady, onUsage, onText }: StreamOptions,
 ): Promise<Anthropic.Message> {
   const api = 'betas' in request && client.beta ? (client.beta.messages as ModelClient['messages']) : client.messages;
-  using stall = new StallTimer(failures);
+  const patience = (firstMs: number) => backOff(failures + 1, { firstMs, maxMs: Math.min(5 * firstMs, MAX_STREAM_MS) });
+  let silenceMs = patience(SILENCE_MS.elsewhere);
+  using stall = new Deadline(silenceMs, signal);
   const stream = api.stream(adaptToPlatform(request, client), {
-    signal: AbortSignal.any([signal, stall.signal]),
+    signal: stall.signal,
     maxRetries: 0,
     timeout: MAX_STREAM_MS,
     streamIdleTimeout: null,
@@ -55,12 +58,13 @@ export async function streamReply(
     if (delta?.type === 'thinking_delta') onText?.('thinking', delta.thinking);
     chars += delta ? writtenIn(delta).length : 0;
     onUsage({ ...usage, output_tokens: Math.max(usage.output_tokens, Math.ceil(chars / CHARS_PER_OUTPUT_TOKEN)) });
-    stall.restart(isSteady && delta?.type === 'text_delta' ? SILENCE_MS.inText : SILENCE_MS.elsewhere);
+    silenceMs = patience(isSteady && delta?.type === 'text_delta' ? SILENCE_MS.inText : SILENCE_MS.elsewhere);
+    stall.restart(silenceMs);
   });
 
   const message = await stream.finalMessage().catch((error: unknown) => {
-    stall.signal.throwIfAborted();
-    throw error;
+    if (signal.aborted || !stall.signal.aborted) throw error;
+    throw new StalledError(`The stream was silent for ${silenceMs / 1000} s.`);
   });
   if (!message.stop_reason) throw new Error('The stream ended without a stop reason.');
   onUsage(message.usage);
@@ -76,27 +80,4 @@ export async function streamReply(
 function writtenIn(delta: Anthropic.RawContentBlockDelta): string {
   if (delta.type === 'input_json_delta') return delta.partial_json;
   return delta.type === 'text_delta' ? delta.text : delta.type === 'thinking_delta' ? delta.thinking : '';
-}
-
-class StallTimer implements Disposable {
-  readonly #controller = new AbortController();
-  readonly signal = this.#controller.signal;
-  #timer: NodeJS.Timeout | undefined;
-
-  constructor(private readonly failures: number) {
-    this.restart(SILENCE_MS.elsewhere);
-  }
-
-  restart(firstMs: number): void {
-    const ms = backOff(this.failures + 1, { firstMs, maxMs: Math.min(5 * firstMs, MAX_STREAM_MS) });
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(
-      () => this.#controller.abort(new StalledError(`The stream was silent for ${ms / 1000} s.`)),
-      ms,
-    );
-  }
-
-  [Symbol.dispose](): void {
-    clearTimeout(this.#timer);
-  }
 }

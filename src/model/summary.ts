@@ -3,12 +3,12 @@
  * change to any of them would miss the prompt cache just when the context is largest.
  */
 import type Anthropic from '@anthropic-ai/sdk';
-import { callsOf, type Reply, textOf } from '../core/log.js';
-import { specOf } from '../core/queries.js';
-import { type ModelRequest, stepRequest } from '../core/request.js';
-import type { AgentSpec, JsonSchema } from '../core/spec.js';
-import type { Transcript } from '../core/transcript.js';
+import { joinText, type Reply, toolUses } from '../log/entries.js';
+import type { AgentSpec, JsonSchema } from '../log/spec.js';
+import { getSpec } from '../log/state.js';
+import type { Transcript } from '../log/transcript.js';
 import { enforcedSchema } from './output.js';
+import { type ModelRequest, stepRequest } from './request.js';
 
 /** For a typed agent whose answers have no field that could hold a summary. No format binds a call's input. */
 export const SUMMARY_TOOL: Anthropic.Tool = {
@@ -31,7 +31,7 @@ type Place = { type: 'text' } | { type: 'field'; name: string } | { type: 'tool'
 
 /** Where the model is to put the summary. After a failed try it is plain text, whatever that costs. */
 function placeSummary({ state }: Transcript): Place {
-  const spec: AgentSpec = specOf(state);
+  const spec: AgentSpec = getSpec(state);
   const schema = state.setbacks === 0 ? enforcedSchema(spec) : undefined;
   const name = schema && findTextField(schema);
   if (name) return { type: 'field', name };
@@ -70,8 +70,8 @@ export function summaryRequest(transcript: Transcript): ModelRequest {
 /** Empty if the reply holds none. */
 export function readSummary({ content, stop }: Pick<Reply, 'content' | 'stop'>, transcript: Transcript): string {
   const place = placeSummary(transcript);
-  const call = callsOf(content).find(({ name }) => name === SUMMARY_TOOL.name);
-  const text = stop === 'answer' ? textOf(content) : '';
+  const call = toolUses(content).find(({ name }) => name === SUMMARY_TOOL.name);
+  const text = stop === 'answer' ? joinText(content) : '';
   const answer = place.type === 'text' ? undefined : (call?.input ?? parseIfJson(text));
   const summary: unknown = answer ? Reflect.get(Object(answer), place.type === 'field' ? place.name : 'summary') : text;
   return typeof summary === 'string' ? summary.trim() : '';

@@ -1,6 +1,6 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { UsageError } from '../core/errors.js';
+import { UsageError } from '../common/errors.js';
 
 const DEFAULT_CONFIGS = ['ts', 'mts', 'js', 'mjs'].map((extension) => `longhaul.config.${extension}`);
 

@@ -1,5 +1,5 @@
-import type { Agent } from '../agents/agent.js';
-import { UsageError } from '../core/errors.js';
+import type { Agent } from '../agent/agent.js';
+import { UsageError } from '../common/errors.js';
 import type { Environment } from './settings.js';
 
 export const usesDefaultClient = (agent: Agent) => !agent.client;

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { resolve } from 'node:path';
 import { parse, populate } from 'dotenv';
-import { messageOf, UsageError } from '../core/errors.js';
+import { errorMessage, UsageError } from '../common/errors.js';
 
 export type Environment = Record<string, string | undefined>;
 
@@ -79,7 +79,7 @@ export function readDotEnv(): Record<string, string> {
   } catch (error) {
     // A directory of that name is usually a Python environment.
     if (['ENOENT', 'EISDIR'].includes((error as NodeJS.ErrnoException).code ?? '')) return {};
-    throw new UsageError(`Cannot read ${resolve('.env')}: ${messageOf(error)}. Fix its permissions, or remove it.`);
+    throw new UsageError(`Cannot read ${resolve('.env')}: ${errorMessage(error)}. Fix its permissions, or remove it.`);
   }
 }
 

@@ -1,6 +1,6 @@
-import type { Agent } from '../agents/agent.js';
-import type { RunReport } from '../core/report.js';
-import type { Source } from '../replay/file.js';
+import type { Agent } from '../agent/agent.js';
+import type { Source } from '../history/replay/file.js';
+import type { RunReport } from '../log/report.js';
 import type { ReplayAgentOptions } from './replay-agent.js';
 
 export { type MessagesRequest, textOf, toolResults } from './request.js';

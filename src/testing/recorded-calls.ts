@@ -1,13 +1,13 @@
 /** What today's tools make of the calls that the model wrote then. */
-import type { Agent } from '../agents/agent.js';
+import type { Agent } from '../agent/agent.js';
 import { type CallAttempt, runCall } from '../calls/call.js';
-import { type Difference, firstDifference } from '../core/difference.js';
-import { type CallOutcome, type GateReason, placeOf, type Result, textOf } from '../core/log.js';
-import type { Logged } from '../core/report.js';
-import { payloadLimits } from '../core/size.js';
-import type { OpenCall } from '../core/state.js';
+import type { Recording } from '../history/replay/recording.js';
 import { findResult } from '../history/results.js';
-import type { Recording } from '../replay/recording.js';
+import { type Difference, firstDifference } from '../log/difference.js';
+import { type CallOutcome, type GateReason, joinText, type Result, toPlace } from '../log/entries.js';
+import type { Logged } from '../log/log.js';
+import { payloadLimits } from '../log/size.js';
+import type { OpenCall } from '../log/state.js';
 
 export interface RecordedCall {
   call: OpenCall;
@@ -31,7 +31,7 @@ const STOPPED_AT_FENCE = new Error('The body is not to run.');
 export async function compareCall(recorded: RecordedCall, run: RecordedRun): Promise<Difference | undefined> {
   const { call, result, gate, isLive } = recorded;
   const dry = await tryCall(recorded, run, false);
-  const wasRefused = result.isError && textOf(result.content).startsWith(`Error: Invalid input for ${call.name}:\n`);
+  const wasRefused = result.isError && joinText(result.content).startsWith(`Error: Invalid input for ${call.name}:\n`);
   if (dry?.type === 'result' || wasRefused) {
     const now = dry?.type === 'result' ? dry.content : '(the input is valid, so the tool runs)';
     return firstDifference('its result', result.content, now);
@@ -50,7 +50,7 @@ export async function compareCall(recorded: RecordedCall, run: RecordedRun): Pro
 function tryCall({ call, result }: RecordedCall, run: RecordedRun, isLive: boolean): Promise<CallOutcome | undefined> {
   const { id, name, input } = call;
   const tries = { started: (result.attempts ?? 1) - 1, failed: Infinity };
-  const task = { id, name, input, ...placeOf(call), agent: run.agent.name, room: Infinity, idempotent: true, tries };
+  const task = { id, name, input, ...toPlace(call), agent: run.agent.name, room: Infinity, idempotent: true, tries };
   const attempt: CallAttempt = {
     runId: run.id,
     signal: new AbortController().signal,
@@ -61,7 +61,7 @@ function tryCall({ call, result }: RecordedCall, run: RecordedRun, isLive: boole
     isProven: () => true,
     recallForgotten: async () => undefined,
     findSubagent: async () => undefined,
-    wholeResult: async (other) => textOf(await run.recording.whole(findResult(run.log, other))),
+    wholeResult: async (other) => joinText(await run.recording.whole(findResult(run.log, other))),
   };
   return runCall({ ...task, runKey: crypto.randomUUID(), ...(isLive && { approved: true }) }, run.agent, attempt).catch(
     (error: unknown) => (error === STOPPED_AT_FENCE ? undefined : Promise.reject(error)),

@@ -1,17 +1,19 @@
-import { type Agent, agentsByName } from '../agents/agent.js';
-import { type Difference, differencesInSetUp, excerptsOf, firstDifference } from '../core/difference.js';
-import { UsageError } from '../core/errors.js';
-import { type Entry, type GateReason, type Result, textOf } from '../core/log.js';
-import { needsCompaction, specOf } from '../core/queries.js';
-import type { Logged, RunReport } from '../core/report.js';
-import type { AgentSpec } from '../core/spec.js';
-import { apply, callAt, emptyState, type OpenCall, type RunState, stateOf } from '../core/state.js';
-import { entriesOf } from '../history/lineage.js';
+import { type Agent, agentsByName } from '../agent/agent.js';
+import { UsageError } from '../common/errors.js';
+import { toEntries } from '../history/lineage.js';
+import type { Source } from '../history/replay/file.js';
+import { type ReadOptions, Recording } from '../history/replay/recording.js';
+import { needsCompaction } from '../log/context.js';
+import { type Difference, differencesInSetUp, excerptSides, firstDifference } from '../log/difference.js';
+import { type GateReason, joinText, type Result } from '../log/entries.js';
+import { apply, fold } from '../log/fold.js';
+import type { Entry, Logged } from '../log/log.js';
+import type { RunReport } from '../log/report.js';
+import type { AgentSpec } from '../log/spec.js';
+import { callAt, emptyState, getSpec, type OpenCall, type RunState } from '../log/state.js';
 import { checkOutput } from '../model/output.js';
 import { describeAgent } from '../model/spec.js';
 import { SUMMARY_TOOL } from '../model/summary.js';
-import type { Source } from '../replay/file.js';
-import { type ReadOptions, Recording } from '../replay/recording.js';
 import { compareCall } from './recorded-calls.js';
 
 export interface ReplayAgentOptions extends ReadOptions {
@@ -52,14 +54,14 @@ class Check {
 
   async run(agent: Agent, id: string): Promise<void> {
     const log = await this.recording.log(id);
-    const entries = entriesOf(log);
-    const final = stateOf(entries);
+    const entries = toEntries(log);
+    const final = fold(entries);
     if (!final.spec) throw new UsageError(`The file has no step of ${id}. Make it with: longhaul export`);
     const today = todaysSpec(agent, final.spec, final.model);
     // A resume or a fork describes the agent anew, and only the last description can be today's.
     const describedAt = entries.findLastIndex(({ type }) => type === 'opened');
     const scene: Scene = { id, agent, state: emptyState(), log };
-    const firstStep = stateOf(entries.slice(0, describedAt + 1)).step + 1;
+    const firstStep = fold(entries.slice(0, describedAt + 1)).step + 1;
     const ignored = Object.fromEntries((this.options.ignore ?? []).map((field) => [field, today[field]]));
     refute(id, `the request for step ${firstStep}`, differencesInSetUp({ ...final.spec, ...ignored }, today)[0]);
 
@@ -114,18 +116,18 @@ function todaysSpec(agent: Agent, recorded: AgentSpec, model: string | undefined
 async function checkRequest({ id, agent, state }: Scene, entry: Entry, today: AgentSpec): Promise<void> {
   if (entry.type !== 'reply' && entry.type !== 'summary') return;
   const step = state.step + 1;
-  const spec = { ...specOf(state), compactAtTokens: today.compactAtTokens };
+  const spec = { ...getSpec(state), compactAtTokens: today.compactAtTokens };
   const [recorded, now] = [state, { ...state, spec }].map((each) => (needsCompaction(each) ? 'a summary' : 'a step'));
   refute(id, `the request for step ${step}`, firstDifference('what it asks for', recorded, now));
   if (entry.type !== 'reply' || !agent.output || (entry.stop !== 'answer' && entry.stop !== 'invalid')) return;
-  const { output, feedback } = await checkOutput(textOf(entry.content), agent, today);
+  const { output, feedback } = await checkOutput(joinText(entry.content), agent, today);
   const difference = firstDifference('its output', entry.feedback ?? entry.output, feedback ?? output);
   refute(id, `the answer in step ${step}`, difference);
 }
 
 function refute(id: string, where: string, difference: Difference | undefined): void {
   if (!difference) return;
-  const [recorded, now] = excerptsOf(difference);
+  const [recorded, now] = excerptSides(difference);
   // Not an AssertionError, whose message jest replaces with both values in full.
   throw new Error(
     `The agent differs from the run ${id} at ${where}, in ${difference.what}:\n  recorded: ${recorded}\n  now:      ${now}`,

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text as readBody } from 'node:stream/consumers';
-import { messageOf } from '../core/errors.js';
+import { errorMessage } from '../common/errors.js';
 import { type MessagesRequest, tokensIn } from './request.js';
 import { sendError, sendJson, sendMessage } from './respond.js';
 import { MAX_OUTPUT_TOKENS, problemWith } from './rules.js';
@@ -41,7 +41,7 @@ export async function startScriptedModel(script: Script, options: ScriptedModelO
   const { contextTokens = 1_000_000, port = 0, keepRequests = Infinity, strict = true } = options;
   const server = createServer((incoming, response) => {
     route(incoming, response).catch((error: unknown) => {
-      if (incoming.complete && !response.headersSent) refuse(response, `The script failed: ${messageOf(error)}`);
+      if (incoming.complete && !response.headersSent) refuse(response, `The script failed: ${errorMessage(error)}`);
       else response.destroy();
     });
   });

@@ -1,4 +1,4 @@
-import { type Agent, defineAgent } from '../agents/agent.js';
+import { type Agent, defineAgent } from '../agent/agent.js';
 import { getCurrentTime, getWeather, listFiles, readFile, readResult, runCommand } from './index.js';
 
 /** The agent that runs when a project has no config. */

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import { z } from 'zod';
-import { ToolError } from '../agents/errors.js';
-import { content } from '../agents/returns.js';
-import type { Tool } from '../agents/tool.js';
+import { ToolError } from '../agent/errors.js';
+import { content } from '../agent/returns.js';
+import type { Tool } from '../agent/tool.js';
 import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
 import type { Download } from './support/download.js';
 import { statusError } from './support/http.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { ToolError } from '../agents/errors.js';
-import type { Tool } from '../agents/tool.js';
+import { ToolError } from '../agent/errors.js';
+import type { Tool } from '../agent/tool.js';
 import { builtIn, type Overrides } from './support/built-in.js';
 
 const inputSchema = z.object({

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { RetryableError, ToolError } from '../agents/errors.js';
-import type { Tool } from '../agents/tool.js';
+import { RetryableError, ToolError } from '../agent/errors.js';
+import type { Tool } from '../agent/tool.js';
 import { networkDispatcher } from '../settings/network.js';
 import { builtIn, type Overrides } from './support/built-in.js';
 import { networkError, statusError } from './support/http.js';

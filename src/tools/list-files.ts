@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import type { Tool } from '../agents/tool.js';
+import type { Tool } from '../agent/tool.js';
 import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
 import { offsetSchema, pageOf } from './support/paging.js';
 import { type Entry, explainingFailure, Root } from './support/root.js';

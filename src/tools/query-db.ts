@@ -2,13 +2,13 @@ import { stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
-import { RetryableError, ToolError } from '../agents/errors.js';
-import type { Tool } from '../agents/tool.js';
+import { RetryableError, ToolError } from '../agent/errors.js';
+import type { Tool } from '../agent/tool.js';
 import { builtIn, type Overrides, requireCounts, requireOptions } from './support/built-in.js';
 import { Deadline } from './support/deadline.js';
+import { runTethered } from './support/process-group.js';
 import type { Query } from './support/query-process.js';
 import { explainingFailure } from './support/root.js';
-import { runTethered } from './support/tethered.js';
 
 const QUOTED_OR_COMMENT = /'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|--.*|\/\*[^]*?(?:\*\/|$)/g;
 

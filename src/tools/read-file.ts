@@ -1,9 +1,9 @@
 import { constants, type FileHandle, open, stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import { ToolError } from '../agents/errors.js';
-import { content } from '../agents/returns.js';
-import type { Tool } from '../agents/tool.js';
+import { ToolError } from '../agent/errors.js';
+import { content } from '../agent/returns.js';
+import type { Tool } from '../agent/tool.js';
 import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
 import { mediaOf } from './support/media.js';
 import { offsetSchema, pageOf } from './support/paging.js';

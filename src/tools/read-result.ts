@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Tool } from '../agents/tool.js';
+import type { Tool } from '../agent/tool.js';
 import { builtIn, type Overrides } from './support/built-in.js';
 import { offsetSchema, pageOf } from './support/paging.js';
 

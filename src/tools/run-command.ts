@@ -1,13 +1,13 @@
 import { opendir } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import { UnknownOutcomeError } from '../agents/errors.js';
-import type { Tool } from '../agents/tool.js';
-import { head, tail } from '../core/text.js';
+import { UnknownOutcomeError } from '../agent/errors.js';
+import type { Tool } from '../agent/tool.js';
+import { head, tail } from '../common/text.js';
 import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
 import { Deadline } from './support/deadline.js';
+import { runTethered } from './support/process-group.js';
 import { explainingFailure } from './support/root.js';
-import { runTethered } from './support/tethered.js';
 
 const inputSchema = z.object({ command: z.string().min(1).describe('The command line, for example "git status"') });
 

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import { ToolError } from '../agents/errors.js';
-import type { Tool } from '../agents/tool.js';
+import { ToolError } from '../agent/errors.js';
+import type { Tool } from '../agent/tool.js';
 import { builtIn, type Overrides, requireOptions } from './support/built-in.js';
 import type { DocIndex, Findings } from './support/doc-index.js';
 import type { Embed } from './support/meaning.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { directive } from '../agents/returns.js';
-import type { Tool } from '../agents/tool.js';
+import { directive } from '../agent/returns.js';
+import type { Tool } from '../agent/tool.js';
 import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
 
 const YEAR_IN_SECONDS = 366 * 24 * 60 * 60;

@@ -1,5 +1,5 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import { UsageError } from '../core/errors.js';
+import { UsageError } from '../common/errors.js';
 import { requireCounts } from './support/built-in.js';
 
 export interface WebSearchOptions {

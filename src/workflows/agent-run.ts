@@ -1,9 +1,9 @@
-import type { RunInput } from '../core/input.js';
-import type { RunResult } from '../core/protocol.js';
-import { turnIsOver } from '../core/queries.js';
+import type { RunInput } from '../log/input.js';
+import type { RunResult } from '../log/protocol.js';
+import { turnIsOver } from '../log/state.js';
 import { enforceBudget } from './budget.js';
 import { answerToolCalls } from './calls.js';
-import { continueAsNewIfLong, failureOf, finish, nextMessageArrives, openRun } from './lifecycle.js';
+import { continueAsNewIfLong, finish, nextMessageArrives, openRun, reportFailure } from './lifecycle.js';
 import { askModel, compactIfNeeded } from './model.js';
 import { Run } from './run.js';
 import { upgradeIfOld } from './upgrade.js';
@@ -26,6 +26,6 @@ export async function agentRun(input: RunInput): Promise<RunResult> {
       await askModel(run);
     }
   } catch (error) {
-    throw await failureOf(run, error);
+    throw await reportFailure(run, error);
   }
 }

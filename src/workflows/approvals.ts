@@ -1,19 +1,18 @@
 import { condition, setCurrentDetails } from '@temporalio/workflow';
-import { callLabel, shellWord, verbatim } from '../core/labels.js';
-import { type Asked, type Decided, type GateReason, placeOf, samePlace } from '../core/log.js';
-import { pendingRequests } from '../core/queries.js';
-import { nextRequestId, type Request } from '../core/requests.js';
-import { callAt, type OpenCall } from '../core/state.js';
-import { publish, signal, tellParent } from './oversight.js';
+import { waitAside } from '../batch/lender.js';
+import { callLabel, shellWord, verbatim } from '../common/labels.js';
+import { nextRequestId, pendingRequests } from '../log/approvals.js';
+import { type Asked, type Decided, type GateReason, samePlace, toPlace } from '../log/entries.js';
+import { callAt, type OpenCall, type OpenRequest } from '../log/state.js';
 import type { Run } from './run.js';
 import { schedule } from './schedule.js';
-import { waitAside } from './turns.js';
+import { publish, signal, tellParent } from './status.js';
 import { isFormat2 } from './upgrade.js';
 
 /** Waits for a person's decision on this call. There is none if the run fails meanwhile. */
 export function decisionOn(run: Run, call: OpenCall, reason: GateReason): Promise<Decided | undefined> {
   const earlier = run.state.requests.find((request) => !request.via && samePlace(request, call));
-  const asked = { ...placeOf(call), callId: call.id, tool: call.name, input: call.input, reason };
+  const asked = { ...toPlace(call), callId: call.id, tool: call.name, input: call.input, reason };
   return awaitDecision(run, earlier ?? ask(run, asked));
 }
 
@@ -27,7 +26,7 @@ export function relayRequest(run: Run, asked: Asked): void {
     .catch(() => 'the run was cancelled');
 }
 
-function ask(run: Run, question: Omit<Asked, 'type'>): Request {
+function ask(run: Run, question: Omit<Asked, 'type'>): OpenRequest {
   const asked: Asked = { ...question, type: 'asked', callId: nextRequestId(run.state, question.callId) };
   run.append(asked);
   // The activity's input is the record of the request. Its `onApproval` hook may fail without holding the request up.
@@ -36,10 +35,10 @@ function ask(run: Run, question: Omit<Asked, 'type'>): Request {
   schedule('requestApproval', { asked, agent }, label, { cancellationType: 'ABANDON' }).catch(
     () => 'shown in red in the UI',
   );
-  return run.state.requests.at(-1) as Request;
+  return run.state.requests.at(-1) as OpenRequest;
 }
 
-async function awaitDecision(run: Run, request: Request): Promise<Decided | undefined> {
+async function awaitDecision(run: Run, request: OpenRequest): Promise<Decided | undefined> {
   if (request.decision) return request.decision;
   const { parent } = run.input;
   const ids = pendingRequests(run.state).map(({ callId }) => callId);
@@ -51,7 +50,7 @@ async function awaitDecision(run: Run, request: Request): Promise<Decided | unde
   if (parent) {
     await signal(parent.id, 'approvalNeeded', {
       ...request,
-      ...placeOf(parent),
+      ...toPlace(parent),
       via: { id: run.id, callId: request.callId, agent: request.via?.agent ?? run.state.agent },
     });
   }

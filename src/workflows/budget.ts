@@ -1,14 +1,14 @@
-import { budgetOf, leftOf, overBudget, specOf } from '../core/queries.js';
-import type { Budget } from '../core/spec.js';
-import type { OpenCall } from '../core/state.js';
+import { askForTurn } from '../batch/lender.js';
+import { budgetLeft, overBudget, ownBudget } from '../log/budget.js';
+import type { Budget } from '../log/spec.js';
+import { getSpec, type OpenCall } from '../log/state.js';
 import { Stop } from './failure.js';
-import { reportSpend } from './oversight.js';
 import type { Run } from './run.js';
-import { askForTurn } from './turns.js';
+import { reportSpend } from './status.js';
 
 /** The one check of limits, made just before spending. */
 export async function enforceBudget(run: Run): Promise<void> {
-  const overOwn = overBudget(run.state, budgetOf(run.state));
+  const overOwn = overBudget(run.state, ownBudget(run.state));
   if (overOwn) throw new Stop(overOwn);
   await reportSpend(run);
   while (run.input.batch && (!run.allowance || overBudget(run.state, run.allowance))) {
@@ -24,9 +24,9 @@ export async function enforceBudget(run: Run): Promise<void> {
 }
 
 /** An equal part of what is left, for each of these calls that is a sub-agent's. */
-export function shareOf(run: Run, calls: OpenCall[]): Budget {
-  const { traits } = specOf(run.state);
+export function shareBudget(run: Run, calls: OpenCall[]): Budget {
+  const { traits } = getSpec(run.state);
   const children = Math.max(1, calls.filter(({ name }) => traits[name]?.delegates).length);
-  const left = leftOf(run.state, budgetOf(run.state), run.allowance);
+  const left = budgetLeft(run.state, ownBudget(run.state), run.allowance);
   return { usd: left.usd / children, steps: Math.ceil(left.steps / children) };
 }

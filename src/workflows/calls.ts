@@ -1,17 +1,17 @@
 import { condition, setCurrentDetails } from '@temporalio/workflow';
-import { callLabel } from '../core/labels.js';
-import { type Gated, placeOf, type Postponed, type Sleep } from '../core/log.js';
-import type { SettleTask, ToolTask } from '../core/protocol.js';
-import { resultRoom, specOf } from '../core/queries.js';
-import type { Budget } from '../core/spec.js';
-import type { OpenCall } from '../core/state.js';
+import { askForTurn } from '../batch/lender.js';
+import { callLabel } from '../common/labels.js';
+import { resultRoom } from '../log/context.js';
+import { type Gated, type Postponed, type Sleep, toPlace } from '../log/entries.js';
+import type { SettleTask, ToolTask } from '../log/protocol.js';
+import type { Budget } from '../log/spec.js';
+import { getSpec, type OpenCall } from '../log/state.js';
 import { decisionOn } from './approvals.js';
-import { enforceBudget, shareOf } from './budget.js';
+import { enforceBudget, shareBudget } from './budget.js';
 import { Stop } from './failure.js';
-import { tellOverseer } from './oversight.js';
 import type { Run } from './run.js';
+import { tellOverseer } from './status.js';
 import { runSubagent } from './subagents.js';
-import { askForTurn } from './turns.js';
 import { isFormat2 } from './upgrade.js';
 
 const MAX_CALLS_AT_ONCE = 16;
@@ -28,14 +28,14 @@ interface Portion {
 export async function answerToolCalls(run: Run): Promise<void> {
   while (run.state.calls.length > 0 && !run.isLong) {
     const group = nextGroup(run);
-    if (group.some(({ name }) => specOf(run.state).traits[name]?.delegates)) await enforceBudget(run);
-    await answerTogether(run, group, { room: resultRoom(run.state), share: shareOf(run, group) });
+    if (group.some(({ name }) => getSpec(run.state).traits[name]?.delegates)) await enforceBudget(run);
+    await answerTogether(run, group, { room: resultRoom(run.state), share: shareBudget(run, group) });
   }
 }
 
 /** The leading calls that may overlap, or else the first call alone. */
 function nextGroup({ state }: Run): OpenCall[] {
-  const end = state.calls.findIndex(({ name }) => !specOf(state).traits[name]?.parallel);
+  const end = state.calls.findIndex(({ name }) => !getSpec(state).traits[name]?.parallel);
   return state.calls.slice(0, end < 0 ? undefined : Math.max(1, end));
 }
 
@@ -81,16 +81,16 @@ function runTool(run: Run, call: OpenCall, room: number, more?: Partial<ToolTask
   const { state } = run;
   const { id, name, input } = call;
   const held = Object.entries(state.repeatKeys).filter(([, { tool = name }]) => tool === name);
-  run.append({ type: 'started', ...placeOf(call) });
+  run.append({ type: 'started', ...toPlace(call) });
   const task: ToolTask = {
     id,
     name,
     input,
-    ...placeOf(call),
-    agent: specOf(state).name,
+    ...toPlace(call),
+    agent: getSpec(state).name,
     runKey: state.key,
     room,
-    idempotent: specOf(state).traits[name]?.idempotent,
+    idempotent: getSpec(state).traits[name]?.idempotent,
     ...(state.guarded && { guard: state.guarded === 'reset' ? 'reset' : 'fork' }),
     ...(state.wasReset && { wasReset: true }),
     ...(held.length > 0 && { repeatKeys: Object.fromEntries(held) }),
@@ -152,6 +152,6 @@ async function sleep(run: Run, call: OpenCall, { until }: Sleep, room: number): 
 }
 
 function settle(run: Run, call: OpenCall, ending: Omit<SettleTask, 'id' | 'name' | 'step' | 'index'>): Promise<void> {
-  const task = { id: call.id, name: call.name, ...placeOf(call), ...ending };
+  const task = { id: call.id, name: call.name, ...toPlace(call), ...ending };
   return run.perform('settleCall', task, callLabel(call, `→ ${ending.text}`));
 }

@@ -1,6 +1,6 @@
 import { ApplicationFailure, workflowInfo } from '@temporalio/workflow';
-import { shellWord } from '../core/labels.js';
-import { type RunFailure, SEALED_MESSAGE } from '../core/protocol.js';
+import { shellWord } from '../common/labels.js';
+import { type RunFailure, ENCRYPTED_MESSAGE } from '../log/protocol.js';
 
 /** Ends a run or a batch with a typed error. */
 export class Stop extends Error {
@@ -10,7 +10,7 @@ export class Stop extends Error {
 }
 
 export function toWorkflowFailure(failure: RunFailure, sealed: boolean): ApplicationFailure {
-  const why = sealed ? SEALED_MESSAGE : failure.message;
+  const why = sealed ? ENCRYPTED_MESSAGE : failure.message;
   const message = `${why}\nTo go on: longhaul resume ${shellWord(workflowInfo().workflowId)}`;
   const error = ApplicationFailure.create({ type: failure.type, message, details: [failure], nonRetryable: true });
   error.stack = '';

@@ -1,4 +1,4 @@
-export type { RunInput } from '../core/input.js';
-export type { RunResult } from '../core/protocol.js';
-export { agentBatch } from './agent-batch.js';
+export type { RunInput } from '../log/input.js';
+export type { RunResult } from '../log/protocol.js';
+export { agentBatch } from '../batch/workflow.js';
 export { agentRun } from './agent-run.js';

@@ -10,13 +10,13 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import { inputProblem, type RunInput } from '../core/input.js';
-import type { Asked } from '../core/log.js';
-import { entryOfSignal, type RunResult } from '../core/protocol.js';
+import type { Asked } from '../log/entries.js';
+import { inputProblem, type RunInput } from '../log/input.js';
+import { signalToEntry, type RunResult } from '../log/protocol.js';
 import { relayRequest } from './approvals.js';
 import { Stop, toWorkflowFailure } from './failure.js';
-import { publish, tellOverseer } from './oversight.js';
 import type { Run } from './run.js';
+import { publish, tellOverseer } from './status.js';
 
 export async function openRun(run: Run): Promise<void> {
   const { input, state } = run;
@@ -46,7 +46,7 @@ async function describeAgent(run: Run): Promise<void> {
 function listen(run: Run): void {
   for (const name of ['message', 'decision', 'spent']) {
     setHandler(defineSignal<[unknown]>(name), (value) => {
-      const entry = entryOfSignal(name, value);
+      const entry = signalToEntry(name, value);
       if (entry) run.append(entry);
     });
   }
@@ -82,7 +82,7 @@ export function finish(run: Run): RunResult {
 }
 
 /** Anything but a stop or a cancel is a fault of ours. It fails only the workflow task, so a fix lets the run go on. */
-export async function failureOf(run: Run, error: unknown): Promise<unknown> {
+export async function reportFailure(run: Run, error: unknown): Promise<unknown> {
   const failure = error instanceof Stop ? error.failure : undefined;
   if (!failure && !isCancellation(error)) return error;
   setCurrentDetails('');

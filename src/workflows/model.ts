@@ -1,5 +1,5 @@
 import { CancellationScope, CancelledFailure } from '@temporalio/workflow';
-import { needsCompaction } from '../core/queries.js';
+import { needsCompaction } from '../log/context.js';
 import { enforceBudget } from './budget.js';
 import { Stop } from './failure.js';
 import type { Run } from './run.js';

@@ -1,10 +1,11 @@
 import { setCurrentDetails, workflowInfo } from '@temporalio/workflow';
-import { readOutcome } from '../core/format.js';
-import type { RunInput } from '../core/input.js';
-import type { Entry } from '../core/log.js';
-import type { Activities, Cursor } from '../core/protocol.js';
-import { sizeOf } from '../core/size.js';
-import { apply, emptyState, type OpenCall } from '../core/state.js';
+import { apply } from '../log/fold.js';
+import { readOutcome } from '../log/format.js';
+import type { RunInput } from '../log/input.js';
+import type { Entry } from '../log/log.js';
+import type { Activities, Cursor } from '../log/protocol.js';
+import { measure } from '../log/size.js';
+import { emptyState, type OpenCall } from '../log/state.js';
 import { outcomeOfFailure, schedule } from './schedule.js';
 
 const MAX_INLINE_ENTRY = 2000;
@@ -33,7 +34,7 @@ export class Run {
 
   append(entry: Entry): void {
     apply(this.state, entry);
-    if (entry.type === 'result') this.#storedBytes += sizeOf(entry.content).bytes;
+    if (entry.type === 'result') this.#storedBytes += measure(entry.content).bytes;
     if (entry.type === 'carried') {
       this.pagesCarried++;
       this.#inherited = historySoFar();

@@ -5,9 +5,9 @@ import {
   isCancellation,
   scheduleActivity,
 } from '@temporalio/workflow';
-import type { BatchActivities } from '../core/batch.js';
-import { FORMAT, type StoredOutcome } from '../core/format.js';
-import { type Activities, activityType } from '../core/protocol.js';
+import type { BatchActivities } from '../batch/protocol.js';
+import { FORMAT, type StoredOutcome } from '../log/format.js';
+import { type Activities, activityType } from '../log/protocol.js';
 
 type All = Activities & BatchActivities;
 

@@ -6,12 +6,12 @@ import {
   setCurrentDetails,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { RunInput } from '../core/input.js';
-import { callLabel } from '../core/labels.js';
-import { type Delegated, placeOf } from '../core/log.js';
-import { RUN_WORKFLOW, type RunFailure, type RunResult, type SettleTask } from '../core/protocol.js';
-import type { Budget } from '../core/spec.js';
-import type { OpenCall } from '../core/state.js';
+import { callLabel } from '../common/labels.js';
+import { type Delegated, toPlace } from '../log/entries.js';
+import type { RunInput } from '../log/input.js';
+import { RUN_WORKFLOW, type RunFailure, type RunResult, type SettleTask } from '../log/protocol.js';
+import type { Budget } from '../log/spec.js';
+import type { OpenCall } from '../log/state.js';
 import { Stop } from './failure.js';
 import type { Run } from './run.js';
 
@@ -34,7 +34,7 @@ export async function runSubagent(
   const input: RunInput = {
     ...delegated.input,
     guarded: run.state.wasReset ? 'reset' : run.state.guarded,
-    parent: { id: run.id, ...placeOf(call), depth, inBatch: run.input.batch ? true : run.input.parent?.inBatch },
+    parent: { id: run.id, ...toPlace(call), depth, inBatch: run.input.batch ? true : run.input.parent?.inBatch },
     allowance: { usd: (call.spent?.spend.usd ?? 0) + share.usd, steps: (call.spent?.steps ?? 0) + share.steps },
   };
   const label = callLabel(call, JSON.stringify(call.input));

@@ -3,12 +3,34 @@ import {
   ContinueAsNew,
   isCancellation,
   proxySinks,
-  type WorkflowInterceptors,
   workflowInfo,
+  type WorkflowInterceptors,
 } from '@temporalio/workflow';
-import type { RunInput } from '../core/input.js';
-import { RUN_WORKFLOW } from '../core/protocol.js';
-import type { EndedExecution, EndedStep, Timeline } from '../core/timeline.js';
+import type { RunInput } from '../log/input.js';
+import { RUN_WORKFLOW } from '../log/protocol.js';
+
+/** In milliseconds since the epoch. */
+interface Period {
+  start: number;
+  end: number;
+}
+
+export interface EndedStep extends Period {
+  step: number;
+}
+
+export interface EndedExecution extends Period {
+  status: 'completed' | 'failed' | 'cancelled' | 'continued';
+  errorType?: string;
+  /** In a sub-agent: the step of its parent that called it. */
+  parentStep?: number;
+}
+
+/** What a run tells its worker for logs and traces. It travels by a sink, so it adds nothing to history. */
+export type Timeline = {
+  stepEnded(step: EndedStep): void;
+  executionEnded(execution: EndedExecution): void;
+};
 
 type Ending = Pick<EndedExecution, 'status' | 'errorType'>;
 

@@ -1,5 +1,5 @@
 import { patched } from '@temporalio/workflow';
-import { FORMAT } from '../core/format.js';
+import { FORMAT } from '../log/format.js';
 import type { Run } from './run.js';
 
 /**

@@ -1,7 +1,7 @@
 import { jest } from '@jest/globals';
 import { endLine, neutralise, notePiece, printJson } from '../../src/cli/output.js';
 import { describeApproval } from '../../src/cli/words.js';
-import { verbatim } from '../../src/core/labels.js';
+import { verbatim } from '../../src/common/labels.js';
 
 const approvalOf = (input) => describeApproval({ callId: 'c', tool: 't', input, reason: 'rule' });
 

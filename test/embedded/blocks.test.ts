@@ -1,4 +1,4 @@
-import { Blocks } from '../../src/host/blocks.js';
+import { Blocks } from '../../src/worker/host/blocks.js';
 
 const RUSH = { runId: 'a', tool: 'rush' };
 const SLOW = { runId: 'b', tool: 'slow' };

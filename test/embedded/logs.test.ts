@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { LogFile, logFilesIn } from '../../src/embedded/log-file.js';
 import { readLog } from '../../src/embedded/log-reader.js';
-import { createLogger } from '../../src/telemetry/logger.js';
+import { createLogger } from '../../src/worker/telemetry/logger.js';
 
 test('the log stays bounded, and a follower misses nothing when it rotates', async () => {
   const home = mkdtempSync(join(tmpdir(), 'longhaul-'));

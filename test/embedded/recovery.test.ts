@@ -1,6 +1,6 @@
-import { releaseWorkOf } from '../../src/host/recovery.js';
 import { defineAgent } from '../../src/index.js';
 import { sequence, toolCall } from '../../src/testing/index.js';
+import { releaseWorkOf } from '../../src/worker/host/recovery.js';
 import { startStack, until } from '../support/stack.js';
 import { puppet, triesOf } from '../support/tools.js';
 

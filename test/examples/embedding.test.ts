@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { text, textOf, toolCall, toolResults } from '../../src/testing/index.js';
-import { openFleet } from '../service/fleet.js';
+import { openFleet } from '../support/fleet.js';
 
 const ANSWER = 'It is {"status":"shipped","arrives":"Friday"}';
 let fleet;

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { gunzipSync } from 'node:zlib';
-import { replay } from '../../src/replay/index.js';
-import { Recording } from '../../src/replay/recording.js';
+import { replay } from '../../src/history/replay/index.js';
+import { Recording } from '../../src/history/replay/recording.js';
 import '../support/stack.js'; // Quiets the replayer's log.
 import { scenarios } from './scenarios.js';
 

@@ -1,6 +1,6 @@
-import { FORMAT, readCheckpoint, readOutcome, writeOutcome } from '../../src/core/format.js';
-import { saveState } from '../../src/core/saved-state.js';
-import { emptyState, stateOf } from '../../src/core/state.js';
+import { fold } from '../../src/log/fold.js';
+import { FORMAT, readCheckpoint, readOutcome, writeOutcome } from '../../src/log/format.js';
+import { emptyState, saveState } from '../../src/log/state.js';
 
 test('an outcome of a newer format is refused, whatever its type', () => {
   for (const type of ['reply', 'opened', 'invented']) {
@@ -17,7 +17,7 @@ test('an upgrade is stored in the one shape that 0.1.0 checks, and keeps the fro
   const stored = writeOutcome({ type: 'upgraded', format: FORMAT, ref: 'a' });
   const opened = { type: 'opened', spec: { format: 1, name: 'old' }, service: {} };
   expect(stored).toMatchObject({ type: 'opened', spec: { format: FORMAT } });
-  expect(stateOf([opened, stored].map(readOutcome))).toMatchObject({ format: FORMAT, spec: { name: 'old' } });
+  expect(fold([opened, stored].map(readOutcome))).toMatchObject({ format: FORMAT, spec: { name: 'old' } });
 });
 
 test('what format 1 kept of broken streams reaches the log', () => {

@@ -1,7 +1,7 @@
-import { pricesOf, spendOf } from '../../src/core/prices.js';
+import { findPrices, priceUsage } from '../../src/log/prices.js';
 
 const model = 'claude-sonnet-5-6';
-const usd = (usage) => spendOf(usage, { model, prices: pricesOf(model) }).usd;
+const usd = (usage) => priceUsage(usage, { model, prices: findPrices(model) }).usd;
 const million = { input_tokens: 1e6, output_tokens: 0 };
 
 test('fast mode costs twice as much, and inference in the US a tenth more', () => {
@@ -24,5 +24,5 @@ test.each([
   ['claude-opus-4-8', 5],
   ['claude-mythos-5-1', 10],
 ])('%s has a price', (name, input) => {
-  expect(pricesOf(name).input).toBe(input);
+  expect(findPrices(name).input).toBe(input);
 });

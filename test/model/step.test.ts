@@ -2,9 +2,9 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import Anthropic from '@anthropic-ai/sdk';
 import { z } from 'zod';
-import { TryAgain } from '../../src/core/attempt.js';
-import { transcriptOf } from '../../src/core/transcript.js';
 import { defineAgent } from '../../src/index.js';
+import { TryAgain } from '../../src/log/attempt.js';
+import { buildTranscript } from '../../src/log/transcript.js';
 import { adaptToPlatform } from '../../src/model/clients.js';
 import { describeAgent, priceAgent } from '../../src/model/spec.js';
 import { askModel, summarise } from '../../src/model/step.js';
@@ -25,7 +25,7 @@ function step(reply, { agent = plain, frozen = agent, ask = askModel, log = [], 
   model.play(sequence(reply));
   const limits = { context: 1e6, output: 64_000 };
   const spec = { ...describeAgent(frozen, frozen.tools, { model: frozen.model, limits }), ...priceAgent(frozen, {}) };
-  const transcript = transcriptOf([{ type: 'begun', input: { prompt: 'go' } }, { type: 'opened', spec }, ...log]);
+  const transcript = buildTranscript([{ type: 'begun', input: { prompt: 'go' } }, { type: 'opened', spec }, ...log]);
   const anthropic = new Anthropic({ baseURL: model.url, apiKey: 'scripted', ...client });
   return ask(transcript, agent, plainAttempt({ client: anthropic, whenAllowed: (send) => send(), ...attempt }));
 }

@@ -1,4 +1,4 @@
-import { payloadLimits } from '../../src/core/size.js';
+import { payloadLimits } from '../../src/log/size.js';
 
 /** An attempt without Temporal, for the pipelines. */
 export const plainAttempt = (more = {}) => ({

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { connect } from '../../dist/client/index.js';
 import { startServer } from '../../dist/embedded/index.js';
-import { connectService } from '../../dist/service/connection.js';
+import { connectService } from '../../dist/client/service/connection.js';
 import { settingsFrom } from '../../dist/settings/settings.js';
 import { sequence, startScriptedModel } from '../../dist/testing/index.js';
 

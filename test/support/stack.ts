@@ -5,7 +5,7 @@ import { Client, Connection } from '@temporalio/client';
 import { DefaultLogger, NativeConnection, Runtime } from '@temporalio/worker';
 import { connect } from '../../src/client/index.js';
 import { startServer } from '../../src/embedded/index.js';
-import { dataConverterFor } from '../../src/payloads/converter.js';
+import { dataConverterFor } from '../../src/history/payloads/converter.js';
 import { settingsFrom } from '../../src/settings/settings.js';
 import { sequence, startScriptedModel, textOf, toolResults } from '../../src/testing/index.js';
 import { createWorker } from '../../src/worker.js';

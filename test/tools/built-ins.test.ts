@@ -1,4 +1,4 @@
-import { directiveOf } from '../../src/agents/returns.js';
+import { readDirective } from '../../src/agent/returns.js';
 import { assistant } from '../../src/tools/assistant.js';
 import * as tools from '../../src/tools/index.js';
 import { pagesOf, toolError, use } from './support.js';
@@ -39,7 +39,7 @@ test('get_current_time gives this moment in the zone asked for', async () => {
 });
 
 test('sleep asks the workflow for a timer of up to a year, in its turn', async () => {
-  expect(directiveOf(await use(sleep(), { seconds: 1.5 }))).toEqual({ type: 'sleep', seconds: 1.5 });
+  expect(readDirective(await use(sleep(), { seconds: 1.5 }))).toEqual({ type: 'sleep', seconds: 1.5 });
   expect(sleep().parallel).toBe(false);
   for (const seconds of [-1, 1e9]) await expect(use(sleep(), { seconds })).rejects.toThrow(/seconds/);
 });

@@ -1,7 +1,7 @@
 import { gzipSync } from 'node:zlib';
 // From the build, because HTML is parsed on a thread of its own.
 import { fetchUrl } from '../../dist/tools/index.js';
-import { directiveOf } from '../../src/agents/returns.js';
+import { readDirective } from '../../src/agent/returns.js';
 import { isPublicAddress } from '../../src/tools/support/public-network.js';
 import { failure, PNG, serve, toolError, use } from './support.js';
 
@@ -64,7 +64,7 @@ test.each([
 });
 
 test('returns an image as a block, and refuses other binary data', async () => {
-  expect(directiveOf(await fetchFrom(page('text/plain', PNG))).blocks[0].source.media_type).toBe('image/png');
+  expect(readDirective(await fetchFrom(page('text/plain', PNG))).blocks[0].source.media_type).toBe('image/png');
   await expect(fetchFrom(page('application/zip', Buffer.alloc(9)))).rejects.toMatchObject(toolError(/binary/));
 });
 

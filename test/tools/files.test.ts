@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { directiveOf } from '../../src/agents/returns.js';
+import { readDirective } from '../../src/agent/returns.js';
 import { listFiles, readFile, writeFile } from '../../src/tools/index.js';
 import { cleanUp, folderWith, pagesOf, PNG, toolError, use } from './support.js';
 
@@ -76,8 +76,8 @@ describe('read_file', () => {
 
   test('knows images and PDFs by content, not by name', async () => {
     const source = { type: 'base64', media_type: 'image/png', data: PNG.toString('base64') };
-    expect(directiveOf(await read(PNG, 'photo.jpg')).blocks).toEqual([{ type: 'image', source }]);
-    expect(directiveOf(await read('%PDF-1.4\n%%EOF')).blocks[0].source.media_type).toBe('application/pdf');
+    expect(readDirective(await read(PNG, 'photo.jpg')).blocks).toEqual([{ type: 'image', source }]);
+    expect(readDirective(await read('%PDF-1.4\n%%EOF')).blocks[0].source.media_type).toBe('application/pdf');
     expect(await read('GIFT ideas', 'notes.gif')).toBe('GIFT ideas');
     await expect(read(Buffer.concat([PNG], 4e6))).rejects.toMatchObject(toolError(/limit/));
   });

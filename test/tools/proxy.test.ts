@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { connect } from 'node:net';
 import { jest } from '@jest/globals';
 import ipaddr from 'ipaddr.js';
-import { openAICompatible } from '../../src/openai/index.js';
+import { openAICompatible } from '../../src/model/openai/index.js';
 import { getWeather } from '../../src/tools/index.js';
 import { download } from '../../src/tools/support/download.js';
 import { failure, serve, toolError, use } from './support.js';

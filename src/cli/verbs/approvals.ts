@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { brief } from '../../core/size.js';
+import { brief } from '../../common/text.js';
 import type { CommonOptions } from '../options.js';
 import { note, print, printJson } from '../output.js';
 import { withClient } from '../session.js';

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import pLimit from 'p-limit';
 import type { Approval, Longhaul } from '../../client/index.js';
-import { messageOf, UsageError } from '../../core/errors.js';
-import { brief } from '../../core/size.js';
+import { errorMessage, UsageError } from '../../common/errors.js';
+import { brief } from '../../common/text.js';
 import { askForDecision } from '../ask.js';
 import { readText } from '../input.js';
 import { hasTerminal, Keyboard } from '../keyboard.js';
@@ -105,7 +105,7 @@ async function goThrough(client: Longhaul, waiting: Awaited<ReturnType<typeof wa
 
 function refused(error: unknown): [] {
   if (!(error instanceof UsageError)) throw error;
-  note(`longhaul: ${messageOf(error)}`);
+  note(`longhaul: ${errorMessage(error)}`);
   process.exitCode = 2;
   return [];
 }

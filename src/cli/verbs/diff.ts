@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { RunDiff } from '../../client/index.js';
-import { type Difference, excerptsOf } from '../../core/difference.js';
-import { brief } from '../../core/size.js';
+import { brief } from '../../common/text.js';
+import { type Difference, excerptSides } from '../../log/difference.js';
 import type { CommonOptions } from '../options.js';
 import { print, printJson } from '../output.js';
 import { withClient } from '../session.js';
@@ -34,7 +34,7 @@ function describeDiff({ a, b, setUp, fromStep, parting }: RunDiff): string {
 }
 
 function describeDifference(difference: Difference): string {
-  const [a, b] = excerptsOf(difference);
+  const [a, b] = excerptSides(difference);
   return `In ${brief(difference.what, 200)}:\n- ${a}\n+ ${b}`;
 }
 

@@ -1,6 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import type { Command } from 'commander';
-import { messageOf, UsageError } from '../../core/errors.js';
+import { errorMessage, UsageError } from '../../common/errors.js';
 import { findConfig } from '../../settings/config-path.js';
 import { print, printJson } from '../output.js';
 
@@ -32,7 +32,7 @@ export function initVerb(program: Command): void {
     .action(async ({ config, json }: { config?: string; json?: boolean }) => {
       const path = config ?? findConfig() ?? 'longhaul.config.ts';
       await writeFile(path, CONFIG, { flag: 'wx' }).catch((error: NodeJS.ErrnoException) => {
-        const reason = error.code === 'EEXIST' ? 'it exists already' : messageOf(error);
+        const reason = error.code === 'EEXIST' ? 'it exists already' : errorMessage(error);
         throw new UsageError(`Did not write ${path}: ${reason}. To write another file: longhaul init --config FILE`);
       });
       if (json) return printJson({ config: path });

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { ListOptions, RunSummary } from '../../client/index.js';
-import { dollars } from '../../core/prices.js';
-import { brief } from '../../core/size.js';
+import { brief } from '../../common/text.js';
+import { dollars } from '../../log/prices.js';
 import { describeCounts } from '../batch-view.js';
 import { type CommonOptions, wholeNumber } from '../options.js';
 import { neutralise, note, print, printJson } from '../output.js';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { UsageError } from '../../core/errors.js';
+import { UsageError } from '../../common/errors.js';
 import type { LogEntry } from '../../embedded/log-file.js';
 import { readLog } from '../../embedded/log-reader.js';
 import { readSettings } from '../../settings/settings.js';

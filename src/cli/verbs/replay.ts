@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import type { Command } from 'commander';
 import type { RunReport } from '../../client/index.js';
-import type { Divergence, Source } from '../../replay/index.js';
+import type { Divergence, Source } from '../../history/replay/index.js';
 import type { CommonOptions } from '../options.js';
 import { indent, note, print, printJson } from '../output.js';
 import { describeRun } from '../report-view.js';
@@ -31,7 +31,7 @@ function isFile(name: string): boolean {
 
 async function replayOf(source: Source, { json }: CommonOptions): Promise<void> {
   const { DefaultLogger, Runtime } = await import('@temporalio/worker');
-  const { replay } = await import('../../replay/index.js');
+  const { replay } = await import('../../history/replay/index.js');
   // The replayer's log only repeats what it returns.
   Runtime.install({
     logger: new DefaultLogger('ERROR', () => {}),

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { Longhaul } from '../../client/index.js';
-import { UsageError } from '../../core/errors.js';
+import { UsageError } from '../../common/errors.js';
 import { followBatch } from '../batch-view.js';
 import { chooseAgent } from '../choose-agent.js';
 import { follow } from '../follow.js';

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { BatchHandle, RunHandle } from '../../client/index.js';
-import { UsageError } from '../../core/errors.js';
+import { UsageError } from '../../common/errors.js';
 import { describeBatch, followBatch, printResults } from '../batch-view.js';
 import { follow, latestStep } from '../follow.js';
 import { type CommonOptions, wholeNumber } from '../options.js';

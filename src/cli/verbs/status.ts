@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { ServiceStatus } from '../../service/inspect.js';
+import type { ServiceStatus } from '../../client/service/inspect.js';
 import { readSettings } from '../../settings/settings.js';
 import { print, printJson } from '../output.js';
 
@@ -8,7 +8,7 @@ export function statusVerb(program: Command): void {
     .command('status')
     .description('say whether the server and a worker are running, and what needs attention')
     .action(async ({ json }: { json?: boolean }) => {
-      const { inspectService } = await import('../../service/inspect.js');
+      const { inspectService } = await import('../../client/service/inspect.js');
       const status = await inspectService(readSettings());
       if (json) return printJson(status);
       print([...partsOf(status), ...status.notices].join('\n'));

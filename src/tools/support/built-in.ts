@@ -1,6 +1,6 @@
-import type { Schema } from '../../agents/schema.js';
-import { defineTool, type Tool, type ToolOptions } from '../../agents/tool.js';
-import { UsageError } from '../../core/errors.js';
+import type { Schema } from '../../agent/schema.js';
+import { defineTool, type Tool, type ToolOptions } from '../../agent/tool.js';
+import { UsageError } from '../../common/errors.js';
 
 /** What every built-in lets its user change. */
 export type Overrides<S extends Schema> = Partial<

@@ -1,4 +1,4 @@
-import { type Duration, msToNumber } from '@temporalio/common/lib/time';
+import { type Duration, msToNumber } from '@temporalio/common/time';
 
 /** For a tool that keeps its own time, so that it can tell the model what a timeout left behind. */
 export class Deadline {

@@ -1,5 +1,5 @@
-import { RetryableError, ToolError } from '../../agents/errors.js';
-import { messageOf } from '../../core/errors.js';
+import { RetryableError, ToolError } from '../../agent/errors.js';
+import { errorMessage } from '../../common/errors.js';
 
 /** Only a busy or broken server may answer differently next time. */
 export function statusError(status: number, message: string): Error {
@@ -11,5 +11,5 @@ export function networkError(host: string, thrown: unknown): Error {
   const cause = (thrown as Error).cause ?? thrown;
   if (cause instanceof ToolError) return cause;
   const reason = (cause as AggregateError).errors?.[0] ?? cause;
-  return new RetryableError(`The request to ${host} failed: ${messageOf(reason)}.`, { cause });
+  return new RetryableError(`The request to ${host} failed: ${errorMessage(reason)}.`, { cause });
 }

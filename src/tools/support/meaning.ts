@@ -1,4 +1,4 @@
-import { ToolError } from '../../agents/errors.js';
+import { ToolError } from '../../agent/errors.js';
 import { type Passage, searchableText } from './passages.js';
 
 /** Returns one vector for each text, in order. */

@@ -1,4 +1,4 @@
-import type { ContentBlock } from '../../agents/returns.js';
+import type { ContentBlock } from '../../agent/returns.js';
 
 // As base64 these stay under the strictest back end's 5 MB for an image, and well under 32 MB for a request.
 const MAX_IMAGE_BYTES = 3_750_000;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { ToolError } from '../../agents/errors.js';
-import { head } from '../../core/text.js';
+import { ToolError } from '../../agent/errors.js';
+import { head } from '../../common/text.js';
 
 export const offsetSchema = z
   .int()

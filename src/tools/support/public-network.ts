@@ -2,7 +2,7 @@ import dns from 'node:dns';
 import { isIP, type LookupFunction } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import { buildConnector, type Dispatcher, EnvHttpProxyAgent, Pool } from 'undici';
-import { ToolError } from '../../agents/errors.js';
+import { ToolError } from '../../agent/errors.js';
 
 const GLOBAL_IPV6 = ipaddr.parseCIDR('2000::/3');
 /** Azure's host agent, which is internal but numbered as if it were public. */

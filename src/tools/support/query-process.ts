@@ -1,7 +1,7 @@
 // The program that runs one query. SQLite blocks its thread, and only a process can be stopped in the middle of a step.
 import { constants, DatabaseSync } from '@photostructure/sqlite';
-import { messageOf } from '../../core/errors.js';
-import { head } from '../../core/text.js';
+import { errorMessage } from '../../common/errors.js';
+import { head } from '../../common/text.js';
 
 export interface Query {
   file: string;
@@ -60,6 +60,6 @@ function literalOf(value: unknown): string {
 try {
   process.stdout.write(answer(JSON.parse(String(process.argv[2])) as Query));
 } catch (error) {
-  process.stderr.write(messageOf(error));
+  process.stderr.write(errorMessage(error));
   process.exitCode = 1;
 }

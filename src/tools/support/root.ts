@@ -2,7 +2,7 @@ import type { Stats } from 'node:fs';
 import { lstat, readdir, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
-import { ToolError } from '../../agents/errors.js';
+import { ToolError } from '../../agent/errors.js';
 import { isPrivatePath } from './private-files.js';
 
 export interface Entry {

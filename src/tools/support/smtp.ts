@@ -2,10 +2,15 @@ import { Readable } from 'node:stream';
 import { promisify } from 'node:util';
 import MailComposer from 'nodemailer/lib/mail-composer';
 import { resolveSMTPOptions } from 'nodemailer/lib/shared';
-import SMTPConnection, { type SentMessageInfo, type SMTPError } from 'nodemailer/lib/smtp-connection';
-import type { AuthenticationType, Envelope, Options } from 'nodemailer/lib/smtp-connection';
-import { RetryableError, ToolError, UnknownOutcomeError } from '../../agents/errors.js';
-import { messageOf } from '../../core/errors.js';
+import SMTPConnection, {
+  type AuthenticationType,
+  type Envelope,
+  type Options,
+  type SentMessageInfo,
+  type SMTPError,
+} from 'nodemailer/lib/smtp-connection';
+import { RetryableError, ToolError, UnknownOutcomeError } from '../../agent/errors.js';
+import { errorMessage } from '../../common/errors.js';
 
 export type SmtpOptions = Options & { service?: string; auth?: AuthenticationType };
 
@@ -62,9 +67,9 @@ function explain(error: SMTPError, handedOver: boolean, messageId: string): Erro
   const { responseCode = 0, code } = error;
   if (handedOver && responseCode < 400) {
     return new UnknownOutcomeError(
-      `The server had the email but did not confirm it (${messageOf(error)}). Its Message-ID is ${messageId}.`,
+      `The server had the email but did not confirm it (${errorMessage(error)}). Its Message-ID is ${messageId}.`,
     );
   }
   const isFinal = responseCode >= 500 || (code === 'EAUTH' && responseCode < 400);
-  return new (isFinal ? ToolError : RetryableError)(`The email was not sent: ${messageOf(error)}`, { cause: error });
+  return new (isFinal ? ToolError : RetryableError)(`The email was not sent: ${errorMessage(error)}`, { cause: error });
 }

@@ -1,5 +1,5 @@
 import type { FileHandle } from 'node:fs/promises';
-import { ToolError } from '../../agents/errors.js';
+import { ToolError } from '../../agent/errors.js';
 import { holdsPrivateKey } from './private-files.js';
 
 const CHUNK_BYTES = 65_536;

@@ -1,0 +1,49 @@
+// The second half of the build, after the compiler.
+import { existsSync } from 'node:fs';
+import { readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+import { build } from 'esbuild';
+import { prebuiltBundle } from '../dist/common/dist.js';
+import { bundlerPlugin, SHORT_STACKS, WORKFLOWS } from '../dist/worker/bundling.js';
+
+await removeStaleFiles();
+await Promise.all([bundleWorkflows(), bundleEnvconfig()]);
+
+/** Emptying `dist` instead would take the files from under a worker that is running. */
+async function removeStaleFiles() {
+  for (const file of await readdir('dist', { recursive: true })) {
+    const source = `src/${file.replace(/\.(d\.ts|js)$/, '.ts')}`;
+    if (file !== 'workflow-bundle.js' && !existsSync(source))
+      await rm(`dist/${file}`, { recursive: true, force: true });
+  }
+}
+
+/** Bundling now saves every worker's start more than a second of webpack. */
+async function bundleWorkflows() {
+  const { code } = await bundleWorkflowCode({
+    workflowsPath: WORKFLOWS,
+    // Our modules hold no state of their own, so all runs share one copy.
+    preloadModules: [SHORT_STACKS, WORKFLOWS],
+    plugins: [bundlerPlugin],
+    logger: new DefaultLogger('WARN'),
+  });
+  await writeFile(prebuiltBundle().codePath, code);
+}
+
+async function bundleEnvconfig() {
+  const licence = await readFile('node_modules/@temporalio/envconfig/LICENSE', 'utf8');
+  const require = "import { createRequire } from 'node:module';\nconst require = createRequire(import.meta.url);";
+  await build({
+    entryPoints: ['src/client/service/envconfig.ts'],
+    outfile: 'dist/client/service/envconfig.js',
+    bundle: true,
+    platform: 'node',
+    format: 'esm',
+    alias: {
+      '@temporalio/common/lib/internal-workflow': '@temporalio/common/internal/internal-workflow',
+      '@temporalio/common/lib/internal-workflow/objects-helpers': '@temporalio/common/internal/internal-workflow',
+    },
+    external: ['@temporalio/common', 'smol-toml'],
+    banner: { js: `/* @temporalio/envconfig\n\n${licence}*/\n${require}` },
+  });
+}

@@ -1,0 +1,144 @@
+import type Anthropic from '@anthropic-ai/sdk';
+import type { z } from 'zod';
+import { errorMessage, UsageError } from '../common/errors.js';
+import { budgetProblem } from '../log/input.js';
+import { findPrices } from '../log/prices.js';
+import type { Budget, Prices } from '../log/spec.js';
+import { fromRunnable, type RunnableTool } from './runnable.js';
+import { toJsonSchema } from './schema.js';
+import { type Tool, TOOL_NAME, type ToolSource } from './tool.js';
+
+/** The part of an Anthropic, Bedrock, Vertex or Foundry client that a run uses. */
+export interface ModelClient {
+  messages: Pick<Anthropic['messages'], 'stream'>;
+  /** Used when `params` has `betas`. */
+  beta?: { messages: object };
+  models?: Pick<Anthropic['models'], 'retrieve'>;
+}
+
+/** A tool that runs at Anthropic, such as web search. */
+export type ServerTool = Exclude<Anthropic.ToolUnion, Anthropic.Tool>;
+
+export interface ApprovalRequest {
+  runId: string;
+  callId: string;
+  tool: string;
+  input: unknown;
+}
+
+export interface AgentOptions<Output = unknown> {
+  name: string;
+  description?: string;
+  system?: string | Anthropic.TextBlockParam[];
+  tools?: readonly (Tool | ToolSource | RunnableTool | ServerTool)[];
+  /** Default `claude-sonnet-5-6`. */
+  model?: string;
+  maxTokens?: number;
+  /** Further fields of the Messages API, passed through. `betas` selects the beta API. */
+  params?: Record<string, unknown>;
+  client?: ModelClient;
+  /** Default: 25 dollars and 2,000 steps. */
+  budget?: Partial<Budget>;
+  prices?: Prices;
+  /** Default 150,000, and never more than three quarters of the context window. */
+  compactAtTokens?: number;
+  /** The schema of the final answer. */
+  output?: z.ZodType<Output>;
+  /** Called, as an activity, when a call starts to wait for a person. */
+  onApproval?(request: ApprovalRequest): unknown;
+}
+
+export interface AgentTool extends Tool {
+  /** The agent that a call delegates to, if `subagent()` made the tool. */
+  subagent?: Agent;
+}
+
+export interface Agent<Output = unknown> extends Omit<AgentOptions<Output>, 'tools'> {
+  kind: 'agent';
+  model: string;
+  tools: AgentTool[];
+  sources: ToolSource[];
+  serverTools: ServerTool[];
+}
+
+const RESERVED_PARAMS = ['model', 'messages', 'system', 'tools', 'max_tokens', 'stream'];
+
+export function defineAgent<Output = unknown>(options: AgentOptions<Output>): Agent<Output> {
+  const model = options.model ?? 'claude-sonnet-5-6';
+  const agent: Agent<Output> = { ...options, kind: 'agent', model, tools: [], sources: [], serverTools: [] };
+  for (const [index, tool] of (options.tools ?? []).entries()) {
+    if (typeof tool !== 'object' || !tool) refuse(agent, notATool(index));
+    if ('kind' in tool && tool.kind === 'tool') agent.tools.push(tool);
+    else if ('kind' in tool && tool.kind === 'source') agent.sources.push(tool);
+    else if ('run' in tool && 'parse' in tool) agent.tools.push(fromRunnable(tool));
+    else if ('type' in tool && CLIENT_RUN.test(String(tool.type))) refuse(agent, needsBody(index, String(tool.type)));
+    else if ('type' in tool && !('input_schema' in tool)) agent.serverTools.push(tool);
+    else refuse(agent, notATool(index));
+  }
+  const problem = nameProblem(agent) ?? settingsProblem(agent) ?? outputProblem(agent);
+  if (problem) refuse(agent, problem);
+  return agent;
+}
+
+const notATool = (index: number) =>
+  `tools[${index}] is not a tool. Wrap yours in defineTool(), an agent in subagent(), and call a built-in, as in sleep()`;
+
+/** Anthropic defines these tools, but does not run them. */
+const CLIENT_RUN = /^(bash|text_editor|memory|computer|browser|wait)_(toolset_)?\d+$/;
+
+function needsBody(index: number, type: string): string {
+  const problem = `tools[${index}] is only the definition of ${type}, a client tool, which Anthropic does not run`;
+  const runnable = 'make it runnable: { ...definition, parse: (input) => input, run: (input) => ... }';
+  if (type.startsWith('bash')) return `${problem}. Use runCommand() from longhaul/tools, or ${runnable}`;
+  if (type.startsWith('text')) return `${problem}. Use readFile() and writeFile() from longhaul/tools, or ${runnable}`;
+  if (type.startsWith('memory')) return `${problem}. Use the Anthropic SDK's betaMemoryTool(handlers), or ${runnable}`;
+  if (type.startsWith('wait')) return `${problem}. Use sleep() from longhaul/tools`;
+  if (!type.includes('toolset')) return `${problem}. Use an MCP server with mcpServer(), or ${runnable}`;
+  return `${problem}. longhaul cannot run a toolset: use mcpServer(), or write each action with defineTool()`;
+}
+
+function outputProblem({ output }: Agent): string | undefined {
+  try {
+    if (output) toJsonSchema(output);
+    return undefined;
+  } catch (error) {
+    return `output cannot be used: ${errorMessage(error)}`;
+  }
+}
+
+function nameProblem({ name, tools, sources, serverTools }: Agent): string | undefined {
+  if (typeof name !== 'string' || !TOOL_NAME.test(name)) return 'a name is 1 to 64 letters, digits, "_" or "-"';
+  const names = [...tools, ...sources, ...serverTools].flatMap((tool) => ('name' in tool ? [tool.name] : []));
+  const repeated = names.find((other, index) => names.indexOf(other) < index);
+  return repeated && `two of its tools are named "${repeated}". Rename one`;
+}
+
+function settingsProblem({ params = {}, budget, prices, model, maxTokens, compactAtTokens }: Agent) {
+  const reserved = RESERVED_PARAMS.find((key) => key in params);
+  if (reserved) return `params cannot set "${reserved}", which the run sets. Use the agent's own option`;
+  if (prices && !(prices.input >= 0 && prices.output >= 0)) return 'prices needs input and output, each 0 or more';
+  if (budget?.usd !== undefined && !prices && !findPrices(model)) {
+    return `budget.usd cannot be kept, because the price of ${model} is unknown. Set prices: { input, output }`;
+  }
+  if ([maxTokens, compactAtTokens].some((count) => count !== undefined && !(Number.isInteger(count) && count > 0))) {
+    return 'maxTokens and compactAtTokens must be whole numbers above 0';
+  }
+  return budgetProblem(budget);
+}
+
+function refuse(agent: Agent, problem: string): never {
+  throw new UsageError(`Agent ${JSON.stringify(agent.name)}: ${problem}.`);
+}
+
+/** These agents and all their sub-agents, by name, the default one first. */
+export function agentsByName(agents: readonly Agent[], found = new Map<string, Agent>()): Map<string, Agent> {
+  for (const agent of agents) {
+    if ((found.get(agent.name) ?? agent) !== agent) refuse(agent, 'two agents have this name. Rename one');
+    found.set(agent.name, agent);
+    agentsByName(
+      agent.tools.flatMap((tool) => tool.subagent ?? []),
+      found,
+    );
+  }
+  return found;
+}

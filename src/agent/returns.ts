@@ -1,0 +1,26 @@
+import type Anthropic from '@anthropic-ai/sdk';
+
+export type ContentBlock = Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.DocumentBlockParam;
+
+/** What a tool can return besides plain data. */
+export type Directive =
+  | { type: 'content'; blocks: ContentBlock[] }
+  | { type: 'sleep'; seconds: number }
+  | { type: 'delegate'; agent: string; prompt: string };
+
+// No data that a tool fetched can carry a symbol, so none can pose as a directive.
+const DIRECTIVE = Symbol.for('longhaul.directive');
+
+export const directive = (value: Directive): object => ({ [DIRECTIVE]: value });
+
+export function readDirective(returned: unknown): Directive | undefined {
+  try {
+    return (returned as { [DIRECTIVE]?: Directive } | undefined)?.[DIRECTIVE];
+  } catch {
+    // A tool can return a proxy whose every property throws.
+    return undefined;
+  }
+}
+
+/** Returns text, image and document blocks from a tool. */
+export const content = (blocks: ContentBlock[]): object => directive({ type: 'content', blocks });

@@ -1,0 +1,79 @@
+import { Validator } from '@cfworker/json-schema';
+import { z } from 'zod';
+import type { JsonSchema } from '../log/spec.js';
+
+export type Schema = z.core.$ZodType | JsonSchema;
+
+const isZod = (schema: Schema): schema is z.core.$ZodType => '_zod' in schema;
+
+const isZod3 = (schema: object) => '_def' in schema && 'safeParse' in schema && !('_zod' in schema);
+const ZOD_3 = "its schema is from zod 3, and longhaul needs zod 4. Run npm install zod@4, and import { z } from 'zod'";
+
+/** The schema as the model sees it: for zod its input side, where a field with a default is optional. */
+export function toJsonSchema(schema: Schema): JsonSchema {
+  if (isZod3(schema)) throw new Error(ZOD_3);
+  const { $schema: _dialect, ...rest } = isZod(schema) ? convert(schema) : schema;
+  return rest;
+}
+
+function convert(schema: z.core.$ZodType): JsonSchema {
+  try {
+    return z.toJSONSchema(schema, { io: 'input', unrepresentable: standIn });
+  } catch (error) {
+    throw holdsZod3(schema) ? new Error(ZOD_3) : error;
+  }
+}
+
+/** zod 4 takes a zod 3 schema as a field without complaint, and then fails on it with a `TypeError`. */
+function holdsZod3(node: unknown, seen = new Set<unknown>()): boolean {
+  if (typeof node !== 'object' || !node || seen.has(node)) return false;
+  seen.add(node);
+  const parts = Object.values('_zod' in node ? (node as z.core.$ZodType)._zod.def : node);
+  return isZod3(node) || parts.some((part) => holdsZod3(part, seen));
+}
+
+const REMEDIES: Record<string, string> = {
+  date: 'z.coerce.date() or z.iso.datetime()',
+  bigint: 'z.coerce.bigint()',
+  set: 'z.array()',
+  map: 'an array of objects',
+};
+
+/** JSON has no dates and no big integers, but a schema that coerces can make them from text. */
+const standIn: z.core.UnrepresentableHandler<z.core.$ZodTypes> = ({ zodSchema, path, message }) => {
+  const { def } = zodSchema._zod;
+  if (def.type === 'date' && def.coerce) return { type: 'string', format: 'date-time' };
+  if (def.type === 'bigint' && def.coerce) return { type: 'string', pattern: '^-?[0-9]+$' };
+  const field = path.filter((_, index) => path[index - 1] === 'properties').join('.');
+  const remedy = REMEDIES[def.type] ?? 'a type that JSON has, and convert it with .transform()';
+  throw new Error(`${field ? `in the field "${field}", ` : ''}${message}. Use ${remedy}`);
+};
+
+/** A function that returns valid data, transformed by zod, and throws what is wrong with any other. */
+export function parserOf(schema: Schema): (data: unknown) => Promise<unknown> {
+  if (isZod(schema)) {
+    return async (data) => {
+      const parsed = await z.safeParseAsync(schema, data);
+      if (!parsed.success) throw new Error(z.prettifyError(parsed.error));
+      return parsed.data;
+    };
+  }
+  const validator = new Validator(structuredClone(schema), '2020-12', false);
+  return async (data) => {
+    const { errors } = validator.validate(data);
+    if (errors.length > 0) throw new Error(errors.map((at) => `${at.instanceLocation}: ${at.error}`).join('\n'));
+    return data;
+  };
+}
+
+const PROPERTY_NAME = /^[a-zA-Z0-9_.-]{1,64}$/;
+
+/** Why the Messages API would refuse this as a tool's input schema, if it would. */
+export function rootProblem(schema: JsonSchema): string | undefined {
+  if (schema.type !== 'object' || schema.oneOf || schema.anyOf || schema.allOf) {
+    return 'its root must be an object, with no oneOf, anyOf or allOf. Wrap it, as in z.object({ value: ... })';
+  }
+  const badName = Object.keys(schema.properties ?? {}).find((name) => !PROPERTY_NAME.test(name));
+  if (badName === undefined) return undefined;
+  return `the property ${JSON.stringify(badName)} must be named with 1 to 64 letters, digits, "_", "." or "-"`;
+}

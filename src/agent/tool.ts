@@ -1,0 +1,120 @@
+import type Anthropic from '@anthropic-ai/sdk';
+import { type Duration, msToNumber } from '@temporalio/common/time';
+import type { z } from 'zod';
+import { errorMessage, UsageError } from '../common/errors.js';
+import type { JsonSchema } from '../log/spec.js';
+import { parserOf, rootProblem, type Schema, toJsonSchema } from './schema.js';
+
+export interface ToolContext {
+  callId: string;
+  runId: string;
+  /** The same on every attempt of this call, and when the model repeats it after an interruption. */
+  idempotencyKey: string;
+  /** From 1, crashes included. */
+  attempt: number;
+  /** Aborts when the run is cancelled or the attempt times out. */
+  signal: AbortSignal;
+  /** Tells whoever follows the run what the call is doing. */
+  progress: (text: string) => void;
+  /** The whole text of an earlier result in this run, by `CALL` or `STEP:CALL`. */
+  wholeResult: (call: string) => Promise<string>;
+}
+
+type InputOf<S extends Schema> = S extends z.core.$ZodType ? z.output<S> : Record<string, unknown>;
+
+export interface ToolOptions<S extends Schema = Schema> {
+  name: string;
+  description: string;
+  inputSchema: S;
+  run(input: InputOf<S>, context: ToolContext): unknown;
+  /** Safe to run again. Default `false`. */
+  idempotent?: boolean;
+  /** Whether its calls may overlap others in a reply. Default: the same as `idempotent`. */
+  parallel?: boolean;
+  /** What follows an attempt whose outcome is unknown: tell the model (the default), or ask a person. */
+  onInterrupt?: 'report' | 'ask';
+  needsApproval?: boolean | ((input: InputOf<S>) => boolean | Promise<boolean>);
+  /** For one attempt. Default 10 minutes. */
+  timeout?: Duration;
+  retry?: { maximumAttempts?: number; initialInterval?: Duration; backoffCoefficient?: number };
+}
+
+export interface Tool {
+  kind: 'tool';
+  name: string;
+  /** What the model is sent. */
+  definition: Anthropic.ToolUnion;
+  parse(input: unknown): Promise<unknown>;
+  needsApproval(input: unknown): boolean | Promise<boolean>;
+  run(input: unknown, context: ToolContext): unknown;
+  idempotent: boolean;
+  parallel: boolean;
+  onInterrupt: 'report' | 'ask';
+  timeoutMs: number;
+  retry: { maximumAttempts: number; initialMs: number; backoffCoefficient: number };
+}
+
+/** Tools that are known only at run time, such as an MCP server's. */
+export interface ToolSource {
+  kind: 'source';
+  name: string;
+  /** Called once a run. A notice says which tool was left out, and why. */
+  list(): Promise<{ tools: Tool[]; notices: string[] }>;
+  /** The tool that `list` gave under this name, perhaps in another process. Quick for a name that is not its own. */
+  find(name: string): Promise<Tool | undefined>;
+  close(): Promise<void>;
+}
+
+/** A back end whose model wrote arguments that are not a JSON object passes their text under this key. */
+export const UNPARSED_INPUT = 'unparsed_arguments_text';
+
+export const TOOL_NAME = /^[a-zA-Z0-9_-]{1,64}$/;
+
+export function defineTool<S extends Schema>(options: ToolOptions<S>): Tool {
+  try {
+    return buildTool(options);
+  } catch (error) {
+    throw new UsageError(`Tool ${JSON.stringify(options.name)}: ${errorMessage(error)}.`, { cause: error });
+  }
+}
+
+function buildTool<S extends Schema>(options: ToolOptions<S>): Tool {
+  const { name, description, idempotent = false, onInterrupt = 'report', needsApproval = false, retry } = options;
+  const timeoutMs = msToNumber(options.timeout ?? '10 minutes');
+  check(typeof name === 'string' && TOOL_NAME.test(name), 'a name is 1 to 64 letters, digits, "_" or "-"');
+  check(typeof description === 'string', 'it needs a description, which tells the model when to use it');
+  check(typeof options.run === 'function', 'it needs a run function');
+  check(typeof options.inputSchema === 'object', 'it needs an inputSchema, such as z.object({})');
+  check(onInterrupt === 'report' || onInterrupt === 'ask', "onInterrupt is 'report' or 'ask'");
+  check(timeoutMs > 0 && timeoutMs < 2 ** 31, 'its timeout must be above 0 and under 24 days');
+  check((retry?.maximumAttempts ?? 1) >= 1, 'retry.maximumAttempts must be at least 1');
+  return {
+    kind: 'tool',
+    name,
+    definition: { name, description, input_schema: inputSchemaOf(options.inputSchema) },
+    parse: parserOf(options.inputSchema),
+    needsApproval: (input) =>
+      typeof needsApproval === 'function' ? needsApproval(input as InputOf<S>) : needsApproval,
+    run: (input, context) => options.run(input as InputOf<S>, context),
+    idempotent,
+    parallel: options.parallel ?? idempotent,
+    onInterrupt,
+    timeoutMs,
+    retry: {
+      maximumAttempts: retry?.maximumAttempts ?? 3,
+      initialMs: msToNumber(retry?.initialInterval ?? '1 second'),
+      backoffCoefficient: retry?.backoffCoefficient ?? 2,
+    },
+  };
+}
+
+function inputSchemaOf(schema: Schema): JsonSchema & { type: 'object' } {
+  const json = toJsonSchema(schema);
+  const problem = rootProblem(json);
+  check(!problem, `the API would refuse its inputSchema: ${problem}`);
+  return { ...json, type: 'object' };
+}
+
+function check(holds: boolean, otherwise: string): void {
+  if (!holds) throw new Error(otherwise);
+}

@@ -1,0 +1,76 @@
+import type { Client } from '@temporalio/client';
+import pLimit from 'p-limit';
+import type { ActivityAttempt } from '../activities/attempt.js';
+import { isEncrypted } from '../activities/attempts.js';
+import { toEntries, joinLogs } from '../history/lineage.js';
+import { describe, isOpen, isTransient, executionId } from '../history/live.js';
+import { RunReader } from '../history/reader.js';
+import { listExecutions, quoted } from '../history/search.js';
+import { startRun } from '../history/start.js';
+import { fold } from '../log/fold.js';
+import { runStatus } from '../log/report.js';
+import { readBatch, startBatch } from './history.js';
+import type { BatchActivities, Member, MemberNews } from './protocol.js';
+
+type Task<Name extends keyof BatchActivities> = Parameters<BatchActivities[Name]>[0];
+
+export async function launchMember(task: Task<'launchMember'>, { client, context }: ActivityAttempt): Promise<void> {
+  const { batch, item, agent, steps, usd, needsPrice } = task;
+  const earlier = await describe(client, item.id);
+  if (earlier && isOpen(earlier)) return;
+  const start = earlier ? { from: { id: item.id, execution: executionId(earlier) } } : { agent, prompt: item.prompt };
+  const input = { ...start, batch, needsPrice, allowance: { usd }, ...(steps && { budget: { steps } }) };
+  await startRun(client, context.info.taskQueue, item.id, input);
+}
+
+export async function surveyMembers(ids: string[], { client }: ActivityAttempt) {
+  return { members: await pLimit(8).map(ids, (id) => readMember(client, id)), sealed: isEncrypted() };
+}
+
+export async function findEndedMembers(
+  task: Task<'findEndedMembers'>,
+  { client }: ActivityAttempt,
+): Promise<MemberNews[]> {
+  const ids = new Set(task.suspects);
+  const since = quoted(new Date(task.since).toISOString());
+  const query = `WorkflowId STARTS_WITH ${quoted(`${task.batch}/`)} AND ExecutionStatus = 'Terminated' AND CloseTime > ${since}`;
+  for await (const { execution } of listExecutions(client, query)) ids.add(execution?.workflowId ?? '');
+  const found = await pLimit(8).map(ids, async (id) => {
+    const description = await describe(client, id);
+    if (description && isOpen(description)) return [];
+    return [{ id, ...(description ? await readMember(client, id) : ({ status: 'cancelled', usd: 0 } as const)) }];
+  });
+  return found.flat();
+}
+
+export async function reopenBatch(
+  { batch, id }: Task<'reopenBatch'>,
+  { client, context }: ActivityAttempt,
+): Promise<boolean> {
+  const found = await readBatch(client, batch);
+  if (!found?.input.items.some((item) => item.id === id)) return false;
+  const { input, memo } = found;
+  const again = {
+    ...input,
+    spentBefore: memo.usd,
+    relaunch: true,
+    resume: false,
+    lendsOnly: { stopped: memo.stopped },
+  };
+  await startBatch(client, context.info.taskQueue, batch, again, memo);
+  return true;
+}
+
+/** A run that cannot be read counts as failed, so that it holds up no other. */
+async function readMember(client: Client, id: string): Promise<Member> {
+  if (!(await describe(client, id))) return { status: 'queued', usd: 0 };
+  try {
+    const reader = new RunReader(client, id);
+    const { current, ending } = await reader.snapshot();
+    const state = fold(toEntries(joinLogs(await reader.lineage(current, Infinity))));
+    return { status: runStatus(state, ending), usd: state.spend.usd };
+  } catch (error) {
+    if (isTransient(error)) throw error;
+    return { status: 'failed', usd: 0 };
+  }
+}

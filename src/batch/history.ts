@@ -1,0 +1,45 @@
+import type { Client } from '@temporalio/client';
+import { getConverter, describe, executionId } from '../history/live.js';
+import { decode, inlineStored, readMemo } from '../history/payloads/decode.js';
+import { startWorkflow } from '../history/start.js';
+import { checkFormat, FORMAT } from '../log/format.js';
+import { BATCH_WORKFLOW, type BatchInput, type BatchMemo } from './protocol.js';
+
+/** What the batch was last started with, and how it stands. */
+export async function readBatch(
+  client: Client,
+  id: string,
+): Promise<{ input: BatchInput; memo: BatchMemo } | undefined> {
+  const description = await describe(client, id);
+  const info = description?.workflowExecutionInfo;
+  if (!description || info?.type?.name !== BATCH_WORKFLOW) return undefined;
+  const { history } = await client.workflowService.getWorkflowExecutionHistory({
+    namespace: client.options.namespace,
+    execution: { workflowId: id, runId: executionId(description) },
+    maximumPageSize: 1,
+  });
+  const converter = getConverter(client);
+  const events = history?.events?.slice(0, 1) ?? [];
+  await inlineStored(converter, events);
+  const input = (await decode(converter, events[0]?.workflowExecutionStartedEventAttributes?.input)) as BatchInput;
+  checkFormat(input);
+  const memo = (await readMemo(converter, info, 'longhaulBatch')) as BatchMemo;
+  return { input: { ...input, carried: undefined, lendsOnly: undefined }, memo };
+}
+
+/** False if a batch under this id is open. */
+export function startBatch(
+  client: Client,
+  taskQueue: string,
+  id: string,
+  input: BatchInput,
+  memo: BatchMemo,
+): Promise<boolean> {
+  return startWorkflow(client, BATCH_WORKFLOW, {
+    workflowId: id,
+    taskQueue,
+    args: [{ ...input, format: FORMAT }],
+    staticSummary: `A batch of ${input.items.length} runs`,
+    memo: { longhaulBatch: memo },
+  });
+}

@@ -1,0 +1,159 @@
+import type { RunError } from '../common/errors.js';
+import type { Tail } from '../log/attempt.js';
+import { joinText, type Reply, type ResultContent, toolUses } from '../log/entries.js';
+import { apply } from '../log/fold.js';
+import type { Ending, Entry } from '../log/log.js';
+import { type Approval, citedSources, type Source, toApproval, toUsage, type Usage } from '../log/report.js';
+import { callAt, emptyState, turnIsOver } from '../log/state.js';
+import { iso } from './holdups.js';
+import type { PendingActivity } from './pending.js';
+
+type Happening =
+  /** A new piece of the step's text, or of its summarised thinking. */
+  | { type: 'text' | 'thinking'; text: string }
+  /** The text and thinking given so far for this step are void: the reply is being written again. */
+  | { type: 'discard' }
+  | { type: 'retry'; callId?: string; attempt?: number; reason: string; at?: string }
+  /** The reply is kept. `usage` is the run's total. */
+  | { type: 'step'; isAnswer: boolean; usage: Usage; sources: Source[] }
+  | { type: 'call'; callId: string; name: string; input: unknown }
+  | { type: 'progress'; callId: string; text: string }
+  | { type: 'result'; callId: string; name: string; result: ResultContent; isError: boolean; interrupted: boolean }
+  | ({ type: 'approval' } & Approval)
+  | { type: 'decision'; callId: string; approved: boolean; by?: string }
+  | { type: 'sleep'; callId: string; until: string }
+  | { type: 'subagent'; callId: string; id: string }
+  | { type: 'message'; text: string }
+  | { type: 'notice'; text: string }
+  /** A chat waits for its next message. */
+  | { type: 'waiting' }
+  /** The UI's Reset took the run back. The events from `step` on come again. */
+  | { type: 'rewind' }
+  | { type: 'end'; status: Ending['status']; error?: RunError; usage: Usage };
+
+export type RunEvent = Happening & { step: number };
+
+const KINDS = ['thinking', 'text'] as const;
+
+/** Turns entries and heartbeats into events, so that each piece of text comes once. */
+export class Narrator {
+  readonly state = emptyState();
+  #shown = { sample: '', text: '', thinking: '' };
+  /** The latest retry and progress told of each activity. */
+  #told = new Map<string, string>();
+
+  *tell(entry: Entry): Generator<RunEvent> {
+    const happenings = [...this.#before(entry)];
+    const step = 'step' in entry ? entry.step : this.state.step + (entry.type === 'decided' ? 0 : 1);
+    apply(this.state, entry);
+    if (entry.type === 'reply') happenings.push(...this.#afterReply(entry));
+    for (const happening of happenings) yield { ...happening, step };
+  }
+
+  *#before(entry: Entry): Generator<Happening> {
+    const call = 'index' in entry ? callAt(this.state, entry) : undefined;
+    const callId = call?.id ?? '';
+    switch (entry.type) {
+      case 'begun':
+        if (entry.input.prompt) yield { type: 'message', text: entry.input.prompt };
+        return yield* this.#discard();
+      case 'opened':
+        return yield* (entry.notices ?? []).map((text) => ({ type: 'notice', text }) as const);
+      case 'message':
+        return yield { type: 'message', text: entry.text };
+      case 'reply':
+        return yield* this.#restOf(entry);
+      case 'discarded':
+      case 'overflow':
+        yield* this.#discard();
+        if (entry.type === 'overflow' || !entry.final) yield { type: 'retry', reason: entry.error.message };
+        return;
+      case 'wasted': {
+        yield* this.#discard();
+        if (entry.reset) return;
+        const { reason = 'The request was cut off.', failures, retryAt } = entry.outage ?? {};
+        return yield { type: 'retry', reason, ...(retryAt && failures && { attempt: failures + 1, at: iso(retryAt) }) };
+      }
+      case 'postponed': {
+        const { reason, tries, until } = entry;
+        if (reason) yield { type: 'retry', callId, attempt: tries.started + 1, reason, at: iso(until) };
+        return;
+      }
+      case 'summary':
+        return yield { type: 'notice', text: 'The context was replaced by a summary.' };
+      case 'retired':
+        return yield { type: 'notice', text: `Going on without a block that the API refused: ${entry.reason}` };
+      case 'result': {
+        const { content: result, isError = false, interrupted = false } = entry;
+        return yield { type: 'result', callId, name: call?.name ?? '', result, isError, interrupted };
+      }
+      case 'asked':
+        return yield { type: 'approval', ...toApproval(entry, this.state) };
+      case 'decided':
+        if (!this.state.requests.some((request) => request.callId === entry.callId && !request.decision)) return;
+        return yield { type: 'decision', callId: entry.callId, approved: entry.approved, by: entry.by };
+      case 'sleep':
+        return yield { type: 'sleep', callId, until: iso(entry.until) };
+      case 'delegated':
+        return yield { type: 'subagent', callId, id: entry.child };
+      default:
+        return;
+    }
+  }
+
+  /** What the heartbeats had not yet shown of a reply. */
+  *#restOf({ content }: Reply): Generator<Happening> {
+    const thinking = content.map((block) => (block.type === 'thinking' ? block.thinking : '')).join('');
+    const whole = { thinking, text: joinText(content) };
+    if (KINDS.some((kind) => !whole[kind].startsWith(this.#shown[kind]))) yield* this.#discard();
+    for (const kind of KINDS) yield* this.#advance(kind, { from: 0, text: whole[kind] });
+    this.#shown = { sample: '', text: '', thinking: '' };
+  }
+
+  *#afterReply(reply: Reply): Generator<Happening> {
+    yield { type: 'step', isAnswer: reply.stop === 'answer', usage: toUsage(this.state), sources: citedSources(reply) };
+    for (const { id, name, input } of toolUses(reply.content)) yield { type: 'call', callId: id, name, input };
+    if (reply.feedback) yield { type: 'retry', reason: reply.feedback };
+  }
+
+  /** What the activities in flight have to say, which is in no history. */
+  *overhear(pending: PendingActivity[]): Generator<RunEvent> {
+    const told = this.#told;
+    this.#told = new Map();
+    const isNew = (key: string, value: string) => this.#told.set(key, value) && told.get(key) !== value;
+    for (const { activityId, kind, place, isRunning, beat, retry } of pending) {
+      const callId = place && callAt(this.state, place)?.id;
+      const happenings: Happening[] = [];
+      if (retry && isNew(`${activityId} retry`, String(retry.attempt))) {
+        happenings.push({ type: 'retry', callId, ...retry, at: iso(retry.at) });
+      }
+      if (callId && beat?.progress && isNew(activityId, beat.progress)) {
+        happenings.push({ type: 'progress', callId, text: beat.progress });
+      }
+      if (kind === 'model') {
+        const sample = (isRunning && beat?.sample) || '';
+        if (sample !== this.#shown.sample) happenings.unshift(...this.#discard());
+        this.#shown.sample = sample;
+        for (const part of sample ? KINDS : []) happenings.push(...this.#advance(part, beat?.[part]));
+      }
+      for (const happening of happenings) yield { ...happening, step: place?.step ?? this.state.step + 1 };
+    }
+  }
+
+  /** After a gap, nothing more is shown until the reply itself fills it. */
+  *#advance(kind: 'text' | 'thinking', tail: Tail | undefined): Generator<Happening> {
+    const shown = this.#shown[kind].length;
+    const text = tail && tail.from <= shown ? tail.text.slice(shown - tail.from) : '';
+    this.#shown[kind] += text;
+    if (text) yield { type: kind, text };
+  }
+
+  *#discard(): Generator<Happening> {
+    if (this.#shown.text || this.#shown.thinking) yield { type: 'discard' };
+    this.#shown = { sample: '', text: '', thinking: '' };
+  }
+
+  get waitsForMessage(): boolean {
+    return this.state.chat && turnIsOver(this.state);
+  }
+}

@@ -1,0 +1,71 @@
+import { Client, Connection, defaultGrpcRetryOptions, makeGrpcRetryInterceptor } from '@temporalio/client';
+import { dataConverterFor } from '../../history/payloads/converter.js';
+import { type ApprovalSigner, approvalSigner } from '../../settings/approval-proof.js';
+import type { Settings } from '../../settings/settings.js';
+import { findTarget, type Target, unreachable } from './target.js';
+
+interface Service {
+  temporal: Client;
+  /** The base URL of its UI. */
+  ui?: string;
+  address: string;
+  signApproval: ApprovalSigner;
+  close: () => Promise<void>;
+}
+
+const CHANNEL = { 'grpc.max_receive_message_length': 128 << 20 };
+
+/** The embedded server is back within a second or so, and is never behind a proxy. */
+const embeddedTransport = () => ({
+  channelArgs: {
+    ...CHANNEL,
+    'grpc.initial_reconnect_backoff_ms': 100,
+    'grpc.max_reconnect_backoff_ms': 250,
+    'grpc.enable_http_proxy': 0,
+  },
+  interceptors: [makeGrpcRetryInterceptor(defaultGrpcRetryOptions({ maxAttempts: 100, maxIntervalMs: () => 300 }))],
+});
+
+/** Starts the embedded server if that is the service and it is not running. Never starts a worker. */
+export async function connectService(settings: Settings): Promise<Service> {
+  const target = await findTarget(settings);
+  const connection = settings.embedded
+    ? Connection.lazy({ ...target.options, ...embeddedTransport() })
+    : await connectToOwn(target);
+  return {
+    temporal: new Client({ connection, namespace: target.namespace, dataConverter: dataConverterFor(settings) }),
+    ui: target.ui,
+    address: target.options.address,
+    signApproval: approvalSigner(settings),
+    close: () => connection.close(),
+  };
+}
+
+async function connectToOwn(target: Target): Promise<Connection> {
+  let connection: Connection | undefined;
+  try {
+    const channelArgs = { ...CHANNEL, 'grpc.max_reconnect_backoff_ms': 2000 };
+    connection = Connection.lazy({ ...target.options, channelArgs, connectTimeout: '5s' });
+    await connection.ensureConnected().catch(async (error: unknown) => {
+      throw (await refusalOf(target)) ?? error;
+    });
+    await connection.workflowService.describeNamespace({ namespace: target.namespace });
+    return connection;
+  } catch (error) {
+    await connection?.close();
+    throw unreachable(target, error);
+  }
+}
+
+/** A wait for a connection fails with "deadline" alone. A call without retries gives the cause, such as a certificate. */
+async function refusalOf({ options }: Target): Promise<unknown> {
+  const probe = Connection.lazy({ ...options, interceptors: [] });
+  try {
+    await probe.withDeadline(Date.now() + 2000, () => probe.workflowService.getSystemInfo({}));
+    return undefined;
+  } catch (error) {
+    return error;
+  } finally {
+    await probe.close();
+  }
+}

@@ -1,0 +1,58 @@
+/** A wrong call or set-up. Its message names the cause and the next step, so the command prints it without a stack. */
+export class UsageError extends Error {
+  override readonly name = 'UsageError';
+}
+
+export type RunErrorType =
+  | 'Authentication'
+  | 'Billing'
+  | 'BadRequest'
+  | 'Refusal'
+  | 'OutputTruncated'
+  | 'InvalidOutput'
+  | 'InvalidReply'
+  | 'BudgetExceeded'
+  | 'UnknownAgent'
+  | 'InvalidAgent'
+  | 'InvalidInput'
+  | 'Unavailable'
+  | 'Internal';
+
+/** Why a run failed. */
+export interface RunError {
+  type: RunErrorType;
+  message: string;
+}
+
+/** The message of anything that code can throw. */
+export function errorMessage(thrown: unknown): string {
+  try {
+    if (typeof thrown !== 'object' || thrown === null) return String(thrown);
+    if ('message' in thrown && typeof thrown.message === 'string' && thrown.message) return thrown.message;
+    return 'stack' in thrown && 'name' in thrown ? String(thrown.name) : (JSON.stringify(thrown) ?? 'unknown error');
+  } catch {
+    return 'an error that cannot be printed';
+  }
+}
+
+/** An error and its causes, outermost first. */
+export function causeChain(thrown: unknown): unknown[] {
+  const chain = [thrown];
+  try {
+    for (let error = thrown; typeof error === 'object' && error && chain.length < 8;) {
+      const { cause, errors } = error as Partial<AggregateError>;
+      error = cause ?? errors?.[0];
+      if (error !== undefined) chain.push(error);
+    }
+  } catch {
+    // Code can throw a proxy whose every property throws.
+  }
+  return chain;
+}
+
+/** The message with those of its causes, since "fetch failed" alone says too little. */
+export function explain(thrown: unknown): string {
+  const [message = '', ...causes] = new Set(causeChain(thrown).map(errorMessage));
+  const news = causes.filter((cause) => !message.includes(cause));
+  return news.length > 0 ? `${message} (${news.join(': ')})` : message;
+}

@@ -1,0 +1,26 @@
+// A string is made of UTF-16 units, and an emoji takes two of them. Half of such a pair is not
+// valid text: the API refuses it, and a terminal shows a replacement character.
+
+/** The start of `text`, at most `length` units long, and never ending in half a character. */
+export function head(text: string, length: number): string {
+  const end = Math.max(length, 0);
+  return text.slice(0, splitsCharacter(text, end) ? end - 1 : end);
+}
+
+/** The end of `text`, at most `length` units long, and never starting with half a character. */
+export function tail(text: string, length: number): string {
+  const start = Math.max(text.length - length, 0);
+  return text.slice(splitsCharacter(text, start) ? start + 1 : start);
+}
+
+function splitsCharacter(text: string, index: number): boolean {
+  return (text.codePointAt(index - 1) ?? 0) > 0xffff;
+}
+
+/** The first `length` characters on one line. */
+export function brief(text: string, length: number): string {
+  const line = head(text, length * 4)
+    .replace(/\s+/g, ' ')
+    .trim();
+  return (line.length > length || text.length > length * 4 ? `${head(line, length - 1)}…` : line).toWellFormed();
+}

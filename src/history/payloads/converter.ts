@@ -1,0 +1,35 @@
+import { type DataConverter, ExternalStorage, type PayloadCodec } from '@temporalio/common';
+import { readSettings, type Settings } from '../../settings/settings.js';
+import { directoryDriver } from './directory-driver.js';
+import { EncryptionCodec } from './encryption.js';
+
+const LARGE_PAYLOAD_BYTES = 128 * 1024;
+
+/**
+ * The SDK encodes first and stores second, so a stored file is ciphertext, and the reference that replaces it in
+ * history is plain. To read history by hand, resolve references first and run the codecs second.
+ */
+export function dataConverterFor({ encryptionKeys, payloadDir }: Settings, host: DataConverter = {}): DataConverter {
+  const ours = hasOurCodec(host) ? [] : [new EncryptionCodec(encryptionKeys)];
+  return {
+    ...host,
+    payloadCodecs: [...(host.payloadCodecs ?? []), ...ours],
+    externalStorage: host.externalStorage ?? (payloadDir ? storageIn(payloadDir) : undefined),
+  };
+}
+
+/** Your converter, with encryption after your codecs and, unless you have a storage, the payload directory. */
+export function agentDataConverter(yours?: DataConverter): DataConverter {
+  return dataConverterFor(readSettings({ ownService: true }), yours);
+}
+
+const storageIn = (directory: string) =>
+  new ExternalStorage({ drivers: [directoryDriver(directory)], payloadSizeThreshold: LARGE_PAYLOAD_BYTES });
+
+export const hasOurCodec = (converter: DataConverter | undefined): boolean =>
+  !!converter?.payloadCodecs?.some((codec) => codec instanceof EncryptionCodec);
+
+/** A codec of the user's own counts, since it may encrypt. */
+export function isEncrypting(codecs: PayloadCodec[]): boolean {
+  return codecs.some((codec) => !(codec instanceof EncryptionCodec) || codec.hasKey);
+}

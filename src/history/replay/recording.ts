@@ -1,0 +1,88 @@
+import type { DataConverter, LoadedDataConverter } from '@temporalio/common';
+import { loadDataConverter } from '@temporalio/common/internal/internal-non-workflow';
+import type { Result, ResultContent } from '../../log/entries.js';
+import type { Logged } from '../../log/log.js';
+import { buildReport, type RunReport } from '../../log/report.js';
+import { readSettings } from '../../settings/settings.js';
+import { Execution } from '../execution.js';
+import { isBatchHistory } from '../export.js';
+import { countOwnBytes, joinLogs, readLineage } from '../lineage.js';
+import { dataConverterFor } from '../payloads/converter.js';
+import { decode, inlineStored } from '../payloads/decode.js';
+import { readWhole } from '../results.js';
+import { type Contents, type History, readContents, type Source, unreadable } from './file.js';
+
+export interface ReadOptions {
+  /** The workers' own. Default: from the environment and `.env`, which give the encryption key. */
+  dataConverter?: DataConverter;
+}
+
+/** An export or a downloaded history, read by the code that reads a run on a server. */
+export class Recording {
+  readonly #executions = new Map<string, Execution>();
+
+  private constructor(
+    private readonly contents: Contents,
+    readonly converter: LoadedDataConverter,
+  ) {}
+
+  static async read(source: Source, { dataConverter }: ReadOptions): Promise<Recording> {
+    const converter = loadDataConverter(dataConverter ?? dataConverterFor(readSettings()));
+    const recording = new Recording(await readContents(source), converter);
+    for (const history of recording.histories) {
+      await recording.#add(history).catch((error: unknown) => Promise.reject(unreadable(source, error)));
+    }
+    return recording;
+  }
+
+  async #add({ id, runId, historyBytes, events }: History): Promise<void> {
+    // A downloaded history still refers to the payload directory.
+    await inlineStored(this.converter, events);
+    if (isBatchHistory(events)) {
+      // Only to find out now, and not in the replayer, that the key is missing.
+      await decode(this.converter, events[0]?.workflowExecutionStartedEventAttributes?.input);
+      return;
+    }
+    const execution = Object.assign(new Execution(id, runId, this.converter), { historyBytes });
+    for (const event of events) await execution.take(event);
+    this.#executions.set(runId, execution);
+  }
+
+  get histories(): History[] {
+    return this.contents.histories;
+  }
+
+  get id(): string {
+    return this.histories[0]?.id ?? '';
+  }
+
+  /** The run that was exported, or the runs of the batch that was. */
+  get runIds(): string[] {
+    const executions = [...this.#executions.values()];
+    if (executions[0]?.id === this.id) return [this.id];
+    return [...new Set(executions.filter(({ input }) => input.batch === this.id).map(({ id }) => id))];
+  }
+
+  /** Empty for a run that is not in the file. */
+  async log(id: string): Promise<Logged[]> {
+    return joinLogs(await this.#lineage(id));
+  }
+
+  async report(id: string): Promise<RunReport> {
+    const lineage = await this.#lineage(id);
+    const ending = lineage.at(-1)?.ending;
+    return buildReport(id, joinLogs(lineage), ending === 'continued' ? undefined : ending, countOwnBytes(lineage));
+  }
+
+  async whole(result: Result): Promise<ResultContent> {
+    const { whole, content } = result;
+    const payload = whole && 'claim' in whole && this.contents.results.get(JSON.stringify(whole.claim));
+    if (!payload) return readWhole(this.converter, result);
+    return (await decode<ResultContent>(this.converter, { payloads: [payload] })) ?? content;
+  }
+
+  async #lineage(id: string): Promise<Execution[]> {
+    const latest = this.#executions.get(this.histories.find((history) => history.id === id)?.runId ?? '');
+    return latest ? readLineage(latest, ({ execution }) => this.#executions.get(execution)) : [];
+  }
+}

@@ -1,0 +1,24 @@
+import type { RunError } from '../common/errors.js';
+import { dollars } from './prices.js';
+import type { Budget } from './spec.js';
+import type { RunState } from './state.js';
+
+export const ownBudget = (state: RunState): Partial<Budget> => ({ ...state.spec?.budget, ...state.budget });
+
+/** What is left under the lowest of these limits. */
+export function budgetLeft(state: RunState, ...limits: (Partial<Budget> | undefined)[]): Budget {
+  return {
+    usd: Math.min(...limits.map((limit) => limit?.usd ?? Number.MAX_SAFE_INTEGER)) - state.spend.usd,
+    steps: Math.min(...limits.map((limit) => limit?.steps ?? Number.MAX_SAFE_INTEGER)) - state.budgetSteps,
+  };
+}
+
+export function overBudget(state: RunState, limit: Partial<Budget> = {}): RunError | undefined {
+  const left = budgetLeft(state, limit);
+  if (left.usd > 0 && left.steps > 0) return undefined;
+  const message =
+    left.usd <= 0
+      ? `The run has spent ${dollars(state.spend.usd)} of its budget of ${dollars(limit.usd ?? 0)}. Raise it with --max-usd.`
+      : `The run has taken ${state.budgetSteps} steps, and its budget is ${limit.steps}. Raise it with --max-steps.`;
+  return { type: 'BudgetExceeded', message };
+}

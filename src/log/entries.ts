@@ -1,0 +1,223 @@
+/** The entries of a run's log. Their fields are stored in history, so their names never change. */
+import type Anthropic from '@anthropic-ai/sdk';
+import type { RunError } from '../common/errors.js';
+import type { RunInput } from './input.js';
+import type { Spend } from './prices.js';
+import type { AgentSpec } from './spec.js';
+
+export type ModelOutcome = Reply | Discarded | Summary | Overflow | Retired | Wasted;
+export type CallOutcome = Result | Gated | Sleep | Delegated | Postponed;
+
+/** Call ids repeat behind some gateways, so a call is known by its place. */
+export interface CallPlace {
+  step: number;
+  index: number;
+}
+
+export type ResultBlock = Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.DocumentBlockParam;
+export type ResultContent = string | ResultBlock[];
+
+/** Names a value in external storage. */
+export interface Claim {
+  driver: string;
+  data: Record<string, string>;
+}
+
+export interface Begun {
+  type: 'begun';
+  execution: string;
+  input: RunInput;
+  /** The UI's Reset copied the beginning of this execution from another. Only inputs may depend on it, never commands. */
+  wasReset?: true;
+}
+
+export interface Opened {
+  type: 'opened';
+  spec: AgentSpec;
+  service: {
+    /** It has our search attributes. */
+    searchable: boolean;
+    /** Payloads are encrypted, so text stays out of failure messages, which are not. */
+    sealed: boolean;
+  };
+  notices?: string[];
+}
+
+/** From here on the execution is in this format. A new run names its format in `Opened` instead. */
+export interface Upgraded {
+  type: 'upgraded';
+  format: number;
+}
+
+/** Here and in a decision, `receipt` lets the sender find its own entry in the log. */
+export interface Message {
+  type: 'message';
+  text: string;
+  receipt?: string;
+}
+
+export interface Reply {
+  type: 'reply';
+  step: number;
+  /** How many waiting messages the request delivered. */
+  heard?: number;
+  content: Anthropic.ContentBlockParam[];
+  stop: 'calls' | 'answer' | 'paused' | 'invalid';
+  output?: unknown;
+  /** What the model is told of an answer that does not fit the output schema. */
+  feedback?: string;
+  container?: string;
+  spend: Spend;
+  /** The size of the context, this reply included. */
+  tokens: number;
+}
+
+/** A request that gave nothing to keep. Unless it is `final`, the model is asked again, a bounded number of times. */
+export interface Discarded {
+  type: 'discarded';
+  error: RunError;
+  final?: true;
+  spend?: Spend;
+}
+
+/** Money that bought nothing: a request that broke or was cut off, or the steps that a Reset dropped. */
+export interface Wasted {
+  type: 'wasted';
+  spend: Spend;
+  outage?: Outage;
+  /** The execution that the Reset made. */
+  reset?: string;
+}
+
+/** Transient failures of the API in a row. Times are in milliseconds since the epoch. */
+export interface Outage {
+  failures: number;
+  since: number;
+  reason: string;
+  retryAt: number;
+}
+
+export interface Summary {
+  type: 'summary';
+  text: string;
+  /** How many characters of the user's later messages stay beside the first. */
+  room: number;
+  spend: Spend;
+}
+
+/** The context was too large for the API. */
+export interface Overflow {
+  type: 'overflow';
+  error: RunError;
+  window?: number;
+  spend?: Spend;
+}
+
+/** Blocks that the API refused. All thinking so far goes with them, since its signatures cover them. */
+export interface Retired {
+  type: 'retired';
+  reason: string;
+  media: (CallPlace & { block: number })[];
+  /** The API refused the container instead, and the thinking stays. */
+  container?: true;
+  spend?: Spend;
+}
+
+export interface Started extends CallPlace {
+  type: 'started';
+}
+
+export interface Result extends CallPlace {
+  type: 'result';
+  id: string;
+  /** What the model sees. */
+  content: ResultContent;
+  isError?: true;
+  interrupted?: true;
+  attempts?: number;
+  /** Present if `content` was shortened. */
+  whole?: { content: ResultContent } | { claim: Claim };
+  /** Holds the idempotency key of a call that may have had its effect or, without `key`, releases it. */
+  repeat?: { fingerprint: string; key?: string; tool?: string };
+  /** What the tool threw, for its author. The model is not sent it. */
+  thrown?: { type: string; stack?: string };
+}
+
+export type GateReason = 'rule' | 'fork' | 'reset' | 'interrupted';
+
+/** The call needs a person's approval. */
+export interface Gated extends CallPlace {
+  type: 'gated';
+  reason: GateReason;
+  /** For its result, if a second try is rejected. */
+  repeat?: Result['repeat'];
+}
+
+/** The call is safe to try again, from `until` on: its body never began, had no effect, or is idempotent. */
+export interface Postponed extends CallPlace {
+  type: 'postponed';
+  until: number;
+  /** Why the latest try failed, if one did. */
+  reason?: string;
+  tries: Tries;
+}
+
+export interface Tries {
+  /** How often the body has begun. */
+  started: number;
+  /** How many of those ended in a throw or a timeout. Crashes do not count. */
+  failed: number;
+}
+
+export interface Sleep extends CallPlace {
+  type: 'sleep';
+  until: number;
+}
+
+export interface Delegated extends CallPlace {
+  type: 'delegated';
+  child: string;
+  input: Pick<RunInput, 'agent' | 'prompt' | 'from'>;
+}
+
+/** A request for approval, of this run's call or, with `via`, of a call inside its sub-agent. */
+export interface Asked extends CallPlace {
+  type: 'asked';
+  callId: string;
+  tool: string;
+  input: unknown;
+  reason: GateReason;
+  via?: { id: string; callId: string; agent?: string };
+}
+
+export interface Decided {
+  type: 'decided';
+  callId: string;
+  approved: boolean;
+  reason?: string;
+  by?: string;
+  receipt?: string;
+  /** On the embedded service, shows that the approver can read the home. */
+  proof?: string;
+}
+
+/** A sub-agent's totals so far. */
+export interface Spent extends CallPlace {
+  type: 'spent';
+  spend: Spend;
+  steps: number;
+}
+
+export const samePlace = (a: CallPlace, b: CallPlace): boolean => a.step === b.step && a.index === b.index;
+
+export const toPlace = ({ step, index }: CallPlace): CallPlace => ({ step, index });
+
+export function joinText(content: string | readonly Anthropic.ContentBlockParam[]): string {
+  if (typeof content === 'string') return content;
+  return content.map((block) => (block.type === 'text' ? block.text : '')).join('');
+}
+
+export const toolUses = (content: readonly Anthropic.ContentBlockParam[]): Anthropic.ToolUseBlockParam[] =>
+  content.filter((block) => block.type === 'tool_use');
+
+export const isThinking = ({ type }: { type: string }): boolean => type === 'thinking' || type === 'redacted_thinking';

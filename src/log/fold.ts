@@ -1,0 +1,195 @@
+import type { RunError } from '../common/errors.js';
+import { brief } from '../common/text.js';
+import { addDecision, addRequest, findOwnRequest } from './approvals.js';
+import {
+  type Begun,
+  joinText,
+  type Opened,
+  type Reply,
+  type Result,
+  samePlace,
+  type Spent,
+  type Started,
+  toolUses,
+} from './entries.js';
+import type { Entry } from './log.js';
+import { addSpend, NO_SPEND } from './prices.js';
+import { addSize, measure } from './size.js';
+import { callAt, emptyState, type OpenCall, type RunState, saveState } from './state.js';
+
+const MAX_SETBACKS = 3;
+const MAX_PAUSES = 30;
+const MAX_REMEMBERED = 100;
+
+export function fold(log: Iterable<Entry>): RunState {
+  const state = emptyState();
+  for (const entry of log) apply(state, entry);
+  return state;
+}
+
+/** Moves `state` past one entry. The workflow and every reader of its history share this function. */
+export function apply(state: RunState, entry: Entry): void {
+  if (entry.type !== 'spent' && 'spend' in entry && entry.spend) {
+    state.spend = addSpend(state.spend, entry.spend);
+    state.outage = entry.type === 'wasted' ? (entry.outage ?? state.outage) : undefined;
+  }
+  switch (entry.type) {
+    case 'carried':
+      if (entry.state) Object.assign(state, saveState(entry.state));
+      return;
+    case 'begun':
+      return begin(state, entry);
+    case 'opened':
+      return open(state, entry);
+    case 'upgraded':
+      return void (state.format = entry.format);
+    case 'message':
+      return void state.inbox.push(entry.text);
+    case 'reply':
+      return takeReply(state, entry);
+    case 'discarded':
+      return setBack(state, entry.error, entry.final);
+    case 'overflow':
+      return takeOverflow(state, entry.error, entry.window);
+    case 'summary':
+      return restartContext(state, entry.text);
+    case 'retired':
+      if (entry.container) state.container = undefined;
+      return;
+    case 'wasted':
+      return;
+    case 'started':
+      return startCall(state, entry);
+    case 'postponed':
+    case 'gated':
+    case 'sleep':
+    case 'delegated':
+      return setPhase(state, entry);
+    case 'result':
+      return closeCall(state, entry);
+    case 'asked':
+      return addRequest(state, entry);
+    case 'decided':
+      return addDecision(state, entry);
+    case 'spent':
+      return takeSpent(state, entry);
+  }
+}
+
+function begin(state: RunState, { execution, input, wasReset }: Begun): void {
+  if (input.from?.step !== undefined) fork(state, input.prompt);
+  if (wasReset) state.wasReset = true;
+  Object.assign(state, { format: 1, batch: input.batch ?? state.batch });
+  if (input.from?.seamless) return;
+  state.key ||= execution;
+  state.title ||= brief(input.prompt ?? '', 200);
+  state.agent = input.agent ?? state.agent;
+  state.model = input.model ?? state.model;
+  state.chat = input.chat ?? state.chat;
+  state.guarded = input.guarded ?? state.guarded;
+  state.budget = { ...state.budget, ...input.budget };
+  Object.assign(state, { setbacks: 0, pauses: 0, outage: undefined, failure: undefined });
+  state.context.overflowed &&= state.context.compactable;
+  if (input.prompt !== undefined) state.inbox.push(input.prompt.toWellFormed());
+  for (const call of state.calls) call.withheld = state.inbox.length > 0 || undefined;
+}
+
+function open(state: RunState, { spec, service }: Opened): void {
+  Object.assign(state, { format: spec.format, agent: spec.name, spec, service });
+  // In format 1 the open calls ran first, whatever message waited.
+  if (spec.format < 2) for (const call of state.calls) delete call.withheld;
+}
+
+/** A fork keeps the conversation and nothing that belongs to the original: not its bill, mail, decisions or keys. */
+function fork(state: RunState, prompt: string | undefined): void {
+  Object.assign(state, { key: '', spend: NO_SPEND, budgetSteps: 0, requests: [], askedIds: {}, repeatKeys: {} });
+  delete state.wasReset;
+  delete state.batch;
+  state.inbox = state.step === 0 && prompt === undefined ? state.inbox.slice(0, 1) : [];
+  if (state.step === 0 && prompt !== undefined) state.title = '';
+  state.calls = state.calls.map(({ phase, spent: _spent, approval: _approval, ...call }) => {
+    const mayHaveRun = phase?.type === 'started' || (phase?.type === 'gated' && phase.reason === 'interrupted');
+    return mayHaveRun ? { ...call, phase } : call;
+  });
+}
+
+function takeReply(state: RunState, reply: Reply): void {
+  const { step, stop, content } = reply;
+  const heard = state.inbox.splice(0, reply.heard ?? 0).map(measure);
+  const { bytes } = heard.reduce(addSize, state.context);
+  const pinnedTokens = state.context.pinnedTokens || (heard[0]?.tokens ?? 0);
+  state.context = { tokens: reply.tokens, bytes, pinnedTokens, compactable: true, overflowed: false };
+  Object.assign(state, { step, stop, container: reply.container ?? state.container });
+  state.budgetSteps++;
+  state.calls = toolUses(content).map(({ id, name, input }, index) => ({ step, index, id, name, input }));
+  state.serverCallOpen = stop === 'paused' || (stop === 'calls' && hasOpenServerCall(reply));
+  if (stop === 'answer') state.answer = { text: joinText(content), output: reply.output };
+
+  if (stop === 'invalid') setBack(state, { type: 'InvalidOutput', message: reply.feedback ?? '' });
+  else state.setbacks = 0;
+  state.pauses = stop === 'paused' ? state.pauses + 1 : 0;
+  if (state.pauses >= MAX_PAUSES) {
+    state.failure = { type: 'InvalidReply', message: `The API paused this turn ${MAX_PAUSES} times in a row.` };
+  }
+}
+
+function hasOpenServerCall({ content }: Reply): boolean {
+  const answered = new Set(content.map((block) => 'tool_use_id' in block && block.tool_use_id));
+  return content.some((block) => block.type === 'server_tool_use' && !answered.has(block.id));
+}
+
+function setBack(state: RunState, error: RunError, final = false): void {
+  if (++state.setbacks >= MAX_SETBACKS || final) state.failure = error;
+}
+
+function takeOverflow(state: RunState, error: RunError, window: number | undefined): void {
+  if (window && state.spec) state.spec = { ...state.spec, limits: { ...state.spec.limits, context: window } };
+  state.context.overflowed = true;
+  if (!state.context.compactable || state.serverCallOpen) state.failure = error;
+}
+
+function restartContext(state: RunState, summary: string): void {
+  const { pinnedTokens } = state.context;
+  const size = addSize(measure(summary), { tokens: pinnedTokens, bytes: 0 });
+  state.context = { ...size, pinnedTokens, compactable: false, overflowed: false };
+  state.setbacks = 0;
+  state.budgetSteps++;
+}
+
+function setPhase(state: RunState, phase: NonNullable<OpenCall['phase']>): void {
+  const call = callAt(state, phase);
+  if (call) call.phase = phase;
+}
+
+/** An approval lets one try begin, and is then spent. */
+function startCall(state: RunState, started: Started): void {
+  const call = callAt(state, started);
+  const request = findOwnRequest(state, started);
+  state.requests = state.requests.filter((other) => other !== request);
+  if (!call) return;
+  if (call.phase?.type !== 'postponed') {
+    call.approval = request?.decision?.approved ? { reason: request.reason, proof: request.decision.proof } : undefined;
+  }
+  call.phase = started;
+}
+
+function closeCall(state: RunState, result: Result): void {
+  state.calls = state.calls.filter((call) => !samePlace(call, result));
+  state.requests = state.requests.filter((request) => !samePlace(request, result));
+  Object.assign(state.context, addSize(state.context, measure(result.content)));
+  if (result.interrupted)
+    state.interrupted = [...state.interrupted, `${result.step}:${result.id}`].slice(-MAX_REMEMBERED);
+  if (!result.repeat) return;
+  const { fingerprint, key, tool } = result.repeat;
+  const others = Object.entries(state.repeatKeys).filter(([other]) => other !== fingerprint);
+  if (key) others.push([fingerprint, { key, step: result.step, tool }]);
+  state.repeatKeys = Object.fromEntries(others.slice(-MAX_REMEMBERED));
+}
+
+function takeSpent(state: RunState, { spend, steps, ...place }: Spent): void {
+  const call = callAt(state, place);
+  if (!call) return;
+  state.spend = addSpend(addSpend(state.spend, spend), call.spent?.spend ?? NO_SPEND, -1);
+  state.budgetSteps += steps - (call.spent?.steps ?? 0);
+  call.spent = { spend, steps };
+}

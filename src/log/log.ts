@@ -1,0 +1,63 @@
+import type { RunError } from '../common/errors.js';
+import {
+  type Asked,
+  type Begun,
+  type CallOutcome,
+  type Decided,
+  joinText,
+  type Message,
+  type ModelOutcome,
+  type Opened,
+  type Reply,
+  type Result,
+  type Spent,
+  type Started,
+  type Upgraded,
+} from './entries.js';
+import type { SavedState } from './state.js';
+
+/**
+ * A run is an append-only log of these entries, and all else is derived from it. One history event holds each
+ * entry: the workflow's start, a signal, an activity's input, or an activity's outcome.
+ */
+export type Entry = Begun | Message | Decided | Spent | Started | Asked | Outcome;
+
+/** An entry that an activity made. `ref` lets the workflow name it to the next model call without a second copy. */
+export type Outcome = (Carried | Opened | Upgraded | ModelOutcome | CallOutcome) & { ref?: string };
+
+/** A page of the context that this execution inherits. The last page has the state. */
+export interface Carried {
+  type: 'carried';
+  items: Item[];
+  state?: SavedState;
+}
+
+export type ReplyItem = Pick<Reply, 'type' | 'step' | 'content'>;
+export type ResultItem = Pick<Result, 'type' | 'step' | 'index' | 'id' | 'content' | 'isError' | 'interrupted'>;
+
+/** One piece of the live context. A `note` is ours, and unlike the user's own words it does not outlast a summary. */
+export type Item = { type: 'user' | 'note'; text: string } | ReplyItem | ResultItem;
+
+/** An entry with the times, in milliseconds, at which history recorded it and its activity was scheduled. */
+export interface Logged {
+  entry: Entry;
+  at: number;
+  since?: number;
+}
+
+export interface Ending {
+  status: 'completed' | 'failed' | 'cancelled';
+  error?: RunError;
+  at: number;
+}
+
+/** What the user is told of an outcome that the Temporal UI should show in red. */
+export function findProblem(outcome: Outcome): { type: string; message: string } | undefined {
+  if (outcome.type === 'discarded' || outcome.type === 'overflow') return outcome.error;
+  if (outcome.type === 'retired') return { type: 'BadRequest', message: outcome.reason };
+  if (outcome.type === 'wasted') return { type: 'Wasted', message: outcome.outage?.reason ?? 'It was cut off.' };
+  if (outcome.type === 'postponed') return { type: 'Retrying', message: outcome.reason ?? 'The call has not begun.' };
+  if (outcome.type === 'gated') return { type: 'NeedsApproval', message: 'The call waits for a person to decide.' };
+  if (outcome.type !== 'result' || !outcome.isError) return undefined;
+  return { type: outcome.interrupted ? 'Interrupted' : 'ToolError', message: joinText(outcome.content) };
+}

@@ -1,0 +1,132 @@
+/** What the workflow, its activities and its clients say to each other through Temporal. */
+import type { RunError } from '../common/errors.js';
+import type { Asked, CallPlace, Decided, Message, Result, Spent, Tries } from './entries.js';
+import type { StoredOutcome } from './format.js';
+import type { Origin, RunInput } from './input.js';
+import type { Entry } from './log.js';
+import type { Spend } from './prices.js';
+import type { CallApproval, RunState } from './state.js';
+
+export const RUN_WORKFLOW = 'agentRun';
+export const AGENT_ATTRIBUTE = 'LonghaulAgent';
+export const WAITING_ATTRIBUTE = 'LonghaulWaiting';
+
+/** What `agentRun` returns. */
+export interface RunResult {
+  text: string;
+  output?: unknown;
+  usage: Spend;
+}
+
+/** The details of a failed `agentRun`. With `shareSpent`, its parent may have more to give. */
+export type RunFailure = RunError & { shareSpent?: true };
+
+/** Kept under the memo key `longhaul`, so that a list of runs needs no history. */
+export interface RunMemo {
+  agent?: string;
+  title: string;
+  waiting?: 'approval' | 'message';
+  /** As of the last time that it ended or waited. */
+  steps: number;
+  usd: number;
+  parent?: string;
+  batch?: string;
+}
+
+export interface OpenTask extends Pick<RunInput, 'agent' | 'model'> {
+  isSubagent: boolean;
+  /** The user has set a limit in dollars, on the run or on its batch. */
+  needsPrice?: true;
+}
+
+/**
+ * Where the log stands: the entries since the execution's previous model call, whose number was `turn - 1`. An entry
+ * that an activity made goes by its `ref`.
+ */
+export interface Cursor {
+  turn: number;
+  added: (string | Entry)[];
+}
+
+export interface ModelTask {
+  step: number;
+  cursor: Cursor;
+  /** Absent in format 1. */
+  agent?: string;
+}
+
+export interface CallTask extends CallPlace {
+  id: string;
+  name: string;
+  /** In bytes, for its result. */
+  room: number;
+}
+
+export interface ToolTask extends CallTask {
+  input: unknown;
+  agent: string;
+  runKey: string;
+  /** As frozen in the spec. Absent for a tool that the model was never offered. */
+  idempotent?: boolean;
+  approved?: true;
+  /** What was approved, and the proof. Absent in format 1. */
+  approval?: CallApproval;
+  /** Those of earlier activities for this call. */
+  tries?: Tries;
+  /** Why it needs approval if it is not idempotent. */
+  guard?: 'fork' | 'reset';
+  /** An earlier try left no outcome: its execution closed under it. */
+  cutOff?: true;
+  /** The Temporal UI's Reset has rewound the run, which may have made this call before. */
+  wasReset?: true;
+  /** A message came while the run was stopped. The model hears it before anything more is done. */
+  withheld?: true;
+  repeatKeys?: RunState['repeatKeys'];
+}
+
+/** Ends a call whose outcome came from a person, a timer or a sub-agent. */
+export interface SettleTask extends CallTask, Pick<Result, 'isError' | 'interrupted' | 'repeat'> {
+  text: string;
+}
+
+export interface Activities {
+  carry(task: { from: Origin; page: number }): Promise<StoredOutcome>;
+  openRun(task: OpenTask): Promise<StoredOutcome>;
+  upgradeRun(task: object): Promise<StoredOutcome>;
+  askModel(task: ModelTask): Promise<StoredOutcome>;
+  summarise(task: ModelTask): Promise<StoredOutcome>;
+  runTool(task: ToolTask): Promise<StoredOutcome>;
+  settleCall(task: SettleTask): Promise<StoredOutcome>;
+  /** `agent` is absent in a sub-agent, whose parent asks in its place. */
+  requestApproval(task: { asked: Asked; agent?: string }): Promise<void>;
+}
+
+/** Prefixed, so that they displace none of a host application's. */
+export const activityType = (name: string): string => `longhaul.${name}`;
+
+export interface Signals {
+  /** The Temporal UI sends a bare string. */
+  message: string | Omit<Message, 'type'>;
+  decision: Omit<Decided, 'type'>;
+  spent: Omit<Spent, 'type'>;
+  approvalNeeded: Asked;
+  /** From its batch: the total that the run may reach, or why it gets no more. */
+  allowance: { usd: number } | { refused: string };
+}
+
+/** The entry that a signal adds. Anyone can send one by hand, so one that makes no sense adds none. */
+export function signalToEntry(name: string, value: unknown): Message | Decided | Spent | undefined {
+  if (name === 'message' && typeof value === 'string') return signalToEntry(name, { text: value });
+  if (typeof value !== 'object' || !value) return undefined;
+  if (name === 'message' && 'text' in value && typeof value.text === 'string' && value.text.trim()) {
+    return { ...value, type: 'message', text: value.text.toWellFormed() };
+  }
+  if (name === 'decision' && 'approved' in value && typeof value.approved === 'boolean') {
+    return { ...(value as Signals['decision']), type: 'decided' };
+  }
+  const spent = value as Signals['spent'];
+  return name === 'spent' && spent.spend?.usd >= 0 && spent.steps >= 0 ? { ...spent, type: 'spent' } : undefined;
+}
+
+/** Temporal does not encrypt a failure's message, so with encryption on its words are only in the details. */
+export const ENCRYPTED_MESSAGE = 'The reason is encrypted. See the details, or run: longhaul show';

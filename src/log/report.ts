@@ -1,0 +1,197 @@
+import type { RunError } from '../common/errors.js';
+import { needsPerson, pendingRequests } from './approvals.js';
+import { type CallPlace, type GateReason, joinText, type Result, type ResultContent, toolUses } from './entries.js';
+import { apply, fold } from './fold.js';
+import type { Ending, Logged, ReplyItem, ResultItem } from './log.js';
+import type { Spend } from './prices.js';
+import type { OpenRequest, RunState } from './state.js';
+
+export type RunStatus = Ending['status'] | 'running' | 'waiting';
+
+export interface Approval {
+  callId: string;
+  tool: string;
+  input: unknown;
+  /** The tool's own rule, the guard of a fork or of a reset run, or a second try after an interruption. */
+  reason: GateReason;
+  /** The id of the sub-agent's run, if the call is in one. */
+  subagent?: string;
+  /** Messages to the run that the model has not heard yet. It hears them only after the decision. */
+  messages?: string[];
+}
+
+export interface Decision {
+  callId: string;
+  approved: boolean;
+  by?: string;
+  reason?: string;
+  at: string;
+}
+
+export interface Call {
+  id: string;
+  name: string;
+  input: unknown;
+  /** What the model saw. */
+  result?: ResultContent;
+  isError?: boolean;
+  interrupted?: boolean;
+  /** What the tool threw, unless that was a `ToolError` or a `RetryableError`. */
+  thrown?: Result['thrown'];
+  /** If more than one. */
+  attempts?: number;
+  durationMs?: number;
+  /** The id of its sub-agent's run. */
+  subagent?: string;
+  decisions?: Decision[];
+}
+
+export interface Source {
+  url: string;
+  title?: string;
+}
+
+export interface Step {
+  step: number;
+  text: string;
+  calls: Call[];
+  /** The user's messages that the model first saw at this step. */
+  messages?: string[];
+  /** The pages that `text` cites. */
+  sources?: Source[];
+  usd?: number;
+  durationMs?: number;
+}
+
+/** `usd` is absent if the model's price is unknown. */
+export type Usage = Omit<Spend, 'usd'> & { usd?: number };
+
+export interface RunReport<Output = unknown> {
+  id: string;
+  agent: string;
+  status: RunStatus;
+  /** The latest final answer. */
+  text?: string;
+  output?: Output;
+  error?: RunError;
+  usage: Usage;
+  approvals: Approval[];
+  steps: Step[];
+  historyBytes: number;
+  /** The latest 100 calls whose outcome is unknown, as `STEP:CALL`. */
+  interrupted?: string[];
+  /** Tools that were left out, and why. */
+  notices?: string[];
+}
+
+export const runStatus = (state: RunState, ending: Ending | undefined): RunStatus =>
+  ending?.status ?? (needsPerson(state) ? 'waiting' : 'running');
+
+export function toUsage({ spend, spec }: RunState): Usage {
+  const { usd: _estimate, ...tokens } = spend;
+  return spec && !spec.prices ? tokens : spend;
+}
+
+export const toApproval = ({ callId, tool, input, reason, via }: OpenRequest, { inbox }: RunState): Approval =>
+  defined({ callId, tool, input, reason, subagent: via?.id, messages: inbox.length > 0 ? [...inbox] : undefined });
+
+export function buildReport(id: string, log: Logged[], ending: Ending | undefined, historyBytes: number): RunReport {
+  const entries = log.map(({ entry }) => entry);
+  const state = fold(entries);
+  return defined({
+    id,
+    agent: state.agent ?? '',
+    status: runStatus(state, ending),
+    text: state.answer?.text,
+    output: state.answer?.output,
+    error: ending?.error,
+    usage: toUsage(state),
+    approvals: ending ? [] : pendingRequests(state).map((request) => toApproval(request, state)),
+    steps: new StepList(log).steps,
+    historyBytes,
+    interrupted: state.interrupted.length > 0 ? state.interrupted : undefined,
+    notices: entries.findLast((entry) => entry.type === 'opened')?.notices,
+  });
+}
+
+/** Without undefined fields, so that a report equals its own JSON. */
+function defined<T extends object>(value: T): T {
+  return Object.fromEntries(Object.entries(value).filter(([, field]) => field !== undefined)) as T;
+}
+
+export function citedSources({ content }: ReplyItem): Source[] {
+  const citations = content.flatMap((block) => (block.type === 'text' ? (block.citations ?? []) : []));
+  const pages = citations.flatMap((cited) =>
+    'url' in cited ? [{ url: cited.url, title: cited.title ?? undefined }] : [],
+  );
+  return [...new Map(pages.map((page) => [page.url, defined(page)])).values()];
+}
+
+class StepList {
+  readonly steps: Step[] = [];
+  readonly #asked = new Map<string, CallPlace>();
+  readonly #state = fold([]);
+
+  constructor(log: Logged[]) {
+    for (const logged of log) {
+      this.#take(logged);
+      apply(this.#state, logged.entry);
+    }
+  }
+
+  #take({ entry, at, since }: Logged): void {
+    const durationMs = since && at - since;
+    switch (entry.type) {
+      case 'carried':
+        for (const item of entry.items) {
+          if (item.type === 'reply') this.#addStep(item, {});
+          if (item.type === 'result') this.#setResult(item, {});
+        }
+        for (const request of entry.state?.requests ?? []) this.#asked.set(request.callId, request);
+        return;
+      case 'begun':
+        for (const edit of entry.input.edits ?? []) this.#setResult({ type: 'result', ...edit }, {});
+        return;
+      case 'reply': {
+        const messages = entry.heard ? this.#state.inbox.slice(0, entry.heard) : undefined;
+        return this.#addStep(entry, { messages, durationMs, usd: this.#state.spec?.prices && entry.spend.usd });
+      }
+      case 'result':
+        return this.#setResult(entry, { attempts: entry.attempts, thrown: entry.thrown, durationMs });
+      case 'delegated':
+        return this.#update(entry, { subagent: entry.child });
+      case 'asked':
+        return void this.#asked.set(entry.callId, entry);
+      case 'decided': {
+        const place = this.#asked.get(entry.callId);
+        if (!place || !this.#asked.delete(entry.callId)) return;
+        const { callId, approved, by, reason } = entry;
+        const decision = defined({ callId, approved, by, reason, at: new Date(at).toISOString() });
+        return this.#update(place, { decisions: [...(this.#callAt(place)?.decisions ?? []), decision] });
+      }
+      default:
+        return;
+    }
+  }
+
+  #addStep(reply: ReplyItem, more: Partial<Step>): void {
+    const calls = toolUses(reply.content).map(({ id, name, input }) => ({ id, name, input }));
+    const sources = citedSources(reply);
+    const step = { step: reply.step, text: joinText(reply.content), calls, ...more };
+    this.steps.push(defined({ ...step, sources: sources.length > 0 ? sources : undefined }));
+  }
+
+  #setResult(result: ResultItem, more: Partial<Call>): void {
+    delete this.#callAt(result)?.interrupted;
+    const { content, isError = false, interrupted } = result;
+    this.#update(result, { result: content, isError, interrupted, ...more });
+  }
+
+  #update(place: CallPlace, fields: Partial<Call>): void {
+    Object.assign(this.#callAt(place) ?? {}, defined(fields));
+  }
+
+  #callAt({ step, index }: CallPlace): Call | undefined {
+    return this.steps.findLast((each) => each.step === step)?.calls[index];
+  }
+}

@@ -1,0 +1,140 @@
+import type { RunError } from '../common/errors.js';
+import {
+  type Asked,
+  type CallPlace,
+  type Decided,
+  type Delegated,
+  type Gated,
+  type GateReason,
+  type Opened,
+  type Outage,
+  type Postponed,
+  type Reply,
+  samePlace,
+  type Sleep,
+  type Spent,
+  type Started,
+} from './entries.js';
+import { NO_SPEND, type Spend } from './prices.js';
+import type { Size } from './size.js';
+import type { AgentSpec, Budget } from './spec.js';
+
+export interface CallApproval {
+  reason: GateReason;
+  proof?: string;
+}
+
+export interface OpenCall extends CallPlace {
+  id: string;
+  name: string;
+  input: unknown;
+  /** The latest that the log says of it. */
+  phase?: Started | Gated | Sleep | Delegated | Postponed;
+  /** The approval under which its latest try began. It also covers the tries after a postponement. */
+  approval?: CallApproval;
+  /** What its sub-agent has added to the run's totals. */
+  spent?: Pick<Spent, 'spend' | 'steps'>;
+  /** The run stopped with this call open, and a message has come since. The call goes no further. */
+  withheld?: true;
+}
+
+export type OpenRequest = Asked & { decision?: Decided };
+
+/** All that the loop decides by. It holds no transcript, so it stays small however long the run gets. */
+export interface RunState {
+  /** The format of the current execution. The fold may depend on it, as the workflow does on `patched()`. */
+  format: number;
+  /** Unique even between two runs that were given the same id. */
+  key: string;
+  title: string;
+  agent?: string;
+  model?: string;
+  /** The batch that started it. That stays so if it is later given a budget of its own. */
+  batch?: string;
+  chat: boolean;
+  guarded: boolean | 'reset';
+  wasReset?: true;
+  /** Limits given at start or resume, which override the agent's. */
+  budget: Partial<Budget>;
+  spec?: AgentSpec;
+  service: Opened['service'];
+
+  step: number;
+  /** How the latest reply ended. */
+  stop?: Reply['stop'];
+  /** While one is open, the API takes nothing but results from the user. */
+  serverCallOpen: boolean;
+  container?: string;
+  answer?: { text: string; output?: unknown };
+  inbox: string[];
+  calls: OpenCall[];
+  /** Requests for approval that wait, and those whose decision has yet to be acted on. */
+  requests: OpenRequest[];
+  /** How often each call id was asked about. */
+  askedIds: Record<string, number>;
+  /** The latest interrupted calls, as `STEP:CALL`. */
+  interrupted: string[];
+  /** Idempotency keys of calls that may have had their effect, by fingerprint. */
+  repeatKeys: Record<string, { key: string; step: number; tool?: string }>;
+
+  spend: Spend;
+  /** Replies and summaries, sub-agents' included. */
+  budgetSteps: number;
+  context: Size & { pinnedTokens: number; compactable: boolean; overflowed: boolean };
+  /** Requests in a row that brought the run no further. */
+  setbacks: number;
+  pauses: number;
+  outage?: Outage;
+  failure?: RunError;
+}
+
+export const emptyState = (): RunState => ({
+  format: 1,
+  key: '',
+  title: '',
+  chat: false,
+  guarded: false,
+  budget: {},
+  service: { searchable: false, sealed: false },
+  step: 0,
+  serverCallOpen: false,
+  inbox: [],
+  calls: [],
+  requests: [],
+  askedIds: {},
+  interrupted: [],
+  repeatKeys: {},
+  spend: NO_SPEND,
+  budgetSteps: 0,
+  context: { tokens: 0, bytes: 0, pinnedTokens: 0, compactable: false, overflowed: false },
+  setbacks: 0,
+  pauses: 0,
+});
+
+export function getSpec(state: RunState): AgentSpec {
+  if (!state.spec) throw new Error('The run has not described its agent yet.');
+  return state.spec;
+}
+
+export const callAt = (state: RunState, place: CallPlace): OpenCall | undefined =>
+  state.calls.find((call) => samePlace(call, place));
+
+export const turnIsOver = (state: RunState): boolean => state.stop === 'answer' && state.inbox.length === 0;
+
+/**
+ * The fields of the state that pass from one execution to the next, under the names that history holds them by. They
+ * are part of the stored format. Any other field of `RunState` can be added or renamed freely.
+ */
+const SAVED_FIELDS = [
+  ...(['key', 'title', 'agent', 'model', 'chat', 'guarded', 'wasReset', 'budget', 'spec', 'service', 'batch'] as const),
+  ...(['step', 'stop', 'serverCallOpen', 'container', 'answer', 'inbox', 'calls', 'requests', 'askedIds'] as const),
+  ...(['interrupted', 'repeatKeys', 'spend', 'budgetSteps', 'context', 'setbacks', 'pauses', 'outage'] as const),
+];
+
+export type SavedState = Pick<RunState, (typeof SAVED_FIELDS)[number]>;
+
+/** A deep copy, so that neither side changes the other. It serves for restoring too. */
+export function saveState(state: SavedState): SavedState {
+  const fields = SAVED_FIELDS.map((field) => [field, state[field]]);
+  return JSON.parse(JSON.stringify(Object.fromEntries(fields))) as SavedState;
+}

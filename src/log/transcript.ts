@@ -1,0 +1,92 @@
+import type Anthropic from '@anthropic-ai/sdk';
+import { isThinking, type Retired, samePlace, type Summary } from './entries.js';
+import { apply } from './fold.js';
+import type { Entry, Item, ResultItem } from './log.js';
+import type { AgentSpec } from './spec.js';
+import { emptyState, type RunState } from './state.js';
+
+/** What the model can still see of a run, and the state that goes with it. */
+export interface Transcript {
+  state: RunState;
+  items: Item[];
+}
+
+export function buildTranscript(log: Iterable<Entry>): Transcript {
+  const transcript: Transcript = { state: emptyState(), items: [] };
+  for (const entry of log) {
+    extend(transcript, entry);
+    apply(transcript.state, entry);
+  }
+  return transcript;
+}
+
+/** Runs before `apply`, since it needs the inbox and the spec as they were. */
+function extend(transcript: Transcript, entry: Entry): void {
+  const { items, state } = transcript;
+  switch (entry.type) {
+    case 'carried':
+      return void items.push(...entry.items);
+    case 'begun':
+      for (const edit of entry.input.edits ?? []) replaceResult(transcript, { type: 'result', ...edit });
+      return;
+    case 'opened':
+      if (state.spec && signedPrefix(state.spec) !== signedPrefix(entry.spec)) dropThinking(transcript);
+      return;
+    case 'reply':
+      for (const text of state.inbox.slice(0, entry.heard ?? 0)) items.push({ type: 'user', text });
+      items.push({ type: 'reply', step: entry.step, content: entry.content });
+      if (entry.feedback) items.push({ type: 'note', text: entry.feedback });
+      return;
+    case 'result': {
+      const { type, step, index, id, content, isError, interrupted } = entry;
+      return void items.push({ type, step, index, id, content, isError, interrupted });
+    }
+    case 'summary':
+      return restart(transcript, entry);
+    case 'retired':
+      return entry.container ? undefined : retire(transcript, entry);
+    default:
+      return;
+  }
+}
+
+/** What a thinking block's signature covers, besides the messages. */
+const signedPrefix = ({ system, tools }: AgentSpec) => JSON.stringify([system, tools]);
+
+export function dropThinking(transcript: Transcript): void {
+  const withoutThinking = (content: Anthropic.ContentBlockParam[]) => content.filter((block) => !isThinking(block));
+  transcript.items = transcript.items.map((item) =>
+    item.type === 'reply' ? { ...item, content: withoutThinking(item.content) } : item,
+  );
+}
+
+function replaceResult(transcript: Transcript, edit: ResultItem): void {
+  transcript.items = transcript.items.map((item) => (item.type === 'result' && samePlace(item, edit) ? edit : item));
+  dropThinking(transcript);
+}
+
+function retire(transcript: Transcript, { media, reason }: Retired): void {
+  transcript.items = transcript.items.map((item) => {
+    if (item.type !== 'result' || typeof item.content === 'string') return item;
+    const content = item.content.map((block, position) =>
+      media.some((retired) => samePlace(retired, item) && retired.block === position)
+        ? { type: 'text' as const, text: `[This ${block.type} was removed, because the API refused it: ${reason}]` }
+        : block,
+    );
+    return { ...item, content };
+  });
+  dropThinking(transcript);
+}
+
+/** Keeps the user's first message and as many of the latest as there is room for. The summary covers the others. */
+function restart(transcript: Transcript, { text, room }: Summary): void {
+  const [first, ...later] = transcript.items.filter((item) => item.type === 'user') as { type: 'user'; text: string }[];
+  let left = room;
+  const kept = later.toReversed().filter((message) => {
+    const fits = message.text.length <= left;
+    if (fits) left -= message.text.length;
+    return fits;
+  });
+  const note = `Those are the user's own messages so far. The work on them was replaced by this summary, which you wrote. Go on from it.\n\n<summary>\n${text}\n</summary>`;
+  transcript.items = [...(first ? [first] : []), ...kept.toReversed(), { type: 'note', text: note }];
+}

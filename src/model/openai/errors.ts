@@ -1,0 +1,104 @@
+// A Chat Completions server's errors as the Messages API would have put them.
+import { z } from 'zod';
+import { errorMessage } from '../../common/errors.js';
+
+export class ChatError extends Error {
+  constructor(
+    message: string,
+    readonly status = 500,
+    /** The server's `code` and `type`. */
+    readonly codes = '',
+    readonly headers: Iterable<[string, string]> = [],
+  ) {
+    super(message);
+  }
+}
+
+const TYPES: Record<number, string> = {
+  401: 'authentication_error',
+  402: 'billing_error',
+  403: 'permission_error',
+  404: 'not_found_error',
+  413: 'request_too_large',
+  429: 'rate_limit_error',
+};
+
+const OVERFLOW =
+  /context_length_exceeded|exceed_context_size|maximum (context|prompt|model) length|(prompt|input) is too long|(exceeds?|greater than|overflows)[^.]* context|context (length|size|window)[^.]* exceeded|input token count.* exceeds|reduce the length of the messages/i;
+const WINDOW = /(?:context|prompt|model) (?:length|size|window)(?: is| of)?(?: only)? \(?(\d+)/i;
+const PROMPT = /(?:resulted in|requested(?: about)?|has|contains(?: at least)?|request \() ?(\d+)(?: input)? tokens/i;
+const NO_CREDIT = /insufficient_quota|billing_hard_limit|credit_balance/;
+const FORWARDED_HEADERS = ['retry-after', 'retry-after-ms', 'x-should-retry'];
+const CONNECTION_CODES =
+  /^(E(CONN\w+|TIMEDOUT|PIPE|AI_AGAIN|NOTFOUND|(HOST|NET)(UNREACH|DOWN)|ADDRNOTAVAIL)|UND_ERR_(SOCKET|CONNECT_TIMEOUT|PRX_CONN|RES_CONTENT_LENGTH_MISMATCH))$/;
+/** These come with no code of their own: a proxy that cannot reach the server, and a body that is cut. */
+const CONNECTION_WORDS = /^(Proxy response \(5\d\d\)|terminated$)/;
+
+const fields = z.object({ message: z.string(), code: z.unknown().optional(), type: z.unknown().optional() });
+const wrapped = z.object({ error: fields.or(z.string().transform((message) => ({ message }))) });
+// Mistral leaves the wrapper out.
+const errorSchema = z.union([wrapped.transform(({ error }) => error), fields]);
+
+/** An error inside a stream has no `status`. */
+export function readError(body: string, status?: number, headers?: ChatError['headers']): ChatError {
+  // Gemini puts its error in a list.
+  const found: z.output<typeof fields> = errorSchema.safeParse([parseJson(body)].flat()[0]).data ?? { message: body };
+  const codes = [found.code, found.type].map(String).join(' ');
+  const known = [status, Number(found.code)].find((number) => number && number >= 400 && number < 600);
+  const implied = status || found.type === 'invalid_request_error' ? 400 : 500;
+  return new ChatError(
+    found.message.slice(0, 2000),
+    NO_CREDIT.test(codes + body) ? 402 : (known ?? implied),
+    codes,
+    headers,
+  );
+}
+
+export function parseJson(json: string): unknown {
+  try {
+    return JSON.parse(json);
+  } catch {
+    return undefined;
+  }
+}
+
+export const isOverflow = ({ status, codes, message }: ChatError) =>
+  status !== 429 && OVERFLOW.test(`${codes} ${message}`);
+
+type Thrown = { code?: string; message?: string; cause?: Thrown } | undefined;
+
+/** `fetch` says only "fetch failed", and keeps the reason in `cause`. */
+const withCauses = (error: Thrown): NonNullable<Thrown>[] => (error ? [error, ...withCauses(error.cause)] : []);
+
+export const isConnectionFailure = (error: unknown): boolean =>
+  withCauses(error as Thrown).some(
+    ({ code = '', message = '' }) => CONNECTION_CODES.test(code) || CONNECTION_WORDS.test(message),
+  );
+
+/** An error that is neither the server's nor the connection's would come again, so it gets a status that is final. */
+export function toChatError(error: unknown): ChatError {
+  if (error instanceof ChatError) {
+    const needsRewording = isOverflow(error) && !error.message.startsWith('prompt is too long');
+    return needsRewording ? new ChatError(overflowMessage(error.message), 400) : error;
+  }
+  const reason = withCauses(error as Thrown)
+    .map(errorMessage)
+    .join(': ');
+  return new ChatError(`The Chat Completions request failed: ${reason}`, isConnectionFailure(error) ? 500 : 400);
+}
+
+export function errorBody({ status, message }: ChatError) {
+  const type = TYPES[status] ?? (status < 500 ? 'invalid_request_error' : 'api_error');
+  return { type: 'error', error: { type, message } };
+}
+
+export function errorResponse(error: ChatError): Response {
+  const headers = [...error.headers].filter(([name]) => FORWARDED_HEADERS.includes(name));
+  return Response.json(errorBody(error), { status: error.status, headers });
+}
+
+function overflowMessage(message: string): string {
+  const window = Number(WINDOW.exec(message)?.[1]);
+  const prompt = Math.max(Number(PROMPT.exec(message)?.[1] ?? 0), window + 1);
+  return window ? `prompt is too long: ${prompt} tokens > ${window} maximum` : 'prompt is too long';
+}

@@ -1,0 +1,58 @@
+import Anthropic from '@anthropic-ai/sdk';
+import type { ModelClient } from '../../agent/agent.js';
+import { UsageError } from '../../common/errors.js';
+import { ChatBridge } from './bridge.js';
+import { applyRetraction } from './reply.js';
+
+export interface OpenAICompatibleOptions {
+  /** What comes before `/chat/completions`, such as `http://localhost:11434/v1`. */
+  baseURL: string;
+  /** Never taken from the environment. Without it, no `Authorization` header is sent. */
+  apiKey?: string;
+  headers?: Record<string, string>;
+  /** The model's context window as the server runs it. */
+  contextTokens?: number;
+}
+
+/** The SDK's `timeout` cannot be turned off. This is the longest that a timer can wait. */
+const NO_TIMEOUT = 2 ** 31 - 1;
+
+/** A client for any server that speaks OpenAI's Chat Completions. */
+export function openAICompatible(options: OpenAICompatibleOptions): ModelClient {
+  const { baseURL, contextTokens } = options;
+  const url = URL.parse(baseURL);
+  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
+    throw new UsageError('openAICompatible needs a baseURL with no password in it, such as http://localhost:11434/v1.');
+  }
+  if (contextTokens !== undefined && !(Number.isInteger(contextTokens) && contextTokens > 0)) {
+    throw new UsageError('openAICompatible: contextTokens must be a whole number above 0.');
+  }
+  url.pathname = url.pathname.replace(/\/*$/, '/chat/completions');
+  const bridge = new ChatBridge({ url, headers: headersFor(options) }, contextTokens);
+  const anthropic = new Anthropic({
+    baseURL,
+    // Without a key, the SDK would look for one in the environment.
+    apiKey: 'unused',
+    timeout: NO_TIMEOUT,
+    streamIdleTimeout: null,
+    fetch: (_, init) => bridge.answer(init),
+  });
+  const messages: ModelClient['messages'] = {
+    stream: (params, options) => anthropic.messages.stream(params, options).on('streamEvent', applyRetraction),
+  };
+  return contextTokens ? { messages, models: anthropic.models } : { messages };
+}
+
+function headersFor({ apiKey, headers }: OpenAICompatibleOptions): Record<string, string> {
+  try {
+    const all = new Headers({
+      'content-type': 'application/json',
+      ...(apiKey && { authorization: `Bearer ${apiKey}` }),
+    });
+    for (const [name, value] of Object.entries(headers ?? {})) all.set(name, value);
+    return Object.fromEntries(all);
+  } catch {
+    // The original error would repeat the key.
+    throw new UsageError('openAICompatible: apiKey and each of the headers must be one line of ASCII text.');
+  }
+}

@@ -1,0 +1,48 @@
+import type { ToolOptions } from '../../agent/tool.js';
+import { UsageError } from '../../common/errors.js';
+
+export interface StdioServer {
+  command: string;
+  args?: string[];
+  /** All that the server sees of the environment, besides `PATH`, `HOME` and the like. */
+  env?: Record<string, string | undefined>;
+  cwd?: string;
+}
+
+export interface HttpServer {
+  url: string | URL;
+  headers?: Record<string, string>;
+}
+
+interface Policy extends Pick<ToolOptions, 'timeout' | 'retry' | 'onInterrupt'> {
+  /** The prefix of its tools' names. */
+  name: string;
+  /** The only tools to offer. Here and below, a tool goes by the server's own name for it. */
+  tools?: string[];
+  /** Default, and where a function returns `undefined`: the tool's `readOnlyHint` or `idempotentHint`. */
+  idempotent?: boolean | ((tool: string) => boolean | undefined);
+  /** Default, and where a function returns `undefined`: unless the tool's `readOnlyHint` is set. */
+  needsApproval?:
+    boolean | ((tool: string, input: Record<string, unknown>) => boolean | undefined | Promise<boolean | undefined>);
+}
+
+export type McpServerOptions = Policy & (StdioServer | HttpServer);
+
+export const isHttp = (server: StdioServer | HttpServer): server is HttpServer => 'url' in server && !!server.url;
+
+export function checkOptions(options: McpServerOptions): void {
+  const problem = problemWith(options);
+  if (problem) throw new UsageError(`MCP server ${JSON.stringify(options.name)}: ${problem}.`);
+}
+
+// No message repeats a URL or a header, because either may hold a key.
+function problemWith(options: McpServerOptions): string | undefined {
+  if (!/^[\w-]{1,40}$/.test(options.name ?? '')) return 'a name is 1 to 40 letters, digits, "_" or "-"';
+  if (isHttp(options) === ('command' in options && !!options.command)) return 'it needs either a command or a url';
+  if (!isHttp(options)) return undefined;
+  const url = URL.parse(String(options.url));
+  if (!url || !/^https?:$/.test(url.protocol)) return 'its url must start with http:// or https://';
+  if (url.username || url.password) return 'its url cannot hold a password. Send an Authorization header instead';
+  const bad = Object.entries(options.headers ?? {}).find(([, value]) => !/^[ -~]*$/.test(value?.trim() ?? '\0'));
+  return bad && `the header ${JSON.stringify(bad[0])} must be one line of ASCII text`;
+}

@@ -1,0 +1,66 @@
+import type { DataConverter } from '@temporalio/common';
+import type { BundlerPlugin, WorkerPlugin } from '@temporalio/worker';
+import { createActivities } from '../activities/index.js';
+import { type Agent, agentsByName } from '../agent/agent.js';
+import { prebuiltBundle } from '../common/dist.js';
+import { UsageError } from '../common/errors.js';
+import { hasOurCodec } from '../history/payloads/converter.js';
+import { readSettings, type Settings } from '../settings/settings.js';
+import { bundlerPlugin } from './bundling.js';
+import { openTelemetry, type Telemetry } from './telemetry/index.js';
+
+export interface AgentPluginOptions {
+  agents: readonly Agent[];
+  /** How many model requests each worker makes at a time. */
+  maxModelRequests?: number;
+  /** Default: from the environment and `.env`. */
+  settings?: Settings;
+}
+
+/**
+ * Adds these agents to a Temporal worker, or longhaul's workflows to a bundle. The host's workflows, activities,
+ * interceptors, sinks, data converter and tuning stay as they are.
+ */
+export function agentPlugin(options: AgentPluginOptions): WorkerPlugin & BundlerPlugin {
+  const { agents, settings = readSettings({ ownService: true }) } = options;
+  const { maxModelRequests = settings.maxModelRequests } = options;
+  const sources = new Set([...agentsByName(agents).values()].flatMap((agent) => agent.sources));
+  let telemetry: Promise<Telemetry> | undefined;
+  let runningWorkers = 0;
+  return {
+    ...bundlerPlugin,
+    async configureWorker(host) {
+      checkConverter(host.dataConverter, settings);
+      const { interceptor, sinks } = await (telemetry ??= openTelemetry());
+      return {
+        ...host,
+        ...(!host.workflowsPath && !host.workflowBundle && { workflowBundle: prebuiltBundle() }),
+        activities: { ...createActivities({ agents, settings, maxModelRequests }), ...host.activities },
+        interceptors: { ...host.interceptors, activity: [...(host.interceptors?.activity ?? []), interceptor] },
+        sinks: { ...sinks, ...host.sinks },
+      };
+    },
+    async runWorker(worker, run) {
+      runningWorkers++;
+      try {
+        await run(worker);
+      } finally {
+        const unused = --runningWorkers === 0 ? [...sources] : [];
+        await Promise.allSettled([telemetry?.then(({ flush }) => flush()), ...unused.map((source) => source.close())]);
+      }
+    },
+  };
+}
+
+/** Changing the converter would change the host's own payloads, and ignoring the key would leave runs in the clear. */
+function checkConverter(converter: DataConverter | undefined, { encryptionKeys, payloadDir }: Settings): void {
+  const ignored = [
+    encryptionKeys.length > 0 && !hasOurCodec(converter) && 'LONGHAUL_ENCRYPTION_KEY',
+    payloadDir && !converter?.externalStorage && 'LONGHAUL_PAYLOAD_DIR',
+  ].find(Boolean);
+  if (!ignored) return;
+  throw new UsageError(
+    `${ignored} is set, and this worker's data converter does not use it. ` +
+      'Give the worker and its clients dataConverter: agentDataConverter(yours), or unset it.',
+  );
+}
