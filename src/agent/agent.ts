@@ -11,7 +11,7 @@ import { type Tool, TOOL_NAME, type ToolSource } from './tool.js';
 /** The part of an Anthropic, Bedrock, Vertex or Foundry client that a run uses. */
 export interface ModelClient {
   messages: Pick<Anthropic['messages'], 'stream'>;
-  /** Used when `params` has `betas`. */
+  /** It is used when `params` has `betas`. */
   beta?: { messages: object };
   models?: Pick<Anthropic['models'], 'retrieve'>;
 }
@@ -44,7 +44,7 @@ export interface AgentOptions<Output = unknown> {
   compactAtTokens?: number;
   /** The schema of the final answer. */
   output?: z.ZodType<Output>;
-  /** Called, as an activity, when a call starts to wait for a person. */
+  /** Runs as an activity when a call starts to wait for a person. */
   onApproval?(request: ApprovalRequest): unknown;
 }
 
@@ -71,7 +71,8 @@ export function defineAgent<Output = unknown>(options: AgentOptions<Output>): Ag
     if ('kind' in tool && tool.kind === 'tool') agent.tools.push(tool);
     else if ('kind' in tool && tool.kind === 'source') agent.sources.push(tool);
     else if ('run' in tool && 'parse' in tool) agent.tools.push(fromRunnable(tool));
-    else if ('type' in tool && CLIENT_RUN.test(String(tool.type))) refuse(agent, needsBody(index, String(tool.type)));
+    else if ('type' in tool && CLIENT_RUN.test(String(tool.type)))
+      refuse(agent, describeClientTool(index, String(tool.type)));
     else if ('type' in tool && !('input_schema' in tool)) agent.serverTools.push(tool);
     else refuse(agent, notATool(index));
   }
@@ -86,7 +87,7 @@ const notATool = (index: number) =>
 /** Anthropic defines these tools, but does not run them. */
 const CLIENT_RUN = /^(bash|text_editor|memory|computer|browser|wait)_(toolset_)?\d+$/;
 
-function needsBody(index: number, type: string): string {
+function describeClientTool(index: number, type: string): string {
   const problem = `tools[${index}] is only the definition of ${type}, a client tool, which Anthropic does not run`;
   const runnable = 'make it runnable: { ...definition, parse: (input) => input, run: (input) => ... }';
   if (type.startsWith('bash')) return `${problem}. Use runCommand() from longhaul/tools, or ${runnable}`;
@@ -135,10 +136,8 @@ export function agentsByName(agents: readonly Agent[], found = new Map<string, A
   for (const agent of agents) {
     if ((found.get(agent.name) ?? agent) !== agent) refuse(agent, 'two agents have this name. Rename one');
     found.set(agent.name, agent);
-    agentsByName(
-      agent.tools.flatMap((tool) => tool.subagent ?? []),
-      found,
-    );
+    const subagents = agent.tools.flatMap((tool) => tool.subagent ?? []);
+    agentsByName(subagents, found);
   }
   return found;
 }

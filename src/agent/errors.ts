@@ -13,7 +13,7 @@ export class UnknownOutcomeError extends Error {
   override readonly name = 'UnknownOutcomeError';
 }
 
-/** By name, because a config may load its own copy of these classes, or use the Anthropic SDK's. */
+/** Compares by name, because a config may load its own copy of these classes, or use the Anthropic SDK's. */
 export function isNamed(thrown: unknown, name: string): boolean {
   try {
     return (thrown as Error).name === name;

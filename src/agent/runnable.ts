@@ -6,7 +6,7 @@ import { defineTool, type Tool } from './tool.js';
 
 export type RunnableTool = BetaRunnableTool;
 
-/** One of the Anthropic SDK's runnable tools as ours. It says nothing of its effects, so it counts as not idempotent. */
+/** Wraps a runnable tool of the Anthropic SDK. It says nothing of its effects, so it counts as not idempotent. */
 export function fromRunnable(runnable: RunnableTool): Tool {
   const { run: _run, parse: _parse, close: _close, ...definition } = runnable;
   const tool = defineTool({

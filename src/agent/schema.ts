@@ -18,7 +18,7 @@ export function toJsonSchema(schema: Schema): JsonSchema {
 
 function convert(schema: z.core.$ZodType): JsonSchema {
   try {
-    return z.toJSONSchema(schema, { io: 'input', unrepresentable: standIn });
+    return z.toJSONSchema(schema, { io: 'input', unrepresentable: representAsText });
   } catch (error) {
     throw holdsZod3(schema) ? new Error(ZOD_3) : error;
   }
@@ -40,7 +40,7 @@ const REMEDIES: Record<string, string> = {
 };
 
 /** JSON has no dates and no big integers, but a schema that coerces can make them from text. */
-const standIn: z.core.UnrepresentableHandler<z.core.$ZodTypes> = ({ zodSchema, path, message }) => {
+const representAsText: z.core.UnrepresentableHandler<z.core.$ZodTypes> = ({ zodSchema, path, message }) => {
   const { def } = zodSchema._zod;
   if (def.type === 'date' && def.coerce) return { type: 'string', format: 'date-time' };
   if (def.type === 'bigint' && def.coerce) return { type: 'string', pattern: '^-?[0-9]+$' };
@@ -49,8 +49,8 @@ const standIn: z.core.UnrepresentableHandler<z.core.$ZodTypes> = ({ zodSchema, p
   throw new Error(`${field ? `in the field "${field}", ` : ''}${message}. Use ${remedy}`);
 };
 
-/** A function that returns valid data, transformed by zod, and throws what is wrong with any other. */
-export function parserOf(schema: Schema): (data: unknown) => Promise<unknown> {
+/** Makes a function that returns valid data, with zod's transforms applied, and throws for invalid data. */
+export function createParser(schema: Schema): (data: unknown) => Promise<unknown> {
   if (isZod(schema)) {
     return async (data) => {
       const parsed = await z.safeParseAsync(schema, data);

@@ -3,14 +3,14 @@ import { type Duration, msToNumber } from '@temporalio/common/time';
 import type { z } from 'zod';
 import { errorMessage, UsageError } from '../common/errors.js';
 import type { JsonSchema } from '../log/spec.js';
-import { parserOf, rootProblem, type Schema, toJsonSchema } from './schema.js';
+import { createParser, rootProblem, type Schema, toJsonSchema } from './schema.js';
 
 export interface ToolContext {
   callId: string;
   runId: string;
   /** The same on every attempt of this call, and when the model repeats it after an interruption. */
   idempotencyKey: string;
-  /** From 1, crashes included. */
+  /** Attempts count from 1, and those that crashed count too. */
   attempt: number;
   /** Aborts when the run is cancelled or the attempt times out. */
   signal: AbortSignal;
@@ -20,21 +20,21 @@ export interface ToolContext {
   wholeResult: (call: string) => Promise<string>;
 }
 
-type InputOf<S extends Schema> = S extends z.core.$ZodType ? z.output<S> : Record<string, unknown>;
+type ToolInput<S extends Schema> = S extends z.core.$ZodType ? z.output<S> : Record<string, unknown>;
 
 export interface ToolOptions<S extends Schema = Schema> {
   name: string;
   description: string;
   inputSchema: S;
-  run(input: InputOf<S>, context: ToolContext): unknown;
-  /** Safe to run again. Default `false`. */
+  run(input: ToolInput<S>, context: ToolContext): unknown;
+  /** Whether it is safe to run again. Default `false`. */
   idempotent?: boolean;
   /** Whether its calls may overlap others in a reply. Default: the same as `idempotent`. */
   parallel?: boolean;
   /** What follows an attempt whose outcome is unknown: tell the model (the default), or ask a person. */
   onInterrupt?: 'report' | 'ask';
-  needsApproval?: boolean | ((input: InputOf<S>) => boolean | Promise<boolean>);
-  /** For one attempt. Default 10 minutes. */
+  needsApproval?: boolean | ((input: ToolInput<S>) => boolean | Promise<boolean>);
+  /** The time limit for one attempt. Default 10 minutes. */
   timeout?: Duration;
   retry?: { maximumAttempts?: number; initialInterval?: Duration; backoffCoefficient?: number };
 }
@@ -58,9 +58,9 @@ export interface Tool {
 export interface ToolSource {
   kind: 'source';
   name: string;
-  /** Called once a run. A notice says which tool was left out, and why. */
+  /** Is called once in each run. A notice says which tool was left out, and why. */
   list(): Promise<{ tools: Tool[]; notices: string[] }>;
-  /** The tool that `list` gave under this name, perhaps in another process. Quick for a name that is not its own. */
+  /** Finds a tool that `list` gave, perhaps in another process. For another source's name it must return quickly. */
   find(name: string): Promise<Tool | undefined>;
   close(): Promise<void>;
 }
@@ -91,11 +91,11 @@ function buildTool<S extends Schema>(options: ToolOptions<S>): Tool {
   return {
     kind: 'tool',
     name,
-    definition: { name, description, input_schema: inputSchemaOf(options.inputSchema) },
-    parse: parserOf(options.inputSchema),
+    definition: { name, description, input_schema: toInputSchema(options.inputSchema) },
+    parse: createParser(options.inputSchema),
     needsApproval: (input) =>
-      typeof needsApproval === 'function' ? needsApproval(input as InputOf<S>) : needsApproval,
-    run: (input, context) => options.run(input as InputOf<S>, context),
+      typeof needsApproval === 'function' ? needsApproval(input as ToolInput<S>) : needsApproval,
+    run: (input, context) => options.run(input as ToolInput<S>, context),
     idempotent,
     parallel: options.parallel ?? idempotent,
     onInterrupt,
@@ -108,7 +108,7 @@ function buildTool<S extends Schema>(options: ToolOptions<S>): Tool {
   };
 }
 
-function inputSchemaOf(schema: Schema): JsonSchema & { type: 'object' } {
+function toInputSchema(schema: Schema): JsonSchema & { type: 'object' } {
   const json = toJsonSchema(schema);
   const problem = rootProblem(json);
   check(!problem, `the API would refuse its inputSchema: ${problem}`);

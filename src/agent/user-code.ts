@@ -1,6 +1,7 @@
 // All runs share a worker's process, so a user's code must not be able to end it, or to hold its thread unnoticed.
 import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
 import { syncBuiltinESMExports } from 'node:module';
+import pTimeout from 'p-timeout';
 import { Deadline } from '../common/deadline.js';
 
 /** One call of a user's function, with the timers and callbacks that it starts. */
@@ -10,7 +11,7 @@ export interface UserCall {
   isOver: boolean;
 }
 
-/** Hears of each call before its code runs, and of its end through the returned value. */
+/** Is called before a call's code runs. What it returns is disposed of when the call ends. */
 type Observer = (call: UserCall) => Disposable | undefined;
 
 class ExitRefused extends Error {}
@@ -23,7 +24,7 @@ let isGuarded = false;
 export const currentUserCall = (): UserCall | undefined => calls.getStore();
 
 /**
- * Settles with the work or at the timeout, whether or not the work heeds its signal. If the work calls `process.exit`
+ * Settles with the work or at the timeout, whether or not the work obeys its signal. If the work calls `process.exit`
  * or `process.abort`, that call throws, and the signal aborts with the error.
  */
 export async function runUserCode<T>(
@@ -34,7 +35,6 @@ export async function runUserCode<T>(
   guardExits();
   using controller = new Deadline(timeoutMs, outer);
   const { signal } = controller;
-  const aborted = new Promise<never>((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
   const call = { timeoutMs, controller, isOver: false };
   const result = calls.run(call, async () => {
     // Whatever listens to the signal is the user's code too.
@@ -46,10 +46,10 @@ export async function runUserCode<T>(
       call.isOver = true;
     }
   });
-  return await Promise.race([aborted, result]);
+  return await pTimeout(result, { milliseconds: Infinity, signal });
 }
 
-/** For a process that is only a worker. Call it before the config loads, which may keep `process.exit` for later. */
+/** Call this in a process that is only a worker, before the config loads and can keep the real `process.exit`. */
 export function superviseUserCode(observe?: Observer): void {
   guardExits();
   ownsProcess = true;
@@ -61,8 +61,8 @@ function guardExits(): void {
   isGuarded = true;
   process.exit = guard('exit', process.exit.bind(process));
   process.abort = guard('abort', process.abort.bind(process));
-  // A refusal in a timer is an uncaught exception, and must not end the process after all. The handlers of other
-  // events, such as a signal, speak for the process and may end it.
+  // A refused exit in a timer becomes an uncaught exception, which must not end the process either. The handlers of
+  // other events, such as a signal, belong to no call and may end it.
   const emit = process.emit.bind(process) as (...args: unknown[]) => boolean;
   Object.assign(process, {
     emit: (...args: unknown[]) => args[1] instanceof ExitRefused || calls.run(undefined, emit, ...args),
@@ -73,7 +73,7 @@ function guardExits(): void {
 function guard<Args extends unknown[]>(name: string, end: (...args: Args) => never): (...args: Args) => never {
   return (...args) => {
     const call = currentUserCall();
-    // A host's own callback can inherit an ended call's context, through a connection that the call opened.
+    // The host program may exit from a callback that inherited an ended call's context, such as a shared connection's.
     if (!call || (call.isOver && !ownsProcess)) return end(...args);
     const error = new ExitRefused(
       `The code called process.${name}(${args.join()}), which would stop every run. It should return or throw instead.`,

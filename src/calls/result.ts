@@ -2,6 +2,7 @@
 import { inspect } from 'node:util';
 import { configure } from 'safe-stable-stringify';
 import { readDirective } from '../agent/returns.js';
+import { detectMediaType } from '../common/media.js';
 import { head, tail } from '../common/text.js';
 import type { Attempt } from '../log/attempt.js';
 import { type Claim, toPlace, type Result, type ResultBlock, type ResultContent, joinText } from '../log/entries.js';
@@ -83,11 +84,7 @@ async function safeBlock(block: ResultBlock): Promise<ResultBlock> {
   return { type: kind, ...fields } as ResultBlock;
 }
 
-/** The API goes by the bytes, and refuses a label that differs. */
-async function detectType(base64: string): Promise<string | undefined> {
-  const { fileTypeFromBuffer } = await import('file-type');
-  return (await fileTypeFromBuffer(Buffer.from(base64.slice(0, 6000), 'base64')).catch(() => undefined))?.mime;
-}
+const detectType = (base64: string) => detectMediaType(Buffer.from(base64.slice(0, 6000), 'base64'));
 
 /** Its head and tail within `bytes`, around a notice. */
 export function shorten(whole: string, bytes: number, remedy: string, chars = MAX_SEEN_CHARS): string {

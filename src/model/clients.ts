@@ -2,7 +2,7 @@ import Anthropic from '@anthropic-ai/sdk';
 import type { Agent, ModelClient } from '../agent/agent.js';
 import type { AgentSpec } from '../log/spec.js';
 import { networkDispatcher } from '../settings/network.js';
-import { noteKeysOf } from '../settings/sanitise.js';
+import { noteClientKeys } from '../settings/sanitise.js';
 import type { ModelRequest } from './request.js';
 
 type Limits = AgentSpec['limits'];
@@ -17,7 +17,7 @@ export class Clients {
 
   of(agent: Agent): ModelClient {
     const client = agent.client ?? (this.#standard ??= new Anthropic({ maxRetries: 0 }));
-    noteKeysOf(client);
+    noteClientKeys(client);
     return client;
   }
 

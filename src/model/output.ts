@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type Anthropic from '@anthropic-ai/sdk';
 import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema';
 import type { Agent } from '../agent/agent.js';
-import { parserOf, toJsonSchema } from '../agent/schema.js';
+import { createParser, toJsonSchema } from '../agent/schema.js';
 import { runUserCode } from '../agent/user-code.js';
 import { toJson } from '../calls/result.js';
 import { errorMessage } from '../common/errors.js';
@@ -61,5 +61,5 @@ function parserFor(agent: Agent, spec: AgentSpec): (data: unknown) => Promise<un
   const frozen = spec.outputSchema ?? enforcedSchema(spec) ?? {};
   const { enforced, described } = describeOutput(agent);
   const isUnchanged = isDeepStrictEqual(frozen, JSON.parse(toJson(enforced ?? described)));
-  return parserOf(agent.output && isUnchanged ? agent.output : frozen);
+  return createParser(agent.output && isUnchanged ? agent.output : frozen);
 }

@@ -7,6 +7,7 @@ import { joinText, type Reply, toolUses } from '../log/entries.js';
 import type { AgentSpec, JsonSchema } from '../log/spec.js';
 import { getSpec } from '../log/state.js';
 import type { Transcript } from '../log/transcript.js';
+import { parseJson } from './json.js';
 import { enforcedSchema } from './output.js';
 import { type ModelRequest, stepRequest } from './request.js';
 
@@ -72,15 +73,7 @@ export function readSummary({ content, stop }: Pick<Reply, 'content' | 'stop'>, 
   const place = placeSummary(transcript);
   const call = toolUses(content).find(({ name }) => name === SUMMARY_TOOL.name);
   const text = stop === 'answer' ? joinText(content) : '';
-  const answer = place.type === 'text' ? undefined : (call?.input ?? parseIfJson(text));
+  const answer = place.type === 'text' ? undefined : (call?.input ?? parseJson(text));
   const summary: unknown = answer ? Reflect.get(Object(answer), place.type === 'field' ? place.name : 'summary') : text;
   return typeof summary === 'string' ? summary.trim() : '';
-}
-
-function parseIfJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

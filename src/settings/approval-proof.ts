@@ -3,20 +3,14 @@ import { createHmac, timingSafeEqual } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringify } from 'safe-stable-stringify';
+import type { ApprovalRequest } from '../agent/agent.js';
 import type { Settings } from './settings.js';
 
-export interface ApprovedCall {
-  runId: string;
-  callId: string;
-  tool: string;
-  input: unknown;
-}
-
-export type ApprovalSigner = (call: ApprovedCall) => string | undefined;
+export type ApprovalSigner = (call: ApprovalRequest) => string | undefined;
 
 export const approvalKeyPath = (home: string) => join(home, 'approval.key');
 
-/** Gives no proof where none is checked. */
+/** The signer returns `undefined` where there is no key, because no proof is checked there. */
 export function approvalSigner(settings: Settings): ApprovalSigner {
   return (call) => {
     const key = readKey(settings);
@@ -24,8 +18,8 @@ export function approvalSigner(settings: Settings): ApprovalSigner {
   };
 }
 
-/** A sub-agent's request is decided on a run above it, so a proof for any of those counts. */
-export function approvalVerifier(settings: Settings): (call: ApprovedCall, proof: string | undefined) => boolean {
+/** A sub-agent's request is decided on a run above it, so a proof for any of those runs counts. */
+export function approvalVerifier(settings: Settings): (call: ApprovalRequest, proof: string | undefined) => boolean {
   return (call, proof) => {
     const key = readKey(settings);
     if (!key) return true;
@@ -45,7 +39,7 @@ function readKey({ embedded, home }: Settings): Buffer | undefined {
   }
 }
 
-function sign(key: Buffer, { runId, callId, tool, input }: ApprovedCall): string {
+function sign(key: Buffer, { runId, callId, tool, input }: ApprovalRequest): string {
   // Each run numbers repeated requests for itself, so the suffix differs between a sub-agent and its parent.
   const signed = stringify([runId, callId.replace(/(#\d+)+$/, ''), tool, input]);
   return createHmac('sha256', key).update(signed).digest('base64url');

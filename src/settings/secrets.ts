@@ -11,7 +11,7 @@ const ORDINARY_NAME =
 const ORDINARY_VALUE = /^(true|false|yes|no|on|off|none|null|\d?|(~|\.{0,2})\/[\w. /@-]*)$/i;
 const URL_VALUE = /^[a-z][\w+.:-]*:\/\//i;
 
-/** Every secret seen so far. One that is taken out of `.env` may still be in use. */
+/** Every secret seen so far is kept, because one that was taken out of `.env` may still be in use. */
 const patterns = new Map<string, RegExp>();
 
 /** Replaces the secrets of the environment and of `.env`. */
@@ -56,7 +56,7 @@ function isSecret(name: string, value: string, isFromFile: boolean): boolean {
   return isFromFile && !ORDINARY_VALUE.test(value) && looksRandom(value);
 }
 
-/** The passwords and tokens in URLs and connection strings. */
+/** Notes the passwords and tokens in URLs and connection strings. */
 function noteSecretsInside(value: string): void {
   for (const [, user = '', password = ''] of value.matchAll(/:\/\/([^\s:/]*)(?::(?!\d+[/?])([^\s,]*))?@/g)) {
     for (const form of [password, unescape(password)]) noteSecret(form, `://${escape(user)}:`);

@@ -7,27 +7,27 @@ import { errorMessage, UsageError } from '../common/errors.js';
 export type Environment = Record<string, string | undefined>;
 
 export interface Settings {
-  /** Where the embedded service keeps its state. Absolute. */
+  /** The absolute path where the embedded service keeps its state. */
   home: string;
   taskQueue: string;
   embedded: boolean;
   /** Where large payloads go, if anywhere. */
   payloadDir?: string;
-  /** The first encrypts, and all decrypt. */
+  /** The first key encrypts, and all of them decrypt. */
   encryptionKeys: Buffer[];
   /** The UI of the user's own service. */
   uiUrl?: string;
   /** How many model requests one worker makes at a time. */
   maxModelRequests?: number;
-  /** The process's environment over `.env`. It holds secrets. */
+  /** The variables of the process, and those of `.env` that it lacks. They include secrets. */
   env: Environment;
 }
 
 const SELECTS_OWN_SERVICE = /^TEMPORAL_(ADDRESS|NAMESPACE|API_KEY|PROFILE|CONFIG_FILE|TLS(_.*)?)$/;
 
-/** What a caller knows better than the environment. */
+/** These take precedence over the environment. */
 interface Overrides {
-  /** Selects the embedded service there. */
+  /** Selects the embedded service, with its state in this folder. */
   home?: string;
   /** The caller brings a connection, so the embedded service's payload directory is not shared by its workers. */
   ownService?: boolean;

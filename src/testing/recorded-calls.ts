@@ -1,4 +1,4 @@
-/** What today's tools make of the calls that the model wrote then. */
+// Compares a recorded call with what the agent's current tools do with the same input.
 import type { Agent } from '../agent/agent.js';
 import { type CallAttempt, runCall } from '../calls/call.js';
 import type { Recording } from '../history/replay/recording.js';
@@ -9,7 +9,7 @@ import type { Logged } from '../log/log.js';
 import { payloadLimits } from '../log/size.js';
 import type { OpenCall } from '../log/state.js';
 
-export interface RecordedCall {
+interface RecordedCall {
   call: OpenCall;
   result: Result;
   /** Why it first waited for a person, if it did. */
@@ -18,16 +18,16 @@ export interface RecordedCall {
   isLive: boolean;
 }
 
-interface RecordedRun {
+export interface RecordedRun {
   id: string;
   agent: Agent;
   log: Logged[];
   recording: Recording;
 }
 
-const STOPPED_AT_FENCE = new Error('The body is not to run.');
+const STOPPED_BEFORE_BODY = new Error('The body is not to run.');
 
-/** Takes the call through the code that a worker runs, and gives the first way in which it goes otherwise. */
+/** Takes the call through the code that a worker runs, and gives the first difference. */
 export async function compareCall(recorded: RecordedCall, run: RecordedRun): Promise<Difference | undefined> {
   const { call, result, gate, isLive } = recorded;
   const dry = await tryCall(recorded, run, false);
@@ -36,7 +36,7 @@ export async function compareCall(recorded: RecordedCall, run: RecordedRun): Pro
     const now = dry?.type === 'result' ? dry.content : '(the input is valid, so the tool runs)';
     return firstDifference('its result', result.content, now);
   }
-  // After a Reset the rule is not asked.
+  // After a Reset a call needs approval whatever the tool's rule says.
   const gated =
     gate !== 'reset' && firstDifference('whether it needs approval', gate === 'rule', dry?.type === 'gated');
   if (gated || !isLive) return gated || undefined;
@@ -46,7 +46,7 @@ export async function compareCall(recorded: RecordedCall, run: RecordedRun): Pro
   return firstDifference('its result', await run.recording.whole(result), now);
 }
 
-/** As the try that gave the recorded result. Without `isLive` there is no outcome if the body would begin. */
+/** Repeats the attempt that gave the recorded result. Without `isLive`, it stops before the body, with no outcome. */
 function tryCall({ call, result }: RecordedCall, run: RecordedRun, isLive: boolean): Promise<CallOutcome | undefined> {
   const { id, name, input } = call;
   const tries = { started: (result.attempts ?? 1) - 1, failed: Infinity };
@@ -57,13 +57,13 @@ function tryCall({ call, result }: RecordedCall, run: RecordedRun, isLive: boole
     limits: payloadLimits(true),
     checkpoint: {},
     heartbeat: () => {},
-    fence: () => (isLive ? Promise.resolve() : Promise.reject(STOPPED_AT_FENCE)),
+    fence: () => (isLive ? Promise.resolve() : Promise.reject(STOPPED_BEFORE_BODY)),
     isProven: () => true,
     recallForgotten: async () => undefined,
     findSubagent: async () => undefined,
     wholeResult: async (other) => joinText(await run.recording.whole(findResult(run.log, other))),
   };
   return runCall({ ...task, runKey: crypto.randomUUID(), ...(isLive && { approved: true }) }, run.agent, attempt).catch(
-    (error: unknown) => (error === STOPPED_AT_FENCE ? undefined : Promise.reject(error)),
+    (error: unknown) => (error === STOPPED_BEFORE_BODY ? undefined : Promise.reject(error)),
   );
 }

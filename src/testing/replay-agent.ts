@@ -7,14 +7,14 @@ import { needsCompaction } from '../log/context.js';
 import { type Difference, differencesInSetUp, excerptSides, firstDifference } from '../log/difference.js';
 import { type GateReason, joinText, type Result } from '../log/entries.js';
 import { apply, fold } from '../log/fold.js';
-import type { Entry, Logged } from '../log/log.js';
+import type { Entry } from '../log/log.js';
 import type { RunReport } from '../log/report.js';
 import type { AgentSpec } from '../log/spec.js';
 import { callAt, emptyState, getSpec, type OpenCall, type RunState } from '../log/state.js';
 import { checkOutput } from '../model/output.js';
 import { describeAgent } from '../model/spec.js';
 import { SUMMARY_TOOL } from '../model/summary.js';
-import { compareCall } from './recorded-calls.js';
+import { compareCall, type RecordedRun } from './recorded-calls.js';
 
 export interface ReplayAgentOptions extends ReadOptions {
   /** The tools that really run, in sub-agents too. Each must give the recorded result. */
@@ -36,11 +36,8 @@ export async function checkAgent(agent: Agent, source: Source, options: ReplayAg
 }
 
 /** One run as it stood just before the entry that is being checked. */
-interface Scene {
-  id: string;
-  agent: Agent;
+interface RunSoFar extends RecordedRun {
   state: RunState;
-  log: Logged[];
 }
 
 /** Walks the recorded log, and at each entry asks what today's agent would have done. */
@@ -60,42 +57,42 @@ class Check {
     const today = todaysSpec(agent, final.spec, final.model);
     // A resume or a fork describes the agent anew, and only the last description can be today's.
     const describedAt = entries.findLastIndex(({ type }) => type === 'opened');
-    const scene: Scene = { id, agent, state: emptyState(), log };
+    const run: RunSoFar = { id, agent, state: emptyState(), log, recording: this.recording };
     const firstStep = fold(entries.slice(0, describedAt + 1)).step + 1;
     const ignored = Object.fromEntries((this.options.ignore ?? []).map((field) => [field, today[field]]));
-    refute(id, `the request for step ${firstStep}`, differencesInSetUp({ ...final.spec, ...ignored }, today)[0]);
+    throwIfDifferent(
+      id,
+      `the request for step ${firstStep}`,
+      differencesInSetUp({ ...final.spec, ...ignored }, today)[0],
+    );
 
     const gates = new Map<OpenCall, GateReason>();
     for (const [position, entry] of entries.entries()) {
-      if (position > describedAt) await checkRequest(scene, entry, today);
-      const call = 'index' in entry ? callAt(scene.state, entry) : undefined;
+      if (position > describedAt) await checkRequest(run, entry, today);
+      const call = 'index' in entry ? callAt(run.state, entry) : undefined;
       if (call && entry.type === 'gated' && !gates.has(call)) gates.set(call, entry.reason);
       if (call && entry.type === 'result') {
         const where = `the call ${call.id} of ${call.name} in step ${call.step}`;
-        refute(id, where, await this.#callDifference(scene, call, entry, gates.get(call)));
+        throwIfDifferent(id, where, await this.#callDifference(run, call, entry, gates.get(call)));
       }
-      apply(scene.state, entry);
+      apply(run.state, entry);
     }
   }
 
   async #callDifference(
-    scene: Scene,
+    run: RunSoFar,
     call: OpenCall,
     entry: Result,
     gate?: GateReason,
   ): Promise<Difference | undefined> {
-    const { id, agent, log } = scene;
     const { name, phase } = call;
-    const tool = agent.tools.find((each) => each.name === name);
+    const tool = run.agent.tools.find((each) => each.name === name);
     // The body of a call that was rejected or interrupted gave no result.
     const isLive = !!this.options.live?.includes(name) && phase?.type === 'started' && !entry.interrupted;
     // An MCP server is started only for a tool that is live.
-    if (!tool && !(isLive && scene.state.spec?.traits[name])) return undefined;
+    if (!tool && !(isLive && run.state.spec?.traits[name])) return undefined;
     if (isLive) this.ranLive.add(name);
-    const difference = await compareCall(
-      { call, result: entry, gate, isLive },
-      { id, agent, log, recording: this.recording },
-    );
+    const difference = await compareCall({ call, result: entry, gate, isLive }, run);
     if (!difference && phase?.type === 'delegated' && tool?.subagent) await this.run(tool.subagent, phase.child);
     return difference;
   }
@@ -112,23 +109,23 @@ function todaysSpec(agent: Agent, recorded: AgentSpec, model: string | undefined
   return JSON.parse(JSON.stringify({ ...spec, tools })) as AgentSpec;
 }
 
-/** With the same set-up and the same results, a request can differ only in whether a summary comes first. */
-async function checkRequest({ id, agent, state }: Scene, entry: Entry, today: AgentSpec): Promise<void> {
+/** With the same settings and the same results, a request can differ only in whether a summary comes first. */
+async function checkRequest({ id, agent, state }: RunSoFar, entry: Entry, today: AgentSpec): Promise<void> {
   if (entry.type !== 'reply' && entry.type !== 'summary') return;
   const step = state.step + 1;
   const spec = { ...getSpec(state), compactAtTokens: today.compactAtTokens };
   const [recorded, now] = [state, { ...state, spec }].map((each) => (needsCompaction(each) ? 'a summary' : 'a step'));
-  refute(id, `the request for step ${step}`, firstDifference('what it asks for', recorded, now));
+  throwIfDifferent(id, `the request for step ${step}`, firstDifference('what it asks for', recorded, now));
   if (entry.type !== 'reply' || !agent.output || (entry.stop !== 'answer' && entry.stop !== 'invalid')) return;
   const { output, feedback } = await checkOutput(joinText(entry.content), agent, today);
   const difference = firstDifference('its output', entry.feedback ?? entry.output, feedback ?? output);
-  refute(id, `the answer in step ${step}`, difference);
+  throwIfDifferent(id, `the answer in step ${step}`, difference);
 }
 
-function refute(id: string, where: string, difference: Difference | undefined): void {
+function throwIfDifferent(id: string, where: string, difference: Difference | undefined): void {
   if (!difference) return;
   const [recorded, now] = excerptSides(difference);
-  // Not an AssertionError, whose message jest replaces with both values in full.
+  // This is no AssertionError, whose message jest replaces with both values in full.
   throw new Error(
     `The agent differs from the run ${id} at ${where}, in ${difference.what}:\n  recorded: ${recorded}\n  now:      ${now}`,
   );

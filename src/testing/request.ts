@@ -4,16 +4,16 @@ export type MessagesRequest = Anthropic.MessageCreateParams;
 
 type Content<Block> = string | readonly Block[] | null | undefined;
 
-export function blocksOf<Block>(content: Content<Block>): readonly (Block | Anthropic.TextBlockParam)[] {
+export function toBlocks<Block>(content: Content<Block>): readonly (Block | Anthropic.TextBlockParam)[] {
   return typeof content === 'string' ? [{ type: 'text', text: content }] : (content ?? []);
 }
 
 export const blocksIn = (message: Anthropic.MessageParam | undefined) =>
-  blocksOf<Anthropic.ContentBlockParam>(message?.content as Content<Anthropic.ContentBlockParam>);
+  toBlocks<Anthropic.ContentBlockParam>(message?.content as Content<Anthropic.ContentBlockParam>);
 
 /** The text of a message, a system prompt or a tool result, whether it is a string or blocks. */
 export function textOf(content: Content<{ type: string }>): string {
-  return blocksOf(content)
+  return toBlocks(content)
     .map((block) => ('text' in block ? block.text : ''))
     .join('');
 }
@@ -26,7 +26,7 @@ export function toolResults(request: MessagesRequest): Anthropic.ToolResultBlock
 const CHARACTERS_PER_TOKEN = 4;
 const TOKENS_PER_ATTACHMENT = 1500;
 
-/** An estimate. The API charges for an image or a PDF by what it shows, not by the length of its encoding. */
+/** Estimates tokens. The API charges for an image or a PDF by what it shows, not by the length of its encoding. */
 export function tokensIn(json: string): number {
   const aroundAttachments = json.split(/(?<="data":")[^"]*/);
   const characters = aroundAttachments.reduce((sum, part) => sum + part.length, 0);

@@ -1,4 +1,4 @@
-// Puts a script's reply on the wire.
+// Sends a script's reply as an HTTP response.
 import type { ServerResponse } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type MessagesRequest, tokensIn } from './request.js';
@@ -90,17 +90,15 @@ function ending({ content, stop_reason, stop_sequence, stop_details, container, 
 }
 
 function takeApart(block: ReplyBlock): { opening?: object; deltas: Event[] } {
-  if (block.type === 'text') return { opening: { text: '' }, deltas: deltasOf('text_delta', 'text', block.text) };
+  if (block.type === 'text') return { opening: { text: '' }, deltas: toDeltas('text_delta', 'text', block.text) };
   if (block.type === 'thinking') {
     const signature = { type: 'signature_delta', signature: block.signature };
-    const thoughts = deltasOf('thinking_delta', 'thinking', block.thinking);
+    const thoughts = toDeltas('thinking_delta', 'thinking', block.thinking);
     return { opening: { thinking: '', signature: '' }, deltas: [...thoughts, signature] };
   }
   if (block.type === 'tool_use' || block.type === 'server_tool_use') {
-    return {
-      opening: { input: {} },
-      deltas: deltasOf('input_json_delta', 'partial_json', JSON.stringify(block.input)),
-    };
+    const json = JSON.stringify(block.input);
+    return { opening: { input: {} }, deltas: toDeltas('input_json_delta', 'partial_json', json) };
   }
   return { deltas: [] };
 }
@@ -108,7 +106,7 @@ function takeApart(block: ReplyBlock): { opening?: object; deltas: Event[] } {
 const SHORTEST_DELTA = 16;
 const MOST_DELTAS = 32;
 
-function deltasOf(type: string, field: string, whole: string): Event[] {
+function toDeltas(type: string, field: string, whole: string): Event[] {
   const characters = Array.from(whole);
   const length = Math.max(SHORTEST_DELTA, Math.ceil(characters.length / MOST_DELTAS));
   return Array.from({ length: Math.ceil(characters.length / length) }, (_, n) => ({

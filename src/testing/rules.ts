@@ -1,4 +1,4 @@
-// Why the Messages API would answer a request with a 400, in its own words where they are known.
+// Finds why the Messages API would answer a request with a 400, and says it in the API's words where they are known.
 import type Anthropic from '@anthropic-ai/sdk';
 import { blocksIn, type MessagesRequest, textOf } from './request.js';
 import { shapeProblem } from './shape.js';
@@ -80,7 +80,7 @@ interface Turn {
 }
 
 /** The API joins neighbouring messages of one role. */
-function turnsOf(messages: Anthropic.MessageParam[]): Turn[] {
+function toTurns(messages: Anthropic.MessageParam[]): Turn[] {
   const turns: Turn[] = [];
   messages.forEach((message, i) => {
     if (message.role === 'system') return;
@@ -96,7 +96,7 @@ const resultIds = (blocks: Turn['blocks']) =>
   blocks.flatMap((block) => (block.type === 'tool_result' ? block.tool_use_id : []));
 
 function pairingProblem({ messages }: MessagesRequest) {
-  const turns = turnsOf(messages);
+  const turns = toTurns(messages);
   return turns.map((turn, i) => callsProblem(turn, turns[i + 1]) || resultsProblem(turn, turns[i - 1])).find(Boolean);
 }
 

@@ -11,7 +11,7 @@ import { apiError, type Script } from './script.js';
 export interface ScriptedModelOptions {
   /** The context window. Default 1,000,000. */
   contextTokens?: number;
-  /** Default: a free one. */
+  /** Default: a free port. */
   port?: number;
   /** How many of the latest requests `requests` holds. Default: all. */
   keepRequests?: number;
@@ -25,7 +25,7 @@ export interface ScriptedModel {
   script: Script;
   /** The requests that reached the script. */
   requests: MessagesRequest[];
-  /** How many did, kept or not. */
+  /** How many requests reached the script, whether or not `requests` still holds them. */
   requestCount: number;
   /** The message of each 400 that the script did not ask for: a broken rule, or a throw in the script. */
   refusals: string[];

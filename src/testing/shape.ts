@@ -1,11 +1,11 @@
-// What each part of a request must look like on its own. The messages are the API's.
+// Checks each part of a request on its own, with the error messages of the real API.
 import { z } from 'zod';
 
 const matching = (pattern: RegExp) => z.string().regex(pattern, `String should match pattern '${pattern.source}'`);
 
-/** An object with no other fields than these, the `passed` ones unchecked. */
-function only<Shape extends z.ZodRawShape>(shape: Shape, ...passed: string[]) {
-  const unchecked: object = Object.fromEntries(passed.map((name) => [name, z.unknown().optional()]));
+/** An object that has only a `type`, the fields of `shape`, and the fields in `allowed`, which are not checked. */
+function only<Shape extends z.ZodRawShape>(allowed: string[], shape: Shape) {
+  const unchecked: object = Object.fromEntries(['type', ...allowed].map((name) => [name, z.unknown().optional()]));
   return z.strictObject({ ...unchecked, ...shape });
 }
 
@@ -16,12 +16,10 @@ function chosen(choose: (value: unknown) => z.ZodType) {
   });
 }
 
-const typeOf = (value: unknown) => String((value as { type?: unknown } | null)?.type);
+const readType = (value: unknown) => String((value as { type?: unknown } | null)?.type);
 
-const words = z
-  .string()
-  .min(1, 'text content blocks must be non-empty')
-  .regex(/\S/, 'text content blocks must contain non-whitespace text');
+const nonEmpty = z.string().min(1, 'text content blocks must be non-empty');
+const words = nonEmpty.regex(/\S/, 'text content blocks must contain non-whitespace text');
 
 const inlineImage = z.looseObject({
   media_type: z.enum(['image/jpeg', 'image/png', 'image/gif', 'image/webp']),
@@ -31,56 +29,43 @@ const inlineImage = z.looseObject({
     .max(10 * 2 ** 20, 'image exceeds 10 MB maximum'),
 });
 
-const block: z.ZodType = chosen((value) => BLOCKS.get(typeOf(value)) ?? z.looseObject({ type: z.string() }));
+const block: z.ZodType = chosen((value) => BLOCKS.get(readType(value)) ?? z.looseObject({ type: z.string() }));
 
 const stringOrBlocks = (string: z.ZodString, blocks: z.ZodType) =>
   chosen((value) => (typeof value === 'string' ? string : blocks));
 
-const toolResult = only(
-  {
-    tool_use_id: z.string(),
-    content: stringOrBlocks(z.string(), z.array(block)).nullish(),
-    is_error: z.boolean().optional(),
-    status: z.string().nullish(),
-  },
-  'type',
-  'cache_control',
-  'toolset_name',
-).superRefine(({ content, is_error, status }, context) => {
+const toolResult = only(['cache_control', 'toolset_name'], {
+  tool_use_id: z.string(),
+  content: stringOrBlocks(z.string(), z.array(block)).nullish(),
+  is_error: z.boolean().optional(),
+  status: z.string().nullish(),
+}).superRefine(({ content, is_error, status }, context) => {
   const parts = [content || []].flat();
   if (status && is_error !== undefined) context.addIssue('`status` and `is_error` cannot be used together');
   if (is_error && parts.length === 0) context.addIssue('content cannot be empty if `is_error` is true');
-  if (is_error && parts.some((part) => typeof part !== 'string' && typeOf(part) !== 'text')) {
+  if (is_error && parts.some((part) => typeof part !== 'string' && readType(part) !== 'text')) {
     context.addIssue('all content must be type `text` if `is_error` is true');
   }
 });
 
+const toolUse = only(['cache_control', 'caller', 'toolset_name'], {
+  id: matching(/^[a-zA-Z0-9_-]+$/),
+  name: z.string().min(1),
+  input: z.record(z.string(), z.unknown(), 'Input should be an object'),
+});
+
+const signature = z.string().min(1, 'Invalid `signature` in `thinking` block');
+
 const BLOCKS = new Map<string, z.ZodType>([
-  // Between citations the API itself writes blocks of white space alone, and takes them back.
+  // Between citations the API itself writes blocks of white space alone, so it accepts them too.
+  ['text', only(['cache_control', 'citations'], { text: nonEmpty })],
+  ['thinking', only([], { thinking: z.string(), signature })],
   [
-    'text',
-    only({ text: z.string().min(1, 'text content blocks must be non-empty') }, 'type', 'cache_control', 'citations'),
+    'image',
+    z.looseObject({ source: chosen((source) => (readType(source) === 'base64' ? inlineImage : z.object({}))) }),
   ],
-  [
-    'thinking',
-    only({ thinking: z.string(), signature: z.string().min(1, 'Invalid `signature` in `thinking` block') }, 'type'),
-  ],
-  ['image', z.looseObject({ source: chosen((source) => (typeOf(source) === 'base64' ? inlineImage : z.object({}))) })],
   ['tool_result', toolResult],
-  [
-    'tool_use',
-    only(
-      {
-        id: matching(/^[a-zA-Z0-9_-]+$/),
-        name: z.string().min(1),
-        input: z.record(z.string(), z.unknown(), 'Input should be an object'),
-      },
-      'type',
-      'cache_control',
-      'caller',
-      'toolset_name',
-    ),
-  ],
+  ['tool_use', toolUse],
 ]);
 
 const message = z.strictObject({
@@ -129,17 +114,11 @@ const inputSchema = z
   );
 
 const customTool = only(
+  ['cache_control', 'strict', 'defer_loading', 'allowed_callers', 'input_examples', 'eager_input_streaming'],
   { name: matching(/^[a-zA-Z0-9_-]{1,128}$/), description: z.string().optional(), input_schema: inputSchema },
-  'type',
-  'cache_control',
-  'strict',
-  'defer_loading',
-  'allowed_callers',
-  'input_examples',
-  'eager_input_streaming',
 );
 
-const tool = chosen((value) => (['undefined', 'null', 'custom'].includes(typeOf(value)) ? customTool : z.object({})));
+const tool = chosen((value) => (['undefined', 'null', 'custom'].includes(readType(value)) ? customTool : z.object({})));
 
 const retired = z.never('Extra inputs are not permitted').optional();
 

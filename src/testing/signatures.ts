@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
-import { blocksIn, blocksOf, type MessagesRequest } from './request.js';
+import { blocksIn, toBlocks, type MessagesRequest } from './request.js';
 
 const MARK = 'scripted';
 
@@ -9,9 +9,9 @@ const digest = (...parts: string[]) => createHash('sha256').update(parts.join('\
 // Neither the order of keys nor a cache breakpoint counts as a change.
 const normalised = (value: unknown) => stringify(value, (key, inner) => (key === 'cache_control' ? undefined : inner));
 
-/** A digest of everything before each message, and one more for the reply. Old thinking may be dropped, so it is not in. */
-function prefixesOf({ system, tools, messages }: MessagesRequest): string[] {
-  let prefix = digest(normalised({ system: blocksOf(system), tools: tools ?? [] }) ?? '');
+/** Hashes all that comes before each message, and before the reply. Thinking is left out, since it may be dropped. */
+function hashPrefixes({ system, tools, messages }: MessagesRequest): string[] {
+  let prefix = digest(normalised({ system: toBlocks(system), tools: tools ?? [] }) ?? '');
   const prefixes = [prefix];
   for (const message of messages) {
     for (const block of blocksIn(message)) {
@@ -23,7 +23,7 @@ function prefixesOf({ system, tools, messages }: MessagesRequest): string[] {
 }
 
 export function signThinking(request: MessagesRequest, thought: string): string {
-  return [MARK, prefixesOf(request).at(-1), digest(thought)].join('.');
+  return [MARK, hashPrefixes(request).at(-1), digest(thought)].join('.');
 }
 
 /** Signatures that a script supplied itself, such as recorded ones, are taken on trust. */
@@ -38,7 +38,7 @@ export function signatureProblem(request: MessagesRequest): string | undefined {
       if (thought !== digest(block.thinking)) {
         return `${at}: \`thinking\` or \`redacted_thinking\` blocks in the latest assistant message cannot be modified`;
       }
-      prefixes ??= prefixesOf(request);
+      prefixes ??= hashPrefixes(request);
       if (prefix !== prefixes[i]) {
         return `${at}: Invalid \`signature\` in \`thinking\` block. The block is bound to a different conversation.`;
       }

@@ -7,8 +7,8 @@ import type { Tool } from '../agent/tool.js';
 import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
 import type { Download } from './support/download.js';
 import { statusError } from './support/http.js';
-import { mediaOf } from './support/media.js';
-import { offsetSchema, pageOf } from './support/paging.js';
+import { detectMedia, mediaBlock } from './support/media.js';
+import { offsetSchema, readPage } from './support/paging.js';
 
 const inputSchema = z.object({
   url: z.string().max(8000).describe('A whole address that starts with https:// or http://'),
@@ -16,11 +16,11 @@ const inputSchema = z.object({
 });
 
 export interface FetchUrlOptions extends Overrides<typeof inputSchema> {
-  /** Internal hosts that may be fetched all the same, as `name` or `name:port`. */
+  /** Internal hosts that may be fetched anyway, as `name` or `name:port`. */
   allowPrivate?: string[];
-  /** Of the body, once decompressed. Default 5,000,000. */
+  /** The most bytes to read of a body, once decompressed. Default 5,000,000. */
   maxBytes?: number;
-  /** In characters. Default 50,000. */
+  /** The length of a page, in characters. Default 50,000. */
   pageSize?: number;
 }
 
@@ -45,7 +45,7 @@ export function fetchUrl(options: FetchUrlOptions = {}): Tool {
 }
 
 function parseUrl(text: string): URL {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
+  const url = URL.parse(text);
   if (!url || !['http:', 'https:'].includes(url.protocol) || url.username || url.password) {
     throw new ToolError('Give a whole address that starts with https:// or http://, and holds no user or password.');
   }
@@ -53,15 +53,15 @@ function parseUrl(text: string): URL {
 }
 
 async function asMedia({ url, bytes, cut }: Download): Promise<object | undefined> {
-  const media = await mediaOf(bytes);
+  const media = await detectMedia(bytes);
   if (media && (cut || bytes.length > media.maxBytes)) {
     throw new ToolError(`${url} is over the limit of ${Math.min(bytes.length, media.maxBytes)} bytes.`);
   }
-  return media && content([media.blockOf(bytes)]);
+  return media && content([mediaBlock(media.type, bytes.toString('base64'))]);
 }
 
 async function asText(page: Download, offset: number, pageSize: number, signal: AbortSignal): Promise<string> {
-  const text = await pageOf([await readableText(page, signal)], offset, pageSize);
+  const text = await readPage([await readableText(page, signal)], offset, pageSize);
   const notice = page.cut ? ` (only its first ${page.bytes.length} bytes were fetched)` : '';
   return `${page.url}${notice}\n\n${text || '[The page has no text. It may need JavaScript.]'}`;
 }

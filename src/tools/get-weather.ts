@@ -38,7 +38,7 @@ export function getWeather({
       if (!place)
         throw new ToolError(`No city named "${input.city}" is known. Check the spelling, or try it in English.`);
       const forecast = await ask(forecastUrl, forecastQuery(place, input), forecastSchema, signal);
-      return { place: nameOf(place), ...describe(forecast), otherMatches: others.map(nameOf) };
+      return { place: formatPlace(place), ...describe(forecast), otherMatches: others.map(formatPlace) };
     },
   });
 }
@@ -74,7 +74,8 @@ const CURRENT = {
 };
 const DAILY = { temperature_2m_max: 'high', temperature_2m_min: 'low', precipitation_sum: 'precipitation' };
 
-const nameOf = ({ name, admin1, country }: Place) => [...new Set([name, admin1, country])].filter(Boolean).join(', ');
+const formatPlace = ({ name, admin1, country }: Place) =>
+  [...new Set([name, admin1, country])].filter(Boolean).join(', ');
 
 function forecastQuery({ latitude, longitude }: Place, { units, days }: z.output<typeof inputSchema>) {
   return {
@@ -109,21 +110,18 @@ function describe({ timezone, current, current_units, daily, daily_units }: z.ou
   return { timezone, now: readings(CURRENT, current_units, (name) => current[name]), forecast };
 }
 
-function readings(
-  labels: Record<string, string>,
-  units: Record<string, string>,
-  valueOf: (name: string) => z.output<typeof value> | undefined,
-) {
-  const withUnit = (name: string) =>
-    typeof valueOf(name) === 'number' ? `${valueOf(name)} ${units[name]}` : 'unknown';
+type Names = Record<string, string>;
+
+function readings(labels: Names, units: Names, read: (name: string) => z.output<typeof value> | undefined) {
+  const withUnit = (name: string) => (typeof read(name) === 'number' ? `${read(name)} ${units[name]}` : 'unknown');
   return {
-    time: valueOf('time'),
-    conditions: CONDITIONS[String(valueOf('weather_code'))] ?? 'unknown',
+    time: read('time'),
+    conditions: CONDITIONS[String(read('weather_code'))] ?? 'unknown',
     ...Object.fromEntries(Object.entries(labels).map(([name, label]) => [label, withUnit(name)])),
   };
 }
 
-/** By WMO weather code. */
+/** The words for each WMO weather code. */
 const CONDITIONS: Record<string, string> = {
   0: 'clear sky',
   1: 'mainly clear',

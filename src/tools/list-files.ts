@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { z } from 'zod';
 import type { Tool } from '../agent/tool.js';
 import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
-import { offsetSchema, pageOf } from './support/paging.js';
+import { offsetSchema, readPage } from './support/paging.js';
 import { type Entry, explainingFailure, Root } from './support/root.js';
 
 const inputSchema = z.object({
@@ -14,7 +14,7 @@ const inputSchema = z.object({
 export interface ListFilesOptions extends Overrides<typeof inputSchema> {
   /** Default: the working directory. */
   root?: string;
-  /** In characters. Default 20,000. */
+  /** The length of a page, in characters. Default 20,000. */
   pageSize?: number;
 }
 
@@ -32,12 +32,12 @@ export function listFiles({ root = '.', pageSize = 20_000, ...overrides }: ListF
       explainingFailure(path, async () => {
         const opened = await Root.open(folder);
         const entries = opened.walk(await opened.locate(path), depth);
-        return (await pageOf(linesOf(entries, signal), offset, pageSize)) || '[The folder is empty.]';
+        return (await readPage(formatEntries(entries, signal), offset, pageSize)) || '[The folder is empty.]';
       }),
   });
 }
 
-async function* linesOf(entries: AsyncIterable<Entry>, signal: AbortSignal): AsyncGenerator<string> {
+async function* formatEntries(entries: AsyncIterable<Entry>, signal: AbortSignal): AsyncGenerator<string> {
   for await (const { path, stats } of entries) {
     signal.throwIfAborted();
     const name = /\p{Cc}/u.test(path) ? JSON.stringify(path) : path;

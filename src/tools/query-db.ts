@@ -4,15 +4,15 @@ import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
 import { RetryableError, ToolError } from '../agent/errors.js';
 import type { Tool } from '../agent/tool.js';
-import { builtIn, type Overrides, requireCounts, requireOptions } from './support/built-in.js';
-import { Deadline } from './support/deadline.js';
-import { runTethered } from './support/process-group.js';
+import { Deadline } from '../common/deadline.js';
+import { builtIn, type Overrides, ownTimeout, requireCounts, requireOptions } from './support/built-in.js';
+import { runInProcessGroup } from './support/process-group.js';
 import type { Query } from './support/query-process.js';
 import { explainingFailure } from './support/root.js';
 
 const QUOTED_OR_COMMENT = /'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|--.*|\/\*[^]*?(?:\*\/|$)/g;
 
-// Not a guard: SQLite would run the first statement and silently drop the others.
+// This check is not for safety. Without it, SQLite would run the first statement and silently drop the others.
 function isOneStatement(sql: string): boolean {
   const statements = sql.replace(QUOTED_OR_COMMENT, ' ').split(';');
   return statements.filter((statement) => statement.trim()).length === 1;
@@ -38,31 +38,32 @@ export function queryDb(options: QueryDbOptions): Tool {
   const { file, maxRows = 200, timeout = '15 seconds', ...overrides } = options;
   requireCounts('queryDb', { maxRows });
   const path = resolve(file);
-  const deadline = new Deadline(timeout);
+  const limit = ownTimeout(timeout);
   return builtIn(overrides, {
     name: 'query_db',
     description:
       'Run one read-only SQL query on a SQLite database. To learn its tables and columns, first run: ' +
       `SELECT name, sql FROM sqlite_schema. Returns the column names, then at most ${maxRows} rows, one a line, ` +
-      `so count and sum in SQL. A query is stopped after ${deadline.text}.`,
+      `so count and sum in SQL. A query is stopped after ${limit.text}.`,
     inputSchema,
     idempotent: true,
-    timeout: deadline.backstop,
+    timeout: limit.attemptMs,
     async run({ sql }, { signal }) {
       await explainingFailure(`The database ${file}`, () => stat(path));
-      const result = await deadline.run(signal, (limited) => ask({ file: path, sql, maxRows }, limited));
+      using deadline = new Deadline(limit.ms, signal);
+      const result = await runQuery({ file: path, sql, maxRows }, deadline.signal);
       signal.throwIfAborted();
       if (result) return result;
-      throw new ToolError(`The query was stopped after ${deadline.text}. Narrow it, and check its joins.`);
+      throw new ToolError(`The query was stopped after ${limit.text}. Narrow it, and check its joins.`);
     },
   });
 }
 
-/** Nothing, if the signal stopped the query. */
-async function ask(query: Query, signal: AbortSignal): Promise<string | undefined> {
+/** Returns `undefined` if the signal stopped the query. */
+async function runQuery(query: Query, signal: AbortSignal): Promise<string | undefined> {
   let result = '';
   let problem = '';
-  const exit = await runTethered({
+  const exit = await runInProcessGroup({
     file: process.execPath,
     args: [fileURLToPath(new URL('support/query-process.js', import.meta.url)), JSON.stringify(query)],
     signal,

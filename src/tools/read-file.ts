@@ -5,8 +5,8 @@ import { ToolError } from '../agent/errors.js';
 import { content } from '../agent/returns.js';
 import type { Tool } from '../agent/tool.js';
 import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
-import { mediaOf } from './support/media.js';
-import { offsetSchema, pageOf } from './support/paging.js';
+import { detectMedia, mediaBlock } from './support/media.js';
+import { offsetSchema, readPage } from './support/paging.js';
 import { explainingFailure, Root } from './support/root.js';
 import { isUndecodable, TextFile } from './support/text-file.js';
 
@@ -18,7 +18,7 @@ const inputSchema = z.object({
 export interface ReadFileOptions extends Overrides<typeof inputSchema> {
   /** Default: the working directory. */
   root?: string;
-  /** In characters. Default 50,000. */
+  /** The length of a page, in characters. Default 50,000. */
   pageSize?: number;
 }
 
@@ -35,7 +35,7 @@ export function readFile({ root = '.', pageSize = 50_000, ...overrides }: ReadFi
     run: ({ path, offset }, { signal }) =>
       explainingFailure(path, async () => {
         const file = await openRegular(await (await Root.open(folder)).locate(path), path);
-        return read(file, { path, offset, pageSize, signal }).finally(() => file.close());
+        return read(file, path, offset, pageSize, signal).finally(() => file.close());
       }),
   });
 }
@@ -47,26 +47,19 @@ async function openRegular(realPath: string, path: string): Promise<FileHandle> 
   return open(realPath, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
 }
 
-interface Reading {
-  path: string;
-  offset: number;
-  pageSize: number;
-  signal: AbortSignal;
-}
-
-async function read(file: FileHandle, { path, offset, pageSize, signal }: Reading): Promise<string | object> {
+async function read(file: FileHandle, path: string, offset: number, pageSize: number, signal: AbortSignal) {
   const { size } = await file.stat();
   const text = await TextFile.from(file, path);
-  const media = await mediaOf(text.start);
+  const media = await detectMedia(text.start);
   if (media && size > media.maxBytes) {
     throw new ToolError(`${path} has ${size} bytes, and the limit for its kind is ${media.maxBytes}. Make it smaller.`);
   }
-  if (media) return content([media.blockOf(await file.readFile())]);
+  if (media) return content([mediaBlock(media.type, await file.readFile('base64'))]);
 
   if (text.isBinary) {
     throw new ToolError(`${path} is a binary file of ${size} bytes. Only text, images and PDFs can be read.`);
   }
-  const decodePage = (fatal: boolean) => pageOf(text.read({ fatal, signal }), offset, pageSize);
+  const decodePage = (fatal: boolean) => readPage(text.read({ fatal, signal }), offset, pageSize);
   const page = await decodePage(true).catch(async (error: unknown) => {
     if (!isUndecodable(error)) throw error;
     const notice = `[This file is not valid ${text.encoding}. Each \ufffd stands for bytes in another encoding.]`;

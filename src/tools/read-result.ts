@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Tool } from '../agent/tool.js';
 import { builtIn, type Overrides } from './support/built-in.js';
-import { offsetSchema, pageOf } from './support/paging.js';
+import { offsetSchema, readPage } from './support/paging.js';
 
 const PAGE_SIZE = 20_000;
 
@@ -22,6 +22,6 @@ export function readResult(overrides: ReadResultOptions = {}): Tool {
     inputSchema,
     idempotent: true,
     run: async ({ call, offset, length }, context) =>
-      pageOf([await context.wholeResult(call)], offset, Math.min(length, PAGE_SIZE)),
+      readPage([await context.wholeResult(call)], offset, Math.min(length, PAGE_SIZE)),
   });
 }

@@ -3,15 +3,15 @@ import { resolve } from 'node:path';
 import { z } from 'zod';
 import { UnknownOutcomeError } from '../agent/errors.js';
 import type { Tool } from '../agent/tool.js';
+import { Deadline } from '../common/deadline.js';
 import { head, tail } from '../common/text.js';
-import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
-import { Deadline } from './support/deadline.js';
-import { runTethered } from './support/process-group.js';
+import { builtIn, type Overrides, ownTimeout, requireCounts } from './support/built-in.js';
+import { runInProcessGroup } from './support/process-group.js';
 import { explainingFailure } from './support/root.js';
 
 const inputSchema = z.object({ command: z.string().min(1).describe('The command line, for example "git status"') });
 
-/** Nobody is there to close an editor or type a password. These outrank what the user's own settings name. */
+/** Nobody is there to close an editor or type a password. These variables override the user's Git settings. */
 const UNATTENDED = {
   EDITOR: 'false',
   VISUAL: 'false',
@@ -40,64 +40,51 @@ export function runCommand(options: RunCommandOptions = {}): Tool {
   const { cwd = '.', env, shell = '/bin/sh', maxOutput = 200_000, timeout = '10 minutes', ...overrides } = options;
   requireCounts('runCommand', { maxOutput });
   const folder = resolve(cwd);
-  const deadline = new Deadline(timeout);
-
-  async function execute(command: string, signal: AbortSignal): Promise<string> {
-    await explainingFailure(`The tool's folder ${folder}`, async () => (await opendir(folder)).close());
-    const [stdout, stderr] = [new Excerpt('stdout', maxOutput), new Excerpt('stderr', maxOutput)];
-    const program = { file: shell, args: ['-c', '--', command], cwd: folder, env: { ...UNATTENDED, ...env }, signal };
-    const exit = await explainingFailure(`${shell} did not start`, () =>
-      runTethered({ ...program, onStdout: (text) => stdout.add(text), onStderr: (text) => stderr.add(text) }),
-    );
-    const output = stdout.section() + stderr.section();
-    if (signal.aborted) {
-      throw new UnknownOutcomeError(
-        `The command was stopped after ${deadline.text}, perhaps with part of its work done.${output}`,
-      );
-    }
-    return (typeof exit === 'number' ? `Exit code ${exit}` : `Ended by ${exit}`) + output;
-  }
+  const limit = ownTimeout(timeout);
 
   return builtIn(overrides, {
     name: 'run_command',
     description:
       `Run a command with ${shell} and get its exit code, standard output and standard error. ` +
       'Each call starts afresh in the working folder, with no input, no terminal, no editor and few environment variables. ' +
-      `It is stopped after ${deadline.text}, and anything it leaves in the background is stopped when it ends.`,
+      `It is stopped after ${limit.text}, and anything it leaves in the background is stopped when it ends.`,
     inputSchema,
     needsApproval: true,
-    timeout: deadline.backstop,
-    // A cancel must not pass for a timeout, or for an outcome that is known.
-    run: ({ command }, { signal }) =>
-      deadline.run(signal, (limited) => execute(command, limited)).finally(() => signal.throwIfAborted()),
+    timeout: limit.attemptMs,
+    async run({ command }, { signal }) {
+      using deadline = new Deadline(limit.ms, signal);
+      await explainingFailure(`The tool's folder ${folder}`, async () => (await opendir(folder)).close());
+      const [stdout, stderr] = [keepEnds('stdout', maxOutput), keepEnds('stderr', maxOutput)];
+      const program = { file: shell, args: ['-c', '--', command], cwd: folder, env: { ...UNATTENDED, ...env } };
+      const exit = await explainingFailure(`${shell} did not start`, () =>
+        runInProcessGroup({ ...program, onStdout: stdout.add, onStderr: stderr.add, signal: deadline.signal }),
+      );
+      // A cancelled command is reported neither as timed out nor as finished.
+      signal.throwIfAborted();
+      const output = stdout.section() + stderr.section();
+      if (!deadline.signal.aborted)
+        return (typeof exit === 'number' ? `Exit code ${exit}` : `Ended by ${exit}`) + output;
+      throw new UnknownOutcomeError(
+        `The command was stopped after ${limit.text}, perhaps with part of its work done.${output}`,
+      );
+    },
   });
 }
 
-/** The start and the end of a stream, in bounded memory. */
-class Excerpt {
-  private head = '';
-  private tail = '';
-  private length = 0;
-  private readonly half: number;
-
-  constructor(
-    private readonly label: string,
-    limit: number,
-  ) {
-    this.half = Math.ceil(limit / 2);
+/** Keeps the start and the end of a stream, so that a long output cannot fill the memory. */
+function keepEnds(label: string, limit: number) {
+  const half = Math.ceil(limit / 2);
+  let [start, end, length] = ['', '', 0];
+  function add(text: string): void {
+    const taken = length === start.length ? head(text, half - start.length) : '';
+    start += taken;
+    end = tail(end + text.slice(taken.length), half);
+    length += text.length;
   }
-
-  add(text: string): void {
-    const taken = this.length === this.head.length ? head(text, this.half - this.head.length) : '';
-    this.head += taken;
-    this.tail = tail(this.tail + text.slice(taken.length), this.half);
-    this.length += text.length;
-  }
-
-  section(): string {
-    if (this.length === 0) return '';
-    const dropped = this.length - this.head.length - this.tail.length;
+  function section(): string {
+    const dropped = length - start.length - end.length;
     const gap = dropped > 0 ? `\n[${dropped} characters were dropped. To keep them, send the output to a file.]\n` : '';
-    return `\n\n${this.label}:\n${this.head}${gap}${this.tail}`;
+    return length === 0 ? '' : `\n\n${label}:\n${start}${gap}${end}`;
   }
+  return { add, section };
 }

@@ -3,9 +3,9 @@ import { domainToASCII } from 'node:url';
 import type { SentMessageInfo } from 'nodemailer/lib/smtp-connection';
 import { z } from 'zod';
 import type { Tool } from '../agent/tool.js';
+import { Deadline } from '../common/deadline.js';
 import { UsageError } from '../common/errors.js';
-import { builtIn, type Overrides, requireOptions } from './support/built-in.js';
-import { Deadline } from './support/deadline.js';
+import { builtIn, type Overrides, ownTimeout, requireOptions } from './support/built-in.js';
 import type { SmtpOptions } from './support/smtp.js';
 
 // Names, quotes, commas, "%" and "!" are left out: each can make an address reach more than it seems to.
@@ -48,8 +48,8 @@ export function sendEmail(options: SendEmailOptions): Tool {
   requireOptions('sendEmail', { smtp: options?.smtp, from: options?.from });
   const { smtp, from, allow, timeout = '2 minutes', ...overrides } = options;
   checkAllowList(allow);
-  const domain = domainOf(from);
-  const deadline = new Deadline(timeout);
+  const domain = parseDomain(from);
+  const limit = ownTimeout(timeout);
   return builtIn(overrides, {
     name: 'send_email',
     description:
@@ -57,12 +57,15 @@ export function sendEmail(options: SendEmailOptions): Tool {
       (allow ? ` It may go only to: ${allow.join(', ')}.` : ''),
     inputSchema: schemaFor(allow),
     needsApproval: true,
-    timeout: deadline.backstop,
+    timeout: limit.attemptMs,
     async run({ to, cc, subject, body }, { idempotencyKey, signal }) {
       const { deliver } = await import('./support/smtp.js');
       const messageId = `<${createHash('sha256').update(idempotencyKey).digest('hex').slice(0, 32)}@${domain}>`;
-      const mail = { from, to, cc, subject, text: body, messageId };
-      return describe(await deadline.run(signal, (limited) => deliver(smtp, mail, limited)), messageId);
+      using deadline = new Deadline(limit.ms, signal);
+      return describe(
+        await deliver(smtp, { from, to, cc, subject, text: body, messageId }, deadline.signal),
+        messageId,
+      );
     },
   });
 }
@@ -72,7 +75,7 @@ function checkAllowList(allow: string[] = []): void {
   throw new UsageError('sendEmail(): "allow" is a list of addresses and domains, as in ["a@b.com", "@example.com"].');
 }
 
-function domainOf(from: string): string {
+function parseDomain(from: string): string {
   const domain = domainToASCII(/@([^@\s>]+)>?$/.exec(from.trim())?.[1] ?? '');
   if (!domain) throw new UsageError('sendEmail(): "from" needs an address, as in "Name <bot@example.com>".');
   return domain;

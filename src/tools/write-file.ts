@@ -1,10 +1,10 @@
-import { randomUUID } from 'node:crypto';
 import type { Stats } from 'node:fs';
-import { access, chmod, chown, constants, mkdir, open, rename, rm, stat, writeFile as write } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { access, constants, mkdir, open, stat } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
 import { ToolError } from '../agent/errors.js';
 import type { Tool } from '../agent/tool.js';
+import { writeAtomically } from '../history/payloads/durable-files.js';
 import { redact, REDACTED } from '../settings/secrets.js';
 import { builtIn, type Overrides } from './support/built-in.js';
 import { keepLineEnds } from './support/line-ends.js';
@@ -26,7 +26,7 @@ export interface WriteFileOptions extends Overrides<typeof inputSchema> {
 
 export function writeFile({ root = '.', ...overrides }: WriteFileOptions = {}): Tool {
   const folder = resolve(root);
-  // Not idempotent: a second try, hours later or in a fork, could overwrite somebody's newer text.
+  // It is not idempotent, because a second attempt, hours later or in a fork, could overwrite somebody's newer text.
   return builtIn(overrides, {
     name: 'write_file',
     description:
@@ -72,21 +72,5 @@ async function encodeLikeOld(content: string, realPath: string, path: string): P
     throw refusal('its encoding is not valid UTF-8 or UTF-16, and cannot be kept. Convert it, or write to a new path');
   } finally {
     await handle.close();
-  }
-}
-
-// Not write-file-atomic, which takes a short write on a full disk for a whole one.
-async function writeAtomically(realPath: string, content: Buffer, old: Stats | undefined): Promise<void> {
-  const draft = join(dirname(realPath), `.${randomUUID()}.tmp`);
-  try {
-    await write(draft, content, { flag: 'wx', flush: true, mode: old?.mode });
-    if (old) {
-      // Only the superuser may give a file away.
-      await chown(draft, old.uid, old.gid).catch(() => undefined);
-      await chmod(draft, old.mode);
-    }
-    await rename(draft, realPath);
-  } finally {
-    await rm(draft, { force: true });
   }
 }

@@ -1,7 +1,7 @@
 import { readDirective } from '../../src/agent/returns.js';
 import { assistant } from '../../src/tools/assistant.js';
 import * as tools from '../../src/tools/index.js';
-import { pagesOf, toolError, use } from './support.js';
+import { readPages, toolError, use } from './support.js';
 
 const { getCurrentTime, queryDb, readFile, readResult, runCommand, sendEmail, sleep, webSearch } = tools;
 const mail = { smtp: {}, from: 'bot@example.org' };
@@ -9,10 +9,10 @@ const mail = { smtp: {}, from: 'bot@example.org' };
 test('exactly the tools that change something need approval and are never repeated', () => {
   const needs = { queryDb: { file: 'a.db' }, searchDocs: { root: '.' }, sendEmail: mail };
   const all = Object.entries(tools).map(([name, factory]) => factory(needs[name]));
-  const namesOf = (holds) => all.filter((tool) => tool.kind && holds(tool)).map(({ name }) => name);
+  const listNames = (holds) => all.filter((tool) => tool.kind && holds(tool)).map(({ name }) => name);
   const changing = new Set(['run_command', 'send_email', 'write_file']);
-  expect(new Set(namesOf((tool) => tool.needsApproval({})))).toEqual(changing);
-  expect(new Set(namesOf((tool) => !tool.idempotent))).toEqual(changing);
+  expect(new Set(listNames((tool) => tool.needsApproval({})))).toEqual(changing);
+  expect(new Set(listNames((tool) => !tool.idempotent))).toEqual(changing);
 });
 
 test('approval can be overridden, but not by accident', () => {
@@ -46,7 +46,7 @@ test('sleep asks the workflow for a timer of up to a year, in its turn', async (
 
 test('read_result pages through an earlier result', async () => {
   const context = { wholeResult: async (call) => call.repeat(10_000) };
-  const pages = await pagesOf(readResult(), { call: '2:abc', length: 1e6 }, context);
+  const pages = await readPages(readResult(), { call: '2:abc', length: 1e6 }, context);
   expect(pages.map(({ length }) => length)).toEqual([20_000, 20_000, 10_000]);
   expect(await use(readResult(), { call: 'abc', offset: 1, length: 4 }, context)).toMatch(/^bcab\n.*offset 5/);
 });

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { readDirective } from '../../src/agent/returns.js';
 import { listFiles, readFile, writeFile } from '../../src/tools/index.js';
-import { cleanUp, folderWith, pagesOf, PNG, toolError, use } from './support.js';
+import { cleanUp, folderWith, readPages, PNG, toolError, use } from './support.js';
 
 const SECRETS = ['.env', '.env.local', '.ENV.Production', 'app/.envrc', 'prod.env', '.longhaul/db', '.LongHaul/db'];
 
@@ -58,7 +58,7 @@ describe('read_file', () => {
   test('gives every character once across its pages', async () => {
     const texts = fc.string({ unit: fc.constantFrom('a', 'я', '😀', '\n'), minLength: 1, maxLength: 40, size: 'max' });
     const property = fc.asyncProperty(texts, fc.integer({ min: 1, max: 20 }), async (text, pageSize) => {
-      const pages = await pagesOf(readFile({ root: folderWith({ text }), pageSize }), { path: 'text' });
+      const pages = await readPages(readFile({ root: folderWith({ text }), pageSize }), { path: 'text' });
       expect(pages.join('')).toBe(text);
       expect(pages.every((page) => page.isWellFormed())).toBe(true);
     });
@@ -68,7 +68,7 @@ describe('read_file', () => {
   test('pages one long line, and reads only the start of a huge file', async () => {
     const line = '€'.repeat(120_000);
     const root = folderWith({ line });
-    expect((await pagesOf(readFile({ root }), { path: 'line' })).join('')).toBe(line);
+    expect((await readPages(readFile({ root }), { path: 'line' })).join('')).toBe(line);
     await expect(use(readFile({ root }), { path: 'line', offset: 1e6 })).rejects.toMatchObject(toolError(/120000/));
     truncateSync(join(root, 'line'), 3e9);
     expect(await use(readFile({ root }), { path: 'line' })).toMatch(/^€+\n.*offset 50000/);
@@ -101,7 +101,7 @@ describe('list_files', () => {
 
   test('lists one level unless asked, in pages, and node_modules only by name', async () => {
     const tool = listFiles({ root: folderWith({ 'a/b': '', 'node_modules/c': '', 'x\ny': '' }), pageSize: 10 });
-    const list = async (input) => (await pagesOf(tool, input)).join('');
+    const list = async (input) => (await readPages(tool, input)).join('');
     expect(await list({})).toBe('a/\nnode_modules/\n"x\\ny" (0 bytes)\n');
     expect(await list({ depth: 2 })).toMatch(/^a\/\na\/b .*\nnode_modules\/\n"x/);
     expect(await list({ path: 'node_modules' })).toBe('node_modules/c (0 bytes)\n');

@@ -17,7 +17,7 @@ export async function use(tool, input = {}, context = {}) {
 }
 
 /** Each page of a paged result, without its notice. */
-export async function pagesOf(tool, input, context = {}) {
+export async function readPages(tool, input, context = {}) {
   const pages = [];
   for (let offset = 0; offset >= 0;) {
     const [page, next] = (await use(tool, { ...input, offset }, context)).split(/\n\[There is more\D*(\d+).*$/);

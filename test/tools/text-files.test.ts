@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { listFiles, readFile, searchDocs, writeFile } from '../../src/tools/index.js';
 import { keepLineEnds } from '../../src/tools/support/line-ends.js';
-import { pageOf } from '../../src/tools/support/paging.js';
+import { readPage } from '../../src/tools/support/paging.js';
 import { isPrivatePath } from '../../src/tools/support/private-files.js';
 import { cleanUp, folderWith, toolError, use } from './support.js';
 
@@ -62,7 +62,7 @@ test('a file in another encoding is read with a notice', async () => {
 });
 
 test('an offset in the middle of a character starts at that character', async () => {
-  expect(await pageOf(['a😀bcd'], 2, 3)).toMatch(/^😀b\n.*offset 4 /);
+  expect(await readPage(['a😀bcd'], 2, 3)).toMatch(/^😀b\n.*offset 4 /);
 });
 
 describe('credentials', () => {

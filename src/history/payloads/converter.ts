@@ -18,7 +18,7 @@ export function dataConverterFor({ encryptionKeys, payloadDir }: Settings, host:
   };
 }
 
-/** Your converter, with encryption after your codecs and, unless you have a storage, the payload directory. */
+/** Adds encryption after your converter's codecs, and the payload directory unless it has a storage of its own. */
 export function agentDataConverter(yours?: DataConverter): DataConverter {
   return dataConverterFor(readSettings({ ownService: true }), yours);
 }

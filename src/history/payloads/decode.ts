@@ -1,8 +1,8 @@
-import type { LoadedDataConverter, Payload, StorageDriver } from '@temporalio/common';
+import { fromPayloadsAtIndex, type LoadedDataConverter, type Payload } from '@temporalio/common';
+// The SDK has no public way to load a data converter, or to resolve the stored payloads in a history.
 import {
   decodeExternalStorageReferences,
-  decodeFromPayloadsAtIndex,
-  encodeToPayload,
+  loadDataConverter,
   externalStorageRetrieveVisitOptions,
   newDriverOperationLimit,
   visit,
@@ -12,22 +12,27 @@ import type { temporal } from '@temporalio/proto';
 import { UsageError } from '../../common/errors.js';
 import type { Claim } from '../../log/entries.js';
 
+export { loadDataConverter };
+
 export type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
 
 export type ExecutionInfo = temporal.api.workflow.v1.IWorkflowExecutionInfo;
 
-export function decode<T>(
-  converter: LoadedDataConverter,
-  payloads: { payloads?: Payload[] | null } | null | undefined,
-) {
-  return decodeFromPayloadsAtIndex<T | undefined>(converter, 0, payloads?.payloads);
+type Payloads = temporal.api.common.v1.IPayloads;
+
+export async function encode({ payloadConverter, payloadCodecs }: LoadedDataConverter, value: unknown) {
+  let payloads = [payloadConverter.toPayload(value)];
+  for (const codec of payloadCodecs) payloads = await codec.encode(payloads);
+  return payloads[0] as Payload;
 }
 
-export function readMemo<T>(
-  converter: LoadedDataConverter,
-  { memo }: ExecutionInfo,
-  key: string,
-): Promise<T | undefined> {
+export async function decode<T>({ payloadConverter, payloadCodecs }: LoadedDataConverter, encoded?: Payloads | null) {
+  let payloads = encoded?.payloads;
+  if (payloads) for (const codec of payloadCodecs.toReversed()) payloads = await codec.decode(payloads);
+  return fromPayloadsAtIndex<T | undefined>(payloadConverter, 0, payloads);
+}
+
+export function readMemo<T>(converter: LoadedDataConverter, { memo }: ExecutionInfo, key: string) {
   const payload = memo?.fields?.[key];
   return decode<T>(converter, { payloads: payload && [payload] });
 }
@@ -38,18 +43,15 @@ export async function inlineStored(converter: LoadedDataConverter, events: Histo
   const { externalStorage } = converter;
   const driverOperationLimit = newDriverOperationLimit(externalStorage);
   await decodeExternalStorageReferences(response, walk, converter);
-  await visit(
-    response,
-    walk,
-    externalStorageRetrieveVisitOptions({ externalStorage, payloadCache: false, driverOperationLimit }),
-  );
+  const options = externalStorageRetrieveVisitOptions({ externalStorage, payloadCache: false, driverOperationLimit });
+  await visit(response, walk, options);
 }
 
 const limiter = { permit: <T>(_item: unknown, operation: () => Promise<T>) => operation() };
 
 /** Stores a value beside the history, so that neither the workflow nor a replay ever loads it. */
 export async function store(converter: LoadedDataConverter, value: unknown): Promise<Claim | undefined> {
-  const payload = await encodeToPayload(converter, value);
+  const payload = await encode(converter, value);
   const driver = converter.externalStorage?.driverSelector({}, payload);
   const [claim] = (await driver?.store({ limiter }, [payload])) ?? [];
   return driver && claim ? { driver: driver.name, data: claim.claimData } : undefined;
@@ -57,7 +59,7 @@ export async function store(converter: LoadedDataConverter, value: unknown): Pro
 
 /** The payload as it was stored, still encrypted if it was. */
 export async function retrieve(converter: LoadedDataConverter, claim: Claim): Promise<Payload> {
-  const driver: StorageDriver | null | undefined = converter.externalStorage?.getDriver(claim.driver);
+  const driver = converter.externalStorage?.getDriver(claim.driver);
   const [payload] = (await driver?.retrieve({ limiter }, [{ claimData: claim.data }])) ?? [];
   if (payload) return payload;
   throw new UsageError(`This result is in the storage "${claim.driver}". Set LONGHAUL_PAYLOAD_DIR as the workers do.`);

@@ -18,11 +18,11 @@ export function directoryDriver(directory: string): StorageDriver {
   };
 }
 
-const hashOf = (bytes: Uint8Array) => createHash('sha256').update(bytes).digest('hex');
+const hash = (bytes: Uint8Array) => createHash('sha256').update(bytes).digest('hex');
 
 async function storePayload(directory: string, payload: Payload): Promise<StorageDriverClaim> {
   const bytes = Buffer.from(payloadToBytes(payload));
-  const sha256 = hashOf(bytes);
+  const sha256 = hash(bytes);
   const created = await mkdir(directory, { recursive: true, mode: 0o700 });
   if (created) await syncDirectory(dirname(created));
   await writeDurably(join(directory, sha256), bytes);
@@ -38,7 +38,6 @@ export async function readStoredPayload(directory: string, { claimData }: Storag
       `Cannot read a stored payload: ${errorMessage(error)}. Every worker and client needs the same payload directory.`,
     );
   });
-  if (hashOf(bytes) !== sha256)
-    throw new UsageError(`The stored payload ${path} is damaged. Restore it from a backup.`);
+  if (hash(bytes) !== sha256) throw new UsageError(`The stored payload ${path} is damaged. Restore it from a backup.`);
   return payloadFromBytes(bytes);
 }

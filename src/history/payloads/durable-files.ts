@@ -1,17 +1,32 @@
 import { randomUUID } from 'node:crypto';
-import { open, rename, rm, writeFile } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import type { Stats } from 'node:fs';
+import { chmod, chown, open, rename, rm, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 
-/** Writes a private file that is whole, and survives a power cut, once this resolves. */
-export async function writeDurably(path: string, data: string | Buffer): Promise<void> {
-  // Not write-file-atomic, which takes a short write on a full disk for a whole one.
-  const draft = `${path}.${randomUUID()}.tmp`;
+/** Writes a file wholly or not at all, with the mode and the owner in `like`. */
+export async function writeAtomically(
+  path: string,
+  data: string | Buffer,
+  like?: { mode: number } | Stats,
+): Promise<void> {
+  // The package write-file-atomic would take a short write on a full disk for a whole one.
+  const draft = join(dirname(path), `.${randomUUID()}.tmp`);
   try {
-    await writeFile(draft, data, { flag: 'wx', flush: true, mode: 0o600 });
+    await writeFile(draft, data, { flag: 'wx', flush: true, mode: like?.mode });
+    if (like && 'uid' in like) {
+      // Only the superuser may give a file to another user, so a refusal is ignored.
+      await chown(draft, like.uid, like.gid).catch(() => undefined);
+      await chmod(draft, like.mode);
+    }
     await rename(draft, path);
   } finally {
     await rm(draft, { force: true });
   }
+}
+
+/** Writes a private file that is whole, and survives a power cut, once this resolves. */
+export async function writeDurably(path: string, data: string | Buffer): Promise<void> {
+  await writeAtomically(path, data, { mode: 0o600 });
   await syncDirectory(dirname(path));
 }
 

@@ -9,14 +9,14 @@ const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
 
 /**
- * Seals each whole payload, metadata included, as nonce, ciphertext and tag. Plain payloads still read.
+ * Encrypts each whole payload, metadata included, as nonce, ciphertext and tag. Plain payloads stay readable.
  * Without keys it encrypts nothing, and only explains an encrypted payload that it meets.
  */
 export class EncryptionCodec implements PayloadCodec {
   readonly #keys: Map<string, Buffer>;
 
   constructor(keys: Buffer[]) {
-    this.#keys = new Map(keys.map((key) => [idOf(key), key]));
+    this.#keys = new Map(keys.map((key) => [keyId(key), key]));
   }
 
   get hasKey(): boolean {
@@ -25,17 +25,17 @@ export class EncryptionCodec implements PayloadCodec {
 
   async encode(payloads: Payload[]): Promise<Payload[]> {
     const [first] = this.#keys;
-    return first ? payloads.map((payload) => seal(payload, ...first)) : payloads;
+    return first ? payloads.map((payload) => encrypt(payload, ...first)) : payloads;
   }
 
   async decode(payloads: Payload[]): Promise<Payload[]> {
     return payloads.map((payload) =>
-      metadataOf(payload, 'encoding') === ENCODING ? open(payload, this.#keyOf(payload)) : payload,
+      readMetadata(payload, 'encoding') === ENCODING ? decrypt(payload, this.#findKey(payload)) : payload,
     );
   }
 
-  #keyOf(payload: Payload): Buffer {
-    const id = metadataOf(payload, KEY_ID);
+  #findKey(payload: Payload): Buffer {
+    const id = readMetadata(payload, KEY_ID);
     const key = this.#keys.get(id);
     if (key) return key;
     const remedy = this.hasKey
@@ -45,11 +45,11 @@ export class EncryptionCodec implements PayloadCodec {
   }
 }
 
-const idOf = (key: Buffer) => createHmac('sha256', key).update('longhaul key id').digest('hex').slice(0, 12);
+const keyId = (key: Buffer) => createHmac('sha256', key).update('longhaul key id').digest('hex').slice(0, 12);
 
-const metadataOf = (payload: Payload, name: string) => Buffer.from(payload.metadata?.[name] ?? []).toString();
+const readMetadata = (payload: Payload, name: string) => Buffer.from(payload.metadata?.[name] ?? []).toString();
 
-function seal(payload: Payload, id: string, key: Buffer): Payload {
+function encrypt(payload: Payload, id: string, key: Buffer): Payload {
   const nonce = randomBytes(NONCE_BYTES);
   const cipher = createCipheriv('aes-256-gcm', key, nonce);
   return {
@@ -58,7 +58,7 @@ function seal(payload: Payload, id: string, key: Buffer): Payload {
   };
 }
 
-function open(payload: Payload, key: Buffer): Payload {
+function decrypt(payload: Payload, key: Buffer): Payload {
   const data = payload.data ?? new Uint8Array();
   try {
     const decipher = createDecipheriv('aes-256-gcm', key, data.subarray(0, NONCE_BYTES), { authTagLength: TAG_BYTES });

@@ -19,7 +19,7 @@ export interface History extends Omit<ExportedExecution, 'events'> {
 export interface Contents {
   /** The first is the latest execution of the run that was exported. */
   histories: History[];
-  /** By the JSON of their claims. */
+  /** The whole tool results, each under the JSON of its storage claim. */
   results: Map<string, Payload>;
 }
 
@@ -30,7 +30,7 @@ export async function readContents(source: Source): Promise<Contents> {
   const parser = new JSONParser({ paths, keepStack: false, stringBufferSize: 1 << 16 });
   parser.onValue = ({ value, key, stack }) => take(contents, stack[1]?.key ?? key, value);
   try {
-    for await (const text of textOf(source)) parser.write(text);
+    for await (const text of readText(source)) parser.write(text);
     if (!parser.isEnded) throw new Error('it is empty or cut short');
     if (contents.histories.length === 0) throw new Error('it holds no history');
     return contents;
@@ -51,7 +51,7 @@ export function unreadable(source: Source, error: unknown): unknown {
   );
 }
 
-async function* textOf(source: Source): AsyncGenerator<string> {
+async function* readText(source: Source): AsyncGenerator<string> {
   let decoder: InstanceType<typeof TextDecoder> | undefined;
   for await (const chunk of typeof source === 'string' ? (createReadStream(source) as AsyncIterable<Buffer>) : source) {
     if (typeof chunk === 'string') yield chunk;
@@ -80,7 +80,7 @@ function eventsIn(json: unknown): HistoryEvent[] {
   return events;
 }
 
-/** A bare history does not say how large the server takes it to be. */
+/** A downloaded history does not hold its size on the server, so that counts as 0. */
 function downloaded(events: HistoryEvent[]): History {
   const { workflowId, originalExecutionRunId } = events[0]?.workflowExecutionStartedEventAttributes ?? {};
   const reset = events.findLast((event) => event.workflowTaskFailedEventAttributes?.newRunId);

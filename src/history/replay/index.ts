@@ -17,15 +17,15 @@ export interface Divergence {
   execution: string;
   eventId: number;
   eventType: string;
-  /** In the words of Temporal's replayer. */
+  /** The reason that Temporal's replayer gave. */
   reason: string;
 }
 
 export interface Replayed {
   id: string;
-  /** How many were replayed. */
+  /** How many executions were replayed. */
   executions: number;
-  /** The run's report or, for a batch, one for each of its runs. None after a divergence. */
+  /** The run's report or, for a batch, one for each of its runs. It is empty after a divergence. */
   reports: RunReport[];
   divergence?: Divergence;
 }
@@ -36,7 +36,7 @@ export async function replay(source: Source, options: ReadOptions = {}): Promise
   const { id, histories, converter } = recording;
   const divergence = await firstDivergence(histories, {
     workflowBundle: prebuiltBundle(),
-    // Without the storage, to which the replayer would write.
+    // The storage is left out, because the replayer would write to it.
     dataConverter: { ...options.dataConverter, payloadCodecs: converter.payloadCodecs, externalStorage: undefined },
   });
   if (divergence) return { id, executions: histories.length, reports: [], divergence };
@@ -47,11 +47,11 @@ export async function replay(source: Source, options: ReadOptions = {}): Promise
 type ErrorIn = (id: string, events: History['events']) => Promise<Error | undefined>;
 
 async function firstDivergence(histories: History[], options: ReplayWorkerOptions): Promise<Divergence | undefined> {
-  // The replayer takes a history only when asked for a result, so one serves for all.
+  // The replayer takes a history only when asked for a result, so one replayer serves for all histories.
   const queue: HistoryAndWorkflowId[] = [];
   const results = Worker.runReplayHistories(options, queue);
   const errorIn: ErrorIn = async (workflowId, events) => {
-    // No code has run yet, and the replayer may wait for ever for some to.
+    // The replayer may hang on a history in which no workflow task has started.
     if (!events.some((event) => event.workflowTaskStartedEventAttributes)) return undefined;
     queue.push({ workflowId, history: { events } });
     return ((await results.next()).value as ReplayResult).error;
@@ -77,7 +77,7 @@ async function locate(history: History, { message }: Error, errorIn: ErrorIn): P
   return { id, execution: runId, eventId, eventType, reason };
 }
 
-/** The length of the shortest beginning that fails, for when the replayer does not say where it stopped. */
+/** Finds the shortest start of a history that fails, because the replayer does not always say where it stopped. */
 async function shortestFailure({ id, events }: History, errorIn: ErrorIn): Promise<number> {
   let [passes, fails] = [0, events.length];
   while (fails - passes > 1) {

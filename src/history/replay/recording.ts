@@ -1,5 +1,4 @@
 import type { DataConverter, LoadedDataConverter } from '@temporalio/common';
-import { loadDataConverter } from '@temporalio/common/internal/internal-non-workflow';
 import type { Result, ResultContent } from '../../log/entries.js';
 import type { Logged } from '../../log/log.js';
 import { buildReport, type RunReport } from '../../log/report.js';
@@ -8,12 +7,12 @@ import { Execution } from '../execution.js';
 import { isBatchHistory } from '../export.js';
 import { countOwnBytes, joinLogs, readLineage } from '../lineage.js';
 import { dataConverterFor } from '../payloads/converter.js';
-import { decode, inlineStored } from '../payloads/decode.js';
+import { decode, inlineStored, loadDataConverter } from '../payloads/decode.js';
 import { readWhole } from '../results.js';
 import { type Contents, type History, readContents, type Source, unreadable } from './file.js';
 
 export interface ReadOptions {
-  /** The workers' own. Default: from the environment and `.env`, which give the encryption key. */
+  /** The workers' data converter. By default, the encryption key is read from the environment and `.env`. */
   dataConverter?: DataConverter;
 }
 
@@ -22,14 +21,16 @@ export class Recording {
   readonly #executions = new Map<string, Execution>();
 
   private constructor(
-    private readonly contents: Contents,
+    readonly histories: History[],
+    private readonly results: Contents['results'],
     readonly converter: LoadedDataConverter,
   ) {}
 
   static async read(source: Source, { dataConverter }: ReadOptions): Promise<Recording> {
     const converter = loadDataConverter(dataConverter ?? dataConverterFor(readSettings()));
-    const recording = new Recording(await readContents(source), converter);
-    for (const history of recording.histories) {
+    const { histories, results } = await readContents(source);
+    const recording = new Recording(histories, results, converter);
+    for (const history of histories) {
       await recording.#add(history).catch((error: unknown) => Promise.reject(unreadable(source, error)));
     }
     return recording;
@@ -39,7 +40,7 @@ export class Recording {
     // A downloaded history still refers to the payload directory.
     await inlineStored(this.converter, events);
     if (isBatchHistory(events)) {
-      // Only to find out now, and not in the replayer, that the key is missing.
+      // Decoding the input reports a missing key now, with a clearer message than the replayer's.
       await decode(this.converter, events[0]?.workflowExecutionStartedEventAttributes?.input);
       return;
     }
@@ -48,22 +49,18 @@ export class Recording {
     this.#executions.set(runId, execution);
   }
 
-  get histories(): History[] {
-    return this.contents.histories;
-  }
-
   get id(): string {
     return this.histories[0]?.id ?? '';
   }
 
-  /** The run that was exported, or the runs of the batch that was. */
+  /** The run that was exported, or the runs of the exported batch. */
   get runIds(): string[] {
     const executions = [...this.#executions.values()];
     if (executions[0]?.id === this.id) return [this.id];
     return [...new Set(executions.filter(({ input }) => input.batch === this.id).map(({ id }) => id))];
   }
 
-  /** Empty for a run that is not in the file. */
+  /** The log is empty for a run that is not in the file. */
   async log(id: string): Promise<Logged[]> {
     return joinLogs(await this.#lineage(id));
   }
@@ -76,7 +73,7 @@ export class Recording {
 
   async whole(result: Result): Promise<ResultContent> {
     const { whole, content } = result;
-    const payload = whole && 'claim' in whole && this.contents.results.get(JSON.stringify(whole.claim));
+    const payload = whole && 'claim' in whole && this.results.get(JSON.stringify(whole.claim));
     if (!payload) return readWhole(this.converter, result);
     return (await decode<ResultContent>(this.converter, { payloads: [payload] })) ?? content;
   }

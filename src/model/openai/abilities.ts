@@ -2,7 +2,7 @@
 import { type ChatError, isOverflow } from './errors.js';
 import type { Abilities, ChatRequest } from './request.js';
 
-/** Rules that hold for every request to a model, by the words that it refuses with. */
+/** Each rule holds for every later request to a model, and is recognised by the words of the model's refusal. */
 const RULES: [RegExp, Partial<Abilities>][] = [
   [/use 'max_completion_tokens'/i, { limitField: 'max_completion_tokens' }],
   [/tools with reasoning_effort|reasoning_effort to .?none/i, { needsNoEffortWithTools: true }],
@@ -17,8 +17,12 @@ export function findRule(abilities: Abilities, { message }: ChatError): Partial<
   return RULES.find(([words, rule]) => words.test(message) && isNew(rule))?.[1];
 }
 
-/** What this one request can do without, so that the refusal does not end the run. */
-export function concede(abilities: Abilities, request: ChatRequest, error: ChatError): Partial<Abilities> | undefined {
+/** Finds something to leave out of this one request, so that the refusal does not end the run. */
+export function findFallback(
+  abilities: Abilities,
+  request: ChatRequest,
+  error: ChatError,
+): Partial<Abilities> | undefined {
   const { status, message } = error;
   const isRefusal = [400, 413, 415, 422].includes(status);
   // Some servers count the limit against the window. Their own limit is then lower than ours, so it is safe to use.

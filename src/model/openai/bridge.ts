@@ -1,52 +1,41 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import { concede, findRule } from './abilities.js';
+import pTimeout from 'p-timeout';
+import { findFallback, findRule } from './abilities.js';
 import { ChatError, errorBody, errorResponse, isConnectionFailure, toChatError } from './errors.js';
 import { type Event, Reply } from './reply.js';
 import { type Abilities, type ChatRequest, toChatRequest } from './request.js';
-import { type Chunk, type Complete, complete, type Server } from './server.js';
+import { type Chunk, type Complete, complete } from './server.js';
 import { ContextWindow } from './window.js';
 
 const PING = { type: 'ping' };
 const PING_EVERY_MS = 5000;
 const ASSUMED: Abilities = { limit: true, limitField: 'max_tokens', images: true, pdfs: true };
 
-/** What a model's answers have shown of it. A new worker finds it out again. */
+/** What has been learned from a model's answers. It is kept in memory, so a new worker learns it again. */
 interface Model {
   abilities: Abilities;
   window: ContextWindow;
 }
 
-/** Answers an Anthropic client's HTTP requests by asking a Chat Completions server. */
-export class ChatBridge {
-  readonly #models = new Map<string, Model>();
-
-  constructor(
-    private readonly server: Server,
-    private readonly contextTokens = 0,
-  ) {}
-
-  async answer({ body, signal }: RequestInit = {}): Promise<Response> {
-    if (typeof body !== 'string') return this.#describeModel();
+/** Makes a `fetch` for an Anthropic client, which answers each request by asking a Chat Completions server. */
+export function createBridge(url: URL, headers: Record<string, string>, contextTokens = 0): typeof fetch {
+  const models = new Map<string, Model>();
+  return async (_, { body, signal } = {}) => {
+    // Only the Models API is asked without a body. A run compacts at 3/4 of the window, which leaves 1/4 for a reply.
+    if (typeof body !== 'string') {
+      return Response.json({ max_input_tokens: contextTokens, max_tokens: Math.ceil(contextTokens / 4) });
+    }
     try {
       const params = JSON.parse(body) as Anthropic.MessageCreateParams;
-      return await ask(params, this.#model(params.model), (request) => complete(this.server, request, signal));
+      const model = models.get(params.model) ?? { abilities: ASSUMED, window: new ContextWindow(contextTokens) };
+      models.set(params.model, model);
+      return await ask(params, model, (request) => complete(url, { headers, signal, body: JSON.stringify(request) }));
     } catch (error) {
       // The Anthropic SDK reports whatever is thrown here as a connection error, which a run retries.
       if (signal?.aborted || isConnectionFailure(error)) throw error;
       return errorResponse(toChatError(error));
     }
-  }
-
-  /** A run compacts at three quarters of the window, which leaves one quarter for a reply. */
-  #describeModel(): Response {
-    return Response.json({ max_input_tokens: this.contextTokens, max_tokens: Math.ceil(this.contextTokens / 4) });
-  }
-
-  #model(name: string): Model {
-    const model = this.#models.get(name) ?? { abilities: ASSUMED, window: new ContextWindow(this.contextTokens) };
-    this.#models.set(name, model);
-    return model;
-  }
+  };
 }
 
 async function ask(params: Anthropic.MessageCreateParams, model: Model, send: Complete): Promise<Response> {
@@ -59,7 +48,7 @@ async function ask(params: Anthropic.MessageCreateParams, model: Model, send: Co
     } catch (error) {
       if (!(error instanceof ChatError)) throw error;
       const rule = findRule(abilities, error);
-      const change = rule ?? concede(abilities, request, error);
+      const change = rule ?? findFallback(abilities, request, error);
       if (!change) throw error;
       model.abilities = { ...model.abilities, ...rule };
       abilities = { ...abilities, ...change };
@@ -67,7 +56,7 @@ async function ask(params: Anthropic.MessageCreateParams, model: Model, send: Co
   }
 }
 
-/** Some servers answer 200 and then refuse in the stream. The wait for a first token is also no idle stream. */
+/** Some servers answer 200 and then refuse in the stream. Waiting here also keeps a slow start from seeming a stall. */
 async function waitForFirstToken(chunks: AsyncGenerator<Chunk>): Promise<AsyncIterable<Chunk>> {
   const first: Chunk[] = [];
   for (let next = await chunks.next(); !next.done; next = await chunks.next()) {
@@ -94,8 +83,7 @@ async function* translate(chunks: AsyncIterable<Chunk>, request: ChatRequest, wi
 }
 
 async function* pingDuring(work: Promise<void>): AsyncGenerator<Event> {
-  const pause = () => new Promise((resolve) => setTimeout(resolve, PING_EVERY_MS, PING).unref());
-  while (await Promise.race([work, pause()])) yield PING;
+  while (await pTimeout(work, { milliseconds: PING_EVERY_MS, fallback: () => true })) yield PING;
 }
 
 function eventStream(events: AsyncIterable<Event>): Response {

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { UNPARSED_INPUT } from '../../agent/tool.js';
-import { parseJson } from './errors.js';
+import { parseJson } from '../json.js';
 
-/** A piece of a tool call. Some server or other leaves out each of these fields. */
+/** A piece of a tool call. Any field may be missing, depending on the server. */
 export interface CallDelta {
   index?: number | null;
   id?: string | null;
@@ -26,14 +26,11 @@ export function addDelta(calls: PartialCall[], delta: CallDelta): void {
   const candidates = calls.filter((call) => typeof index !== 'number' || call.index === index);
   const call = candidates.findLast((other) => id && other.id === id) ?? candidates.at(-1);
   const next = { index, id, name, json, extra };
-  if (!call || startsAnother(call, next)) calls.push(next);
-  else
-    Object.assign(call, {
-      id: call.id || id,
-      name: call.name || name,
-      json: call.json + json,
-      extra: call.extra ?? extra,
-    });
+  if (!call || startsAnother(call, next)) return void calls.push(next);
+  call.id ||= id;
+  call.name ||= name;
+  call.json += json;
+  call.extra ??= extra;
 }
 
 /** Some servers give every call the same index, and others repeat the name in every piece of one call. */
@@ -43,7 +40,7 @@ function startsAnother(call: PartialCall, next: PartialCall): boolean {
   return next.json.trimStart().startsWith('{') && isObject(call.json);
 }
 
-/** Each gets an id that any back end takes, and a JSON object as input. That stays text, so no number is rounded. */
+/** Gives each call an id that any back end takes, and a JSON object as input, kept as text so no number is rounded. */
 export function finishedCalls(calls: PartialCall[]): Omit<PartialCall, 'index'>[] {
   return calls.map(({ id, name, json, extra }, position) => ({
     id: /^[\w-]+$/.test(id) && calls.findIndex((other) => other.id === id) === position ? id : newId(),

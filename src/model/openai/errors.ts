@@ -1,6 +1,7 @@
-// A Chat Completions server's errors as the Messages API would have put them.
+// Translates the errors of a Chat Completions server into those of the Messages API.
 import { z } from 'zod';
-import { errorMessage } from '../../common/errors.js';
+import { causeChain, errorMessage } from '../../common/errors.js';
+import { parseJson } from '../json.js';
 
 export class ChatError extends Error {
   constructor(
@@ -31,7 +32,7 @@ const NO_CREDIT = /insufficient_quota|billing_hard_limit|credit_balance/;
 const FORWARDED_HEADERS = ['retry-after', 'retry-after-ms', 'x-should-retry'];
 const CONNECTION_CODES =
   /^(E(CONN\w+|TIMEDOUT|PIPE|AI_AGAIN|NOTFOUND|(HOST|NET)(UNREACH|DOWN)|ADDRNOTAVAIL)|UND_ERR_(SOCKET|CONNECT_TIMEOUT|PRX_CONN|RES_CONTENT_LENGTH_MISMATCH))$/;
-/** These come with no code of their own: a proxy that cannot reach the server, and a body that is cut. */
+/** Two failures have no code: a proxy that cannot reach the server, and a body that ends early. */
 const CONNECTION_WORDS = /^(Proxy response \(5\d\d\)|terminated$)/;
 
 const fields = z.object({ message: z.string(), code: z.unknown().optional(), type: z.unknown().optional() });
@@ -46,44 +47,26 @@ export function readError(body: string, status?: number, headers?: ChatError['he
   const codes = [found.code, found.type].map(String).join(' ');
   const known = [status, Number(found.code)].find((number) => number && number >= 400 && number < 600);
   const implied = status || found.type === 'invalid_request_error' ? 400 : 500;
-  return new ChatError(
-    found.message.slice(0, 2000),
-    NO_CREDIT.test(codes + body) ? 402 : (known ?? implied),
-    codes,
-    headers,
-  );
-}
-
-export function parseJson(json: string): unknown {
-  try {
-    return JSON.parse(json);
-  } catch {
-    return undefined;
-  }
+  const isOutOfCredit = NO_CREDIT.test(codes + body);
+  return new ChatError(found.message.slice(0, 2000), isOutOfCredit ? 402 : (known ?? implied), codes, headers);
 }
 
 export const isOverflow = ({ status, codes, message }: ChatError) =>
   status !== 429 && OVERFLOW.test(`${codes} ${message}`);
 
-type Thrown = { code?: string; message?: string; cause?: Thrown } | undefined;
+export function isConnectionFailure(error: unknown): boolean {
+  // `fetch` says only "fetch failed", and keeps the reason in `cause`.
+  const errors = causeChain(error) as (NodeJS.ErrnoException | undefined)[];
+  return errors.some((each) => CONNECTION_CODES.test(each?.code ?? '') || CONNECTION_WORDS.test(each?.message ?? ''));
+}
 
-/** `fetch` says only "fetch failed", and keeps the reason in `cause`. */
-const withCauses = (error: Thrown): NonNullable<Thrown>[] => (error ? [error, ...withCauses(error.cause)] : []);
-
-export const isConnectionFailure = (error: unknown): boolean =>
-  withCauses(error as Thrown).some(
-    ({ code = '', message = '' }) => CONNECTION_CODES.test(code) || CONNECTION_WORDS.test(message),
-  );
-
-/** An error that is neither the server's nor the connection's would come again, so it gets a status that is final. */
+/** An error that is neither the server's nor the connection's would recur, so it gets a status that is not retried. */
 export function toChatError(error: unknown): ChatError {
   if (error instanceof ChatError) {
     const needsRewording = isOverflow(error) && !error.message.startsWith('prompt is too long');
     return needsRewording ? new ChatError(overflowMessage(error.message), 400) : error;
   }
-  const reason = withCauses(error as Thrown)
-    .map(errorMessage)
-    .join(': ');
+  const reason = causeChain(error).map(errorMessage).join(': ');
   return new ChatError(`The Chat Completions request failed: ${reason}`, isConnectionFailure(error) ? 500 : 400);
 }
 

@@ -1,7 +1,7 @@
 import Anthropic from '@anthropic-ai/sdk';
 import type { ModelClient } from '../../agent/agent.js';
 import { UsageError } from '../../common/errors.js';
-import { ChatBridge } from './bridge.js';
+import { createBridge } from './bridge.js';
 import { applyRetraction } from './reply.js';
 
 export interface OpenAICompatibleOptions {
@@ -28,14 +28,13 @@ export function openAICompatible(options: OpenAICompatibleOptions): ModelClient 
     throw new UsageError('openAICompatible: contextTokens must be a whole number above 0.');
   }
   url.pathname = url.pathname.replace(/\/*$/, '/chat/completions');
-  const bridge = new ChatBridge({ url, headers: headersFor(options) }, contextTokens);
   const anthropic = new Anthropic({
     baseURL,
     // Without a key, the SDK would look for one in the environment.
     apiKey: 'unused',
     timeout: NO_TIMEOUT,
     streamIdleTimeout: null,
-    fetch: (_, init) => bridge.answer(init),
+    fetch: createBridge(url, headersFor(options), contextTokens),
   });
   const messages: ModelClient['messages'] = {
     stream: (params, options) => anthropic.messages.stream(params, options).on('streamEvent', applyRetraction),
@@ -45,10 +44,8 @@ export function openAICompatible(options: OpenAICompatibleOptions): ModelClient 
 
 function headersFor({ apiKey, headers }: OpenAICompatibleOptions): Record<string, string> {
   try {
-    const all = new Headers({
-      'content-type': 'application/json',
-      ...(apiKey && { authorization: `Bearer ${apiKey}` }),
-    });
+    const all = new Headers({ 'content-type': 'application/json' });
+    if (apiKey) all.set('authorization', `Bearer ${apiKey}`);
     for (const [name, value] of Object.entries(headers ?? {})) all.set(name, value);
     return Object.fromEntries(all);
   } catch {

@@ -1,6 +1,6 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type OpenAI from 'openai';
-import { parseJson } from './errors.js';
+import { parseJson } from '../json.js';
 
 /** What a server takes in a conversation, and what it insists on. */
 export interface Dialect {
@@ -25,17 +25,18 @@ export const REASONING_FIELDS = ['reasoning_content', 'reasoning'] as const;
 /** Google documents this value for a call whose own signature is lost. */
 const NO_SIGNATURE = { google: { thought_signature: 'skip_thought_signature_validator' } };
 
-const blocksOf = (content: string | readonly Block[] = []): readonly Block[] =>
+const toBlocks = (content: string | readonly Block[] = []): readonly Block[] =>
   typeof content === 'string' ? [{ type: 'text', text: content }] : content;
 
-const wordsIn = (parts: readonly (Block | Part)[]) => parts.flatMap((part) => (part.type === 'text' ? part.text : []));
+const listTexts = (parts: readonly (Block | Part)[]) =>
+  parts.flatMap((part) => (part.type === 'text' ? part.text : []));
 
-export const textOf = (content?: string | readonly Block[]) => wordsIn(blocksOf(content)).join('\n\n');
+export const joinTexts = (content?: string | readonly Block[]) => listTexts(toBlocks(content)).join('\n\n');
 
 export function toChatMessages(messages: Anthropic.MessageParam[], dialect: Dialect): Message[] {
   return messages.flatMap(({ role, content }) => {
-    const blocks = blocksOf(content as string | Block[]);
-    if (role === 'system') return [{ role, content: textOf(blocks) }];
+    const blocks = toBlocks(content as string | Block[]);
+    if (role === 'system') return [{ role, content: joinTexts(blocks) }];
     return role === 'assistant' ? [fromAssistant(blocks, dialect)] : fromUser(blocks, dialect);
   });
 }
@@ -52,7 +53,7 @@ function fromAssistant(blocks: readonly Block[], { needsSignatures, needsReasoni
   });
   return {
     role: 'assistant',
-    content: wordsIn(blocks).join('') || (calls.length > 0 ? null : ''),
+    content: listTexts(blocks).join('') || (calls.length > 0 ? null : ''),
     ...(calls.length > 0 && { tool_calls: calls }),
     ...(needsReasoning && { reasoning_content: ' ' }),
     ...(Object.fromEntries(reasoning) as object),
@@ -75,16 +76,16 @@ function fromUser(blocks: readonly Block[], dialect: Dialect): Message[] {
       parts.push(toPart(block, dialect));
       continue;
     }
-    const result = blocksOf(block.content).map((inner) => toPart(inner, dialect));
+    const result = toBlocks(block.content).map((inner) => toPart(inner, dialect));
     const attachments = result.filter((part) => part.type !== 'text');
-    const words = [...wordsIn(result), ...(attachments.length > 0 ? ['[The attachments follow.]'] : [])].join('\n');
+    const words = [...listTexts(result), ...(attachments.length > 0 ? ['[The attachments follow.]'] : [])].join('\n');
     const content = block.is_error && !words.startsWith('Error') ? `Error: ${words}` : words;
     answers.push({ role: 'tool', tool_call_id: block.tool_use_id, content });
     if (attachments.length > 0) parts.push(text(`Attached to the result of ${block.tool_use_id}:`), ...attachments);
   }
   if (parts.length === 0) return answers;
-  if (answers.length > 0 && dialect.needsReplyAfterTool) answers.push(fromAssistant(blocksOf('Noted.'), dialect));
-  const words = wordsIn(parts);
+  if (answers.length > 0 && dialect.needsReplyAfterTool) answers.push(fromAssistant(toBlocks('Noted.'), dialect));
+  const words = listTexts(parts);
   return [...answers, { role: 'user', content: words.length === parts.length ? words.join('\n\n') : parts }];
 }
 
@@ -94,7 +95,7 @@ const dataUrl = ({ media_type, data }: { media_type: string; data: string }) => 
 
 function toPart(block: Block, { images, pdfs }: Dialect): Part {
   if (block.type === 'text') return text(block.text);
-  if (block.type === 'search_result') return text([block.title, block.source, textOf(block.content)].join('\n'));
+  if (block.type === 'search_result') return text([block.title, block.source, joinTexts(block.content)].join('\n'));
   if (block.type === 'image' && images) {
     if (block.source.type === 'base64') return { type: 'image_url', image_url: { url: dataUrl(block.source) } };
     if (block.source.type === 'url') return { type: 'image_url', image_url: { url: block.source.url } };
@@ -102,7 +103,7 @@ function toPart(block: Block, { images, pdfs }: Dialect): Part {
   if (block.type === 'document') {
     const { source } = block;
     if (source.type === 'text') return text(source.data);
-    if (source.type === 'content') return text(textOf(source.content));
+    if (source.type === 'content') return text(joinTexts(source.content));
     if (source.type === 'base64' && pdfs)
       return { type: 'file', file: { filename: 'document.pdf', file_data: dataUrl(source) } };
   }

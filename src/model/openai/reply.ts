@@ -11,7 +11,7 @@ type Kind = 'text' | 'think' | (typeof REASONING_FIELDS)[number];
 
 export type Event = { type: string } & Record<string, unknown>;
 
-/** No event of the API can take text back, so the end of a block says that it turned out to be thinking. */
+/** The API has no event that takes text back. So a block's stop event says when its text turned out to be thinking. */
 export function applyRetraction(event: Anthropic.MessageStreamEvent, message: Anthropic.Message): void {
   if (event.type === 'content_block_stop' && 'thinking' in event) {
     message.content[event.index] = { type: 'thinking', thinking: String(event.thinking), signature: 'think' };
@@ -23,7 +23,7 @@ export class Reply {
   readonly counts: Pick<Chunk, 'usage' | 'system_fingerprint'> = {};
   readonly #tags = new ThinkTags();
   #index = -1;
-  /** The open block's type, or for thinking where it came from. */
+  /** The type of the open block. For a thinking block, it is the field or the tag that the thinking came from. */
   #open?: string;
   #calls: PartialCall[] = [];
   #written = '';
@@ -59,11 +59,8 @@ export class Reply {
     for (const { id, name, json, extra } of finishedCalls(this.#calls)) {
       if (extra) yield* this.#openBlock({ type: 'redacted_thinking', data: JSON.stringify(extra) });
       yield* this.#openBlock({ type: 'tool_use', id, name, input: {} });
-      yield {
-        type: 'content_block_delta',
-        index: this.#index,
-        delta: { type: 'input_json_delta', partial_json: json },
-      };
+      const delta = { type: 'input_json_delta', partial_json: json };
+      yield { type: 'content_block_delta', index: this.#index, delta };
     }
     yield* this.#closeBlock();
     yield { type: 'message_delta', delta: { stop_reason, stop_sequence: null }, usage: this.#finalUsage() };

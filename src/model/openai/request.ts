@@ -1,12 +1,13 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type OpenAI from 'openai';
 import { UsageError } from '../../common/errors.js';
-import { type Dialect, textOf, toChatMessages } from './messages.js';
+import { type Dialect, joinTexts, toChatMessages } from './messages.js';
 
 export type ChatRequest = OpenAI.ChatCompletionCreateParamsStreaming;
 
-/** What a server is taken to accept. */
+/** What a server is assumed to accept. */
 export interface Abilities extends Dialect {
+  /** Whether the request may limit the length of the reply. */
   limit: boolean;
   limitField: 'max_tokens' | 'max_completion_tokens';
   /** OpenAI's current models cannot both reason and call tools on this API. */
@@ -31,7 +32,7 @@ export function toChatRequest(params: Anthropic.MessageCreateParams, abilities: 
   const schema = output_config?.format?.schema;
   // Local servers enforce a format on every token, after which the model cannot call a tool.
   const enforced = tools.length === 0 || tool_choice?.type === 'none';
-  const instructions = [textOf(system), schema && !enforced && askFor(schema)].filter(Boolean).join('\n\n');
+  const instructions = [joinTexts(system), schema && !enforced && askFor(schema)].filter(Boolean).join('\n\n');
   return {
     model,
     messages: [

@@ -1,8 +1,9 @@
-// The HTTP side of Chat Completions. It sets no time limit and retries nothing, which are the caller's to decide.
+// Sends requests to a Chat Completions server. Timeouts and retries are left to the caller.
 import { Stream } from '@anthropic-ai/sdk/core/streaming';
 import type OpenAI from 'openai';
-import { fetch } from 'undici';
+import { fetch, type RequestInit } from 'undici';
 import { networkDispatcher } from '../../settings/network.js';
+import { STRING_OR_NUMBER } from '../json.js';
 import type { CallDelta } from './calls.js';
 import { ChatError, readError } from './errors.js';
 import type { ChatRequest } from './request.js';
@@ -20,18 +21,9 @@ export interface Chunk {
 
 export type Complete = (request: ChatRequest) => AsyncGenerator<Chunk>;
 
-export interface Server {
-  url: URL;
-  headers: Record<string, string>;
-}
-
-export async function* complete(
-  { url, headers }: Server,
-  request: ChatRequest,
-  signal?: AbortSignal | null,
-): AsyncGenerator<Chunk> {
+export async function* complete(url: URL, init: RequestInit): AsyncGenerator<Chunk> {
   const dispatcher = await networkDispatcher();
-  const response = await fetch(url, { method: 'POST', headers, body: JSON.stringify(request), signal, dispatcher });
+  const response = await fetch(url, { ...init, method: 'POST', dispatcher });
   if (!response.ok) throw readError((await response.text()) || response.statusText, response.status, response.headers);
   let isEmpty = true;
   for await (const { data } of response.body ? Stream.rawEvents(response as Response) : []) {
@@ -48,8 +40,6 @@ export async function* complete(
     throw new ChatError(`${answered} Check baseURL, and that the server can stream.`, 400);
   }
 }
-
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 /** Some servers send a call's arguments as an object. They become text, with every digit of their numbers. */
 function parseChunk(data: string): Chunk {

@@ -12,7 +12,7 @@ export class ThinkTags {
   #held = '';
   #shown = '';
 
-  /** Some chat templates put the opening tag in the prompt. That is not so if reasoning has a field of its own. */
+  /** `mayBeOpen` says that the reply may start inside the tag, which some chat templates open in the prompt. */
   *read(words: string, mayBeOpen: boolean): Generator<Piece> {
     this.#held += words;
     if (this.#state === 'start') this.#begin(mayBeOpen);
@@ -25,7 +25,7 @@ export class ThinkTags {
     if (this.#state === 'answer') yield this.flush();
   }
 
-  /** Gives up the first `length` of the characters that were held back as a possible tag. */
+  /** Releases the first `length` of the characters that were held back as a possible tag. */
   flush(length = this.#held.length): Piece {
     const words = this.#held.slice(0, length);
     this.#held = this.#held.slice(length);

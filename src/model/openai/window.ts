@@ -3,7 +3,7 @@ import { ChatError } from './errors.js';
 import { type ChatRequest, estimateTokens } from './request.js';
 import type { Chunk, Complete } from './server.js';
 
-/** The smallest window that Ollama has had by default, and today's. */
+/** Ollama's default window was once 2,048 tokens, and is now 4,096. */
 const [SMALLEST, DEFAULT] = [2048, 4096];
 const PADDING = 'These words only test whether the start of the prompt is read. ';
 
@@ -22,7 +22,7 @@ export class ContextWindow {
     const window = Math.max(DEFAULT, 2 ** Math.ceil(Math.log2(this.#largestCount)));
     const sent = estimateTokens([request.messages, request.tools]);
     if (!mayBeCut(sent, counted, window, counts)) return;
-    // An estimate proves nothing, as tokenisers and caches differ. A count that ignores more words at the start does.
+    // Estimates can be wrong. The prompt was cut only if more words at its start leave the server's count unchanged.
     if ((await countWithPadding(request, send)) !== counted) return;
     const maximum = Math.min(window, this.contextTokens || window);
     throw new ChatError(
@@ -37,7 +37,7 @@ export class ContextWindow {
 function mayBeCut(sent: number, counted: number, window: number, { usage, system_fingerprint }: Chunk): boolean {
   const isFarShort = sent > SMALLEST && sent > 1.4 * counted;
   if (system_fingerprint === 'fp_ollama') return isFarShort || sent > window;
-  // Another server may charge for the test, so it must look like a small Ollama behind a gateway.
+  // Another server may charge for the test, so it is tested only if it looks like a small Ollama behind a gateway.
   return isFarShort && counted >= SMALLEST / 2 && window <= 2 * DEFAULT && !usage?.prompt_tokens_details?.cached_tokens;
 }
 

@@ -24,7 +24,7 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const MOST_PAGES = 1000;
 const STDERR_CHARACTERS = 1000;
 
-// The client's own schemas would refuse a whole list for one odd tool, and a result after its tool has run.
+// These are loose, since the client's own schemas refuse a whole list for one odd tool, and any odd result.
 const anyPage = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
 const anyResult = z.looseObject({});
 
@@ -49,7 +49,9 @@ export class Connection {
     } catch (error) {
       // A session that the server has forgotten shows only when it is used.
       if (wasOpen && error instanceof SdkHttpError) return this.listTools();
-      throw error instanceof RetryableError ? error : new RetryableError(this.#say('did not list its tools', error));
+      throw error instanceof RetryableError
+        ? error
+        : new RetryableError(this.#explain('did not list its tools', error));
     }
   }
 
@@ -63,8 +65,8 @@ export class Connection {
       signal.throwIfAborted();
       if (error instanceof RetryableError) throw error;
       if (isAnswer(error)) throw new ToolError(error.message);
-      if (neverStarted(error)) throw new RetryableError(this.#say('did not take the call', error));
-      throw new (idempotent ? Error : UnknownOutcomeError)(this.#say('was lost during the call', error));
+      if (neverStarted(error)) throw new RetryableError(this.#explain('did not take the call', error));
+      throw new (idempotent ? Error : UnknownOutcomeError)(this.#explain('was lost during the call', error));
     }
   }
 
@@ -89,10 +91,10 @@ export class Connection {
       await session.ready;
       return await request(session.client);
     } catch (error) {
-      if (!isAnswer(error) && !signal?.aborted) this.#retire(session);
+      if (!isAnswer(error) && !signal?.aborted) this.#stopUsing(session);
       throw error;
     } finally {
-      // A retired session stays open for the calls that are still running in it.
+      // A session that was replaced stays open for the calls that are still running in it.
       if (--session.requests === 0 && session !== this.#current) await session.client.close();
     }
   }
@@ -106,18 +108,18 @@ export class Connection {
       : new StdioTransport(options, (text) => this.#log(text));
     const ready = client.connect(transport).catch((error: unknown) => {
       const where = isHttp(options) ? `at ${new URL(options.url).origin}` : `by running "${options.command}"`;
-      throw new RetryableError(this.#say(`cannot be reached ${where}`, error));
+      throw new RetryableError(this.#explain(`cannot be reached ${where}`, error));
     });
     const session = { client, ready, requests: 0 };
     this.#open.add(session);
     client.onclose = () => {
-      this.#retire(session);
+      this.#stopUsing(session);
       this.#open.delete(session);
     };
     return session;
   }
 
-  #retire(session: Session): void {
+  #stopUsing(session: Session): void {
     if (this.#current === session) this.#current = undefined;
   }
 
@@ -126,10 +128,10 @@ export class Connection {
     this.#stderr = tail(this.#stderr + text, STDERR_CHARACTERS);
   }
 
-  #say(what: string, error: unknown): string {
+  #explain(what: string, error: unknown): string {
     const status = error instanceof SdkHttpError ? `HTTP ${error.status}: ` : '';
     const output = this.#stderr.trim() && `\nIts last output: ${this.#stderr.trim()}`;
-    const reason = head(errorMessage(causeOf(error)), STDERR_CHARACTERS);
+    const reason = head(errorMessage(findCause(error)), STDERR_CHARACTERS);
     return `The MCP server "${this.options.name}" ${what}: ${status}${reason}${output}`;
   }
 }
@@ -153,9 +155,9 @@ const describe = ({ progress, total, message }: Progress) =>
 const isAnswer = (error: unknown): error is ProtocolError =>
   error instanceof ProtocolError && error.code !== NO_RESPONSE;
 
-const causeOf = (error: unknown) => (error as { cause?: unknown } | undefined)?.cause ?? error;
+const findCause = (error: unknown) => (error as { cause?: unknown } | undefined)?.cause ?? error;
 
-/** A 5xx may come from a proxy that gave up on a call which is still running, so only a 4xx proves anything. */
+/** A 5xx may come from a proxy that gave up on a call which is still running, so only a 4xx proves it never ran. */
 function neverStarted(error: unknown): boolean {
   if (error instanceof SdkHttpError) return error.status < 500 && ![408, 499].includes(error.status);
   return (

@@ -1,5 +1,5 @@
 // Rewrites a schema of any draft, or of OpenAPI, in the common keywords of draft 2020-12. What cannot be carried
-// over is dropped, so the result may accept more than the original. The server has the last word on its input.
+// over is dropped, so the result may accept more than the original. The server still checks its own input.
 import type { JsonSchema } from '../../log/spec.js';
 
 export interface Schema extends JsonSchema {
@@ -78,15 +78,14 @@ export function toDraft2020(root: JsonSchema): Schema {
   return { ...convert(root), ...(names.size > 0 && { $defs }) };
 }
 
-/** What a pointer into this same schema names. Nothing is ever fetched. */
+/** Follows a pointer into this same schema. Nothing is ever fetched. */
 function resolve(root: JsonSchema, ref: string): unknown {
   const [start, ...steps] = ref.split('/');
   if (start !== '#') return undefined;
   const keys = steps.map((step) => decodeURIComponent(step).replaceAll('~1', '/').replaceAll('~0', '~'));
-  return keys.reduce<unknown>(
-    (node, key) => (Object.hasOwn(node ?? {}, key) ? (node as JsonSchema)[key] : undefined),
-    root,
-  );
+  const enter = (node: unknown, key: string) =>
+    Object.hasOwn(node ?? {}, key) ? (node as JsonSchema)[key] : undefined;
+  return keys.reduce(enter, root);
 }
 
 function typeKeyword(declared: unknown): Schema {
@@ -105,10 +104,10 @@ function plainKeywords(node: JsonSchema): Schema {
 }
 
 function objectKeywords(node: JsonSchema, convert: Convert): Schema {
-  const entriesOf = (value: unknown) => (isRecord(value) ? Object.entries(value) : []);
+  const toEntries = (value: unknown) => (isRecord(value) ? Object.entries(value) : []);
   const convertAll = (entries: [string, unknown][]) =>
     Object.fromEntries(entries.map(([key, inner]) => [key, convert(inner)]));
-  const [properties, patterns] = [entriesOf(node.properties), entriesOf(node.patternProperties)];
+  const [properties, patterns] = [toEntries(node.properties), toEntries(node.patternProperties)];
   const flagged = properties.filter(([, inner]) => isRecord(inner) && inner.required === true).map(([name]) => name);
   const required = [...new Set([...(isList(node.required) ? node.required.filter(isString) : []), ...flagged])];
   const patternsHold = patterns.every(([pattern]) => isPattern(pattern));

@@ -7,7 +7,7 @@ import type { HttpServer } from './options.js';
 /** The code of the error that stands in for a response whose stream ended without it. */
 export const NO_RESPONSE = -33_000;
 
-/** Tells a failure before the request left, such as one of DNS, a proxy or TLS, from a later one. */
+/** Throws `NotSentError` for a failure before the request was sent, such as one of DNS, a proxy or TLS. */
 async function watchedFetch(url: string, init: object) {
   let hasLeft = false;
   const dispatcher = (await networkDispatcher()).compose((dispatch) => (options, handler) => {

@@ -1,7 +1,7 @@
 import type { Tool, ToolSource } from '../../agent/tool.js';
 import type { Connection } from './connection.js';
 import { checkOptions, type McpServerOptions } from './options.js';
-import { type Catalogue, catalogueOf } from './tools.js';
+import { adaptTools } from './tools.js';
 
 export type { McpServerOptions };
 
@@ -9,17 +9,17 @@ export type { McpServerOptions };
 export function mcpServer(options: McpServerOptions): ToolSource {
   checkOptions(options);
   let connection: Promise<Connection> | undefined;
-  let listing: Promise<Catalogue> | undefined;
+  let listing: ReturnType<ToolSource['list']> | undefined;
   let known = new Map<string, Tool>();
 
-  async function readCatalogue(): Promise<Catalogue> {
+  async function listTools() {
     const server = await (connection ??= import('./connection.js').then(({ Connection }) => new Connection(options)));
-    const catalogue = catalogueOf(await server.listTools(), options, server);
-    known = new Map(catalogue.tools.map((tool) => [tool.name, tool]));
-    return catalogue;
+    const listed = adaptTools(await server.listTools(), options, server);
+    known = new Map(listed.tools.map((tool) => [tool.name, tool]));
+    return listed;
   }
 
-  const list = () => (listing ??= readCatalogue().finally(() => (listing = undefined)));
+  const list = () => (listing ??= listTools().finally(() => (listing = undefined)));
 
   return {
     kind: 'source',

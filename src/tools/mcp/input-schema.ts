@@ -5,7 +5,7 @@ import { acceptableNames } from './names.js';
 
 type Input = Record<string, unknown>;
 
-/** A schema that the API accepts, and the way back from input that fits it to what the server expects. */
+/** Returns a schema that the API accepts, and a function that gives the model's input the server's names again. */
 export function repairInputSchema(listed: unknown): { schema: JsonSchema; restore: (input: Input) => Input } {
   const { $defs, ...root } = toDraft2020(isRecord(listed) ? wellFormed(listed) : {});
   const flat = flatten(root, $defs);
@@ -32,12 +32,10 @@ export function repairInputSchema(listed: unknown): { schema: JsonSchema; restor
 const renameKeys = (object: Input, names: Map<string, string>) =>
   Object.fromEntries(Object.entries(object).map(([key, value]) => [names.get(key) ?? key, value]));
 
-const wellFormed = (schema: JsonSchema) =>
-  JSON.parse(JSON.stringify(schema), (_, value) =>
-    typeof value === 'string' ? value.toWellFormed() : value,
-  ) as JsonSchema;
+const fixText = (_: string, value: unknown) => (typeof value === 'string' ? value.toWellFormed() : value);
+const wellFormed = (schema: JsonSchema) => JSON.parse(JSON.stringify(schema), fixText) as JsonSchema;
 
-/** One plain object schema in place of references and combinators, or nothing if no object would fit. */
+/** Merges references and combinators into one object schema. Returns `undefined` if no object would fit. */
 function flatten(schema: Schema | false, $defs: Schema['$defs'], within: string[] = []): Schema | undefined {
   if (!schema || ![schema.type ?? 'object'].flat().includes('object')) return undefined;
   const { $ref, allOf = [], anyOf, ...own } = schema;

@@ -4,7 +4,7 @@ const LONGEST = 64;
 const HASH_LENGTH = 8;
 
 /**
- * A name that the API accepts for each of these, whatever their order. A good name stays as it is. A cleaned one
+ * Maps each name to one that the API accepts, whatever their order. A good name stays as it is. A cleaned one
  * that is empty, too long or no longer unique ends in a hash of the original.
  */
 export function acceptableNames(names: string[], forbidden: RegExp, prefix = ''): Map<string, string> {

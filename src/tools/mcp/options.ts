@@ -17,11 +17,11 @@ export interface HttpServer {
 interface Policy extends Pick<ToolOptions, 'timeout' | 'retry' | 'onInterrupt'> {
   /** The prefix of its tools' names. */
   name: string;
-  /** The only tools to offer. Here and below, a tool goes by the server's own name for it. */
+  /** The only tools to offer. All options use the server's own name for a tool. */
   tools?: string[];
-  /** Default, and where a function returns `undefined`: the tool's `readOnlyHint` or `idempotentHint`. */
+  /** If this is or returns `undefined`, the tool's `readOnlyHint` or `idempotentHint` decides. */
   idempotent?: boolean | ((tool: string) => boolean | undefined);
-  /** Default, and where a function returns `undefined`: unless the tool's `readOnlyHint` is set. */
+  /** If this is or returns `undefined`, a tool needs approval unless it has `readOnlyHint`. */
   needsApproval?:
     boolean | ((tool: string, input: Record<string, unknown>) => boolean | undefined | Promise<boolean | undefined>);
 }

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { ToolError } from '../../agent/errors.js';
 import { content, type ContentBlock } from '../../agent/returns.js';
+import { IMAGE_TYPES, mediaBlock, PDF } from '../support/media.js';
 
-const imageType = z.enum(['image/jpeg', 'image/png', 'image/gif', 'image/webp']);
 const SVG = 'image/svg+xml';
 const mimeType = z.string().catch('unknown type');
 
@@ -15,7 +15,7 @@ const knownPart = z.union([
 
 const text = (words: string): ContentBlock => ({ type: 'text', text: words });
 
-/** What our tool returns for a server's result. The tool has run by now, so no shape of result is a failure. */
+/** Converts a server's result. The tool has already run, so a result of an odd shape must not fail the call. */
 export function fromMcpResult(result: Record<string, unknown>): unknown {
   const parts: unknown[] = [result.content ?? []].flat();
   const blocks = parts.flatMap(blocksFor).filter((block) => block.type !== 'text' || block.text);
@@ -41,13 +41,11 @@ function blocksFor(raw: unknown): ContentBlock[] {
 }
 
 /** Servers mislabel images, so any label will do here. The type is set from the bytes as the result enters the log. */
-function image(data: string, label: string): ContentBlock {
-  return { type: 'image', source: { type: 'base64', media_type: imageType.catch('image/png').parse(label), data } };
-}
+const image = (data: string, label: string) => mediaBlock(z.enum(IMAGE_TYPES).catch('image/png').parse(label), data);
 
 function binary(data: string, type: string): ContentBlock {
   if (type.startsWith('image/') && type !== SVG) return image(data, type);
-  if (type === 'application/pdf') return { type: 'document', source: { type: 'base64', media_type: type, data } };
+  if (type === PDF) return mediaBlock(PDF, data);
   if (/^text\/|[/+](json|xml)\b/.test(type)) return text(Buffer.from(data, 'base64').toString());
   return text(`[${Buffer.byteLength(data, 'base64')} bytes of ${type}, which cannot be shown]`);
 }
@@ -57,9 +55,9 @@ function addsSomething(structured: unknown, parts: unknown[], blocks: ContentBlo
   if (structured === undefined || structured === null) return false;
   if (blocks.length === 0) return true;
   if (blocks.some((block) => block.type === 'text' && /^\s*(\{\s*"|\[\s*["{\d])/.test(block.text))) return false;
-  const shown = leavesOf(parts).join('\n');
-  return leavesOf(structured).some((leaf) => !shown.includes(leaf));
+  const shown = listValues(parts).join('\n');
+  return listValues(structured).some((leaf) => !shown.includes(leaf));
 }
 
-const leavesOf = (value: unknown): string[] =>
-  typeof value === 'object' ? Object.values(value ?? {}).flatMap(leavesOf) : [String(value as string | number)];
+const listValues = (value: unknown): string[] =>
+  typeof value === 'object' ? Object.values(value ?? {}).flatMap(listValues) : [String(value as string | number)];

@@ -4,7 +4,7 @@ import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } fro
 import { getDefaultEnvironment } from '@modelcontextprotocol/client/stdio';
 import pTimeout from 'p-timeout';
 import { errorMessage } from '../../common/errors.js';
-import { type Tether, tether } from '../support/process-group.js';
+import { type ProcessGroup, watchProcessGroup } from '../support/process-group.js';
 import { NotSentError } from './not-sent.js';
 import type { StdioServer } from './options.js';
 
@@ -16,7 +16,7 @@ export class StdioTransport implements Transport {
   onmessage: Transport['onmessage'];
   onclose: Transport['onclose'];
   #child?: ChildProcessWithoutNullStreams;
-  #group?: Tether;
+  #group?: ProcessGroup;
   readonly #received = new ReadBuffer({ maxBufferSize: LARGEST_MESSAGE_BYTES });
 
   constructor(
@@ -30,7 +30,7 @@ export class StdioTransport implements Transport {
     const child = spawn(command, args, { cwd, env: { ...getDefaultEnvironment(), ...given }, detached: true });
     await once(child, 'spawn');
     this.#child = child;
-    this.#group = tether(child);
+    this.#group = watchProcessGroup(child);
     this.#group.ended.catch((error: unknown) => this.onStderr(errorMessage(error))).finally(() => this.onclose?.());
     // `send` reports a failed write.
     child.stdin.on('error', () => {});
@@ -38,16 +38,14 @@ export class StdioTransport implements Transport {
     child.stderr.setEncoding('utf8').on('data', this.onStderr);
   }
 
-  send(message: JSONRPCMessage): Promise<void> {
-    return new Promise((resolve, reject) => {
-      if (!this.#child) return reject(new NotSentError('it has not started'));
-      this.#child.stdin.write(serializeMessage(message), (error) =>
-        error ? reject(new NotSentError('it has stopped reading')) : resolve(),
-      );
-    });
+  async send(message: JSONRPCMessage): Promise<void> {
+    const stdin = this.#child?.stdin;
+    if (!stdin) throw new NotSentError('it has not started');
+    const error = await new Promise((written) => stdin.write(serializeMessage(message), written));
+    if (error) throw new NotSentError('it has stopped reading');
   }
 
-  /** A server may first end by itself, as the protocol asks of it when its input ends. */
+  /** The protocol asks a server to exit when its input ends, so it gets a moment to do that before it is killed. */
   async close(): Promise<void> {
     if (!this.#group) return this.onclose?.();
     this.#child?.stdin.end();

@@ -7,11 +7,6 @@ import { acceptableNames } from './names.js';
 import type { McpServerOptions } from './options.js';
 import { fromMcpResult } from './results.js';
 
-export interface Catalogue {
-  tools: Tool[];
-  notices: string[];
-}
-
 const hint = z.boolean().catch(false);
 
 const listedTool = z.object({
@@ -25,8 +20,8 @@ const listedTool = z.object({
 
 type ListedTool = z.infer<typeof listedTool>;
 
-/** Our tools for a server's list. One that cannot be offered costs a notice, never the others. */
-export function catalogueOf(entries: unknown[], options: McpServerOptions, server: Connection): Catalogue {
+/** Turns a server's list into our tools. A tool that cannot be offered is left out with a notice. */
+export function adaptTools(entries: unknown[], options: McpServerOptions, server: Connection) {
   const listed = entries.flatMap((entry) => listedTool.safeParse(entry).data ?? []);
   const originals = listed.map(({ name }) => name);
   const tools = new Map<string, Tool>();

@@ -1,3 +1,4 @@
+import { type Duration, msToNumber } from '@temporalio/common/time';
 import type { Schema } from '../../agent/schema.js';
 import { defineTool, type Tool, type ToolOptions } from '../../agent/tool.js';
 import { UsageError } from '../../common/errors.js';
@@ -11,6 +12,12 @@ export type Overrides<S extends Schema> = Partial<
 export function builtIn<S extends Schema>(overrides: Overrides<S>, defaults: ToolOptions<S>): Tool {
   const given = Object.entries(overrides).filter(([, value]) => value !== undefined);
   return defineTool({ ...defaults, ...Object.fromEntries(given) });
+}
+
+/** A tool that times itself out can tell the model what it left behind. Its attempt must then time out later. */
+export function ownTimeout(timeout: Duration): { ms: number; text: string; attemptMs: number } {
+  const ms = msToNumber(timeout);
+  return { ms, text: `${ms / 1000} s`, attemptMs: ms + 10_000 };
 }
 
 export function requireOptions(factory: string, options: Record<string, unknown>): void {

@@ -3,17 +3,18 @@ import { setImmediate } from 'node:timers/promises';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import MiniSearch from 'minisearch';
 import pLimit from 'p-limit';
+import pTimeout from 'p-timeout';
 import { type Embed, MeaningIndex } from './meaning.js';
-import { type Passage, passagesOf, searchableText } from './passages.js';
+import { type Passage, splitIntoPassages, searchableText } from './passages.js';
 import { holdsPrivateKey } from './private-files.js';
 import { type Entry, Root } from './root.js';
-import { COMMON_TERMS, termsOf } from './terms.js';
+import { COMMON_TERMS, toTerms } from './terms.js';
 
 const DOCUMENT_NAME = /\.(md|markdown|mdx|txt|text|rst|adoc)$/i;
 const MAX_FILE_BYTES = 10_000_000;
 
 export interface Findings {
-  /** Best first. */
+  /** The best passage comes first. */
   passages: Passage[];
   documents: number;
   /** Documents that were not searched, each with the reason. */
@@ -30,7 +31,7 @@ interface Indexed {
 export class DocIndex {
   private readonly files = new Map<string, Indexed>();
   private readonly passages = new Map<number, Passage>();
-  private readonly keywords = new MiniSearch<{ id: number; text: string }>({ fields: ['text'], tokenize: termsOf });
+  private readonly keywords = new MiniSearch<{ id: number; text: string }>({ fields: ['text'], tokenize: toTerms });
   private readonly meaning: MeaningIndex | undefined;
   private readonly oneAtATime = pLimit(1);
   private nextId = 0;
@@ -46,9 +47,10 @@ export class DocIndex {
     return this.oneAtATime(async () => {
       await this.refresh(signal);
       const byMeaning = this.meaning?.rank([...this.passages.values()], query, signal);
-      const rankings = [await untilAborted(signal, byMeaning ?? []), this.rankByKeywords(query)];
+      // An `embed` that hangs and ignores its signal must not block every later search.
+      const ranked = byMeaning ? await pTimeout(byMeaning, { milliseconds: Infinity, signal }) : [];
       const skipped = [...this.files].flatMap(([path, { problem }]) => (problem ? `${path} (${problem})` : []));
-      return { passages: fuse(rankings), documents: this.files.size, skipped };
+      return { passages: fuse([ranked, this.rankByKeywords(query)]), documents: this.files.size, skipped };
     });
   }
 
@@ -61,8 +63,8 @@ export class DocIndex {
       boostTerm: (term) => (COMMON_TERMS.has(term) ? 0.1 : 1),
     });
     // MiniSearch multiplies BM25 by the number of terms that match, which lets "how do I" outweigh "refund".
-    const scoreOf = (hit: (typeof hits)[number]) => hit.score / hit.queryTerms.length;
-    return hits.sort((a, b) => scoreOf(b) - scoreOf(a)).flatMap(({ id }) => this.passages.get(id as number) ?? []);
+    const score = (hit: (typeof hits)[number]) => hit.score / hit.queryTerms.length;
+    return hits.sort((a, b) => score(b) - score(a)).flatMap(({ id }) => this.passages.get(id as number) ?? []);
   }
 
   private async refresh(signal: AbortSignal): Promise<void> {
@@ -73,30 +75,30 @@ export class DocIndex {
       gone.delete(entry.path);
       const version = [entry.stats.ino, entry.stats.size, entry.stats.mtimeMs, entry.stats.ctimeMs].join();
       if (this.files.get(entry.path)?.version === version) continue;
-      await this.forget(entry.path);
-      this.files.set(entry.path, { version, ...(await this.learn(entry)) });
+      await this.removeFile(entry.path);
+      this.files.set(entry.path, { version, ...(await this.addFile(entry)) });
     }
-    for (const path of gone) await this.forget(path);
+    for (const path of gone) await this.removeFile(path);
   }
 
-  private async learn({ path, realPath, stats }: Entry): Promise<Omit<Indexed, 'version'>> {
+  private async addFile({ path, realPath, stats }: Entry): Promise<Omit<Indexed, 'version'>> {
     if (stats.size > MAX_FILE_BYTES) return { ids: [], problem: `over ${MAX_FILE_BYTES / 1e6} MB` };
     const text = await readFile(realPath).then(legacyHookDecode, () => undefined);
     if (text === undefined || text.includes('\0')) return { ids: [], problem: 'not readable as text' };
     if (holdsPrivateKey(text)) return { ids: [], problem: 'holds a private key' };
     const ids = [];
-    for (const passage of passagesOf(path, text)) {
+    for (const passage of splitIntoPassages(path, text)) {
       const id = this.nextId++;
       this.passages.set(id, passage);
       this.keywords.add({ id, text: searchableText(passage) });
       ids.push(id);
-      // The worker's heartbeats share this thread.
+      // Yielding the thread lets the worker send its heartbeats.
       await setImmediate();
     }
     return { ids };
   }
 
-  private async forget(path: string): Promise<void> {
+  private async removeFile(path: string): Promise<void> {
     for (const id of this.files.get(path)?.ids ?? []) {
       // The cheaper `discard` leaves counts behind that skew the next search.
       const passage = this.passages.get(id);
@@ -108,17 +110,11 @@ export class DocIndex {
   }
 }
 
-/** Reciprocal rank fusion, which needs no common scale between the rankings. */
+/** Merges by reciprocal rank fusion, which needs no common scale between the rankings. */
 function fuse(rankings: Passage[][]): Passage[] {
   const scores = new Map<Passage, number>();
   for (const ranking of rankings) {
     ranking.slice(0, 50).forEach((passage, rank) => scores.set(passage, (scores.get(passage) ?? 0) + 1 / (2 + rank)));
   }
   return [...scores].sort(([, a], [, b]) => b - a).map(([passage]) => passage);
-}
-
-/** An `embed` that hangs and ignores its signal must not hold up every later search. */
-function untilAborted<T>(signal: AbortSignal, work: Promise<T> | T): Promise<T> {
-  const aborted = new Promise<never>((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
-  return Promise.race([work, aborted]);
 }

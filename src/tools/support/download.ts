@@ -3,7 +3,7 @@ import { networkError } from './http.js';
 import { publicOnlyAgent } from './public-network.js';
 
 export interface Download {
-  /** After redirects. */
+  /** The address that answered, after any redirects. */
   url: string;
   status: number;
   contentType: string;

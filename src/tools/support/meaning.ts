@@ -14,12 +14,9 @@ export class MeaningIndex {
 
   async rank(passages: Passage[], query: string, signal: AbortSignal): Promise<Passage[]> {
     await this.keepOnly(new Set(passages.map(searchableText)), signal);
-    const [wanted] = await this.unitVectorsOf([query], signal);
-    const scored = passages.map((passage) => ({
-      passage,
-      score: dot(wanted, this.vectors.get(searchableText(passage))),
-    }));
-    return scored
+    const [wanted] = await this.embedAndNormalise([query], signal);
+    return passages
+      .map((passage) => ({ passage, score: dot(wanted, this.vectors.get(searchableText(passage))) }))
       .filter(({ score }) => score > 0)
       .sort((a, b) => b.score - a.score)
       .map(({ passage }) => passage);
@@ -30,12 +27,12 @@ export class MeaningIndex {
     const missing = [...texts].filter((text) => !this.vectors.has(text));
     while (missing.length > 0) {
       const batch = missing.splice(0, BATCH_SIZE);
-      const vectors = await this.unitVectorsOf(batch, signal);
+      const vectors = await this.embedAndNormalise(batch, signal);
       vectors.forEach((vector, index) => this.vectors.set(String(batch[index]), vector));
     }
   }
 
-  private async unitVectorsOf(texts: string[], signal: AbortSignal): Promise<Float32Array[]> {
+  private async embedAndNormalise(texts: string[], signal: AbortSignal): Promise<Float32Array[]> {
     signal.throwIfAborted();
     const vectors = await this.embed(texts, { signal });
     if (vectors?.length !== texts.length || !vectors.every((vector) => vector?.length > 0)) {

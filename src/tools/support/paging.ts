@@ -8,25 +8,28 @@ export const offsetSchema = z
   .default(0)
   .describe('Where to start, in characters. Leave it out at first; a page that is not the last gives the next offset.');
 
-/** At most `length` characters from `offset`, then how to go on. It reads no more of the text than it needs. */
-export async function pageOf(text: AsyncIterable<string> | string[], offset: number, length: number): Promise<string> {
+/** Returns at most `length` characters from `offset`, with the next offset if there is more. It reads no further. */
+export async function readPage(
+  text: AsyncIterable<string> | string[],
+  offset: number,
+  length: number,
+): Promise<string> {
   let seen = 0;
   let rest = '';
   for await (const chunk of text) {
     // An offset in the middle of a character starts at that character.
     rest += chunk.slice(head(chunk, offset - seen).length);
     seen += chunk.length;
-    if (rest.length > length) return withNextOffset(firstPage(rest, length), seen - rest.length);
+    if (rest.length <= length) continue;
+    const page = firstPage(rest, length);
+    return `${page}\n[There is more. Call again with offset ${seen - rest.length + page.length} for the next page.]`;
   }
   if (offset > 0 && !rest) throw new ToolError(`Offset ${offset} is past the end: there are ${seen} characters.`);
   return rest;
 }
 
-/** Ends with a line if the end of one is near, and holds at least one whole character. */
+/** A page ends at a line break if one is near its end, and holds at least one whole character. */
 function firstPage(text: string, length: number): string {
   const lineEnd = text.lastIndexOf('\n', length - 1) + 1;
   return head(text, lineEnd > length * 0.9 ? lineEnd : length) || head(text, 2);
 }
-
-const withNextOffset = (page: string, offset: number) =>
-  `${page}\n[There is more. Call again with offset ${offset + page.length} for the next page.]`;

@@ -1,4 +1,4 @@
-// What no file tool shows or replaces. Names match in any letter case, because macOS and Windows ignore it.
+// No file tool shows or replaces these files. Names match in any letter case, because macOS and Windows ignore it.
 
 /** Each pattern is the name of a file or folder at any depth, or a few names with `/` between them. */
 const PRIVATE_NAMES = [

@@ -1,5 +1,5 @@
 import { type ChildProcessByStdio, spawn } from 'node:child_process';
-import { once } from 'node:events';
+import { addAbortListener, once } from 'node:events';
 import type { Socket } from 'node:net';
 import type { Readable, Writable } from 'node:stream';
 import { setTimeout } from 'node:timers/promises';
@@ -19,11 +19,11 @@ type Exit = number | string;
 
 const INHERITED = /^(PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LANGUAGE|LC_(ALL|COLLATE|CTYPE|NUMERIC|TIME))$/;
 
-// Its input ends when we close it or when this process dies, so not even `kill -9` leaves the group running.
+// The watchdog kills the process group once its own input ends, which also happens if this process gets `kill -9`.
 const WATCHDOG = 'read _; kill -s TERM -- "-$1" && sleep 1; kill -s KILL -- "-$1"';
 
 /** Runs a program with no input and none of our secrets. Its process group does not outlive the call. */
-export async function runTethered({ file, args, cwd, env, signal, onStdout, onStderr }: Program): Promise<Exit> {
+export async function runInProcessGroup({ file, args, cwd, env, signal, onStdout, onStderr }: Program): Promise<Exit> {
   signal.throwIfAborted();
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
   const options = { env: { ...inherited, ...env }, cwd, detached: true };
@@ -33,21 +33,20 @@ export async function runTethered({ file, args, cwd, env, signal, onStdout, onSt
   child.stderr.setEncoding('utf8').on('data', onStderr);
   // Given no input, an editor such as vim waits for keys on its output streams, which are sockets.
   for (const stream of [child.stdout, child.stderr]) (stream as Socket).on('error', () => {}).end();
-  const { stop, ended } = tether(child);
-  signal.addEventListener('abort', stop);
-  if (signal.aborted) stop();
-  return ended.finally(() => signal.removeEventListener('abort', stop));
+  const { stop, ended } = watchProcessGroup(child);
+  using _listener = addAbortListener(signal, stop);
+  return await ended;
 }
 
-export interface Tether {
+export interface ProcessGroup {
   /** Sends the group SIGTERM, and SIGKILL a second later. */
   stop: () => void;
   /** Resolves once the whole group has ended and its output is read. */
   ended: Promise<Exit>;
 }
 
-/** Ends the process group of a child that was spawned as `detached`, when the child ends or this process does. */
-export function tether(child: ChildProcessByStdio<Writable | null, Readable, Readable>): Tether {
+/** Kills the process group of a child that was spawned as `detached`, when the child ends or this process does. */
+export function watchProcessGroup(child: ChildProcessByStdio<Writable | null, Readable, Readable>): ProcessGroup {
   const watchdog = spawn('/bin/sh', ['-c', WATCHDOG, 'watchdog', String(child.pid)], {
     env: { PATH: '/usr/bin:/bin' },
     detached: true,

@@ -5,7 +5,7 @@ import { buildConnector, type Dispatcher, EnvHttpProxyAgent, Pool } from 'undici
 import { ToolError } from '../../agent/errors.js';
 
 const GLOBAL_IPV6 = ipaddr.parseCIDR('2000::/3');
-/** Azure's host agent, which is internal but numbered as if it were public. */
+/** Azure's host agent is internal but numbered as if it were public. */
 const AZURE_HOST = '168.63.129.16';
 
 export function isPublicAddress(text: string): boolean {

@@ -1,4 +1,4 @@
-// The program that runs one query. SQLite blocks its thread, and only a process can be stopped in the middle of a step.
+// Runs one query in a process of its own. SQLite blocks its thread, so only a process can be stopped in mid-query.
 import { constants, DatabaseSync } from '@photostructure/sqlite';
 import { errorMessage } from '../../common/errors.js';
 import { head } from '../../common/text.js';
@@ -20,7 +20,7 @@ function answer({ file, sql, maxRows }: Query): string {
   if (columns.length === 0) throw new Error('the database is read-only, and this statement returns no rows');
   statement.setReadBigInts(true);
   statement.setReturnArrays(true);
-  return [JSON.stringify(columns), ...linesOf(statement.iterate(), maxRows)].join('\n');
+  return [JSON.stringify(columns), ...formatRows(statement.iterate(), maxRows)].join('\n');
 }
 
 function openReadOnly(file: string) {
@@ -33,21 +33,21 @@ function openReadOnly(file: string) {
   return database;
 }
 
-function linesOf(rows: Iterable<unknown[]>, maxRows: number): string[] {
+function formatRows(rows: Iterable<unknown[]>, maxRows: number): string[] {
   const lines: string[] = [];
   let length = 0;
   for (const row of rows) {
     if (lines.length === maxRows || length > MAX_RESULT_LENGTH) {
       return [...lines, `Only the first ${lines.length} rows are shown. Aggregate, filter, or go on with OFFSET.`];
     }
-    const line = `[${row.map(literalOf).join(',')}]`;
+    const line = `[${row.map(formatValue).join(',')}]`;
     lines.push(line);
     length += line.length;
   }
   return [...lines, lines.length === 1 ? '1 row' : `${lines.length} rows`];
 }
 
-function literalOf(value: unknown): string {
+function formatValue(value: unknown): string {
   if (value instanceof Uint8Array) {
     const hex = `x'${Buffer.from(value.subarray(0, SHOWN_BLOB_BYTES)).toString('hex')}'`;
     return value.length > SHOWN_BLOB_BYTES ? `${hex} (cut from ${value.length} bytes)` : hex;

@@ -6,7 +6,7 @@ import { ToolError } from '../../agent/errors.js';
 import { isPrivatePath } from './private-files.js';
 
 export interface Entry {
-  /** From the root, with `/` between its parts. */
+  /** The path from the root, with `/` between its parts. */
   path: string;
   realPath: string;
   stats: Stats;
@@ -14,7 +14,7 @@ export interface Entry {
 
 const BULKY_FOLDERS = new Set(['.git', 'node_modules']);
 
-/** A folder that the model may see, less its secrets. Every path from the model goes through `locate`. */
+/** A folder that the model may see, except for its private files. Every path from the model goes through `locate`. */
 export class Root {
   private constructor(
     private readonly folder: string,
@@ -23,13 +23,11 @@ export class Root {
 
   static async open(given: string): Promise<Root> {
     const folder = await explainingFailure(`The tool's root ${given}`, () => realpath(given));
-    // These can be links to, or be, a place whose own name gives nothing away.
+    // These are private even if they are, or link to, a place with an ordinary name.
     const known = [join(folder, '.env'), join(folder, '.longhaul'), '.env', process.env.LONGHAUL_HOME || '.longhaul'];
     const found = await Promise.all(known.map((path) => realpath(path).catch(() => [])));
-    return new Root(
-      folder,
-      found.flat().filter((path) => !contains(path, folder)),
-    );
+    const privatePaths = found.flat().filter((path) => !contains(path, folder));
+    return new Root(folder, privatePaths);
   }
 
   /** Where a path leads once every link is followed. It need not exist yet. */
@@ -49,24 +47,17 @@ export class Root {
     return real;
   }
 
-  /** What `locate` allows under a located folder, sorted. Linked folders are named but not entered: they can loop. */
-  async *walk(folder = this.folder, depth = Infinity): AsyncGenerator<Entry> {
-    for (const name of (await readdir(folder)).sort()) {
+  /** Lists what `locate` allows in a folder, sorted. A linked folder is not entered, because links can loop. */
+  async *walk(folder = this.folder, depth = Infinity, names?: string[]): AsyncGenerator<Entry> {
+    for (const name of (names ?? (await readdir(folder))).sort()) {
       const path = join(folder, name);
       const entry = await this.entryAt(path).catch(() => undefined);
       if (!entry) continue;
       yield entry;
       if (depth > 1 && entry.stats.isDirectory() && entry.realPath === path && !BULKY_FOLDERS.has(name)) {
-        yield* this.walkIfReadable(path, depth - 1);
+        // An inner folder that cannot be read counts as empty.
+        yield* this.walk(path, depth - 1, await readdir(path).catch(() => []));
       }
-    }
-  }
-
-  private async *walkIfReadable(folder: string, depth: number): AsyncGenerator<Entry> {
-    try {
-      yield* this.walk(folder, depth);
-    } catch (error) {
-      if (!reasonOf(error)) throw error;
     }
   }
 
@@ -76,17 +67,17 @@ export class Root {
   }
 
   private isPrivate(path: string): boolean {
-    const way = relative(this.folder, path).replaceAll(sep, '/');
-    return isPrivatePath(way) || this.privatePaths.some((other) => contains(other, path));
+    const inner = relative(this.folder, path).replaceAll(sep, '/');
+    return isPrivatePath(inner) || this.privatePaths.some((other) => contains(other, path));
   }
 }
 
 function contains(folder: string, path: string): boolean {
-  const way = relative(folder, path);
-  return way.split(sep)[0] !== '..' && !isAbsolute(way);
+  const inner = relative(folder, path);
+  return inner.split(sep)[0] !== '..' && !isAbsolute(inner);
 }
 
-/** The real path of the part that exists, then the rest. Nothing if a link on the way dangles or loops. */
+/** Resolves the links in the part of a path that exists. Returns `undefined` if one leads nowhere or loops. */
 async function followLinks(path: string): Promise<string | undefined> {
   const exists = await lstat(path).catch(() => undefined);
   if (exists || dirname(path) === path) return realpath(path).catch(() => undefined);
@@ -94,14 +85,12 @@ async function followLinks(path: string): Promise<string | undefined> {
   return parent && join(parent, basename(path));
 }
 
-/** Turns the system's refusal into a result for the model, since trying again would not change it. */
+/** Turns an error of the operating system into a result for the model, since trying again would not change it. */
 export async function explainingFailure<T>(subject: string, action: () => Promise<T>): Promise<T> {
   try {
     return await action();
   } catch (error) {
-    const reason = reasonOf(error);
+    const reason = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1];
     throw reason ? new ToolError(`${subject}: ${reason}.`, { cause: error }) : error;
   }
 }
-
-const reasonOf = (error: unknown) => getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1];

@@ -14,18 +14,11 @@ import { errorMessage } from '../../common/errors.js';
 
 export type SmtpOptions = Options & { service?: string; auth?: AuthenticationType };
 
-interface Mail {
-  from: string;
-  to: string[];
-  cc?: string[];
-  subject: string;
-  text: string;
-  messageId: string;
-}
+type Mail = ConstructorParameters<typeof MailComposer>[0] & { messageId: string };
 
 /** Uses a bare connection, because a transport does not tell whether a failure came before the message left. */
 export async function deliver(smtp: string | SmtpOptions, mail: Mail, signal: AbortSignal): Promise<SentMessageInfo> {
-  const options = guardingPassword(resolveSMTPOptions(smtp));
+  const options = requireTlsForPassword(resolveSMTPOptions(smtp));
   const message = new MailComposer(mail).compile();
   const bytes = await message.build();
   let handedOver = false;
@@ -41,7 +34,7 @@ export async function deliver(smtp: string | SmtpOptions, mail: Mail, signal: Ab
     signal.addEventListener('abort', () => reject(new Error('the server took too long')));
   });
   try {
-    return await Promise.race([broken, converse(connection, options, message.getEnvelope(), Readable.from(data()))]);
+    return await Promise.race([broken, sendMail(connection, options, message.getEnvelope(), Readable.from(data()))]);
   } catch (error) {
     throw explain(error as SMTPError, handedOver, mail.messageId);
   } finally {
@@ -50,12 +43,12 @@ export async function deliver(smtp: string | SmtpOptions, mail: Mail, signal: Ab
 }
 
 /** Left to itself, the library sends a password in the clear to a server that offers no TLS. */
-function guardingPassword(options: SmtpOptions): SmtpOptions {
+function requireTlsForPassword(options: SmtpOptions): SmtpOptions {
   const isLocal = ['localhost', '127.0.0.1', '::1'].includes(options.host ?? 'localhost');
   return { ...options, requireTLS: options.requireTLS ?? (Boolean(options.auth) && !isLocal) };
 }
 
-async function converse(connection: SMTPConnection, { auth }: SmtpOptions, envelope: Envelope, data: Readable) {
+async function sendMail(connection: SMTPConnection, { auth }: SmtpOptions, envelope: Envelope, data: Readable) {
   await promisify(connection.connect.bind(connection))();
   if (auth && connection.allowsAuth) await promisify(connection.login.bind(connection))(auth);
   const sent = await promisify(connection.send.bind(connection))(envelope, data);

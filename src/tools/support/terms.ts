@@ -20,34 +20,34 @@ for (let digit = 0; digit < 10; digit++) {
 }
 const VARIANT = new RegExp(`[${Object.keys(VARIANTS).join('')}]`, 'g');
 
-/** The words of a text in any script, in the one form that documents and queries share. */
-export function termsOf(text: string): string[] {
+/** Splits a text in any script into words, in a normal form that documents and queries share. */
+export function toTerms(text: string): string[] {
   const words = fold(text).match(WORD) ?? [];
   const pieces = words.flatMap((word) => word.split(UNSPACED_RUN)).filter(Boolean);
-  return pieces.flatMap((piece) => (UNSPACED_RUN.test(piece) ? gramsOf(piece) : spellingsOf(piece).map(stemOf)));
+  return pieces.flatMap((piece) => (UNSPACED_RUN.test(piece) ? toGrams(piece) : listSpellings(piece).map(stem)));
 }
 
-/** A small folder cannot show by its own counts that "how" says less than "refund". */
-export const COMMON_TERMS = new Set([...eng, ...rus, ...fas].flatMap(termsOf));
+/** A small folder has too few words for BM25 to learn that "how" matters less than "refund". */
+export const COMMON_TERMS = new Set([...eng, ...rus, ...fas].flatMap(toTerms));
 
 function fold(text: string): string {
   const bare = text.normalize('NFKD').toLowerCase().replace(OPTIONAL_MARKS, '').normalize('NFC');
   return bare.replace(VARIANT, (letter) => VARIANTS[letter] ?? letter);
 }
 
-/** Each character and each pair, where spaces do not mark the words. */
-function gramsOf(run: string): string[] {
+/** A script without spaces between words is indexed by each character and each pair of them. */
+function toGrams(run: string): string[] {
   const characters = Array.from(run);
   return [...characters, ...characters.slice(1).map((second, index) => characters[index] + second)];
 }
 
 /** Persian writes a compound with a non-joiner, a space or nothing between its parts. */
-function spellingsOf(word: string): string[] {
+function listSpellings(word: string): string[] {
   const parts = word.split(NON_JOINER).filter(Boolean);
   return parts.length > 1 ? [parts.join(''), ...parts] : parts;
 }
 
-function stemOf(word: string): string {
+function stem(word: string): string {
   if (/^[a-z]{3,40}$/.test(word)) return english.stem(word);
   if (/^[а-я]{3,40}$/.test(word)) return russian.stem(word);
   return word.replace(PERSIAN_ENDING, '');

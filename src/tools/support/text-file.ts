@@ -11,7 +11,7 @@ export class TextFile {
   private constructor(
     private readonly file: FileHandle,
     private readonly path: string,
-    /** Its first bytes. */
+    /** The first bytes of the file. */
     readonly start: Buffer,
     private readonly bom: 'utf-8' | 'utf-16le' | 'utf-16be' | null,
   ) {}
@@ -30,7 +30,7 @@ export class TextFile {
     return new TextDecoder(this.encoding).decode(this.start.subarray(0, 16_384)).includes('\0');
   }
 
-  /** The text in pieces, up to any private key. With `fatal`, bytes that are not text throw: see `isUndecodable`. */
+  /** Yields the text in pieces. It throws at a private key and, with `fatal`, at bytes that are not text. */
   async *read({ fatal, signal }: { fatal: boolean; signal?: AbortSignal }): AsyncGenerator<string> {
     const decoder = new TextDecoder(this.encoding, { fatal });
     let recent = '';
@@ -46,7 +46,7 @@ export class TextFile {
     yield decoder.decode();
   }
 
-  /** Other text as bytes, with this file's encoding and byte-order mark. */
+  /** Encodes new text with this file's encoding and byte-order mark. */
   encode(text: string): Buffer {
     const marked = this.bom ? text.replace(/^\ufeff?/, '\ufeff') : text;
     const bytes = Buffer.from(marked.toWellFormed(), this.encoding === 'utf-8' ? 'utf8' : 'utf16le');

@@ -59,7 +59,7 @@ async function converse(fleet, settings) {
   );
   const run = await client.start('main', `${WORD} prompt`, { id: 'talk' });
   const describe = () => client.temporal.workflow.getHandle('talk').describe();
-  await until(async () => JSON.stringify(await heartbeatOf(client, await describe())).includes(`${WORD} progress`));
+  await until(async () => JSON.stringify(await readHeartbeat(client, await describe())).includes(`${WORD} progress`));
   const { raw } = await describe();
   const [{ heartbeatDetails }] = raw.pendingActivities;
   fleet.write('go');
@@ -90,7 +90,7 @@ async function converse(fleet, settings) {
   };
 }
 
-async function heartbeatOf({ temporal }, { raw }) {
+async function readHeartbeat({ temporal }, { raw }) {
   const [codec] = temporal.options.loadedDataConverter.payloadCodecs;
   const payloads = await codec.decode(raw.pendingActivities[0]?.heartbeatDetails?.payloads ?? []);
   return payloads.map(({ data }) => Buffer.from(data).toString());

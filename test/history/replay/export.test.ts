@@ -84,17 +84,17 @@ test('an unknown id is refused before anything is written', async () => {
 
 describe('diff', () => {
   const look = (tag) => [toolCall('look', { tag })];
-  async function runOf(...replies) {
+  async function makeRun(...replies) {
     return s.client.get((await s.run(sequence(...replies))).id);
   }
 
   test('runs that said and did the same do not part, whatever their ids', async () => {
-    const diff = await (await runOf(look('a'))).diff(await runOf(look('a')));
+    const diff = await (await makeRun(look('a'))).diff(await makeRun(look('a')));
     expect([diff.parting, diff.setUp]).toEqual([undefined, []]);
   });
 
   test('it names the first step that differs, and how', async () => {
-    const diff = await (await runOf(look('a'), look('b'))).diff(await runOf(look('a'), look('c'), look('d')));
+    const diff = await (await makeRun(look('a'), look('b'))).diff(await makeRun(look('a'), look('c'), look('d')));
     expect(diff).toMatchObject({ a: { steps: 3 }, b: { steps: 4 } });
     expect(diff.parting).toEqual({
       step: 2,

@@ -9,9 +9,9 @@ import '../../support/stack.js'; // Quiets the replayer's log.
 
 const saved = (name) => readFileSync(`test/histories/${name}.json`, 'utf8');
 const budget = saved('budget');
-const streamOf = (content) => Readable.from([Buffer.from(content)]);
-const replayOf = (content) => replay(streamOf(content), { dataConverter: {} });
-const historiesIn = async (content) => (await Recording.read(streamOf(content), { dataConverter: {} })).histories;
+const toStream = (content) => Readable.from([Buffer.from(content)]);
+const replayFrom = (content) => replay(toStream(content), { dataConverter: {} });
+const historiesIn = async (content) => (await Recording.read(toStream(content), { dataConverter: {} })).histories;
 
 function edited(name, edit) {
   const exported = JSON.parse(saved(name));
@@ -41,7 +41,7 @@ test.each([
   ['missing an event', edited('budget', ({ events }) => events.splice(6, 1))[0], /lacks its event 7/],
   ['of another workflow', budget.replace('"agentRun"', '"payroll"'), /type payroll/],
 ])('a file that is %s is refused', async (_, content, message) => {
-  await expect(replayOf(content)).rejects.toMatchObject({
+  await expect(replayFrom(content)).rejects.toMatchObject({
     name: 'UsageError',
     message: expect.stringMatching(message),
   });
@@ -49,7 +49,7 @@ test.each([
 
 test('an event that the code would not produce is named, in a sub-agent too', async () => {
   const [content, eventId] = edited('sub-agent', renameActivity);
-  expect((await replayOf(content)).divergence).toMatchObject({
+  expect((await replayFrom(content)).divergence).toMatchObject({
     id: expect.stringMatching(/^sub-agent\/1\.1/),
     eventId,
     eventType: 'EVENT_TYPE_ACTIVITY_TASK_SCHEDULED',
@@ -59,12 +59,15 @@ test('an event that the code would not produce is named, in a sub-agent too', as
 
 test('an event of the wrong type is named, without the dump around the reason', async () => {
   const [content] = edited('budget', ({ events }) => (events[8].eventType = 'EVENT_TYPE_TIMER_FIRED'));
-  expect((await replayOf(content)).divergence).toMatchObject({ eventId: 9, reason: expect.stringMatching(/^\[TMPRL/) });
+  expect((await replayFrom(content)).divergence).toMatchObject({
+    eventId: 9,
+    reason: expect.stringMatching(/^\[TMPRL/),
+  });
 });
 
 test('a run that no worker has touched replays', async () => {
   const [content] = edited('budget', ({ events }) => events.splice(1));
-  expect((await replayOf(content)).reports).toMatchObject([{ status: 'running', steps: [] }]);
+  expect((await replayFrom(content)).reports).toMatchObject([{ status: 'running', steps: [] }]);
 });
 
 describe('the command', () => {

@@ -3,7 +3,7 @@ import { jest } from '@jest/globals';
 import { UNPARSED_INPUT } from '../../../src/agent/tool.js';
 import { openAICompatible } from '../../../src/model/openai/index.js';
 import { text, toolCall } from '../../../src/testing/index.js';
-import { delta, finish, frames, ollama, refuse, say, startChatServer, streamOf } from './chat-server.js';
+import { delta, finish, frames, ollama, refuse, say, startChatServer, toStream } from './chat-server.js';
 
 let chat, client;
 beforeEach(async () => {
@@ -331,7 +331,7 @@ describe("each provider's rule", () => {
     ],
   ])('is learnt from one refusal by %s, and costs no attachment', async (_, error, isRight) => {
     const refusal = (response) => response.writeHead(400).end(JSON.stringify(error));
-    chat.replies = [(response, body) => (isRight(body) ? streamOf(say('Hello')) : refusal)(response)];
+    chat.replies = [(response, body) => (isRight(body) ? toStream(say('Hello')) : refusal)(response)];
     await ask({ messages, tools });
     await ask({ messages, tools });
     expect(chat.requests).toHaveLength(3);

@@ -9,7 +9,7 @@ export const refuse =
   (status, error, headers = {}) =>
   (response) =>
     response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify({ error }));
-export const streamOf = (chunks) => (response) =>
+export const toStream = (chunks) => (response) =>
   response.writeHead(200, { 'content-type': 'text/event-stream' }).end(`${frames(chunks)}data: [DONE]\n\n`);
 export const frames = (chunks) => chunks.map((chunk) => `data: ${JSON.stringify(chunk)}\n\n`).join('');
 
@@ -21,7 +21,7 @@ export const ollama =
     const read = [...body.messages];
     while (read.length > 1 && count(read) > window) read.shift();
     const usage = { prompt_tokens: count(read) > window ? window / 2 + 3 : count(read), completion_tokens: 5 };
-    streamOf([...answer(read, body), { choices: [], usage, system_fingerprint }])(response);
+    toStream([...answer(read, body), { choices: [], usage, system_fingerprint }])(response);
   };
 
 /** Gives its `replies` in order, and the last ever after. Each is chunks, or a function that writes the response. */
@@ -31,7 +31,7 @@ export async function startChatServer() {
     void json(request).then((body) => {
       const reply = chat.replies[chat.requests.push(body) - 1] ?? chat.replies.at(-1);
       chat.headers.push({ ...request.headers, path: request.url });
-      return typeof reply === 'function' ? reply(response, body) : streamOf(reply)(response);
+      return typeof reply === 'function' ? reply(response, body) : toStream(reply)(response);
     });
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');

@@ -1,10 +1,10 @@
 import { jest } from '@jest/globals';
 import getPort from 'get-port';
-import { call, cleanUp, listen, open, refusalOf } from './helpers.js';
+import { call, cleanUp, listen, open, findRefusal } from './helpers.js';
 
 const args = ['test/tools/mcp/awkward-server.mjs'];
 const overStdio = (options = {}) => open({ command: process.execPath, args, ...options });
-const stateOf = async (server) => JSON.parse(await call(server, 's__state'));
+const readState = async (server) => JSON.parse(await call(server, 's__state'));
 
 async function overHttp(authorization = 'Bearer good') {
   const port = await getPort({ host: '127.0.0.1' });
@@ -17,7 +17,7 @@ afterEach(cleanUp);
 
 test('offers every page under names that the API takes, and says what it left out', async () => {
   const { tools, notices } = await overStdio().list();
-  expect(refusalOf(tools.map((tool) => tool.definition))).toBeUndefined();
+  expect(findRefusal(tools.map((tool) => tool.definition))).toBeUndefined();
   expect(tools.map((tool) => tool.name)).toEqual(
     expect.arrayContaining(['s__a_b', 's__files_read', 's__bare', 's__gateway']),
   );
@@ -34,7 +34,7 @@ test("another worker maps each name back to the server's, and lists only once", 
   const reached = await Promise.all(renamed.map(async ({ name }) => JSON.parse(await call(other, name)).name));
   expect(reached).toEqual(['a.b', 'a/b', 'a_b', 'files.read', 'x'.repeat(80), 'جستجو']);
   expect(JSON.parse(await call(other, 's__filter', { ids__: [1] })).input).toEqual({ 'ids[]': [1] });
-  expect(await stateOf(other)).toMatchObject({ lists: 1 });
+  expect(await readState(other)).toMatchObject({ lists: 1 });
 });
 
 test('options narrow the tools and override the hints', async () => {
@@ -83,12 +83,12 @@ describe.each([
 ])('over %s', (_, start) => {
   test('reports progress, passes a cancel on, and keeps the connection', async () => {
     const server = await start();
-    const { pid } = await stateOf(server);
+    const { pid } = await readState(server);
     const cancel = new AbortController();
     const context = { signal: cancel.signal, progress: (text) => cancel.abort(new Error(`Saw ${text}`)) };
     await expect(call(server, 's__hang', {}, context)).rejects.toThrow('Saw hanging');
-    while ((await stateOf(server)).cancelled === 0);
-    expect(await stateOf(server)).toMatchObject({ pid, cancelled: 1 });
+    while ((await readState(server)).cancelled === 0);
+    expect(await readState(server)).toMatchObject({ pid, cancelled: 1 });
   });
 
   test.each([
@@ -104,7 +104,7 @@ describe.each([
 
 test('a call may run for hours', async () => {
   const server = overStdio();
-  const { pid } = await stateOf(server);
+  const { pid } = await readState(server);
   const cancel = new AbortController();
   const progress = () => {
     jest.advanceTimersByTime(5 * 3_600_000);
@@ -114,13 +114,13 @@ test('a call may run for hours', async () => {
   const outcome = await call(server, 's__hang', {}, { signal: cancel.signal, progress }).catch((error) => error);
   jest.useRealTimers();
   expect(outcome.message).toBe('Still running');
-  expect(await stateOf(server)).toMatchObject({ pid });
+  expect(await readState(server)).toMatchObject({ pid });
 });
 
 test('restarts a stdio server after a crash, without listing or repeating the call, and ends it on close', async () => {
   const server = overStdio();
   await expect(call(server, 's__crash')).rejects.toThrow('was lost');
-  const { pid, ...state } = await stateOf(server);
+  const { pid, ...state } = await readState(server);
   expect(state).toMatchObject({ lists: 0, calls: ['state'] });
   await server.close();
   expect(() => process.kill(pid, 0)).toThrow('ESRCH');
@@ -132,7 +132,7 @@ test('a call that an HTTP server never took is retryable, and the retry opens a 
   await kill();
   const killAgain = await start();
   await expect(call(server, 's__a_b')).rejects.toMatchObject({ name: 'RetryableError' });
-  expect(await stateOf(server)).toMatchObject({ calls: ['state'] });
+  expect(await readState(server)).toMatchObject({ calls: ['state'] });
 
   await killAgain();
   const killLast = await start();
@@ -148,7 +148,7 @@ test.each(['s__drop', 's__gateway'])('%s has an unknown outcome, and spares the 
   const cancel = new AbortController();
   const beside = call(server, 's__hang', {}, { signal: cancel.signal }).catch((error) => error.message);
   await expect(call(server, tool)).rejects.toMatchObject({ name: 'UnknownOutcomeError' });
-  await stateOf(server);
+  await readState(server);
   cancel.abort(new Error('Still running'));
   expect(await beside).toBe('Still running');
 });

@@ -19,7 +19,11 @@ export async function listen(args, port) {
   const exited = once(child, 'exit');
   const kill = () => (child.kill('SIGKILL'), exited);
   cleanUps.push(kill);
-  await new Promise((resolve) => child.stderr.on('data', (chunk) => /listening/.test(chunk) && resolve(chunk)));
+  let output = '';
+  await new Promise((resolve, reject) => {
+    child.stderr.on('data', (chunk) => /listening/.test((output += chunk)) && resolve(output));
+    child.on('close', () => reject(new Error(`The server ended before it listened: ${output}`)));
+  });
   return kill;
 }
 
@@ -33,5 +37,5 @@ export async function call(source, name, input = {}, context = {}) {
   return readDirective(returned)?.blocks ?? returned;
 }
 
-export const refusalOf = (tools) =>
+export const findRefusal = (tools) =>
   problemWith({ model: 'claude-sonnet-5-6', max_tokens: 1, messages: [{ role: 'user', content: 'Hi' }], tools });

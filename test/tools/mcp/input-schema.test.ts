@@ -1,9 +1,9 @@
 import fc from 'fast-check';
-import { parserOf } from '../../../src/agent/schema.js';
+import { createParser } from '../../../src/agent/schema.js';
 import { repairInputSchema } from '../../../src/tools/mcp/input-schema.js';
-import { refusalOf } from './helpers.js';
+import { findRefusal } from './helpers.js';
 
-const refusalOfSchema = (input_schema) => refusalOf([{ name: 'tool', input_schema }]);
+const refusalOfSchema = (input_schema) => findRefusal([{ name: 'tool', input_schema }]);
 const withA = (a, more = {}) => ({ type: 'object', properties: { a }, ...more });
 const variant = (kind, field) => ({ properties: { kind: { const: kind }, [field]: {} }, required: ['kind', field] });
 const tree = { type: 'object', properties: { kids: { type: 'array', items: { $ref: '#/definitions/Tree' } } } };
@@ -45,8 +45,8 @@ test.each([
 ])('repairs %s and keeps its meaning', async (_, listed, good, bad) => {
   const { schema } = repairInputSchema(listed);
   expect(refusalOfSchema(schema)).toBeUndefined();
-  await expect(parserOf(schema)(good)).resolves.toEqual(good);
-  await expect(parserOf(schema)(bad)).rejects.toThrow('#');
+  await expect(createParser(schema)(good)).resolves.toEqual(good);
+  await expect(createParser(schema)(bad)).rejects.toThrow('#');
 });
 
 test('tells the model the choices that a flattened root no longer shows', () => {

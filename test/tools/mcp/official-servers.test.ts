@@ -2,7 +2,7 @@ import { mkdtemp, readFile, realpath, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import getPort from 'get-port';
-import { call, cleanUp, listen, open, refusalOf } from './helpers.js';
+import { call, cleanUp, listen, open, findRefusal } from './helpers.js';
 
 const official = (name) => `node_modules/@modelcontextprotocol/server-${name}/dist/index.js`;
 const overHttp = ['--require', './test/tools/mcp/loopback-only.cjs', official('everything'), 'streamableHttp'];
@@ -19,7 +19,7 @@ async function everything(transport) {
 test.each(['stdio', 'HTTP'])('uses the everything server over %s', async (transport) => {
   const server = await everything(transport);
   const { tools, notices } = await server.list();
-  expect(refusalOf(tools.map((tool) => tool.definition))).toBeUndefined();
+  expect(findRefusal(tools.map((tool) => tool.definition))).toBeUndefined();
   expect(notices).toEqual([expect.stringContaining('only as an MCP task')]);
 
   expect(await call(server, 's__get-sum', { a: 2, b: 3 })).toContain('5');
@@ -60,7 +60,7 @@ test('reads and writes through the filesystem server, with the policy that its h
   const path = join(root, 'note.txt');
   const server = open({ command: process.execPath, args: [official('filesystem'), root] });
   const { tools, notices } = await server.list();
-  expect([refusalOf(tools.map((tool) => tool.definition)), notices]).toEqual([undefined, []]);
+  expect([findRefusal(tools.map((tool) => tool.definition)), notices]).toEqual([undefined, []]);
 
   await call(server, 's__write_file', { path, content: 'سلام\n"hi"' });
   expect(await readFile(path, 'utf8')).toBe('سلام\n"hi"');

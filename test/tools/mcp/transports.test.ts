@@ -4,6 +4,8 @@ import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { connect } from 'node:net';
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import getPort from 'get-port';
 import { cleanUp as afterTest, folderWith, until } from '../support.js';
@@ -30,7 +32,15 @@ function worker(options, script, env = {}) {
   const args = ['--input-type=module', '-e', start + script, index, JSON.stringify(options)];
   const child = spawn(process.execPath, args, { env: { PATH: process.env.PATH, ...env } });
   afterTest(() => child.kill('SIGKILL'));
-  return { child, printed: once(child.stdout, 'data').then(([line]) => String(line).trim()) };
+  const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
+  const stderr = text(child.stderr);
+  /** Fails with the worker's own error if it ends first, so that the test does not wait for its timeout. */
+  async function nextLine() {
+    const { done, value } = await lines.next();
+    if (done) throw new Error(`The worker ended: ${await stderr}`);
+    return value;
+  }
+  return { child, nextLine };
 }
 
 test('a server behind a launcher ends on close', async () => {
@@ -41,8 +51,8 @@ test('a server behind a launcher ends on close', async () => {
 });
 
 test('a server behind a launcher ends when the worker is killed', async () => {
-  const { child, printed } = worker(LAUNCHED, 'console.log(await state());');
-  const { pid } = JSON.parse(await printed);
+  const { child, nextLine } = worker(LAUNCHED, 'console.log(await state());');
+  const { pid } = JSON.parse(await nextLine());
   expect(isRunning(pid)).toBe(true);
   child.kill('SIGKILL');
   await until(() => !isRunning(pid));
@@ -76,13 +86,14 @@ test('HTTP goes through the proxy, and a call that the proxy turns away is retry
   const url = `http://127.0.0.1:${await getPort({ host: '127.0.0.1' })}`;
   const script = `
     console.log(await state());
-    process.stdin.on('data', () => state().catch(({ name }) => console.log(name)));`;
-  const env = { HTTP_PROXY: `http://127.0.0.1:${proxy.address().port}` };
-  const { child, printed } = worker({ url, headers: { authorization: 'Bearer good' } }, script, env);
-  expect(JSON.parse(await printed).calls).toEqual(['state']);
+    process.stdin.on('data', () => state().catch(({ name }) => name).then(console.log));`;
+  // Without NO_PROXY, a loopback address is reached directly.
+  const env = { HTTP_PROXY: `http://127.0.0.1:${proxy.address().port}`, NO_PROXY: '' };
+  const { child, nextLine } = worker({ url, headers: { authorization: 'Bearer good' } }, script, env);
+  expect(JSON.parse(await nextLine()).calls).toEqual(['state']);
 
   isOpen = false;
   await Promise.all(sockets.filter(({ closed }) => !closed).map((socket) => once(socket.end().resume(), 'close')));
   child.stdin.write('again');
-  expect(String(await once(child.stdout, 'data')).trim()).toBe('RetryableError');
+  expect(await nextLine()).toBe('RetryableError');
 });
