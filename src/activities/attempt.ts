@@ -12,7 +12,7 @@ const SOON_MS = 50;
 
 /**
  * An attempt that Temporal runs. Once it has begun, its work outlives Temporal's own attempt, which is given up after
- * five silent seconds, as in a server outage or a blocked event loop. The next one then attends the same work.
+ * five silent seconds, as in a server outage or a blocked event loop. Temporal's next attempt then joins the same work.
  */
 export class ActivityAttempt implements Attempt {
   readonly #controller = new AbortController();
@@ -22,19 +22,19 @@ export class ActivityAttempt implements Attempt {
   readonly execution: string;
   readonly limits: PayloadLimits;
   checkpoint: Checkpoint = {};
-  /** Until then the checkpoint is blank, and sending it would erase the real one. */
+  /** Before recovery the checkpoint is blank, and sending it would erase the real one. */
   isRecovered = false;
   recovery: Promise<Checkpoint> | undefined;
-  /** Until then, a later attempt in this process takes its place instead of joining it. */
+  /** Before the work has begun, a later attempt in this process replaces this one instead of joining it. */
   hasBegun = false;
   /** The run was cancelled, as opposed to closed or handed to another worker. */
   isCancelled = false;
-  #attendant: Context;
+  #latest: Context;
   #timer: NodeJS.Timeout | undefined;
   #recording: Promise<void> = Promise.resolve();
 
   constructor(readonly context: Context) {
-    const { client, info } = (this.#attendant = context);
+    const { client, info } = (this.#latest = context);
     this.client = client;
     this.runId = info.workflowExecution?.workflowId ?? '';
     this.execution = info.workflowExecution?.runId ?? '';
@@ -51,7 +51,7 @@ export class ActivityAttempt implements Attempt {
     if (!this.isRecovered) return;
     this.#timer ??= setTimeout(() => {
       this.#timer = undefined;
-      if (this.hasBegun) this.#attendant.heartbeat(this.checkpoint);
+      if (this.hasBegun) this.#latest.heartbeat(this.checkpoint);
       else this.record().catch((error: unknown) => this.abort(error));
     }, SOON_MS);
   };
@@ -79,8 +79,8 @@ export class ActivityAttempt implements Attempt {
   }
 
   /** Heartbeats for the work until it is done, or the run is cancelled. */
-  async attend<T>(work: Promise<T>, context: Context): Promise<T> {
-    this.#attendant = context;
+  async join<T>(work: Promise<T>, context: Context): Promise<T> {
+    this.#latest = context;
     const timer = setInterval(this.heartbeat, HEARTBEAT_MS);
     const aborted = new Promise<never>((_, reject) =>
       this.signal.addEventListener('abort', () => reject(this.signal.reason)),
@@ -106,7 +106,7 @@ export class ActivityAttempt implements Attempt {
         .withAbortSignal(this.signal, () => describe(this.client, this.runId, this.execution))
         .catch(() => undefined);
       if (description && !isOpen(description)) return true;
-    } while (this.#attendant === context && !(await Promise.race([done, sleep(HEARTBEAT_MS, false)])));
+    } while (this.#latest === context && !(await Promise.race([done, sleep(HEARTBEAT_MS, false)])));
     return false;
   }
 }

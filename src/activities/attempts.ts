@@ -39,7 +39,7 @@ export class Attempts {
     const running = this.#running.get(key);
     const { attempt, result } = running?.attempt.hasBegun ? running : this.#start(key, context, task, perform, fenced);
     try {
-      return (await attempt.attend(result, context)) as T;
+      return (await attempt.join(result, context)) as T;
     } catch (error) {
       const { checkpoint } = attempt;
       if (attempt.isCancelled && checkpoint.ifCutOff) return checkpoint.ifCutOff as T;

@@ -2,8 +2,7 @@ import { ToolError } from '../agent/errors.js';
 import type { CallAttempt } from '../calls/call.js';
 import type { ResultStore } from '../calls/result.js';
 import { UsageError } from '../common/errors.js';
-import { joinLogs } from '../history/lineage.js';
-import { getConverter, describe, isOpen, executionId } from '../history/live.js';
+import { describe, executionId, getConverter, isOpen } from '../history/live.js';
 import { store } from '../history/payloads/decode.js';
 import { RunReader } from '../history/reader.js';
 import { findResult, readWhole } from '../history/results.js';
@@ -63,6 +62,6 @@ async function readWholeResult(call: string, { client, runId }: ActivityAttempt)
   const isRecent = current.log.some(
     ({ entry }) => entry.type === 'result' && [entry.id, `${entry.step}:${entry.id}`].includes(call),
   );
-  const result = findResult(isRecent ? current.log : joinLogs(await reader.lineage(current)), call);
+  const result = findResult(isRecent ? current.log : await reader.log(current), call);
   return joinText(await readWhole(getConverter(client), result));
 }

@@ -56,7 +56,7 @@ async function askServer({ client, runId, execution, context }: ActivityAttempt)
  * A socket that says this process is alive. The kernel answers for it while a tool blocks the event loop, and stops
  * the moment that the process dies, which a process id does not tell reliably.
  */
-function addressOf(worker: string): string {
+function socketAddress(worker: string): string {
   const name = `longhaul-${worker}`;
   if (process.platform === 'linux') return `\0${name}`;
   return process.platform === 'win32' ? `\\\\.\\pipe\\${name}` : join(tmpdir(), name);
@@ -69,7 +69,7 @@ function announce(): string {
     thisWorker = randomBytes(6).toString('hex');
     createServer((socket) => socket.destroy())
       .on('error', () => 'other workers will take this one for dead, which is the safe mistake')
-      .listen(addressOf(thisWorker))
+      .listen(socketAddress(thisWorker))
       .unref();
   }
   return thisWorker;
@@ -78,7 +78,7 @@ function announce(): string {
 /** False for this process, and for one on another machine. */
 async function isAnotherLiveWorker(worker: string): Promise<boolean> {
   if (worker === thisWorker) return false;
-  const socket = connect(addressOf(worker));
+  const socket = connect(socketAddress(worker));
   return once(socket, 'connect')
     .then(
       () => true,

@@ -1,15 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
 import { type Agent, agentsByName } from '../agent/agent.js';
-import { runUserCode } from '../agent/user-code.js';
 import { findEndedMembers, launchMember, reopenBatch, surveyMembers } from '../batch/activities.js';
 import type { BatchActivities } from '../batch/protocol.js';
 import { runCall } from '../calls/call.js';
 import { errorResult, makeResult } from '../calls/result.js';
-import { backOff } from '../common/backoff.js';
-import { errorMessage } from '../common/errors.js';
-import { Fault, TryAgain } from '../log/attempt.js';
-import type { Asked } from '../log/entries.js';
+import { Fault } from '../log/attempt.js';
 import { FORMAT, type StoredOutcome, writeOutcome } from '../log/format.js';
 import { findProblem, type Outcome } from '../log/log.js';
 import { type Activities, activityType, type ModelTask } from '../log/protocol.js';
@@ -25,13 +21,12 @@ import type { ActivityAttempt } from './attempt.js';
 import { Attempts, toFailure } from './attempts.js';
 import { toCallAttempt, toResultStore } from './call-attempt.js';
 import { giveWayToOwner } from './fence.js';
-import { Carrier } from './inherit.js';
+import { runHook } from './hooks.js';
+import { Inheritance } from './inherit.js';
 import { jsonLength, Logs } from './logs.js';
 import { countSpend } from './metrics.js';
 import { Opener } from './open-run.js';
 import { Resets } from './resets.js';
-
-const HOOK_TRIES = 10;
 
 interface ActivityOptions {
   agents: readonly Agent[];
@@ -45,14 +40,17 @@ export function createActivities(options: ActivityOptions): object {
   const attempts = new Attempts();
   const logs = new Logs();
   const clients = new Clients();
-  const carrier = new Carrier();
+  const inheritance = new Inheritance();
   const opener = new Opener(clients);
   const resets = new Resets();
   const verify = approvalVerifier(options.settings);
   const whenAllowed = pLimit(options.maxModelRequests ?? 100);
 
   /** An activity whose outcome is an entry of the log. A bad outcome fails it, so that it is red in the UI. */
-  function step<Task extends object>(work: (task: Task, attempt: ActivityAttempt) => Promise<Outcome>, fenced = false) {
+  function logActivity<Task extends object>(
+    work: (task: Task, attempt: ActivityAttempt) => Promise<Outcome>,
+    fenced = false,
+  ) {
     return async (task: Task): Promise<StoredOutcome> => {
       const made = await attempts.run(task, (attempt) => work(task, attempt), { fenced }).catch(toFatalOutcome);
       const outcome = { ...made, ref: randomBytes(6).toString('base64url') };
@@ -64,7 +62,7 @@ export function createActivities(options: ActivityOptions): object {
   }
 
   /** An activity that adds nothing to the log. */
-  function chore<Task extends object, Result>(work: (task: Task, attempt: ActivityAttempt) => Promise<Result>) {
+  function sideActivity<Task extends object, Result>(work: (task: Task, attempt: ActivityAttempt) => Promise<Result>) {
     return (task: Task): Promise<Result> =>
       attempts
         .run(task, (attempt) => work(task, attempt))
@@ -74,7 +72,7 @@ export function createActivities(options: ActivityOptions): object {
   }
 
   const modelStep = (ask: typeof askModel) =>
-    step(async (task: ModelTask, attempt) => {
+    logActivity(async (task: ModelTask, attempt) => {
       if (task.agent) findAgent(agents, task.agent, attempt);
       const log = await logs.at(task.cursor, attempt);
       const transcript = buildTranscript(log);
@@ -84,7 +82,7 @@ export function createActivities(options: ActivityOptions): object {
       if (dropped) return dropped;
       const outcome = await ask(transcript, agent, {
         ...toResultStore(attempt),
-        client: clients.of(agent),
+        client: clients.get(agent),
         whenAllowed,
       });
       if (outcome.spend) countSpend(spec, outcome.spend, attempt);
@@ -92,28 +90,31 @@ export function createActivities(options: ActivityOptions): object {
     });
 
   const activities: Activities & BatchActivities = {
-    carry: step(({ from, page }, attempt) => carrier.page(from, page, attempt)),
-    openRun: step(async (task, attempt) =>
+    carry: logActivity(({ from, page }, attempt) => inheritance.page(from, page, attempt)),
+    openRun: logActivity(async (task, attempt) =>
       opener.open(task, findAgent(agents, task.agent, attempt, NEW_RUN_PATIENCE_MS), attempt),
     ),
-    upgradeRun: step(async () => ({ type: 'upgraded', format: FORMAT })),
+    upgradeRun: logActivity(async () => ({ type: 'upgraded', format: FORMAT })),
     askModel: modelStep(askModel),
     summarise: modelStep(summarise),
-    runTool: step(async (task, attempt) => {
+    runTool: logActivity(async (task, attempt) => {
       await giveWayToOwner(attempt.checkpoint);
       return runCall(task, findAgent(agents, task.agent, attempt), toCallAttempt(task, attempt, { resets, verify }));
     }, true),
-    settleCall: step(({ text, isError, interrupted, repeat, ...task }, attempt) =>
+    settleCall: logActivity(({ text, isError, interrupted, repeat, ...task }, attempt) =>
       (isError ? errorResult : makeResult)(task, text, toResultStore(attempt), { interrupted, repeat }),
     ),
-    requestApproval: chore(async ({ asked, agent }, attempt) => {
+    requestApproval: sideActivity(async ({ asked, agent }, attempt) => {
+      if (!agent) return;
+      const { callId, tool, input, via } = asked;
       // The hook is the top agent's, or else that of the sub-agent whose call it is.
-      if (agent) await notify([findAgent(agents, agent, attempt), agents.get(asked.via?.agent ?? '')], asked, attempt);
+      const owner = [findAgent(agents, agent, attempt), agents.get(via?.agent ?? '')].find((each) => each?.onApproval);
+      await runHook('onApproval', () => owner?.onApproval?.({ runId: attempt.runId, callId, tool, input }), attempt);
     }),
-    launchMember: chore(launchMember),
-    surveyMembers: chore(surveyMembers),
-    findEndedMembers: chore(findEndedMembers),
-    reopenBatch: chore(reopenBatch),
+    launchMember: sideActivity(launchMember),
+    surveyMembers: sideActivity(surveyMembers),
+    findEndedMembers: sideActivity(findEndedMembers),
+    reopenBatch: sideActivity(reopenBatch),
   };
   return Object.fromEntries(Object.entries(activities).map(([name, activity]) => [activityType(name), activity]));
 }
@@ -121,19 +122,4 @@ export function createActivities(options: ActivityOptions): object {
 function toFatalOutcome(error: unknown): Outcome {
   if (error instanceof Fault) return fatal(error.type, error.message);
   throw error;
-}
-
-async function notify(agents: (Agent | undefined)[], asked: Asked, attempt: ActivityAttempt): Promise<void> {
-  const { runId, signal, checkpoint } = attempt;
-  const { callId, tool, input } = asked;
-  const agent = agents.find((each) => each?.onApproval !== undefined);
-  await runUserCode(60_000, () => agent?.onApproval?.({ runId, callId, tool, input }), signal).catch(
-    (error: unknown) => {
-      const message = `onApproval failed: ${errorMessage(error)}`;
-      const failures = (checkpoint.failures = (checkpoint.failures ?? 0) + 1);
-      throw failures < HOOK_TRIES
-        ? new TryAgain(message, backOff(failures, { firstMs: 2000, maxMs: Infinity }))
-        : new Fault(message);
-    },
-  );
 }

@@ -11,7 +11,7 @@ import type { ActivityAttempt } from './attempt.js';
 const PAGE_BYTES = 800_000;
 
 /** Copies a context into a new execution, a page at a time, so that it outlives its predecessor's retention. */
-export class Carrier {
+export class Inheritance {
   readonly #pagesByExecution = new LRUCache<string, Carried[]>({ max: 8 });
 
   async page(from: Origin, page: number, { client, execution }: ActivityAttempt): Promise<Carried | Discarded> {

@@ -30,7 +30,10 @@ export class Opener {
     });
     if ('error' in listed) return listed;
     const model = task.model ?? agent.model;
-    const [limits, searchable] = await Promise.all([this.clients.limitsOf(agent, model), this.#isSearchable(client)]);
+    const [limits, searchable] = await Promise.all([
+      this.clients.fetchLimits(agent, model),
+      this.#isSearchable(client),
+    ]);
     try {
       const spec = { ...describeAgent(agent, listed.tools, { model, limits }), ...priceAgent(agent, task) };
       const notices = listed.notices.length > 0 ? listed.notices.map(sanitise) : undefined;

@@ -35,7 +35,7 @@ export class Resets {
     const known = new Set(effectsIn(log).flatMap(({ identity, result }) => (result ? [identity] : [])));
     const forgotten = abandoned.flatMap(effectsIn).filter(({ identity }) => !known.has(identity));
 
-    const done = forgotten.find(({ identity, result }) => identity === identityOf(task) && result && !result.isError);
+    const done = forgotten.find(({ identity, result }) => identity === identify(task) && result && !result.isError);
     if (done?.result) return { ...done.result, id: task.id };
     // An approval from before the Reset was for the first time.
     const askedAt = log.findLast(({ entry }) => entry.type === 'gated' && samePlace(entry, task))?.at ?? 0;
@@ -80,7 +80,7 @@ async function readAbandoned({ client, id }: RunReader, lineage: Execution[], ru
   return logs;
 }
 
-const identityOf = ({ step, index, name, input }: Pick<OpenCall, 'step' | 'index' | 'name' | 'input'>) =>
+const identify = ({ step, index, name, input }: Pick<OpenCall, 'step' | 'index' | 'name' | 'input'>) =>
   stringify([step, index, name, input]);
 
 function effectsIn(log: Logged[]): Effect[] {
@@ -91,7 +91,7 @@ function effectsIn(log: Logged[]): Effect[] {
     const traits = call && state.spec?.traits[call.name];
     if (call && traits && (!traits.idempotent || traits.delegates)) {
       const latest = effects.findLastIndex((effect) => samePlace(effect, call));
-      if (entry.type === 'started') effects.push({ ...toPlace(call), identity: identityOf(call), at });
+      if (entry.type === 'started') effects.push({ ...toPlace(call), identity: identify(call), at });
       const hadNoEffect = entry.type === 'postponed' || (entry.type === 'gated' && entry.reason !== 'interrupted');
       if (hadNoEffect && latest >= 0) effects.splice(latest, 1);
       if (entry.type === 'result') Object.assign(effects[latest] ?? {}, { result: entry });

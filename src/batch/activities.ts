@@ -2,15 +2,13 @@ import type { Client } from '@temporalio/client';
 import pLimit from 'p-limit';
 import type { ActivityAttempt } from '../activities/attempt.js';
 import { isEncrypted } from '../activities/attempts.js';
-import { toEntries, joinLogs } from '../history/lineage.js';
-import { describe, isOpen, isTransient, executionId } from '../history/live.js';
+import { describe, executionId, isOpen, isTransient } from '../history/live.js';
 import { RunReader } from '../history/reader.js';
 import { listExecutions, quoted } from '../history/search.js';
 import { startRun } from '../history/start.js';
-import { fold } from '../log/fold.js';
 import { runStatus } from '../log/report.js';
 import { readBatch, startBatch } from './history.js';
-import type { BatchActivities, Member, MemberNews } from './protocol.js';
+import type { BatchActivities, BatchRun, RunUpdate } from './protocol.js';
 
 type Task<Name extends keyof BatchActivities> = Parameters<BatchActivities[Name]>[0];
 
@@ -24,13 +22,13 @@ export async function launchMember(task: Task<'launchMember'>, { client, context
 }
 
 export async function surveyMembers(ids: string[], { client }: ActivityAttempt) {
-  return { members: await pLimit(8).map(ids, (id) => readMember(client, id)), sealed: isEncrypted() };
+  return { members: await pLimit(8).map(ids, (id) => readRun(client, id)), sealed: isEncrypted() };
 }
 
 export async function findEndedMembers(
   task: Task<'findEndedMembers'>,
   { client }: ActivityAttempt,
-): Promise<MemberNews[]> {
+): Promise<RunUpdate[]> {
   const ids = new Set(task.suspects);
   const since = quoted(new Date(task.since).toISOString());
   const query = `WorkflowId STARTS_WITH ${quoted(`${task.batch}/`)} AND ExecutionStatus = 'Terminated' AND CloseTime > ${since}`;
@@ -38,7 +36,7 @@ export async function findEndedMembers(
   const found = await pLimit(8).map(ids, async (id) => {
     const description = await describe(client, id);
     if (description && isOpen(description)) return [];
-    return [{ id, ...(description ? await readMember(client, id) : ({ status: 'cancelled', usd: 0 } as const)) }];
+    return [{ id, ...(description ? await readRun(client, id) : ({ status: 'cancelled', usd: 0 } as const)) }];
   });
   return found.flat();
 }
@@ -62,13 +60,13 @@ export async function reopenBatch(
 }
 
 /** A run that cannot be read counts as failed, so that it holds up no other. */
-async function readMember(client: Client, id: string): Promise<Member> {
+async function readRun(client: Client, id: string): Promise<BatchRun> {
   if (!(await describe(client, id))) return { status: 'queued', usd: 0 };
   try {
     const reader = new RunReader(client, id);
-    const { current, ending } = await reader.snapshot();
-    const state = fold(toEntries(joinLogs(await reader.lineage(current, Infinity))));
-    return { status: runStatus(state, ending), usd: state.spend.usd };
+    const snapshot = await reader.snapshot();
+    const state = await reader.state(snapshot);
+    return { status: runStatus(state, snapshot.ending), usd: state.spend.usd };
   } catch (error) {
     if (isTransient(error)) throw error;
     return { status: 'failed', usd: 0 };

@@ -54,7 +54,7 @@ export class BatchHandle {
     options: BatchOptions,
   ): Promise<BatchHandle> {
     const id = checkId(options.id ?? newId('batch'));
-    const items = itemsOf(link, id, prompts);
+    const items = toItems(link, id, prompts);
     const earlier = options.id && (await describe(link.temporal, id)) ? new BatchHandle(link, id) : undefined;
     const before = earlier && (await earlier.#input());
     if (before && agent !== undefined) await checkSameAgent(link, id, agent, before);
@@ -125,7 +125,7 @@ export class BatchHandle {
   async resume(options: Omit<BatchOptions, 'id'> = {}): Promise<void> {
     const before = await this.#describe();
     const input = await this.#input();
-    const signal = this.#link.temporal.workflow.getHandle(this.id).signal('resume', limitsOf(input, options));
+    const signal = this.#link.temporal.workflow.getHandle(this.id).signal('resume', mergeLimits(input, options));
     if (!(await whileOpen(signal))) {
       const spentBefore = (await this.progress()).usd;
       await launch(this.#link, this.id, { ...input, spentBefore, relaunch: true, resume: true }, options);
@@ -175,7 +175,7 @@ async function checkSameAgent(link: Link, batch: string, agent: string, before: 
 }
 
 /** What the options do not set stays as it was. */
-function limitsOf(before: Partial<BatchLimits>, options: BatchOptions): BatchLimits {
+function mergeLimits(before: Partial<BatchLimits>, options: BatchOptions): BatchLimits {
   const { budget, concurrency = before.concurrency ?? 10 } = options;
   checkBudget(budget);
   if (!Number.isInteger(concurrency) || concurrency < 1 || concurrency > MAX_CONCURRENCY) {
@@ -195,13 +195,13 @@ function launch(
   base: Partial<BatchInput> & Pick<BatchInput, 'items'>,
   options: BatchOptions,
 ): Promise<boolean> {
-  const input: BatchInput = { ...base, ...limitsOf(base, options) };
+  const input: BatchInput = { ...base, ...mergeLimits(base, options) };
   const memo = { ...new Scheduler(input).memo(), usd: input.spentBefore ?? 0 };
   return startBatch(link.temporal, link.taskQueue, id, input, memo);
 }
 
 /** A run's id comes from its prompt, so that a second launch finds it even if the lines have moved. */
-function itemsOf({ temporal }: Link, batch: string, prompts: string[]): BatchItem[] {
+function toItems({ temporal }: Link, batch: string, prompts: string[]): BatchItem[] {
   if (prompts.length === 0 || prompts.length > MAX_RUNS) {
     throw new UsageError(
       `A batch takes 1 to ${MAX_RUNS} prompts, not ${prompts.length}.${prompts.length > 0 ? ' Split it.' : ''}`,

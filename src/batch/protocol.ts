@@ -8,21 +8,24 @@ export interface BatchItem {
   prompt: string;
 }
 
-/** `asking`: it is open and wants a turn, or more money. */
-export type MemberStatus = 'queued' | 'asking' | 'running' | 'waiting' | 'completed' | 'failed' | 'cancelled';
+/** A run that is `asking` is open, and wants a slot or more money. */
+export type BatchRunStatus = 'queued' | 'asking' | 'running' | 'waiting' | 'completed' | 'failed' | 'cancelled';
 
-export interface Member {
-  status: MemberStatus;
+export interface BatchRun {
+  status: BatchRunStatus;
   usd: number;
   /** While it runs: the total that it may reach. */
   allowed?: number;
 }
 
 /** What a run tells its batch, in the signal `member`. */
-export interface MemberNews extends Member {
+export interface RunUpdate extends BatchRun {
   id: string;
   error?: RunError;
 }
+
+/** The batch's answer, in the signal `allowance`: the total that the run may reach, or why it gets no more. */
+export type Allowance = { usd: number } | { refused: string };
 
 export interface BatchLimits {
   concurrency: number;
@@ -46,13 +49,13 @@ export interface BatchInput extends BatchLimits, Versioned {
   /** One of its runs opened it again. It lends to the runs that ask, starts none, and ends as it had ended. */
   lendsOnly?: { stopped?: RunError };
   /** Passed on by continue-as-new. */
-  carried?: { members: Member[]; spentElsewhere: number; sealed: boolean; stopped?: RunError };
+  carried?: { members: BatchRun[]; spentElsewhere: number; sealed: boolean; stopped?: RunError };
 }
 
 /** Kept under the memo key `longhaulBatch`. */
 export interface BatchMemo {
   agent?: string;
-  counts: Record<Exclude<MemberStatus, 'asking'>, number>;
+  counts: Record<Exclude<BatchRunStatus, 'asking'>, number>;
   usd: number;
   limit: number;
   stopped?: RunError;
@@ -64,9 +67,9 @@ export interface BatchActivities {
     task: { batch: string; item: BatchItem } & Pick<BatchInput, 'agent' | 'steps' | 'usd' | 'needsPrice'>,
   ): Promise<void>;
   /** Where these runs stand, by Temporal's own record. */
-  surveyMembers(ids: string[]): Promise<{ members: Member[]; sealed: boolean }>;
+  surveyMembers(ids: string[]): Promise<{ members: BatchRun[]; sealed: boolean }>;
   /** The runs that have ended: of those that were terminated since then, and of `suspects`. */
-  findEndedMembers(task: { batch: string; since: number; suspects: string[] }): Promise<MemberNews[]>;
+  findEndedMembers(task: { batch: string; since: number; suspects: string[] }): Promise<RunUpdate[]>;
   /** Sees to it that the batch is open. False if it is gone, or no longer has this run. */
   reopenBatch(task: { batch: string; id: string }): Promise<boolean>;
 }

@@ -1,48 +1,47 @@
 import type { RunError } from '../common/errors.js';
 import { dollars } from '../log/prices.js';
-import type { Signals } from '../log/protocol.js';
-import type { BatchInput, BatchItem, BatchMemo, Member, MemberNews, MemberStatus } from './protocol.js';
+import type { Allowance, BatchInput, BatchItem, BatchMemo, BatchRun, BatchRunStatus, RunUpdate } from './protocol.js';
 
-/** Every other run would fail in the same way. */
+/** After one of these errors, every other run would fail in the same way. */
 const STOPS_THE_BATCH = /^(Authentication|Billing|UnknownAgent|InvalidAgent)$/;
-/** So would they after this many refused requests and no success, or this many runs in a row that met an outage. */
+/** A batch also stops after this many refused requests without a success, or this many outages in a row. */
 const MAX_FAILURES_ALIKE = 25;
 
-interface Turn {
+interface Grant {
   item: BatchItem;
   /** An open run is told the answer. Any other is started with it. */
   isOpen: boolean;
-  answer: Signals['allowance'];
+  answer: Allowance;
 }
 
-/** A batch's books: which run has a turn, and how much of the budget each holds. */
+/** Decides which runs of a batch have a slot, and how much of the budget each holds. */
 export class Scheduler {
   stopped: RunError | undefined;
-  sealed: boolean;
-  hasNews = false;
+  isEncrypted: boolean;
+  hasChanged = false;
   #outages = 0;
   #spentElsewhere: number;
   readonly #input: BatchInput;
-  readonly #rows: { item: BatchItem; member: Member }[];
+  readonly #rows: { item: BatchItem; run: BatchRun }[];
 
   constructor(input: BatchInput) {
     const { items, carried } = input;
     this.#input = input;
     this.#rows = items.map((item, index) => ({
       item,
-      member: carried?.members[index] ?? { status: 'queued', usd: 0 },
+      run: carried?.members[index] ?? { status: 'queued', usd: 0 },
     }));
     this.#spentElsewhere = carried?.spentElsewhere ?? 0;
     this.stopped = carried ? carried.stopped : input.lendsOnly?.stopped;
-    this.sealed = carried?.sealed ?? false;
+    this.isEncrypted = carried?.sealed ?? false;
   }
 
   /** False if it has no such run. */
-  hear({ id, status, usd, error }: MemberNews): boolean {
+  update({ id, status, usd, error }: RunUpdate): boolean {
     const row = this.#rows.find(({ item }) => item.id === id);
     if (!row) return false;
-    row.member = { status, usd: Math.max(usd, row.member.usd) };
-    this.hasNews = true;
+    row.run = { status, usd: Math.max(usd, row.run.usd) };
+    this.hasChanged = true;
     if (error || status === 'completed') this.#outages = error?.type === 'Unavailable' ? this.#outages + 1 : 0;
     if (error && this.#wouldFailAll(error)) {
       this.stopped ??= { type: error.type, message: `The batch stopped at the run ${id}. ${error.message}` };
@@ -54,23 +53,23 @@ export class Scheduler {
   reopen(): void {
     const { resume, spentBefore = 0 } = this.#input;
     this.#spentElsewhere = Math.max(0, spentBefore - this.#total(({ usd }) => usd));
-    for (const { member } of this.#with('running')) member.status = 'asking';
+    for (const { run } of this.#with('running')) run.status = 'asking';
     if (resume) this.requeue();
   }
 
   requeue(): void {
-    for (const { member } of this.#with('failed', 'cancelled')) member.status = 'queued';
+    for (const { run } of this.#with('failed', 'cancelled')) run.status = 'queued';
     this.stopped = undefined;
-    this.hasNews = true;
+    this.hasChanged = true;
   }
 
   markCancelled(ids: string[]): void {
-    for (const id of ids) this.hear({ id, status: 'cancelled', usd: 0 });
+    for (const id of ids) this.update({ id, status: 'cancelled', usd: 0 });
   }
 
-  /** Fills the free places, open runs first. Each takes an equal part of the money that no other run holds. */
-  takeTurns(): Turn[] {
-    this.hasNews = false;
+  /** Fills the free slots, open runs first. Each takes an equal part of the money that no other run holds. */
+  fillSlots(): Grant[] {
+    this.hasChanged = false;
     const wanting = [...this.#with('asking'), ...(this.#startsRuns ? this.#with('queued') : [])];
     const running = this.#with('running').length;
     const unheld = this.#input.usd - this.#total(({ usd, allowed = 0 }) => Math.max(usd, allowed));
@@ -78,22 +77,22 @@ export class Scheduler {
     return running === 0 && wanting.length > 0 ? this.#refuse() : [];
   }
 
-  #grant(rows: { item: BatchItem; member: Member }[], unheld: number): Turn[] {
+  #grant(rows: { item: BatchItem; run: BatchRun }[], unheld: number): Grant[] {
     // Half stays back, for runs that come later.
     const part = Math.max(unheld / (2 * this.#input.concurrency), Math.min(unheld / rows.length, 1e-6));
-    return rows.map(({ item, member }) => {
-      const isOpen = member.status === 'asking';
-      const allowed = member.usd + part;
-      Object.assign(member, { status: 'running', allowed });
+    return rows.map(({ item, run }) => {
+      const isOpen = run.status === 'asking';
+      const allowed = run.usd + part;
+      Object.assign(run, { status: 'running', allowed });
       return { item, isOpen, answer: { usd: allowed } };
     });
   }
 
-  #refuse(): Turn[] {
+  #refuse(): Grant[] {
     const message = `The batch has spent ${dollars(this.memo().usd)} of its budget of ${dollars(this.#input.usd)}. Raise it with --max-usd.`;
     this.stopped ??= { type: 'BudgetExceeded', message };
-    return this.#with('asking').map(({ item, member }) => {
-      member.status = 'running';
+    return this.#with('asking').map(({ item, run }) => {
+      run.status = 'running';
       return { item, isOpen: true, answer: { refused: message } };
     });
   }
@@ -108,32 +107,32 @@ export class Scheduler {
     return open.length === 0;
   }
 
-  ids(...statuses: MemberStatus[]): string[] {
+  ids(...statuses: BatchRunStatus[]): string[] {
     return this.#with(...statuses).map(({ item }) => item.id);
   }
 
   memo(): BatchMemo {
     const counts = { queued: 0, running: 0, waiting: 0, completed: 0, failed: 0, cancelled: 0 };
-    for (const { member } of this.#rows) counts[member.status === 'asking' ? 'running' : member.status]++;
+    for (const { run } of this.#rows) counts[run.status === 'asking' ? 'running' : run.status]++;
     const { agent, usd: limit } = this.#input;
     return { agent, counts, usd: this.#total(({ usd }) => usd), limit, stopped: this.stopped };
   }
 
   snapshot(): BatchInput['carried'] {
     return {
-      members: this.#rows.map(({ member }) => member),
+      members: this.#rows.map(({ run }) => run),
       spentElsewhere: this.#spentElsewhere,
-      sealed: this.sealed,
+      sealed: this.isEncrypted,
       stopped: this.stopped,
     };
   }
 
-  #with(...statuses: MemberStatus[]) {
-    return this.#rows.filter(({ member }) => statuses.includes(member.status));
+  #with(...statuses: BatchRunStatus[]) {
+    return this.#rows.filter(({ run }) => statuses.includes(run.status));
   }
 
-  #total(amount: (member: Member) => number): number {
-    return this.#rows.reduce((sum, { member }) => sum + amount(member), this.#spentElsewhere);
+  #total(amount: (run: BatchRun) => number): number {
+    return this.#rows.reduce((sum, { run }) => sum + amount(run), this.#spentElsewhere);
   }
 
   #wouldFailAll({ type }: RunError): boolean {

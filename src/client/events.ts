@@ -1,9 +1,8 @@
-import { joinLogs } from '../history/lineage.js';
 import type { RunReader, Snapshot } from '../history/reader.js';
 import type { Logged } from '../log/log.js';
 import { toUsage } from '../log/report.js';
 import { type Link, retryRead } from './link.js';
-import { Narrator, type RunEvent } from './log-events.js';
+import { EventMaker, type RunEvent } from './log-events.js';
 import { type PendingActivity, readPendingActivities } from './pending.js';
 import { watch } from './watch.js';
 
@@ -15,34 +14,33 @@ export interface EventOptions {
 
 export async function* followEvents(link: Link, reader: RunReader, options: EventOptions): AsyncGenerator<RunEvent> {
   let { fromStep = 1 } = options;
-  let narrator = new Narrator();
-  let lastTold: Logged | undefined;
+  let maker = new EventMaker();
+  let lastSent: Logged | undefined;
   let pending: PendingActivity[] = [];
   const pollMs = () => (pending.length === 0 ? undefined : Math.min(...pending.map(pollMsFor)));
 
   for await (const snapshot of watch(link, reader, { signal: options.signal, pollMs })) {
-    const logSince = async (step: number) =>
-      joinLogs(await retryRead(link, link.closed, () => reader.lineage(snapshot.current, step - 1)));
-    let log = await logSince(lastTold ? narrator.state.step : fromStep);
-    const position = lastTold ? log.lastIndexOf(lastTold) : -1;
-    if (lastTold && position < 0) {
+    const logSince = (step: number) => retryRead(link, link.closed, () => reader.log(snapshot.current, step - 1));
+    let log = await logSince(lastSent ? maker.state.step : fromStep);
+    const position = lastSent ? log.lastIndexOf(lastSent) : -1;
+    if (lastSent && position < 0) {
       fromStep = (snapshot.current.inheritedStep ?? 0) + 1;
-      narrator = new Narrator();
+      maker = new EventMaker();
       log = await logSince(fromStep);
       yield { type: 'rewind', step: fromStep };
     }
-    const news = log.slice(position + 1);
-    for (const { entry } of news) yield* [...narrator.tell(entry)].filter(({ step }) => step >= fromStep);
-    lastTold = log.at(-1);
+    const added = log.slice(position + 1);
+    for (const { entry } of added) yield* [...maker.fromEntry(entry)].filter(({ step }) => step >= fromStep);
+    lastSent = log.at(-1);
 
-    const { step } = narrator.state;
+    const { step } = maker.state;
     if (snapshot.ending) {
       const { status, error } = snapshot.ending;
-      return yield { type: 'end', step, status, error, usage: toUsage(narrator.state) };
+      return yield { type: 'end', step, status, error, usage: toUsage(maker.state) };
     }
-    if (news.length > 0 && narrator.waitsForMessage) yield { type: 'waiting', step };
+    if (added.length > 0 && maker.waitsForMessage) yield { type: 'waiting', step };
     pending = await readPendingActivities(link, snapshot);
-    yield* narrator.overhear(pending.filter((activity) => isStillPending(activity, snapshot)));
+    yield* maker.fromHeartbeats(pending.filter((activity) => isStillPending(activity, snapshot)));
   }
 }
 

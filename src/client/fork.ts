@@ -9,7 +9,6 @@ import type { Logged } from '../log/log.js';
 import type { Budget } from '../log/spec.js';
 import { buildTranscript } from '../log/transcript.js';
 import { checkBudget, checkId, checkText, type Link, newId } from './link.js';
-import { stateAt } from './watch.js';
 
 export interface ForkOptions {
   /** The fork starts with steps 1 to this one, their results included. */
@@ -32,7 +31,7 @@ export async function fork(link: Link, reader: RunReader, options: ForkOptions):
   checkBudget(budget);
   if (prompt !== undefined) checkText(link, 'prompt', prompt);
   const snapshot = await reader.snapshot();
-  const { step: steps } = await stateAt(reader, snapshot);
+  const { step: steps } = await reader.state(snapshot);
   if (!Number.isInteger(step) || step < 0 || step > steps) {
     throw new UsageError(
       `The run ${reader.id} has ${steps} steps, so it cannot be forked at ${step}. Name a step from 0 to ${steps}.`,
@@ -44,14 +43,14 @@ export async function fork(link: Link, reader: RunReader, options: ForkOptions):
       `The history of step ${step} is gone, deleted by the namespace's retention. Fork at a later step.`,
     );
   }
-  const edits = editsOf(link, upToStep(joinLogs([origin]), step), options.results ?? {});
+  const edits = toEdits(link, upToStep(joinLogs([origin]), step), options.results ?? {});
   const from = { id: origin.id, execution: origin.runId, step };
   const input: RunInput = { from, prompt, model, budget, edits, guarded: !options.live };
   if (await startRun(link.temporal, link.taskQueue, id, input)) return id;
   throw new UsageError(`A run with the id ${id} exists. Give the fork another.`);
 }
 
-function editsOf(link: Link, log: Logged[], results: Record<string, string>): RunInput['edits'] {
+function toEdits(link: Link, log: Logged[], results: Record<string, string>): RunInput['edits'] {
   const { items } = buildTranscript(toEntries(log));
   const edits = Object.entries(results).map(([call, content]) => {
     const { step, index, id } = findResult(log, call);

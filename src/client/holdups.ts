@@ -7,7 +7,6 @@ import type { Delegated } from '../log/entries.js';
 import { callAt, type RunState, turnIsOver } from '../log/state.js';
 import type { Link } from './link.js';
 import { readPendingActivities } from './pending.js';
-import { stateAt } from './watch.js';
 
 /** A reason why an open run is not moving, or what it is busy with. Times are ISO 8601. */
 export type Holdup =
@@ -47,10 +46,10 @@ export async function findHoldups(link: Link, snapshot: Snapshot, state: RunStat
     if (phase?.type === 'delegated')
       holdups.push({ type: 'subagent', callId, id: phase.child, error: await findFailure(link, phase) });
   }
-  for (const { kind, place, isRunning, beat, retry } of await readPendingActivities(link, snapshot)) {
+  for (const { kind, place, isRunning, checkpoint, retry } of await readPendingActivities(link, snapshot)) {
     const callId = place && callAt(state, place)?.id;
     if (retry && !isRunning) holdups.push({ type: 'retry', callId, ...retry, at: iso(retry.at) });
-    else if (callId) holdups.push({ type: 'tool', callId, progress: beat?.progress });
+    else if (callId) holdups.push({ type: 'tool', callId, progress: checkpoint?.progress });
     else if (kind === 'model' && outage && outage.retryAt > Date.now()) {
       holdups.push({ type: 'retry', attempt: outage.failures + 1, reason: outage.reason, at: iso(outage.retryAt) });
     } else if (kind === 'model') holdups.push({ type: 'model' });
@@ -68,7 +67,7 @@ async function findFailure(link: Link, { child }: Delegated): Promise<RunError |
   const reader = new RunReader(link.temporal, child);
   const snapshot = await reader.snapshot();
   if (snapshot.ending) return snapshot.ending.error;
-  for (const { phase } of (await stateAt(reader, snapshot)).calls) {
+  for (const { phase } of (await reader.state(snapshot)).calls) {
     const error = phase?.type === 'delegated' && (await findFailure(link, phase));
     if (error) return error;
   }

@@ -51,7 +51,7 @@ const warnOfUnreadable = (id: string, reason: string) => process.emitWarning(`Th
 /** An agent, its name, or `undefined` for the worker's first. */
 type AgentName<Output> = Agent<Output> | string | undefined;
 
-const nameOf = (agent: AgentName<unknown>) => (typeof agent === 'object' ? agent.name : agent);
+const toName = (agent: AgentName<unknown>) => (typeof agent === 'object' ? agent.name : agent);
 
 /** May start the embedded server. Never starts or replaces a worker. */
 export async function connect({ home, client, taskQueue }: ConnectOptions = {}): Promise<Longhaul> {
@@ -90,7 +90,7 @@ class Longhaul {
     checkText(this.#link, 'prompt', prompt);
     checkBudget(budget);
     const isNew = await startRun(this.temporal, this.#link.taskQueue, id, {
-      agent: nameOf(agent),
+      agent: toName(agent),
       prompt,
       chat,
       budget,
@@ -104,7 +104,7 @@ class Longhaul {
 
   /** One run for each prompt. Launched again under its id, it starts only what is missing. */
   startBatch(agent: AgentName<unknown>, prompts: string[], options: BatchOptions = {}): Promise<BatchHandle> {
-    return BatchHandle.start(this.#link, nameOf(agent), prompts, options);
+    return BatchHandle.start(this.#link, toName(agent), prompts, options);
   }
 
   getBatch(id: string): BatchHandle {

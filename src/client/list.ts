@@ -41,7 +41,7 @@ const TEMPORAL_STATUSES: Record<RunStatus, string[]> = {
 /** Open runs first, then the most recently ended. Sub-agents are left out: their parents name them. */
 export async function listRuns(link: Link, { limit = 20, ...filter }: ListOptions): Promise<RunSummary[]> {
   if (!(limit >= 1)) throw new UsageError(`The limit must be at least 1, not ${limit}.`);
-  const query = await queryOf(link, filter);
+  const query = await buildQuery(link, filter);
   const seen = new Set<string>();
   const found: RunSummary[] = [];
   for await (const info of listExecutions(link.temporal, query, Math.min(limit * 2, 500))) {
@@ -55,7 +55,7 @@ export async function listRuns(link: Link, { limit = 20, ...filter }: ListOption
   return found;
 }
 
-async function queryOf({ temporal }: Link, { agent, status, batch }: ListOptions): Promise<string> {
+async function buildQuery({ temporal }: Link, { agent, status, batch }: ListOptions): Promise<string> {
   const statuses = status ? TEMPORAL_STATUSES[status] : [...new Set(Object.values(TEMPORAL_STATUSES).flat())];
   if (!statuses)
     throw new UsageError(`There is no status ${status}. Use one of: ${Object.keys(TEMPORAL_STATUSES).join(', ')}.`);

@@ -1,4 +1,5 @@
 import type { RunError } from '../common/errors.js';
+import { findPendingRequest } from '../log/approvals.js';
 import type { Tail } from '../log/attempt.js';
 import { joinText, type Reply, type ResultContent, toolUses } from '../log/entries.js';
 import { apply } from '../log/fold.js';
@@ -8,7 +9,7 @@ import { callAt, emptyState, turnIsOver } from '../log/state.js';
 import { iso } from './holdups.js';
 import type { PendingActivity } from './pending.js';
 
-type Happening =
+type EventBody =
   /** A new piece of the step's text, or of its summarised thinking. */
   | { type: 'text' | 'thinking'; text: string }
   /** The text and thinking given so far for this step are void: the reply is being written again. */
@@ -31,26 +32,26 @@ type Happening =
   | { type: 'rewind' }
   | { type: 'end'; status: Ending['status']; error?: RunError; usage: Usage };
 
-export type RunEvent = Happening & { step: number };
+export type RunEvent = EventBody & { step: number };
 
 const KINDS = ['thinking', 'text'] as const;
 
 /** Turns entries and heartbeats into events, so that each piece of text comes once. */
-export class Narrator {
+export class EventMaker {
   readonly state = emptyState();
   #shown = { sample: '', text: '', thinking: '' };
-  /** The latest retry and progress told of each activity. */
-  #told = new Map<string, string>();
+  /** The latest retry and progress that were sent for each activity. */
+  #sent = new Map<string, string>();
 
-  *tell(entry: Entry): Generator<RunEvent> {
-    const happenings = [...this.#before(entry)];
+  *fromEntry(entry: Entry): Generator<RunEvent> {
+    const bodies = [...this.#before(entry)];
     const step = 'step' in entry ? entry.step : this.state.step + (entry.type === 'decided' ? 0 : 1);
     apply(this.state, entry);
-    if (entry.type === 'reply') happenings.push(...this.#afterReply(entry));
-    for (const happening of happenings) yield { ...happening, step };
+    if (entry.type === 'reply') bodies.push(...this.#afterReply(entry));
+    for (const body of bodies) yield { ...body, step };
   }
 
-  *#before(entry: Entry): Generator<Happening> {
+  *#before(entry: Entry): Generator<EventBody> {
     const call = 'index' in entry ? callAt(this.state, entry) : undefined;
     const callId = call?.id ?? '';
     switch (entry.type) {
@@ -62,7 +63,7 @@ export class Narrator {
       case 'message':
         return yield { type: 'message', text: entry.text };
       case 'reply':
-        return yield* this.#restOf(entry);
+        return yield* this.#unshownText(entry);
       case 'discarded':
       case 'overflow':
         yield* this.#discard();
@@ -90,7 +91,7 @@ export class Narrator {
       case 'asked':
         return yield { type: 'approval', ...toApproval(entry, this.state) };
       case 'decided':
-        if (!this.state.requests.some((request) => request.callId === entry.callId && !request.decision)) return;
+        if (!findPendingRequest(this.state, entry.callId)) return;
         return yield { type: 'decision', callId: entry.callId, approved: entry.approved, by: entry.by };
       case 'sleep':
         return yield { type: 'sleep', callId, until: iso(entry.until) };
@@ -102,7 +103,7 @@ export class Narrator {
   }
 
   /** What the heartbeats had not yet shown of a reply. */
-  *#restOf({ content }: Reply): Generator<Happening> {
+  *#unshownText({ content }: Reply): Generator<EventBody> {
     const thinking = content.map((block) => (block.type === 'thinking' ? block.thinking : '')).join('');
     const whole = { thinking, text: joinText(content) };
     if (KINDS.some((kind) => !whole[kind].startsWith(this.#shown[kind]))) yield* this.#discard();
@@ -110,45 +111,45 @@ export class Narrator {
     this.#shown = { sample: '', text: '', thinking: '' };
   }
 
-  *#afterReply(reply: Reply): Generator<Happening> {
+  *#afterReply(reply: Reply): Generator<EventBody> {
     yield { type: 'step', isAnswer: reply.stop === 'answer', usage: toUsage(this.state), sources: citedSources(reply) };
     for (const { id, name, input } of toolUses(reply.content)) yield { type: 'call', callId: id, name, input };
     if (reply.feedback) yield { type: 'retry', reason: reply.feedback };
   }
 
-  /** What the activities in flight have to say, which is in no history. */
-  *overhear(pending: PendingActivity[]): Generator<RunEvent> {
-    const told = this.#told;
-    this.#told = new Map();
-    const isNew = (key: string, value: string) => this.#told.set(key, value) && told.get(key) !== value;
-    for (const { activityId, kind, place, isRunning, beat, retry } of pending) {
+  /** Live text, progress and retries of the activities in flight. These are in no history. */
+  *fromHeartbeats(pending: PendingActivity[]): Generator<RunEvent> {
+    const sent = this.#sent;
+    this.#sent = new Map();
+    const isNew = (key: string, value: string) => this.#sent.set(key, value) && sent.get(key) !== value;
+    for (const { activityId, kind, place, isRunning, checkpoint, retry } of pending) {
       const callId = place && callAt(this.state, place)?.id;
-      const happenings: Happening[] = [];
+      const bodies: EventBody[] = [];
       if (retry && isNew(`${activityId} retry`, String(retry.attempt))) {
-        happenings.push({ type: 'retry', callId, ...retry, at: iso(retry.at) });
+        bodies.push({ type: 'retry', callId, ...retry, at: iso(retry.at) });
       }
-      if (callId && beat?.progress && isNew(activityId, beat.progress)) {
-        happenings.push({ type: 'progress', callId, text: beat.progress });
+      if (callId && checkpoint?.progress && isNew(activityId, checkpoint.progress)) {
+        bodies.push({ type: 'progress', callId, text: checkpoint.progress });
       }
       if (kind === 'model') {
-        const sample = (isRunning && beat?.sample) || '';
-        if (sample !== this.#shown.sample) happenings.unshift(...this.#discard());
+        const sample = (isRunning && checkpoint?.sample) || '';
+        if (sample !== this.#shown.sample) bodies.unshift(...this.#discard());
         this.#shown.sample = sample;
-        for (const part of sample ? KINDS : []) happenings.push(...this.#advance(part, beat?.[part]));
+        for (const part of sample ? KINDS : []) bodies.push(...this.#advance(part, checkpoint?.[part]));
       }
-      for (const happening of happenings) yield { ...happening, step: place?.step ?? this.state.step + 1 };
+      for (const body of bodies) yield { ...body, step: place?.step ?? this.state.step + 1 };
     }
   }
 
   /** After a gap, nothing more is shown until the reply itself fills it. */
-  *#advance(kind: 'text' | 'thinking', tail: Tail | undefined): Generator<Happening> {
+  *#advance(kind: 'text' | 'thinking', tail: Tail | undefined): Generator<EventBody> {
     const shown = this.#shown[kind].length;
     const text = tail && tail.from <= shown ? tail.text.slice(shown - tail.from) : '';
     this.#shown[kind] += text;
     if (text) yield { type: kind, text };
   }
 
-  *#discard(): Generator<Happening> {
+  *#discard(): Generator<EventBody> {
     if (this.#shown.text || this.#shown.thinking) yield { type: 'discard' };
     this.#shown = { sample: '', text: '', thinking: '' };
   }

@@ -15,7 +15,7 @@ export interface PendingActivity {
   kind: 'model' | 'tool' | 'other';
   place?: CallPlace;
   isRunning: boolean;
-  beat?: Checkpoint;
+  checkpoint?: Checkpoint;
   retry?: { attempt: number; reason: string; at: number };
 }
 
@@ -26,20 +26,20 @@ export function readPendingActivities(
   return Promise.all(
     (description.pendingActivities ?? []).map(async (activity): Promise<PendingActivity> => {
       const activityId = activity.activityId ?? '';
-      const beat = await decode<Checkpoint>(getConverter(temporal), activity.heartbeatDetails);
+      const checkpoint = await decode<Checkpoint>(getConverter(temporal), activity.heartbeatDetails);
       const { place } = current.scheduled(activityId) ?? {};
       const failure = activity.lastFailure;
       const isOurs = failure?.applicationFailureInfo?.type === 'Retrying';
       const reason = failure?.timeoutFailureInfo
         ? 'Its worker went silent.'
-        : (isOurs && beat?.reason) || failure?.message;
+        : (isOurs && checkpoint?.reason) || failure?.message;
       const at = millis(activity.nextAttemptScheduleTime ?? activity.lastStartedTime ?? activity.scheduledTime);
       return {
         activityId,
         kind: activity.activityType?.name === activityType('askModel') ? 'model' : place ? 'tool' : 'other',
         place,
         isRunning: Number(activity.state) === STATE_STARTED,
-        beat,
+        checkpoint,
         retry: reason ? { attempt: activity.attempt ?? 2, reason, at } : undefined,
       };
     }),

@@ -18,8 +18,8 @@ import { findHoldups, type Holdup } from './holdups.js';
 import { checkBudget, type Link, linkToUi, retryRead } from './link.js';
 import { readStatus } from './list.js';
 import type { RunEvent } from './log-events.js';
-import { cancel, decide, goOn, send } from './steering.js';
-import { stateAt, watch } from './watch.js';
+import { cancel, decide, continueRun, send } from './steering.js';
+import { watch } from './watch.js';
 
 interface ReportOptions {
   /** Reports only so many steps, and reads no more history than they need. `historyBytes` is then what was read. */
@@ -54,7 +54,7 @@ export class RunHandle<Output = unknown> {
   async wait({ signal, ...options }: ReportOptions & { signal?: AbortSignal } = {}): Promise<RunReport<Output>> {
     const read = <T>(work: () => Promise<T>) => retryRead(this.#link, signal ?? this.#link.closed, work);
     for await (const snapshot of watch(this.#link, this.#reader, { signal })) {
-      if (!snapshot.ending && !needsPerson(await read(() => stateAt(this.#reader, snapshot)))) continue;
+      if (!snapshot.ending && !needsPerson(await read(() => this.#reader.state(snapshot)))) continue;
       const report = await read(() => this.#reportAt(snapshot, options));
       if (report.status !== 'running') return report;
     }
@@ -69,20 +69,20 @@ export class RunHandle<Output = unknown> {
   /** What an open run is waiting for. */
   async holdups(): Promise<Holdup[]> {
     const snapshot = await this.#reader.snapshot();
-    return findHoldups(this.#link, snapshot, await stateAt(this.#reader, snapshot));
+    return findHoldups(this.#link, snapshot, await this.#reader.state(snapshot));
   }
 
   /** A call's whole result, however little of it the model saw. Name it as `CALL` or `STEP:CALL`. */
   async result(call: string): Promise<ResultContent> {
     const { current } = await this.#reader.snapshot();
-    const result = findResult(joinLogs(await this.#reader.lineage(current)), call);
+    const result = findResult(await this.#reader.log(current), call);
     return readWhole(getConverter(this.#link.temporal), result);
   }
 
   /** What the model was sent for that step. For the step after the last, what failed, is being sent or would be. */
   async request(step: number): Promise<ModelRequest> {
     const { current } = await this.#reader.snapshot();
-    const entries = toEntries(joinLogs(await this.#reader.lineage(current, step - 1)));
+    const entries = toEntries(await this.#reader.log(current, step - 1));
     const reply = entries.find((entry) => entry.type === 'reply' && entry.step === step);
     const failed = fold(entries).failure && entries.findLast(({ type }) => type === 'discarded' || type === 'overflow');
     const answer = reply ?? failed;
@@ -120,7 +120,7 @@ export class RunHandle<Output = unknown> {
     checkBudget(budget);
     const snapshot = await this.#reader.snapshot();
     if (!snapshot.ending || snapshot.ending.status === 'completed') return false;
-    return goOn(this.#link, snapshot, { budget });
+    return continueRun(this.#link, snapshot, { budget });
   }
 
   async fork(options: ForkOptions): Promise<RunHandle<Output>> {
@@ -142,7 +142,7 @@ export class RunHandle<Output = unknown> {
   }
 
   async #reportAt(snapshot: Snapshot, { lastSteps }: ReportOptions = {}): Promise<RunReport<Output>> {
-    const after = lastSteps === undefined ? undefined : (await stateAt(this.#reader, snapshot)).step - lastSteps;
+    const after = lastSteps === undefined ? undefined : (await this.#reader.state(snapshot)).step - lastSteps;
     const lineage = await this.#reader.lineage(snapshot.current, after);
     const report = buildReport(
       this.id,

@@ -5,16 +5,18 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
-import { joinLogs, toEntries } from '../history/lineage.js';
+import { toEntries } from '../history/lineage.js';
 import { describe, executionId, isOpen } from '../history/live.js';
 import type { RunReader, Snapshot } from '../history/reader.js';
 import { startRun } from '../history/start.js';
-import { pendingRequests } from '../log/approvals.js';
+import { findPendingRequest, pendingRequests } from '../log/approvals.js';
+import { fold } from '../log/fold.js';
 import type { RunInput } from '../log/input.js';
 import type { Entry } from '../log/log.js';
 import type { Signals } from '../log/protocol.js';
+import type { OpenRequest, RunState } from '../log/state.js';
 import { checkText, type Link, retryRead } from './link.js';
-import { stateAt, watch } from './watch.js';
+import { watch } from './watch.js';
 
 const MOST_BYTES_PER_TOKEN = 3.5;
 /** A run moves again within this time of a worker's crash. */
@@ -32,7 +34,7 @@ export async function whileOpen(action: Promise<unknown>): Promise<boolean> {
 }
 
 /** Starts the run's next execution, unless someone else is first. */
-export function goOn(link: Link, { current, description }: Snapshot, input: RunInput): Promise<boolean> {
+export function continueRun(link: Link, { current, description }: Snapshot, input: RunInput): Promise<boolean> {
   const taskQueue = description.executionConfig?.taskQueue?.name ?? link.taskQueue;
   const { batch, needsPrice } = current.input;
   return startRun(link.temporal, taskQueue, current.id, {
@@ -48,11 +50,11 @@ export async function send(link: Link, reader: RunReader, text: string): Promise
   checkText(link, 'message', text);
   for (;;) {
     const snapshot = await reader.snapshot();
-    const { inbox, step, spec } = await stateAt(reader, snapshot);
+    const { inbox, step, spec } = await reader.state(snapshot);
     checkText(link, 'message', text, inbox);
     if (spec) checkFitsWindow([...inbox, text], spec.limits.context);
     if (snapshot.ending) {
-      await goOn(link, snapshot, { prompt: text, receipt });
+      await continueRun(link, snapshot, { prompt: text, receipt });
       // All who ask to go on from there are told that they did, but only one's input is taken.
       const lineage = await reader.lineage((await reader.snapshot()).current, step - 1);
       if (lineage.some(({ input }) => input.receipt === receipt)) return;
@@ -71,33 +73,25 @@ function checkFitsWindow(messages: string[], window: number): void {
 export async function decide(link: Link, reader: RunReader, decision: Signals['decision']): Promise<void> {
   const { callId } = decision;
   const snapshot = await reader.snapshot();
-  const state = await stateAt(reader, snapshot);
-  checkDecidable(
-    snapshot,
-    pendingRequests(state).map((request) => request.callId),
-    callId,
-  );
+  const state = await reader.state(snapshot);
+  const request = findDecidable(snapshot, state, callId);
   if (decision.reason) checkText(link, 'reason', decision.reason);
-  const receipt = randomUUID();
-  const request = pendingRequests(state).find((request) => request.callId === callId);
   const entries = await deliver(link, reader, state.step, 'decision', {
     ...decision,
     by: decision.by ?? currentUser(),
-    proof: request && decision.approved ? link.signApproval?.({ ...request, runId: reader.id }) : undefined,
-    receipt,
+    proof: decision.approved ? link.signApproval?.({ ...request, runId: reader.id }) : undefined,
+    receipt: randomUUID(),
   });
   if (!entries) throw new UsageError(`The run ${reader.id} ended before the decision reached it.`);
-  const asked = entries.findLastIndex((entry) => entry.type === 'asked' && entry.callId === callId);
-  const decisions = entries.slice(asked + 1).filter((entry) => entry.type === 'decided');
-  const first = decisions.find((entry) => entry.callId === callId);
-  if (first?.receipt === receipt) return;
+  if (findPendingRequest(fold(entries), callId)) return;
+  const first = entries.filter((entry) => entry.type === 'decided').find((entry) => entry.callId === callId);
   const verdict = `${first?.approved ? 'approved' : 'rejected'} by ${first?.by ?? 'someone else'}`;
   throw new UsageError(`${callId} was ${verdict} a moment earlier. That decision stands.`);
 }
 
 /**
- * Signals the run, and gives its log from `step` on once that holds the signal: the server keeps one out of history
- * while a workflow task is under way. Gives nothing if the run had ended.
+ * Signals the run, and gives its log from `step` up to that signal, or nothing if the run had ended. It may have to
+ * wait, because the server keeps a signal out of history while a workflow task is under way.
  */
 async function deliver<Name extends 'message' | 'decision'>(
   link: Link,
@@ -108,21 +102,25 @@ async function deliver<Name extends 'message' | 'decision'>(
 ): Promise<Entry[] | undefined> {
   if (!(await whileOpen(link.temporal.workflow.getHandle(reader.id).signal(name, value)))) return undefined;
   for await (const { current } of watch(link, reader)) {
-    const entries = toEntries(joinLogs(await reader.lineage(current, step - 1)));
-    if (entries.some((entry) => 'receipt' in entry && entry.receipt === value.receipt)) return entries;
+    const entries = toEntries(await reader.log(current, step - 1));
+    const position = entries.findIndex((entry) => 'receipt' in entry && entry.receipt === value.receipt);
+    if (position >= 0) return entries.slice(0, position);
   }
   return undefined;
 }
 
-function checkDecidable({ current, ending }: Snapshot, pending: string[], callId: string): void {
+function findDecidable({ current, ending }: Snapshot, state: RunState, callId: string): OpenRequest {
   const { id, input } = current;
+  const pending = pendingRequests(state);
+  const request = pending.find((each) => each.callId === callId);
   if (input.parent)
     throw new UsageError(`${id} is a sub-agent. Decide on its parent, which lists the request: longhaul approvals`);
-  if (ending && pending.includes(callId)) {
+  if (ending && request) {
     throw new UsageError(`The run ${id} is ${ending.status}. Go on with it first: longhaul resume ${shellWord(id)}`);
   }
-  if (pending.includes(callId)) return;
-  const waiting = pending.length > 0 ? `It waits for: ${pending.join(', ')}` : 'It waits for no approval.';
+  if (request) return request;
+  const waiting =
+    pending.length > 0 ? `It waits for: ${pending.map((each) => each.callId).join(', ')}` : 'It waits for no approval.';
   throw new UsageError(`The run ${id} has no open request ${callId}: it is unknown, or already decided. ${waiting}`);
 }
 

@@ -1,13 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { joinLogs, toEntries } from '../history/lineage.js';
 import type { RunReader, Snapshot } from '../history/reader.js';
-import { fold } from '../log/fold.js';
-import type { RunState } from '../log/state.js';
 import { type Link, retryRead } from './link.js';
-
-export async function stateAt(reader: RunReader, { current }: Snapshot): Promise<RunState> {
-  return fold(toEntries(joinLogs(await reader.lineage(current, Infinity))));
-}
 
 interface WatchOptions {
   signal?: AbortSignal;

@@ -56,9 +56,9 @@ export class Execution {
   }
 
   async take(event: HistoryEvent): Promise<void> {
-    const entry = await this.#entryOf(event);
+    const entry = await this.#readEntry(event);
     if (entry) this.#add(entry, event);
-    this.ending ??= await this.#endingOf(event);
+    this.ending ??= await this.#readEnding(event);
     const failedTask = event.workflowTaskFailedEventAttributes;
     if (failedTask?.newRunId) this.resetFrom = failedTask.baseRunId ?? undefined;
   }
@@ -74,14 +74,14 @@ export class Execution {
     (entry.type === 'carried' ? this.carried : this.log).push({ entry, at: millis(event.eventTime), since });
   }
 
-  async #entryOf(event: HistoryEvent): Promise<Entry | undefined> {
+  async #readEntry(event: HistoryEvent): Promise<Entry | undefined> {
     const started = event.workflowExecutionStartedEventAttributes;
     const signal = event.workflowExecutionSignaledEventAttributes;
     const completed = event.activityTaskCompletedEventAttributes;
     const failed = event.activityTaskFailedEventAttributes;
     if (started) return this.#begun(started);
     if (signal) return signalToEntry(signal.signalName ?? '', await decode(this.converter, signal.input));
-    if (event.activityTaskScheduledEventAttributes) return this.#entryOfScheduling(event);
+    if (event.activityTaskScheduledEventAttributes) return this.#readScheduling(event);
     // An activity times out for good only if its worker died and the run was then cancelled.
     const timeout = event.activityTaskTimedOutEventAttributes?.failure?.timeoutFailureInfo;
     if (timeout) return this.#leftBehind(timeout.lastHeartbeatDetails);
@@ -115,7 +115,7 @@ export class Execution {
     return { type: 'begun', execution, input: this.input, ...(this.runId !== execution && { wasReset: true }) };
   }
 
-  async #entryOfScheduling(event: HistoryEvent): Promise<Entry | undefined> {
+  async #readScheduling(event: HistoryEvent): Promise<Entry | undefined> {
     const { activityId, activityType: type, input } = event.activityTaskScheduledEventAttributes ?? {};
     const scheduled: Scheduled = {
       activityId: activityId ?? '',
@@ -131,13 +131,13 @@ export class Execution {
     return scheduled.place && { type: 'started', ...scheduled.place };
   }
 
-  async #endingOf(event: HistoryEvent): Promise<Execution['ending']> {
+  async #readEnding(event: HistoryEvent): Promise<Execution['ending']> {
     const at = () => millis(event.eventTime);
     if (event.workflowExecutionContinuedAsNewEventAttributes) return 'continued';
     if (event.workflowExecutionCompletedEventAttributes) return { status: 'completed', at: at() };
     const failed = event.workflowExecutionFailedEventAttributes;
     if (failed) {
-      const { type, message } = (await this.#detailsOf<RunFailure>(failed.failure)) ?? {
+      const { type, message } = (await this.#readDetails<RunFailure>(failed.failure)) ?? {
         type: 'Unavailable',
         message: failed.failure?.message ?? '',
       };
@@ -150,7 +150,7 @@ export class Execution {
     return stopped ? { status: 'cancelled', at: at() } : undefined;
   }
 
-  #detailsOf<T>(failure: Failure): Promise<T | undefined> {
+  #readDetails<T>(failure: Failure): Promise<T | undefined> {
     return decode<T>(this.converter, failure?.applicationFailureInfo?.details);
   }
 }

@@ -1,9 +1,11 @@
 import type { Client } from '@temporalio/client';
 import { UsageError } from '../common/errors.js';
+import { fold } from '../log/fold.js';
 import type { Origin } from '../log/input.js';
-import type { Ending } from '../log/log.js';
+import type { Ending, Logged } from '../log/log.js';
+import type { RunState } from '../log/state.js';
 import type { Execution } from './execution.js';
-import { readLineage } from './lineage.js';
+import { joinLogs, readLineage, toEntries } from './lineage.js';
 import { describe, type Description, executionId, isOpen, LiveExecution } from './live.js';
 
 export interface Snapshot {
@@ -39,6 +41,15 @@ export class RunReader {
       const { ending } = current;
       if (ending !== 'continued' && !(ending && isOpen(description))) return { description, current, ending };
     }
+  }
+
+  async state({ current }: Snapshot): Promise<RunState> {
+    return fold(toEntries(await this.log(current, Infinity)));
+  }
+
+  /** The log with every step after `step`, or the whole log. */
+  async log(current: Execution, step?: number): Promise<Logged[]> {
+    return joinLogs(await this.lineage(current, step));
   }
 
   /** The executions that hold every step after `step`, or the whole run. */

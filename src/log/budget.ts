@@ -1,7 +1,7 @@
 import type { RunError } from '../common/errors.js';
 import { dollars } from './prices.js';
 import type { Budget } from './spec.js';
-import type { RunState } from './state.js';
+import { getSpec, type OpenCall, type RunState } from './state.js';
 
 export const ownBudget = (state: RunState): Partial<Budget> => ({ ...state.spec?.budget, ...state.budget });
 
@@ -21,4 +21,12 @@ export function overBudget(state: RunState, limit: Partial<Budget> = {}): RunErr
       ? `The run has spent ${dollars(state.spend.usd)} of its budget of ${dollars(limit.usd ?? 0)}. Raise it with --max-usd.`
       : `The run has taken ${state.budgetSteps} steps, and its budget is ${limit.steps}. Raise it with --max-steps.`;
   return { type: 'BudgetExceeded', message };
+}
+
+/** An equal part of what is left, for each of these calls that is a sub-agent's. */
+export function shareBudget(state: RunState, calls: OpenCall[], allowance?: Partial<Budget>): Budget {
+  const { traits } = getSpec(state);
+  const children = Math.max(1, calls.filter(({ name }) => traits[name]?.delegates).length);
+  const left = budgetLeft(state, ownBudget(state), allowance);
+  return { usd: left.usd / children, steps: Math.ceil(left.steps / children) };
 }

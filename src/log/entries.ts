@@ -143,6 +143,7 @@ export interface Result extends CallPlace {
   thrown?: { type: string; stack?: string };
 }
 
+/** Why a call needs approval: its tool's rule, the guard of a fork or of a reset run, or a second try. */
 export type GateReason = 'rule' | 'fork' | 'reset' | 'interrupted';
 
 /** The call needs a person's approval. */

@@ -15,7 +15,7 @@ import {
 import type { Entry } from './log.js';
 import { addSpend, NO_SPEND } from './prices.js';
 import { addSize, measure } from './size.js';
-import { callAt, emptyState, type OpenCall, type RunState, saveState } from './state.js';
+import { callAt, emptyState, mayHaveRun, type OpenCall, type RunState, saveState } from './state.js';
 
 const MAX_SETBACKS = 3;
 const MAX_PAUSES = 30;
@@ -100,16 +100,16 @@ function open(state: RunState, { spec, service }: Opened): void {
   if (spec.format < 2) for (const call of state.calls) delete call.withheld;
 }
 
-/** A fork keeps the conversation and nothing that belongs to the original: not its bill, mail, decisions or keys. */
+/** A fork keeps the conversation and nothing that belongs to the original: not its bill, inbox, decisions or keys. */
 function fork(state: RunState, prompt: string | undefined): void {
   Object.assign(state, { key: '', spend: NO_SPEND, budgetSteps: 0, requests: [], askedIds: {}, repeatKeys: {} });
   delete state.wasReset;
   delete state.batch;
   state.inbox = state.step === 0 && prompt === undefined ? state.inbox.slice(0, 1) : [];
   if (state.step === 0 && prompt !== undefined) state.title = '';
-  state.calls = state.calls.map(({ phase, spent: _spent, approval: _approval, ...call }) => {
-    const mayHaveRun = phase?.type === 'started' || (phase?.type === 'gated' && phase.reason === 'interrupted');
-    return mayHaveRun ? { ...call, phase } : call;
+  state.calls = state.calls.map((call) => {
+    const { step, index, id, name, input, phase } = call;
+    return { step, index, id, name, input, ...(mayHaveRun(call) && { phase }) };
   });
 }
 

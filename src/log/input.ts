@@ -44,6 +44,14 @@ export interface RunInput {
   allowance?: Partial<Budget>;
 }
 
+export const MAX_DEPTH = 5;
+
+/** What a sub-agent of this run is told of its parent. There is nothing if it would be nested too deep. */
+export function toParent({ parent, batch }: RunInput, call: Pick<Parent, 'id' | 'step' | 'index'>): Parent | undefined {
+  const depth = (parent?.depth ?? 0) + 1;
+  return depth > MAX_DEPTH ? undefined : { ...call, depth, inBatch: !!batch || parent?.inBatch };
+}
+
 export function budgetProblem(budget: Partial<Budget> | undefined): string | undefined {
   const bad = Object.entries(budget ?? {}).find(
     ([key, limit]) => limit !== undefined && !(['usd', 'steps'].includes(key) && Number.isFinite(limit) && limit > 0),

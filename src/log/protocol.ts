@@ -39,12 +39,11 @@ export interface OpenTask extends Pick<RunInput, 'agent' | 'model'> {
   needsPrice?: true;
 }
 
-/**
- * Where the log stands: the entries since the execution's previous model call, whose number was `turn - 1`. An entry
- * that an activity made goes by its `ref`.
- */
+/** Tells a model call where the log stands, without sending it the transcript. */
 export interface Cursor {
+  /** How many model calls this execution has made before. */
   turn: number;
+  /** The entries since the previous call. One that an activity made goes by its `ref`. */
   added: (string | Entry)[];
 }
 
@@ -110,8 +109,6 @@ export interface Signals {
   decision: Omit<Decided, 'type'>;
   spent: Omit<Spent, 'type'>;
   approvalNeeded: Asked;
-  /** From its batch: the total that the run may reach, or why it gets no more. */
-  allowance: { usd: number } | { refused: string };
 }
 
 /** The entry that a signal adds. Anyone can send one by hand, so one that makes no sense adds none. */

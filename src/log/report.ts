@@ -1,6 +1,14 @@
 import type { RunError } from '../common/errors.js';
-import { needsPerson, pendingRequests } from './approvals.js';
-import { type CallPlace, type GateReason, joinText, type Result, type ResultContent, toolUses } from './entries.js';
+import { findPendingRequest, needsPerson, pendingRequests } from './approvals.js';
+import {
+  type Asked,
+  type CallPlace,
+  type Decided,
+  joinText,
+  type Result,
+  type ResultContent,
+  toolUses,
+} from './entries.js';
 import { apply, fold } from './fold.js';
 import type { Ending, Logged, ReplyItem, ResultItem } from './log.js';
 import type { Spend } from './prices.js';
@@ -8,23 +16,14 @@ import type { OpenRequest, RunState } from './state.js';
 
 export type RunStatus = Ending['status'] | 'running' | 'waiting';
 
-export interface Approval {
-  callId: string;
-  tool: string;
-  input: unknown;
-  /** The tool's own rule, the guard of a fork or of a reset run, or a second try after an interruption. */
-  reason: GateReason;
+export interface Approval extends Pick<Asked, 'callId' | 'tool' | 'input' | 'reason'> {
   /** The id of the sub-agent's run, if the call is in one. */
   subagent?: string;
   /** Messages to the run that the model has not heard yet. It hears them only after the decision. */
   messages?: string[];
 }
 
-export interface Decision {
-  callId: string;
-  approved: boolean;
-  by?: string;
-  reason?: string;
+export interface Decision extends Pick<Decided, 'callId' | 'approved' | 'by' | 'reason'> {
   at: string;
 }
 
@@ -129,7 +128,6 @@ export function citedSources({ content }: ReplyItem): Source[] {
 
 class StepList {
   readonly steps: Step[] = [];
-  readonly #asked = new Map<string, CallPlace>();
   readonly #state = fold([]);
 
   constructor(log: Logged[]) {
@@ -147,7 +145,6 @@ class StepList {
           if (item.type === 'reply') this.#addStep(item, {});
           if (item.type === 'result') this.#setResult(item, {});
         }
-        for (const request of entry.state?.requests ?? []) this.#asked.set(request.callId, request);
         return;
       case 'begun':
         for (const edit of entry.input.edits ?? []) this.#setResult({ type: 'result', ...edit }, {});
@@ -160,11 +157,9 @@ class StepList {
         return this.#setResult(entry, { attempts: entry.attempts, thrown: entry.thrown, durationMs });
       case 'delegated':
         return this.#update(entry, { subagent: entry.child });
-      case 'asked':
-        return void this.#asked.set(entry.callId, entry);
       case 'decided': {
-        const place = this.#asked.get(entry.callId);
-        if (!place || !this.#asked.delete(entry.callId)) return;
+        const place = findPendingRequest(this.#state, entry.callId);
+        if (!place) return;
         const { callId, approved, by, reason } = entry;
         const decision = defined({ callId, approved, by, reason, at: new Date(at).toISOString() });
         return this.#update(place, { decisions: [...(this.#callAt(place)?.decisions ?? []), decision] });

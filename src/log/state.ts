@@ -28,7 +28,7 @@ export interface OpenCall extends CallPlace {
   id: string;
   name: string;
   input: unknown;
-  /** The latest that the log says of it. */
+  /** The latest entry about this call. */
   phase?: Started | Gated | Sleep | Delegated | Postponed;
   /** The approval under which its latest try began. It also covers the tries after a postponement. */
   approval?: CallApproval;
@@ -118,6 +118,10 @@ export function getSpec(state: RunState): AgentSpec {
 
 export const callAt = (state: RunState, place: CallPlace): OpenCall | undefined =>
   state.calls.find((call) => samePlace(call, place));
+
+/** Whether the call's body has begun and left no outcome. */
+export const mayHaveRun = ({ phase }: OpenCall): boolean =>
+  phase?.type === 'started' || (phase?.type === 'gated' && phase.reason === 'interrupted');
 
 export const turnIsOver = (state: RunState): boolean => state.stop === 'answer' && state.inbox.length === 0;
 

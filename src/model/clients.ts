@@ -15,14 +15,14 @@ export class Clients {
   #standard: Anthropic | undefined;
   readonly #limits = new Map<ModelClient, Map<string, Promise<Limits | undefined>>>();
 
-  of(agent: Agent): ModelClient {
+  get(agent: Agent): ModelClient {
     const client = agent.client ?? (this.#standard ??= new Anthropic({ maxRetries: 0 }));
     noteClientKeys(client);
     return client;
   }
 
-  async limitsOf(agent: Agent, model: string): Promise<Limits> {
-    const client = this.of(agent);
+  async fetchLimits(agent: Agent, model: string): Promise<Limits> {
+    const client = this.get(agent);
     const byModel = this.#limits.get(client) ?? new Map<string, Promise<Limits | undefined>>();
     this.#limits.set(client, byModel);
     if (!byModel.has(model)) byModel.set(model, askForLimits(client, model));
@@ -56,16 +56,16 @@ export async function networkOptions(client: ModelClient): Promise<Anthropic.Req
 }
 
 /** Bedrock's client has `awsRegion`, and Vertex's has `region`. */
-const cloudOf = (client: ModelClient) => client as { awsRegion?: string; region?: string };
+const asCloudClient = (client: ModelClient) => client as { awsRegion?: string; region?: string };
 
 export function isRegional(client: ModelClient, model: string): boolean {
-  const { awsRegion, region = 'global' } = cloudOf(client);
+  const { awsRegion, region = 'global' } = asCloudClient(client);
   return awsRegion ? !/(^|\/)global\./.test(model) : region !== 'global';
 }
 
 /** Bedrock and Vertex refuse the top-level `cache_control`. A mark on the last block that can take one means the same. */
 export function adaptToPlatform(request: ModelRequest, client: ModelClient): ModelRequest {
-  const { awsRegion, region } = cloudOf(client);
+  const { awsRegion, region } = asCloudClient(client);
   if (!awsRegion && !region) return request;
   const { cache_control, messages, ...rest } = request;
   const last = messages.at(-1);

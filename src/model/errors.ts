@@ -116,15 +116,15 @@ function retire(reason: string, details: unknown, items: Item[]): Retired | unde
   const turns = groupByMessage(items);
   const paths = `${reason} ${JSON.stringify(details)}`.matchAll(BLOCK_PATH);
   const named = [...paths].flatMap(([, turn, position, block]) =>
-    mediaOf(turns[Number(turn)]?.[Number(position)], block),
+    findMedia(turns[Number(turn)]?.[Number(position)], block),
   );
-  const newest = (turns.at(-1) ?? []).flatMap((item) => mediaOf(item));
-  const all = /\b(image|pdf|document)s?\b/i.test(reason) ? items.flatMap((item) => mediaOf(item)) : [];
+  const newest = (turns.at(-1) ?? []).flatMap((item) => findMedia(item));
+  const all = /\b(image|pdf|document)s?\b/i.test(reason) ? items.flatMap((item) => findMedia(item)) : [];
   const media = [named, newest, all].find((suspects) => suspects.length > 0);
   return media && { type: 'retired', reason, media };
 }
 
-function mediaOf(item: Item | undefined, onlyBlock?: string): Retired['media'] {
+function findMedia(item: Item | undefined, onlyBlock?: string): Retired['media'] {
   if (item?.type !== 'result' || typeof item.content === 'string') return [];
   const media = item.content.flatMap(({ type }, block) =>
     type === 'text' ? [] : [{ step: item.step, index: item.index, block }],

@@ -27,10 +27,10 @@ export function describeAgent(
     format: FORMAT,
     name: agent.name,
     model,
-    system: systemOf(agent, described),
+    system: buildSystem(agent, described),
     tools: needsSummaryTool ? [...definitions, SUMMARY_TOOL] : definitions,
     traits: Object.fromEntries(tools.map((tool) => [tool.name, toTraits(tool)])),
-    params: paramsOf(agent, model, enforced),
+    params: buildParams(agent, model, enforced),
     typed: agent.output !== undefined,
     outputSchema: described,
     maxTokens: agent.maxTokens ?? Math.min(32_000, limits.output, Math.ceil(limits.context / 5)),
@@ -71,7 +71,7 @@ const toTraits = ({ idempotent, parallel, subagent }: AgentTool): ToolTraits => 
 });
 
 /** The mark on `system` lets runs of one agent share a cached prefix. A lifetime set in `params` must hold for both marks. */
-function systemOf({ system = '', params }: Agent, schema: JsonSchema | undefined): AgentSpec['system'] {
+function buildSystem({ system = '', params }: Agent, schema: JsonSchema | undefined): AgentSpec['system'] {
   const demand = schema && `Write your final answer as JSON alone, matching this schema: ${JSON.stringify(schema)}`;
   if (typeof system !== 'string') return demand ? [...system, { type: 'text', text: demand }] : system;
   const text = [system.trim() && system, demand].filter(Boolean).join('\n\n').toWellFormed();
@@ -79,7 +79,7 @@ function systemOf({ system = '', params }: Agent, schema: JsonSchema | undefined
   return text ? [{ type: 'text', text, ...(cache_control && { cache_control }) }] : undefined;
 }
 
-function paramsOf({ params = {} }: Agent, model: string, schema: JsonSchema | undefined): AgentSpec['params'] {
+function buildParams({ params = {} }: Agent, model: string, schema: JsonSchema | undefined): AgentSpec['params'] {
   const format = schema && { type: 'json_schema', schema };
   const all = {
     cache_control: CACHED,

@@ -3,10 +3,9 @@ import type { RunResult } from '../log/protocol.js';
 import { turnIsOver } from '../log/state.js';
 import { enforceBudget } from './budget.js';
 import { answerToolCalls } from './calls.js';
-import { continueAsNewIfLong, finish, nextMessageArrives, openRun, reportFailure } from './lifecycle.js';
+import { continueAsNewIfLong, finish, nextMessageArrives, openRun, reportFailure, upgradeIfOld } from './lifecycle.js';
 import { askModel, compactIfNeeded } from './model.js';
 import { Run } from './run.js';
-import { upgradeIfOld } from './upgrade.js';
 
 /** A conversation with an agent. The loop begins with open calls, so any point in the log is a place to start. */
 export async function agentRun(input: RunInput): Promise<RunResult> {

@@ -1,25 +1,22 @@
-import { condition, setCurrentDetails } from '@temporalio/workflow';
-import { askForTurn } from '../batch/lender.js';
 import { callLabel } from '../common/labels.js';
+import { shareBudget } from '../log/budget.js';
 import { resultRoom } from '../log/context.js';
 import { type Gated, type Postponed, type Sleep, toPlace } from '../log/entries.js';
 import type { SettleTask, ToolTask } from '../log/protocol.js';
 import type { Budget } from '../log/spec.js';
-import { getSpec, type OpenCall } from '../log/state.js';
-import { decisionOn } from './approvals.js';
-import { enforceBudget, shareBudget } from './budget.js';
+import { getSpec, mayHaveRun, type OpenCall } from '../log/state.js';
+import { awaitDecision, requestApproval } from './approvals.js';
+import { enforceBudget } from './budget.js';
 import { Stop } from './failure.js';
 import type { Run } from './run.js';
-import { tellOverseer } from './status.js';
 import { runSubagent } from './subagents.js';
 import { isFormat2 } from './upgrade.js';
+import { wait } from './wait.js';
 
 const MAX_CALLS_AT_ONCE = 16;
-/** A run that sleeps longer gives its place in a batch to another. */
-const LONG_SLEEP_MS = 60_000;
 
 /** What each call of a group may take: bytes for its result, and budget for its sub-agent. */
-interface Portion {
+interface CallLimits {
   room: number;
   share: Budget;
 }
@@ -29,7 +26,8 @@ export async function answerToolCalls(run: Run): Promise<void> {
   while (run.state.calls.length > 0 && !run.isLong) {
     const group = nextGroup(run);
     if (group.some(({ name }) => getSpec(run.state).traits[name]?.delegates)) await enforceBudget(run);
-    await answerTogether(run, group, { room: resultRoom(run.state), share: shareBudget(run, group) });
+    const share = shareBudget(run.state, group, run.lender.allowance);
+    await answerTogether(run, group, { room: resultRoom(run.state), share });
   }
 }
 
@@ -40,13 +38,13 @@ function nextGroup({ state }: Run): OpenCall[] {
 }
 
 /** Lets the calls that have begun finish before it throws, since a closed execution would lose their results. */
-async function answerTogether(run: Run, queue: OpenCall[], portion: Portion): Promise<void> {
+async function answerTogether(run: Run, queue: OpenCall[], limits: CallLimits): Promise<void> {
   const errors: unknown[] = [];
   async function lane(): Promise<void> {
     for (let call = queue.shift(); call && !run.failing && !run.isLong; call = queue.shift()) {
       try {
         run.answering.add(call);
-        await answer(run, call, portion);
+        await answer(run, call, limits);
       } catch (error) {
         errors.push(error);
         run.failing = true;
@@ -59,7 +57,7 @@ async function answerTogether(run: Run, queue: OpenCall[], portion: Portion): Pr
 }
 
 /** Takes a call through its phases until it has a result. A sub-agent that has spent its share leaves it open. */
-async function answer(run: Run, call: OpenCall, { room, share }: Portion): Promise<void> {
+async function answer(run: Run, call: OpenCall, { room, share }: CallLimits): Promise<void> {
   if (call.withheld) await withhold(run, call, room);
   // A sub-agent that an earlier round left must be looked up again.
   else if (call.phase?.type === 'delegated') await runTool(run, call, room);
@@ -101,11 +99,13 @@ function runTool(run: Run, call: OpenCall, room: number, more?: Partial<ToolTask
 }
 
 async function passGate(run: Run, call: OpenCall, { reason, repeat }: Gated, room: number): Promise<void> {
-  const decision = await decisionOn(run, call, reason);
+  const request = requestApproval(run, call, reason);
+  await awaitDecision(run, request);
+  const { decision } = request;
   if (!decision) return;
   if (decision.approved) {
-    // What a person has approved costs no tokens, so it runs even if the batch refuses.
-    if (run.input.batch && !run.allowance) await askForTurn(run);
+    // What a person has approved costs no tokens, so it runs even if the lender refuses.
+    if (run.lender.slot === 'released') await run.lender.borrow();
     return runTool(run, call, room);
   }
   const why = decision.reason ? ` Their reason: ${decision.reason}` : '';
@@ -120,35 +120,29 @@ async function passGate(run: Run, call: OpenCall, { reason, repeat }: Gated, roo
   return settle(run, call, { room, isError: true, ...ending });
 }
 
-async function tryLater(run: Run, call: OpenCall, { until, tries }: Postponed, room: number): Promise<void> {
-  const summary = callLabel(call, 'waits for its next try');
-  if (until > Date.now() && (await condition(() => run.failing, until - Date.now(), { summary }))) return;
-  return runTool(run, call, room, { tries });
+function tryLater(run: Run, call: OpenCall, { until, tries }: Postponed, room: number): Promise<void> {
+  const timer = { until, onTime: () => runTool(run, call, room, { tries }) };
+  return wait(run, { label: callLabel(call, 'waits for its next try'), isOver: () => run.failing, timer });
+}
+
+function sleep(run: Run, call: OpenCall, { until }: Sleep, room: number): Promise<void> {
+  const label = `Step ${call.step}: sleep until ${new Date(until).toISOString()}`;
+  const onTime = () => settle(run, call, { room, text: `Slept. It is now ${new Date().toISOString()}.` });
+  return wait(run, { label, isOver: () => run.failing, timer: { until, onTime } });
 }
 
 /** Ends a call without taking it any further, so that the model hears the waiting message first. */
 function withhold(run: Run, call: OpenCall, room: number): Promise<void> {
-  const { phase } = call;
-  const mayHaveRun = phase?.type === 'started' || (phase?.type === 'gated' && phase.reason === 'interrupted');
-  if (mayHaveRun) return runTool(run, call, room, { cutOff: true, withheld: true });
-  const what =
-    phase?.type === 'delegated'
-      ? 'The sub-agent was stopped, and part of its work may be done'
-      : phase?.type === 'sleep'
-        ? 'The sleep was cut short'
-        : phase?.type === 'postponed' && phase.reason
-          ? `This call failed (${phase.reason}) and was not tried again`
-          : 'This call did not run';
-  const text = `${what}, because the run was stopped and the user has sent a message since. Read that first.`;
+  if (mayHaveRun(call)) return runTool(run, call, room, { cutOff: true, withheld: true });
+  const text = `${describeProgress(call)}, because the run was stopped and the user has sent a message since. Read that first.`;
   return settle(run, call, { room, isError: true, text });
 }
 
-async function sleep(run: Run, call: OpenCall, { until }: Sleep, room: number): Promise<void> {
-  const label = `Step ${call.step}: sleep until ${new Date(until).toISOString()}`;
-  setCurrentDetails(label);
-  if (until - Date.now() > LONG_SLEEP_MS) await tellOverseer(run, { status: 'waiting' });
-  if (until > Date.now() && (await condition(() => run.failing, until - Date.now(), { summary: label }))) return;
-  return settle(run, call, { room, text: `Slept. It is now ${new Date().toISOString()}.` });
+function describeProgress({ phase }: OpenCall): string {
+  if (phase?.type === 'delegated') return 'The sub-agent was stopped, and part of its work may be done';
+  if (phase?.type === 'sleep') return 'The sleep was cut short';
+  if (phase?.type === 'postponed' && phase.reason) return `This call failed (${phase.reason}) and was not tried again`;
+  return 'This call did not run';
 }
 
 function settle(run: Run, call: OpenCall, ending: Omit<SettleTask, 'id' | 'name' | 'step' | 'index'>): Promise<void> {

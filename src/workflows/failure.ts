@@ -9,8 +9,8 @@ export class Stop extends Error {
   }
 }
 
-export function toWorkflowFailure(failure: RunFailure, sealed: boolean): ApplicationFailure {
-  const why = sealed ? ENCRYPTED_MESSAGE : failure.message;
+export function toWorkflowFailure(failure: RunFailure, isEncrypted: boolean): ApplicationFailure {
+  const why = isEncrypted ? ENCRYPTED_MESSAGE : failure.message;
   const message = `${why}\nTo go on: longhaul resume ${shellWord(workflowInfo().workflowId)}`;
   const error = ApplicationFailure.create({ type: failure.type, message, details: [failure], nonRetryable: true });
   error.stack = '';

@@ -1,7 +1,6 @@
 import {
   CancellationScope,
   CancelledFailure,
-  condition,
   continueAsNew,
   defineQuery,
   defineSignal,
@@ -11,19 +10,22 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { Asked } from '../log/entries.js';
+import { FORMAT } from '../log/format.js';
 import { inputProblem, type RunInput } from '../log/input.js';
-import { signalToEntry, type RunResult } from '../log/protocol.js';
+import { type RunResult, signalToEntry } from '../log/protocol.js';
 import { relayRequest } from './approvals.js';
 import { Stop, toWorkflowFailure } from './failure.js';
 import type { Run } from './run.js';
-import { publish, tellOverseer } from './status.js';
+import { publish, reportStatus } from './status.js';
+import { isFormat2 } from './upgrade.js';
+import { wait } from './wait.js';
 
 export async function openRun(run: Run): Promise<void> {
   const { input, state } = run;
   const problem = inputProblem(input);
   if (problem) throw new Stop({ type: 'InvalidInput', message: `The run cannot start: ${problem}.` });
   while (input.from && !state.key && !state.failure) {
-    await run.perform('carry', { from: input.from, page: run.pagesCarried }, 'Carry the context over');
+    await run.perform('carry', { from: input.from, page: run.pagesInherited }, 'Inherit the context');
   }
   if (state.failure && !state.key) throw new Stop(state.failure);
   const { runId, originalExecutionRunId: execution } = workflowInfo();
@@ -54,25 +56,31 @@ function listen(run: Run): void {
   setHandler(defineSignal<[Asked]>('approvalNeeded'), (asked) => relayRequest(run, asked));
 }
 
+/** Names the format in the log of an execution that does not have it yet, so that older readers refuse. */
+export async function upgradeIfOld(run: Run): Promise<void> {
+  if (isFormat2() && run.state.format < FORMAT) await run.perform('upgradeRun', {}, `Store in format ${FORMAT}`);
+}
+
 export async function continueAsNewIfLong(run: Run): Promise<void> {
   if (!run.isLong) return;
   // A cancel would not pass to the next execution.
   if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('Cancelled');
   const { parent, batch } = run.input;
   const from = { id: run.id, execution: workflowInfo().runId, seamless: true } as const;
-  await continueAsNew<(input: RunInput) => Promise<RunResult>>({ from, parent, batch, allowance: run.allowance });
+  await continueAsNew<(input: RunInput) => Promise<RunResult>>({
+    from,
+    parent,
+    batch,
+    allowance: run.lender.allowance,
+  });
 }
 
 export async function nextMessageArrives(run: Run): Promise<boolean> {
   const { state } = run;
-  await tellOverseer(run, { status: state.chat ? 'waiting' : 'completed' });
-  if (state.chat) {
-    setCurrentDetails('Waiting for the next message');
-    publish(run);
-    await condition(() => state.inbox.length > 0);
-    publish(run);
-  }
-  return state.inbox.length > 0;
+  const isOver = () => state.inbox.length > 0;
+  await reportStatus(run, { status: state.chat ? 'waiting' : 'completed' });
+  if (state.chat) await wait(run, { details: 'Waiting for the next message', isOver });
+  return isOver();
 }
 
 export function finish(run: Run): RunResult {
@@ -87,6 +95,6 @@ export async function reportFailure(run: Run, error: unknown): Promise<unknown> 
   if (!failure && !isCancellation(error)) return error;
   setCurrentDetails('');
   publish(run, { ended: true });
-  await tellOverseer(run, { status: failure ? 'failed' : 'cancelled', error: failure });
+  await reportStatus(run, { status: failure ? 'failed' : 'cancelled', error: failure });
   return failure ? toWorkflowFailure(failure, run.state.service.sealed) : error;
 }

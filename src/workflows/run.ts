@@ -1,4 +1,5 @@
 import { setCurrentDetails, workflowInfo } from '@temporalio/workflow';
+import { BatchLender } from '../batch/lender.js';
 import { apply } from '../log/fold.js';
 import { readOutcome } from '../log/format.js';
 import type { RunInput } from '../log/input.js';
@@ -6,41 +7,42 @@ import type { Entry } from '../log/log.js';
 import type { Activities, Cursor } from '../log/protocol.js';
 import { measure } from '../log/size.js';
 import { emptyState, type OpenCall } from '../log/state.js';
-import { outcomeOfFailure, schedule } from './schedule.js';
+import { type Lender, ParentLender } from './lender.js';
+import { readFailedOutcome, schedule } from './schedule.js';
 
 const MAX_INLINE_ENTRY = 2000;
 const MAX_GROWTH = { events: 4000, bytes: 4e6, storedBytes: 16e6 };
 
-/** One execution's end of the log. */
+/** One execution of a run. It appends entries to the log, and holds the state that follows from them. */
 export class Run {
   readonly id = workflowInfo().workflowId;
   readonly state = emptyState();
-  /** The totals that its parent or batch lets it reach. */
-  allowance: RunInput['allowance'];
-  askingForTurn: Promise<string | undefined> | undefined;
-  /** The open calls that have been taken up. */
+  readonly lender: Lender;
+  /** The open calls that are being answered now. */
   readonly answering = new Set<OpenCall>();
   /** Set when a call fails the run, so that the others stop waiting. */
   failing = false;
-  pagesCarried = 0;
+  pagesInherited = 0;
   reportedUsd = 0;
   #cursor: Cursor = { turn: 0, added: [] };
   #inherited = { events: 0, bytes: 0 };
   #storedBytes = 0;
 
   constructor(readonly input: RunInput) {
-    this.allowance = input.allowance;
+    const { batch, allowance } = input;
+    this.lender = batch ? new BatchLender(batch, this.state, allowance) : new ParentLender(input, this.state);
   }
 
   append(entry: Entry): void {
     apply(this.state, entry);
     if (entry.type === 'result') this.#storedBytes += measure(entry.content).bytes;
     if (entry.type === 'carried') {
-      this.pagesCarried++;
+      this.pagesInherited++;
       this.#inherited = historySoFar();
     }
     // The other entries track approvals and sub-agents, of which a request knows nothing.
-    if ('ref' in entry || entry.type === 'begun' || entry.type === 'message') this.#cursor.added.push(nameOf(entry));
+    if ('ref' in entry || entry.type === 'begun' || entry.type === 'message')
+      this.#cursor.added.push(toCursorItem(entry));
   }
 
   /** Runs an activity and appends its outcome. */
@@ -50,7 +52,7 @@ export class Run {
     label: string,
   ): Promise<void> {
     setCurrentDetails(label);
-    const outcome = await schedule(name, task, label).catch(outcomeOfFailure);
+    const outcome = await schedule(name, task, label).catch(readFailedOutcome);
     if (outcome) this.append(readOutcome(outcome));
   }
 
@@ -74,7 +76,7 @@ export class Run {
 const historySoFar = () => ({ events: workflowInfo().historyLength, bytes: workflowInfo().historySize });
 
 /** A long message goes by a name that no worker knows, which makes the worker read it from history. */
-function nameOf(entry: Entry): string | Entry {
+function toCursorItem(entry: Entry): string | Entry {
   if ('ref' in entry && entry.ref) return entry.ref;
   return JSON.stringify(entry).length <= MAX_INLINE_ENTRY ? entry : 'in history';
 }

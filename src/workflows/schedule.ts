@@ -1,4 +1,6 @@
 import {
+  CancellationScope,
+  getExternalWorkflowHandle,
   ActivityFailure,
   type ActivityOptions,
   ApplicationFailure,
@@ -36,9 +38,17 @@ export function schedule<Name extends keyof All>(
  * An activity whose outcome is bad fails with it, so that the UI shows it in red. One that a Reset cut off has no
  * outcome, and the loop comes round to the same work again.
  */
-export function outcomeOfFailure(error: unknown): StoredOutcome | undefined {
+export function readFailedOutcome(error: unknown): StoredOutcome | undefined {
   if (!(error instanceof ActivityFailure) || isCancellation(error)) throw error;
   return error.cause instanceof ApplicationFailure
     ? (error.cause.details?.[0] as StoredOutcome | undefined)
     : undefined;
+}
+
+/** Gives whether the signal arrived. The receiver may have ended, which harms no sender. */
+export function signal(id: string, name: string, value: unknown): Promise<boolean> {
+  return CancellationScope.nonCancellable(() => getExternalWorkflowHandle(id).signal(name, value)).then(
+    () => true,
+    () => false,
+  );
 }

@@ -8,14 +8,12 @@ import {
 } from '@temporalio/workflow';
 import { callLabel } from '../common/labels.js';
 import { type Delegated, toPlace } from '../log/entries.js';
-import type { RunInput } from '../log/input.js';
+import { MAX_DEPTH, type RunInput, toParent } from '../log/input.js';
 import { RUN_WORKFLOW, type RunFailure, type RunResult, type SettleTask } from '../log/protocol.js';
 import type { Budget } from '../log/spec.js';
 import type { OpenCall } from '../log/state.js';
 import { Stop } from './failure.js';
 import type { Run } from './run.js';
-
-const MAX_DEPTH = 5;
 
 /** The model could do nothing about these, and as an error result they would invite it to do the work twice. */
 const NEEDS_A_PERSON = /^(Authentication|Billing|Unavailable|UnknownAgent|InvalidAgent|BadRequest|Internal)$/;
@@ -29,12 +27,12 @@ export async function runSubagent(
   delegated: Delegated,
   share: Budget,
 ): Promise<Ending | undefined> {
-  const depth = (run.input.parent?.depth ?? 0) + 1;
-  if (depth > MAX_DEPTH) return { text: `Sub-agents nest at most ${MAX_DEPTH} deep. Do this yourself.`, isError: true };
+  const parent = toParent(run.input, { id: run.id, ...toPlace(call) });
+  if (!parent) return { text: `Sub-agents nest at most ${MAX_DEPTH} deep. Do this yourself.`, isError: true };
   const input: RunInput = {
     ...delegated.input,
     guarded: run.state.wasReset ? 'reset' : run.state.guarded,
-    parent: { id: run.id, ...toPlace(call), depth, inBatch: run.input.batch ? true : run.input.parent?.inBatch },
+    parent,
     allowance: { usd: (call.spent?.spend.usd ?? 0) + share.usd, steps: (call.spent?.steps ?? 0) + share.steps },
   };
   const label = callLabel(call, JSON.stringify(call.input));
@@ -50,11 +48,11 @@ export async function runSubagent(
     return { text };
   } catch (error) {
     if (CancellationScope.current().consideredCancelled) throw error;
-    return endingOf(error, call);
+    return judgeFailure(error, call);
   }
 }
 
-function endingOf(error: unknown, { name }: OpenCall): Ending | undefined {
+function judgeFailure(error: unknown, { name }: OpenCall): Ending | undefined {
   // It did not start, because the same id was still open. The next round waits for that.
   if (!(error instanceof ChildWorkflowFailure)) return undefined;
   const { cause } = error;

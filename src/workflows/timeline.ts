@@ -69,7 +69,7 @@ export function interceptors(): WorkflowInterceptors {
           const result = next(call);
           result.then(
             () => end({ status: 'completed' }, input),
-            (error: unknown) => end(endingOf(error), input),
+            (error: unknown) => end(toEnding(error), input),
           );
           return result;
         },
@@ -91,7 +91,7 @@ export function interceptors(): WorkflowInterceptors {
 }
 
 /** Any other error fails only the workflow task, and the execution goes on. */
-function endingOf(error: unknown): Ending | undefined {
+function toEnding(error: unknown): Ending | undefined {
   if (error instanceof ContinueAsNew) return { status: 'continued' };
   if (isCancellation(error)) return { status: 'cancelled' };
   return error instanceof ApplicationFailure ? { status: 'failed', errorType: error.type ?? undefined } : undefined;

@@ -1,0 +1,54 @@
+import { condition, setCurrentDetails } from '@temporalio/workflow';
+import { pendingRequests } from '../log/approvals.js';
+import { type Asked, samePlace } from '../log/entries.js';
+import { Run } from './run.js';
+import { signal } from './schedule.js';
+import { publish, reportSpend, reportStatus } from './status.js';
+import { isFormat2 } from './upgrade.js';
+
+/** A run that waits longer for a timer gives its slot in a batch to another. */
+const LONG_WAIT_MS = 60_000;
+
+interface Wait {
+  /** Names the wait's bar in the Temporal UI's timeline. */
+  label?: string;
+  /** What the run's page says meanwhile. Default: the label. */
+  details?: string;
+  /** Whether the wait has ended before its time, as by an entry in the log. */
+  isOver: () => boolean;
+  /** Without a timer, the wait is for a person. */
+  timer?: { until: number; onTime: () => Promise<void> };
+  /** What a sub-agent passes on to its parent, so that a person deals with one run. */
+  request?: Asked;
+}
+
+/** The one way in which a run waits: for an approval, a message, the end of a sleep or a retry. It costs nothing. */
+export async function wait(run: Run, { label, details = label, isOver, timer, request }: Wait): Promise<void> {
+  setCurrentDetails(details ?? '');
+  if (timer) {
+    if (timer.until - Date.now() > LONG_WAIT_MS) await reportStatus(run, { status: 'waiting' });
+    const ms = timer.until - Date.now();
+    return ms > 0 && (await condition(isOver, ms, { summary: label })) ? undefined : timer.onTime();
+  }
+  publish(run);
+  await reportSpend(run);
+  if (request && run.input.parent) await signal(run.input.parent.id, 'approvalNeeded', request);
+  // This timer is there for the Temporal UI, which shows it as a bar that is still open.
+  if (label && isFormat2()) condition(isOver, '100 years', { summary: label }).catch(() => 'the run was cancelled');
+  await releaseSlotUntil(run, isOver);
+  publish(run);
+}
+
+/** Hands the run's slot back whenever all of its calls wait. */
+async function releaseSlotUntil(run: Run, isOver: () => boolean): Promise<void> {
+  for (;;) {
+    await condition(() => isOver() || (run.lender.slot === 'held' && isIdle(run)));
+    if (isOver()) return;
+    await run.lender.release();
+  }
+}
+
+const isIdle = ({ answering, state }: Run) =>
+  [...answering].every(
+    (call) => call.phase?.type === 'sleep' || pendingRequests(state).some((request) => samePlace(request, call)),
+  );

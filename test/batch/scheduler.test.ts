@@ -1,0 +1,85 @@
+import { Scheduler } from '../../src/batch/scheduler.js';
+
+function schedule(count, limits = {}) {
+  const items = Array.from({ length: count }, (_, n) => ({ id: `r${n}`, prompt: `p${n}` }));
+  return new Scheduler({ items, concurrency: 2, usd: 8, ...limits });
+}
+
+const fill = (scheduler) => scheduler.fillSlots().map(({ item, answer }) => [item.id, answer.usd ?? answer.refused]);
+const fail = (scheduler, id, type) =>
+  scheduler.update({ id, status: 'failed', usd: 0, error: { type, message: 'No.' } });
+
+test('fills no more slots than it has, and keeps half of the money back', () => {
+  const scheduler = schedule(5);
+  expect(fill(scheduler)).toEqual([
+    ['r0', 2],
+    ['r1', 2],
+  ]);
+  expect(fill(scheduler)).toEqual([]);
+});
+
+test('a run that waits hands back its slot and its money, and then goes before a new run', () => {
+  const scheduler = schedule(5, { concurrency: 1 });
+  fill(scheduler);
+  scheduler.update({ id: 'r0', status: 'waiting', usd: 2 });
+  expect(fill(scheduler)).toEqual([['r1', 3]]);
+  scheduler.update({ id: 'r0', status: 'asking', usd: 2 });
+  scheduler.update({ id: 'r1', status: 'completed', usd: 2 });
+  expect(scheduler.fillSlots()).toMatchObject([{ item: { id: 'r0' }, isOpen: true, answer: { usd: 4 } }]);
+});
+
+test('refuses only once no run holds money that it might hand back', () => {
+  const scheduler = schedule(3);
+  fill(scheduler);
+  scheduler.update({ id: 'r0', status: 'asking', usd: 6 });
+  expect(fill(scheduler)).toEqual([]);
+  scheduler.update({ id: 'r1', status: 'completed', usd: 2 });
+  expect(fill(scheduler)).toEqual([['r0', expect.stringContaining('spent $8.00 of its budget of $8.00')]]);
+  expect(scheduler.stopped.type).toBe('BudgetExceeded');
+});
+
+test('a late or foreign report lowers no total', () => {
+  const scheduler = schedule(1);
+  scheduler.update({ id: 'r0', status: 'waiting', usd: 3 });
+  scheduler.update({ id: 'r0', status: 'cancelled', usd: 0 });
+  expect(scheduler.update({ id: 'other', status: 'completed', usd: 5 })).toBe(false);
+  expect(scheduler.memo()).toMatchObject({ usd: 3, counts: { cancelled: 1, completed: 0 } });
+});
+
+test.each([
+  ['Billing', 1],
+  ['BadRequest', 25],
+  ['Unavailable', 25],
+])('stops at the failure %s number %i, and a resume queues those runs again', (type, count) => {
+  const scheduler = schedule(30);
+  for (let n = 1; n < count; n++) fail(scheduler, `r${n}`, type);
+  expect(scheduler.stopped).toBeUndefined();
+  fail(scheduler, 'r0', type);
+  expect([scheduler.stopped.type, fill(scheduler), scheduler.isDone]).toEqual([type, [], true]);
+  scheduler.requeue();
+  expect([scheduler.memo().counts.queued, scheduler.isDone]).toEqual([30, false]);
+});
+
+test.each(['BadRequest', 'Unavailable'])('one success among failures of the type %s keeps it going', (type) => {
+  const scheduler = schedule(50);
+  for (let n = 0; n < 41; n++) {
+    if (n === 20) scheduler.update({ id: `r${n}`, status: 'completed', usd: 0 });
+    else fail(scheduler, `r${n}`, type);
+  }
+  expect(scheduler.stopped).toBeUndefined();
+});
+
+test('goes on from a snapshot as if nothing had happened', () => {
+  const first = schedule(4);
+  fill(first);
+  first.update({ id: 'r0', status: 'completed', usd: 1 });
+  const second = schedule(4, { carried: JSON.parse(JSON.stringify(first.snapshot())) });
+  expect([fill(second), second.memo()]).toEqual([fill(first), first.memo()]);
+});
+
+test('counts what an earlier launch spent on rows that this one lacks', () => {
+  const scheduler = schedule(2, { spentBefore: 5 });
+  scheduler.update({ id: 'r0', status: 'completed', usd: 1 });
+  scheduler.reopen();
+  expect([scheduler.memo().usd, fill(scheduler)]).toEqual([5, [['r1', 0.75]]]);
+});
