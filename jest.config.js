@@ -3,7 +3,11 @@ export default {
   testMatch: ['**/*.test.ts'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
-  moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
+  moduleNameMapper: {
+    // `@temporalio/envconfig` asks for a path that today's SDK has moved. The build maps it too.
+    '^@temporalio/common/lib/internal-workflow(/objects-helpers)?$': '@temporalio/common/internal/internal-workflow',
+    '^(\\.{1,2}/.*)\\.js$': '$1',
+  },
   testTimeout: 120_000,
   maxWorkers: 2,
 };
