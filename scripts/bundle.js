@@ -39,6 +39,7 @@ async function bundleEnvconfig() {
     bundle: true,
     platform: 'node',
     format: 'esm',
+    // envconfig itself imports these private paths, which the SDK has since moved. No public path has what they export.
     alias: {
       '@temporalio/common/lib/internal-workflow': '@temporalio/common/internal/internal-workflow',
       '@temporalio/common/lib/internal-workflow/objects-helpers': '@temporalio/common/internal/internal-workflow',

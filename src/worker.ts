@@ -11,7 +11,7 @@ export interface CreateWorkerOptions extends AgentPluginOptions, Partial<WorkerO
 
 const TUNING = {
   stickyQueueScheduleToStartTimeout: '1s',
-  // With fewer, a busy worker's tasks wait past that second, and each such run is replayed from its start.
+  // With fewer pollers, a busy worker's tasks wait past that second, and each such run is replayed from its start.
   maxConcurrentWorkflowTaskPolls: 40,
   maxHeartbeatThrottleInterval: '100ms',
   // When this time is up a shutdown cancels running tools, so it is as long as a timer can be. Tools have timeouts.
@@ -22,7 +22,7 @@ const TUNING = {
 /** Activities mostly wait, on a model or a tool. */
 const ACTIVITY_SLOTS = 1000;
 
-/** A worker for these agents. Without a `connection` it connects by the settings, and disconnects after `run()`. */
+/** Creates a worker for these agents. Without a `connection` it connects by the settings, and disconnects after `run()`. */
 export async function createWorker(options: CreateWorkerOptions): Promise<Worker> {
   const { agents, maxModelRequests, settings = readSettings({ ownService: !!options.connection }), ...rest } = options;
   const plugin = agentPlugin({ agents, maxModelRequests, settings });

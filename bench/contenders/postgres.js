@@ -4,7 +4,7 @@ import { chownSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import which from 'which';
-import { randomPort } from '../../dist/embedded/ports.js';
+import { randomPort } from '../../dist/embedded/server/ports.js';
 import { until } from '../harness/sampling.js';
 
 const NOBODY = 65_534;

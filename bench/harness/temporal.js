@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { connect } from '../../dist/client/index.js';
 import { startServer } from '../../dist/embedded/index.js';
-import { FEW_ARENAS } from '../../dist/embedded/worker-process.js';
+import { FEW_ARENAS } from '../../dist/embedded/supervisor/worker-process.js';
 import { connectService } from '../../dist/client/service/connection.js';
 import { settingsFrom } from '../../dist/settings/settings.js';
 

@@ -3,7 +3,7 @@ import type { Keyboard } from './keyboard.js';
 import { note } from './output.js';
 import { describeApproval } from './words.js';
 
-/** Shows a request on the terminal and records the answer. False if it is left open. */
+/** Shows a request on the terminal and records the answer. Returns false if the request stays open. */
 export async function askForDecision(
   keyboard: Keyboard,
   run: RunHandle,

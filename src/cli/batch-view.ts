@@ -6,7 +6,7 @@ import type { FollowOptions } from './follow.js';
 import type { CommonOptions } from './options.js';
 import { indent, note, print, printJson } from './output.js';
 import { waitOutOutages } from './service-watch.js';
-import { command, count, howToGoOn, noteUnreadable } from './words.js';
+import { command, count, describeError, howToGoOn, noteUnreadable } from './words.js';
 
 const PROGRESS_EVERY_MS = 3000;
 
@@ -20,18 +20,18 @@ const describeProgress = ({ counts, usd, limit }: BatchProgress) =>
 
 const isOpen = ({ status }: BatchProgress) => status === 'running' || status === 'waiting';
 
-const leftWork = (progress: BatchProgress) =>
+const needsResume = (progress: BatchProgress) =>
   !isOpen(progress) && (progress.status !== 'completed' || progress.counts.failed + progress.counts.cancelled > 0);
 
-/** How a batch stands, and what to do about it. */
+/** Describes a batch's status, and what to do next. */
 export function describeBatch(progress: BatchProgress): string {
   const { id, status, counts, error } = progress;
   return [
     `${id}: ${status}; ${describeProgress(progress)}`,
-    error && `${error.type}: ${error.message}`,
+    error && describeError(error),
     counts.waiting > 0 && `To see what waits for a person: ${command('approvals', '--batch', id)}`,
     counts.failed > 0 && `To see what failed: ${command('list', '--batch', id, '--status', 'failed')}`,
-    leftWork(progress) && howToGoOn(id, error),
+    needsResume(progress) && howToGoOn(id, error),
   ]
     .filter(Boolean)
     .join('\n');
@@ -39,10 +39,10 @@ export function describeBatch(progress: BatchProgress): string {
 
 /** Shows a batch's progress until it ends, and then prints its results. */
 export async function followBatch(batch: BatchHandle, options: Omit<FollowOptions, 'chat'>): Promise<void> {
-  const wayBack = command('show', batch.id, '--follow');
-  if (options.detach) return detach(batch, wayBack, options);
+  const followCommand = command('show', batch.id, '--follow');
+  if (options.detach) return detach(batch, followCommand, options);
   waitOutOutages();
-  using _interrupt = leaveOnInterrupt(wayBack);
+  using _interrupt = leaveOnInterrupt(followCommand);
   let shown = { at: -Infinity, status: 'running' };
   for await (const progress of batch.watch()) {
     const isDue = performance.now() - shown.at > PROGRESS_EVERY_MS;
@@ -53,10 +53,10 @@ export async function followBatch(batch: BatchHandle, options: Omit<FollowOption
   await printResults(batch, options);
   const progress = await batch.progress();
   note(describeBatch(progress));
-  if (leftWork(progress) && !options.readOnly) process.exitCode = 1;
+  if (needsResume(progress) && !options.readOnly) process.exitCode = 1;
 }
 
-/** In the order of the prompts. */
+/** Prints the results in the order of the prompts. */
 export async function printResults(batch: BatchHandle, { json }: CommonOptions): Promise<void> {
   let unstarted = 0;
   for await (const { id, prompt, report, unreadable } of batch.reports()) {
@@ -69,6 +69,6 @@ export async function printResults(batch: BatchHandle, { json }: CommonOptions):
 }
 
 function describeResult(prompt: string, { id, status, text, error }: RunReport): string {
-  const result = error ? `${error.type}: ${error.message}` : status === 'completed' && text;
+  const result = error ? describeError(error) : status === 'completed' && text;
   return [`${id} ${status}: ${brief(prompt, 100)}`, ...(result ? [indent(result)] : [])].join('\n');
 }

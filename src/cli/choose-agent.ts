@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { UsageError } from '../common/errors.js';
 import { findConfig } from '../settings/config-path.js';
 
-/** The agent that a new run gets. `served` is what the embedded worker has, the default first. */
+/** Chooses a new run's agent. `served` lists the embedded worker's agents, with the default first. */
 export async function chooseAgent(
   { agent, config }: { agent?: string; config?: string },
   served: string[] | undefined,

@@ -3,16 +3,20 @@ import { note, print, printJson } from './output.js';
 
 const INTERRUPTED = 130;
 
-export function detach({ id, url }: { id: string; url?: string }, wayBack: string, { json }: CommonOptions): void {
+export function detach(
+  { id, url }: { id: string; url?: string },
+  followCommand: string,
+  { json }: CommonOptions,
+): void {
   if (json) printJson({ id, url });
   else print(id);
-  note(`To follow it: ${wayBack}`);
+  note(`To follow it: ${followCommand}`);
 }
 
 /** Ctrl-C ends only this command. */
-export function leaveOnInterrupt(wayBack: string): Disposable {
+export function leaveOnInterrupt(followCommand: string): Disposable {
   const leave = () => {
-    note(`\nDetached; the work goes on. To come back: ${wayBack}`);
+    note(`\nDetached; the work goes on. To come back: ${followCommand}`);
     process.exit(INTERRUPTED);
   };
   process.on('SIGINT', leave);

@@ -6,9 +6,9 @@ import { describeContent, when } from './words.js';
 
 const LINE = 200;
 
-/** Shows a run's events as progress. Approvals, a chat's turn and the end are the follower's. */
+/** Shows a run's events as progress. Approvals, chat input and the run's end are handled in follow.ts. */
 export class EventView {
-  /** The text of the latest answer that it showed. */
+  /** This is the text of the latest answer that was shown. */
   answer: string | undefined;
   #text = '';
   #previous: RunEvent['type'] | undefined;

@@ -7,29 +7,37 @@ import { hasTerminal, Keyboard } from './keyboard.js';
 import type { LaunchOptions } from './options.js';
 import { note, outputsAreOne, print, printJson } from './output.js';
 import { waitOutOutages } from './service-watch.js';
-import { holdupsOf } from './session.js';
-import { command, describeApproval, describeHoldup, describeUsage, howToDecide, howToGoOn } from './words.js';
+import { findWaitReasons } from './session.js';
+import {
+  command,
+  describeApproval,
+  describeError,
+  describeUsage,
+  describeWait,
+  howToDecide,
+  howToGoOn,
+} from './words.js';
 
 /** Someone who joins a run sees this many of its steps. */
 const RECAP_STEPS = 5;
-/** A run moves again within this time of a crash. */
+/** A run recovers from a crash within this time, so a longer silence is worth explaining. */
 const SILENCE_MS = 8000;
 
 export interface FollowOptions extends LaunchOptions {
-  /** Takes messages from this keyboard whenever the run waits for one. */
+  /** Messages are read from this keyboard whenever the run waits for one. */
   chat?: Keyboard;
-  /** Asks nothing, and exits with 0 however the run ends. */
+  /** The command asks nothing, and exits with 0 however the run ends. */
   readOnly?: boolean;
-  /** The first step to show. */
+  /** Earlier steps are not shown. */
   fromStep?: number;
 }
 
 /** Shows a run until it ends, and then prints its result. */
 export async function follow(run: RunHandle, options: FollowOptions): Promise<void> {
-  const wayBack = options.chat ? command('run', '--chat', '--id', run.id) : command('show', run.id, '--follow');
-  if (options.detach) return detach(run, wayBack, options);
+  const followCommand = options.chat ? command('run', '--chat', '--id', run.id) : command('show', run.id, '--follow');
+  if (options.detach) return detach(run, followCommand, options);
   waitOutOutages();
-  using _interrupt = leaveOnInterrupt(wayBack);
+  using _interrupt = leaveOnInterrupt(followCommand);
   using keyboard = options.chat ?? new Keyboard();
   const follower = new Follower(run, keyboard, options);
   await follower.follow(options.fromStep ?? (await latestStep(run)) - RECAP_STEPS + 1);
@@ -37,10 +45,11 @@ export async function follow(run: RunHandle, options: FollowOptions): Promise<vo
   if (report.status === 'completed') follower.printAnswer(report);
   if (options.json) printJson(report);
   const hasFailed = report.status === 'failed' || report.status === 'cancelled';
-  if (report.error) note(`${report.error.type}: ${report.error.message}`, 'red');
+  if (report.error) note(describeError(report.error), 'red');
   if (report.interrupted) note(`Interrupted, so their outcome is unknown: ${report.interrupted.join(', ')}`, 'yellow');
   note([`${run.id}: ${report.status}; ${describeUsage(report.usage)}`, run.url].filter(Boolean).join('\n'), 'dim');
-  if (report.status !== 'completed') note(hasFailed ? howToGoOn(run.id, report.error) : `To come back: ${wayBack}`);
+  if (report.status !== 'completed')
+    note(hasFailed ? howToGoOn(run.id, report.error) : `To come back: ${followCommand}`);
   if (hasFailed && !options.readOnly) process.exitCode = 1;
 }
 
@@ -59,15 +68,15 @@ class Follower {
     private readonly options: FollowOptions,
   ) {}
 
-  /** Until the run ends, or the user leaves its chat. */
+  /** Returns when the run ends, or when the user leaves its chat. */
   async follow(fromStep: number): Promise<void> {
     const silence = setTimeout(() => void this.#explainSilence(), SILENCE_MS);
     try {
       if (this.options.readOnly) await this.#explainSilence();
       for await (const event of this.run.events({ fromStep })) {
         silence.refresh();
-        if (event.type === 'approval') await this.#seeTo(event);
-        else if (event.type === 'waiting' && !(await this.#takeTurn(event))) return;
+        if (event.type === 'approval') await this.#handleApproval(event);
+        else if (event.type === 'waiting' && !(await this.#promptForMessage(event))) return;
         else if (event.type !== 'message' || event.text !== this.#typed) this.#view.show(event);
       }
     } finally {
@@ -80,12 +89,12 @@ class Follower {
   }
 
   async #explainSilence(): Promise<void> {
-    const holdups = await holdupsOf(this.run).catch(() => []);
-    const trouble = holdups.find(({ type }) => type === 'noWorker' || type === 'workerFails');
-    if (trouble) note(describeHoldup(this.run.id, trouble), 'yellow');
+    const reasons = await findWaitReasons(this.run).catch(() => []);
+    const trouble = reasons.find(({ type }) => type === 'noWorker' || type === 'workerFails');
+    if (trouble) note(describeWait(this.run.id, trouble), 'yellow');
   }
 
-  async #seeTo(approval: Approval & { step: number }): Promise<void> {
+  async #handleApproval(approval: Approval & { step: number }): Promise<void> {
     const { run, keyboard } = this;
     const { callId, step } = approval;
     const isOpen = async () => (await run.report({ lastSteps: 0 })).approvals.some((open) => open.callId === callId);
@@ -97,10 +106,10 @@ class Follower {
     if (await isOpen()) note(howToDecide(run.id, callId));
   }
 
-  /** False if the user has left. */
-  async #takeTurn({ step }: RunEvent): Promise<boolean> {
+  /** Prints the answer and, in a chat, sends the user's next message. Returns false if the user has left. */
+  async #promptForMessage({ step }: RunEvent): Promise<boolean> {
     this.printAnswer(await this.run.report({ lastSteps: 0 }));
-    if (!this.options.chat) note(describeHoldup(this.run.id, { type: 'message' }));
+    if (!this.options.chat) note(describeWait(this.run.id, { type: 'message' }));
     using answeredElsewhere = this.#abortAt(step + 1, (event) => event.type === 'message');
     while (this.options.chat) {
       const text = await this.keyboard.message(answeredElsewhere.signal);

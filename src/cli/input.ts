@@ -3,7 +3,7 @@ import { createReadStream } from 'node:fs';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { payloadLimits } from '../log/size.js';
 
-/** The text of a file, or with `-` of standard input. */
+/** Reads the text of a file, or of standard input if the path is `-`. */
 export async function readText(path: string): Promise<string> {
   const name = path === '-' ? 'standard input' : path;
   const { getBOMEncoding, legacyHookDecode } = await import('@exodus/bytes/encoding-lite.js');

@@ -7,10 +7,10 @@ const QUIET_MS = 40;
 
 export const hasTerminal = (): boolean => process.stdin.isTTY && process.stderr.isTTY;
 
-/** Standard input, a line at a time. Each question gives `undefined` at the end of input, or if its signal aborts. */
+/** Reads standard input by lines. A question returns `undefined` at the end of input, or if its signal aborts. */
 export class Keyboard implements Disposable {
   #opened: Interface | undefined;
-  readonly #unasked: string[] = [];
+  readonly #unread: string[] = [];
   readonly #ended = new AbortController();
 
   get hasEnded(): boolean {
@@ -24,16 +24,16 @@ export class Keyboard implements Disposable {
     return this.#question(question, signal);
   }
 
-  /** The next message: on a terminal, all that was pasted or typed meanwhile, and otherwise one line. */
+  /** Reads the next message. On a terminal that is all that was pasted or typed meanwhile, and otherwise one line. */
   async message(signal?: AbortSignal): Promise<string | undefined> {
-    while (!this.#unasked.some((line) => line.trim())) {
+    while (!this.#unread.some((line) => line.trim())) {
       const line = await this.#question(hasTerminal() ? '> ' : '', signal);
-      if (line === undefined && !this.#unasked.some((other) => other.trim())) return undefined;
-      this.#unasked.unshift(line ?? '');
+      if (line === undefined && !this.#unread.some((other) => other.trim())) return undefined;
+      this.#unread.unshift(line ?? '');
     }
-    if (!hasTerminal()) return this.#unasked.splice(0, this.#unasked.findIndex((line) => line.trim()) + 1).at(-1);
+    if (!hasTerminal()) return this.#unread.splice(0, this.#unread.findIndex((line) => line.trim()) + 1).at(-1);
     await sleep(QUIET_MS);
-    return this.#unasked.splice(0).join('\n').trim();
+    return this.#unread.splice(0).join('\n').trim();
   }
 
   async #question(question: string, signal?: AbortSignal): Promise<string | undefined> {
@@ -47,7 +47,7 @@ export class Keyboard implements Disposable {
 
   #open(): Interface {
     return (this.#opened ??= createInterface({ input: process.stdin, output: process.stderr, terminal: hasTerminal() })
-      .on('line', (line) => this.#unasked.push(line))
+      .on('line', (line) => this.#unread.push(line))
       .on('close', () => this.#ended.abort())
       .on('SIGINT', () => process.kill(process.pid, 'SIGINT')));
   }

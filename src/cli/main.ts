@@ -7,10 +7,8 @@ import { loadDotEnv, readSettings } from '../settings/settings.js';
 import { note } from './output.js';
 import { NO_ROOM, noteFullDisk } from './service-watch.js';
 import { approvalsVerb } from './verbs/approvals.js';
-import { cancelVerb } from './verbs/cancel.js';
-import { decideVerbs } from './verbs/decide.js';
+import { approveVerb, rejectVerb } from './verbs/decide.js';
 import { diffVerb } from './verbs/diff.js';
-import { downVerb } from './verbs/down.js';
 import { exportVerb } from './verbs/export.js';
 import { forkVerb } from './verbs/fork.js';
 import { initVerb } from './verbs/init.js';
@@ -19,18 +17,16 @@ import { logsVerb } from './verbs/logs.js';
 import { replayVerb } from './verbs/replay.js';
 import { resumeVerb } from './verbs/resume.js';
 import { runVerb } from './verbs/run.js';
-import { sendVerb } from './verbs/send.js';
+import { downVerb, statusVerb, upVerb, workerVerb } from './verbs/service.js';
 import { showVerb } from './verbs/show.js';
-import { statusVerb } from './verbs/status.js';
-import { upVerb } from './verbs/up.js';
-import { workerVerb } from './verbs/worker.js';
+import { cancelVerb, sendVerb } from './verbs/steer.js';
 
 const WRONG_CALL = 2;
-/** gRPC's "deadline exceeded" and "unavailable". */
+/** These are gRPC's codes for "deadline exceeded" and "unavailable". */
 const NO_ANSWER_CODES = new Set([4, 14]);
 const GROUPS = {
   'Run:': [runVerb, resumeVerb, forkVerb],
-  'Steer:': [sendVerb, approvalsVerb, decideVerbs, cancelVerb],
+  'Steer:': [sendVerb, approvalsVerb, approveVerb, rejectVerb, cancelVerb],
   'Inspect:': [listVerb, showVerb, diffVerb, exportVerb, replayVerb],
   'Operate:': [initVerb, upVerb, downVerb, statusVerb, logsVerb, workerVerb],
 };
@@ -38,10 +34,10 @@ const GROUPS = {
 const program = new Command('longhaul').description('Durable Claude agents on Temporal').exitOverride();
 for (const [heading, verbs] of Object.entries(GROUPS)) {
   program.commandsGroup(heading);
-  for (const addVerb of verbs) addVerb(program);
-}
-for (const verb of program.commands) {
-  verb.option('--json', 'print the result as JSON').option('--config <file>', 'the file that defines the agents');
+  for (const verb of verbs) {
+    verb.option('--json', 'print the result as JSON').option('--config <file>', 'the file that defines the agents');
+    program.addCommand(verb.copyInheritedSettings(program));
+  }
 }
 
 // A reader such as `head` may leave before the end.
@@ -50,7 +46,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   process.exit(error.code === 'EPIPE' ? undefined : WRONG_CALL);
 });
 
-/** What to tell the user of an error that is not a fault of ours. */
+/** Puts an expected error into words for the user. A bug of ours gets no words, so its stack is shown. */
 async function explain(error: unknown): Promise<string | undefined> {
   // The error may be that the settings cannot be read.
   const isDiskFull = await noteFullDisk().catch(() => false);

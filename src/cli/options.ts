@@ -20,7 +20,7 @@ export function addLaunchOptions(verb: Command): Command {
     .option('--max-steps <count>', 'the most steps that it may take in all', wholeNumber(1));
 }
 
-export function budgetOf({ maxUsd: usd, maxSteps: steps }: LaunchOptions): Partial<Budget> | undefined {
+export function toBudget({ maxUsd: usd, maxSteps: steps }: LaunchOptions): Partial<Budget> | undefined {
   return (usd ?? steps) ? { ...(usd && { usd }), ...(steps && { steps }) } : undefined;
 }
 

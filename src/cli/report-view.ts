@@ -8,7 +8,8 @@ import {
   count,
   describeApproval,
   describeContent,
-  describeHoldup,
+  describeError,
+  describeWait,
   describeUsage,
   duration,
   howToGoOn,
@@ -18,32 +19,30 @@ const LINE = 160;
 const PARAGRAPH = 600;
 
 interface ViewOptions {
-  /** Shortens no text. */
-  whole?: boolean;
-  holdups?: Holdup[];
+  waits?: Holdup[];
   url?: string;
 }
 
-/** The steps, and last, where the eye lands, how the run stands. Text from models and tools is always indented. */
-export function describeRun(report: RunReport, { whole = false, holdups = [], url }: ViewOptions = {}): string {
+/** Describes the steps and then the status, which stays on the screen. Text from models and tools is indented. */
+export function describeRun(report: RunReport, { waits = [], url }: ViewOptions = {}): string {
   const { id, agent, status, steps, error, usage, interrupted } = report;
   const omitted = (steps[0]?.step ?? 1) - 1;
-  const standing = [
+  const summary = [
     `${id} (${agent}): ${status} after ${count(steps.at(-1)?.step ?? 0, 'step')}; ${describeUsage(usage)}`,
     url,
     ...(report.notices ?? []),
     interrupted && `Interrupted, so their outcome is unknown: ${interrupted.join(', ')}`,
-    error && `${error.type}: ${error.message}`,
+    error && describeError(error),
     ...report.approvals.map(describeApproval),
-    ...holdups.map((holdup) => describeHoldup(id, holdup)),
+    ...waits.map((wait) => describeWait(id, wait)),
     (status === 'failed' || status === 'cancelled') && howToGoOn(id, error),
   ];
   return [
     ...(omitted > 0
       ? [`${count(omitted, 'earlier step')} not shown. See them with: ${command('show', id)} --all`]
       : []),
-    ...steps.map((step) => describeStep(step, whole || (step === steps.at(-1) && step.calls.length === 0))),
-    standing.filter(Boolean).join('\n'),
+    ...steps.map((step) => describeStep(step, step === steps.at(-1) && step.calls.length === 0)),
+    summary.filter(Boolean).join('\n'),
   ].join('\n\n');
 }
 

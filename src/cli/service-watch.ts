@@ -1,7 +1,7 @@
-// A client rides out an outage in silence. A person at a terminal should hear of it.
+// The client retries silently during an outage, but a person at a terminal should be told.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
-import { answers, noAnswerNotice } from '../client/service/trouble.js';
+import { isAnswering, noAnswerNotice } from '../client/service/trouble.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { fullDiskNotice } from '../embedded/disk.js';
 import { embeddedStatus } from '../embedded/index.js';
@@ -15,12 +15,12 @@ const GIVE_UP_MS = 10_000;
 export const NO_ROOM = 'The command could not finish. Try it again when the disk has room.';
 const STOPPED = 'The embedded service is stopped, so open runs do not move. Start it: longhaul up';
 
-let isPatient = false;
+let waitsForService = false;
 let noted: string | undefined;
 
 /** From now on this command waits for a service that does not answer, where it would have failed. */
 export function waitOutOutages(): void {
-  isPatient = true;
+  waitsForService = true;
 }
 
 /** Says so if the home's disk is full, which may be the cause of any other failure. */
@@ -30,18 +30,18 @@ export async function noteFullDisk(): Promise<boolean> {
   return notice !== undefined;
 }
 
-/** Notes each trouble as it begins and ends, until the signal aborts. Rejects if the command should give up. */
+/** Reports each problem as it begins and ends, until the signal aborts. Rejects if the command should give up. */
 export async function watchService(client: Client, settings: Settings, signal: AbortSignal): Promise<never> {
-  for (let wellAt = performance.now(); ;) {
+  for (let healthyAt = performance.now(); ;) {
     await sleep(CHECK_EVERY_MS, undefined, { signal });
     const fullDisk = await diskTrouble(settings);
-    const cause = fullDisk ?? (await supervisorTrouble(settings));
-    const outage = (await answers(client, ANSWER_MS)) ? undefined : noAnswerNotice(settings);
+    const cause = fullDisk ?? (settings.embedded ? await supervisorTrouble(settings) : undefined);
+    const outage = (await isAnswering(client, ANSWER_MS)) ? undefined : noAnswerNotice(settings);
     const trouble = cause ?? outage;
     signal.throwIfAborted();
-    if (!outage && !fullDisk) wellAt = performance.now();
-    if (isPatient) noteChange(trouble);
-    else if (performance.now() - wellAt > GIVE_UP_MS) throw new UsageError(trouble === noted ? NO_ROOM : trouble);
+    if (!outage && !fullDisk) healthyAt = performance.now();
+    if (waitsForService) noteChange(trouble);
+    else if (performance.now() - healthyAt > GIVE_UP_MS) throw new UsageError(trouble === noted ? NO_ROOM : trouble);
   }
 }
 
@@ -52,7 +52,5 @@ function noteChange(trouble: string | undefined): void {
 
 const diskTrouble = async ({ embedded, home }: Settings) => (embedded ? fullDiskNotice(home) : undefined);
 
-async function supervisorTrouble(settings: Settings): Promise<string | undefined> {
-  if (!settings.embedded) return undefined;
-  return embeddedStatus(settings).then(({ supervisor }) => (supervisor ? undefined : STOPPED), errorMessage);
-}
+const supervisorTrouble = (settings: Settings) =>
+  embeddedStatus(settings).then(({ supervisor }) => (supervisor ? undefined : STOPPED), errorMessage);

@@ -1,4 +1,4 @@
-/** How a verb reaches Temporal. The SDK loads only here, so `--help` and mistakes are answered at once. */
+// Verbs reach Temporal through this file. It loads the SDK late, so `--help` and mistakes are answered at once.
 import type { Holdup, Longhaul, RunHandle } from '../client/index.js';
 import { embeddedStatus, ensureWorker } from '../embedded/index.js';
 import { readSettings } from '../settings/settings.js';
@@ -6,7 +6,7 @@ import type { CommonOptions } from './options.js';
 import { note } from './output.js';
 import { noteFullDisk, waitOutOutages, watchService } from './service-watch.js';
 
-/** Starts no worker. */
+/** Gives `work` a connected client, and starts no worker. */
 export async function withClient(work: (client: Longhaul) => Promise<void>): Promise<void> {
   const [{ connect }] = await Promise.all([import('../client/index.js'), noteFullDisk()]);
   const client = await connect();
@@ -24,8 +24,8 @@ export async function withClient(work: (client: Longhaul) => Promise<void>): Pro
 }
 
 /**
- * With the embedded service, first sees to a worker: `launch` brings its code up to date, and `keep` only starts one
- * that is missing, if it can. `agents` is what it serves, the default first, and is not known of the user's own workers.
+ * Makes sure that the embedded service has a worker (see `ensureWorker`), and then connects. `agents` lists that
+ * worker's agents, with the default first. It is `undefined` on a service of the user's own.
  */
 export async function withWorker(
   mode: 'launch' | 'keep',
@@ -42,11 +42,11 @@ export async function withWorker(
 }
 
 /** The supervisor knows at once whether its worker lives, while the server remembers a dead one for a minute. */
-export async function holdupsOf(run: RunHandle): Promise<Holdup[]> {
+export async function findWaitReasons(run: RunHandle): Promise<Holdup[]> {
   const settings = readSettings();
-  const holdups = await run.holdups();
-  if (!settings.embedded || holdups.length === 0) return holdups;
-  const others = holdups.filter(({ type }) => type !== 'noWorker');
+  const reasons = await run.holdups();
+  if (!settings.embedded || reasons.length === 0) return reasons;
+  const others = reasons.filter(({ type }) => type !== 'noWorker');
   const { worker } = await embeddedStatus(settings);
   return worker ? others : [{ type: 'noWorker', taskQueue: settings.taskQueue }, ...others];
 }

@@ -1,4 +1,3 @@
-/** How things are put into words, wherever the command shows them. */
 import type { Approval, Holdup, RunError, Usage } from '../client/index.js';
 import { revealAll } from '../common/invisible.js';
 import { shellWord } from '../common/labels.js';
@@ -8,7 +7,7 @@ import { dollars } from '../log/prices.js';
 import { readSettings } from '../settings/settings.js';
 import { indent, note } from './output.js';
 
-/** A command to paste. */
+/** Writes a command that can be pasted into a shell. */
 export const command = (verb: string, ...words: string[]): string =>
   ['longhaul', verb, ...words.map((word) => (/^--[a-z]+$/.test(word) ? word : shellWord(word)))].join(' ');
 
@@ -21,7 +20,7 @@ export function duration(ms: number): string {
   return ms < 172_800_000 ? `${Math.round(ms / 3_600_000)} h` : `${Math.round(ms / 86_400_000)} days`;
 }
 
-/** In local time. Swedish happens to write dates as ISO 8601 does. */
+/** Shows local time. Swedish happens to write dates as ISO 8601 does. */
 export const clock = (iso: string): string => new Date(iso).toLocaleString('sv');
 
 export function when(iso: string): string {
@@ -33,6 +32,8 @@ export function describeUsage({ inputTokens, outputTokens, usd }: Usage): string
   const tokens = `${inputTokens.toLocaleString('en')} tokens in, ${outputTokens.toLocaleString('en')} out`;
   return usd === undefined ? tokens : `${dollars(usd)}, ${tokens}`;
 }
+
+export const describeError = ({ type, message }: RunError): string => `${type}: ${message}`;
 
 export function describeContent(content: ResultContent): string {
   if (typeof content === 'string') return content;
@@ -46,12 +47,12 @@ const WHY_IT_ASKS = {
   interrupted: 'was interrupted, and may or may not have had its effect. A second try needs approval',
 };
 
-/** With the whole input, since a person decides by it. */
+/** Shows the whole input, since a person decides by it. */
 export function describeApproval({ callId, tool, input, reason, subagent, messages = [] }: Approval): string {
   const call = `${tool} (${callId})${subagent ? ` in the sub-agent ${subagent}` : ''}`;
-  const unheard = messages.map((text) => `The model has not yet heard this message:\n${indent(brief(text, 2000))}`);
+  const unread = messages.map((text) => `The model has not yet heard this message:\n${indent(brief(text, 2000))}`);
   return revealAll(
-    [`${call} ${WHY_IT_ASKS[reason]}:`, indent(JSON.stringify(input, undefined, 2)), ...unheard].join('\n'),
+    [`${call} ${WHY_IT_ASKS[reason]}:`, indent(JSON.stringify(input, undefined, 2)), ...unread].join('\n'),
   );
 }
 
@@ -66,31 +67,28 @@ export function howToGoOn(id: string, error?: RunError): string {
   return `To go on: ${command('resume', id)}${limit ? ` ${limit} N` : ''}`;
 }
 
-export function describeHoldup(id: string, holdup: Holdup): string {
-  switch (holdup.type) {
+export function describeWait(id: string, wait: Holdup): string {
+  switch (wait.type) {
     case 'noWorker':
       return `No worker is running, so the run does not move. Start one: ${command(readSettings().embedded ? 'up' : 'worker')}`;
     case 'workerFails':
-      return `The worker cannot take the run further (attempt ${holdup.attempt}). Its log says why.`;
+      return `The worker cannot take the run further (attempt ${wait.attempt}). Its log says why.`;
     case 'retry':
-      return `Waiting to retry ${holdup.callId ?? 'the model'}: attempt ${holdup.attempt} at ${when(holdup.at)}. Last error: ${holdup.reason}`;
+      return `Waiting to retry ${wait.callId ?? 'the model'}: attempt ${wait.attempt} at ${when(wait.at)}. Last error: ${wait.reason}`;
     case 'sleep':
-      return `Sleeping until ${when(holdup.until)}.`;
+      return `Sleeping until ${when(wait.until)}.`;
     case 'approval':
-      return `Waiting for a person's approval.\n${howToDecide(id, holdup.callId)}`;
+      return `Waiting for a person's approval.\n${howToDecide(id, wait.callId)}`;
     case 'message':
       return `Waiting for the next message: ${command('run', '--chat', '--id', id)}`;
     case 'subagent':
-      if (holdup.error) {
-        const { type, message } = holdup.error;
-        return `A sub-agent has failed, and the run will once its other calls have ended. ${type}: ${message}\nSee: ${command('show', holdup.id)}`;
-      }
-      return `Waiting for a sub-agent: ${command('show', holdup.id)}`;
+      if (!wait.error) return `Waiting for a sub-agent: ${command('show', wait.id)}`;
+      return `A sub-agent has failed, and the run will once its other calls have ended. ${describeError(wait.error)}\nSee: ${command('show', wait.id)}`;
     case 'batch':
-      return `Waiting for a turn in its batch: ${command('show', holdup.id)}`;
+      return `Waiting for its batch to schedule it: ${command('show', wait.id)}`;
     case 'model':
       return 'Waiting for the model.';
     case 'tool':
-      return `Waiting for the call ${holdup.callId}${holdup.progress ? `: ${holdup.progress}` : '.'}`;
+      return `Waiting for the call ${wait.callId}${wait.progress ? `: ${wait.progress}` : '.'}`;
   }
 }

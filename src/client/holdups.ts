@@ -1,5 +1,4 @@
 import type { RunError } from '../common/errors.js';
-import { millis } from '../history/execution.js';
 import { describe } from '../history/live.js';
 import { RunReader, type Snapshot } from '../history/reader.js';
 import { pendingRequests } from '../log/approvals.js';
@@ -7,6 +6,7 @@ import type { Delegated } from '../log/entries.js';
 import { callAt, type RunState, turnIsOver } from '../log/state.js';
 import type { Link } from './link.js';
 import { readPendingActivities } from './pending.js';
+import { listWorkers } from './service/workers.js';
 
 /** A reason why an open run is not moving, or what it is busy with. Times are ISO 8601. */
 export type Holdup =
@@ -20,9 +20,6 @@ export type Holdup =
   | { type: 'batch'; id: string }
   | { type: 'model' }
   | { type: 'tool'; callId: string; progress?: string };
-
-/** A worker's long poll returns after a minute, and it polls again at once. */
-const POLLER_SILENCE_MS = 75_000;
 
 export const iso = (ms: number): string => new Date(ms).toISOString();
 
@@ -58,7 +55,8 @@ export async function findHoldups(link: Link, snapshot: Snapshot, state: RunStat
   if ((task?.attempt ?? 0) > 1) holdups.push({ type: 'workerFails', attempt: task?.attempt ?? 0 });
   if (holdups.length === 0 && !task && current.input.batch) holdups.push({ type: 'batch', id: current.input.batch });
   const taskQueue = description.executionConfig?.taskQueue?.name ?? link.taskQueue;
-  return (await hasWorker(link, taskQueue)) ? holdups : [{ type: 'noWorker', taskQueue }, ...holdups];
+  const workers = await listWorkers(link.temporal, taskQueue);
+  return workers.length > 0 ? holdups : [{ type: 'noWorker', taskQueue }, ...holdups];
 }
 
 /** A run fails with its sub-agent only once the other calls of that step have ended, which may take days. */
@@ -72,14 +70,4 @@ async function findFailure(link: Link, { child }: Delegated): Promise<RunError |
     if (error) return error;
   }
   return undefined;
-}
-
-async function hasWorker({ temporal }: Link, name: string): Promise<boolean> {
-  const { namespace } = temporal.options;
-  const { pollers } = await temporal.workflowService.describeTaskQueue({
-    namespace,
-    taskQueue: { name },
-    taskQueueType: 1,
-  });
-  return pollers.some(({ lastAccessTime }) => Date.now() - millis(lastAccessTime) < POLLER_SILENCE_MS);
 }

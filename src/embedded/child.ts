@@ -2,9 +2,9 @@ import type { ChildProcess } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import pTimeout from 'p-timeout';
 
-/** A process of ours, with its output passed on line by line. */
+/** Wraps a child process, and passes its output on line by line. */
 export class Child {
-  /** Says how it ended. */
+  /** Resolves to the signal or the exit code that ended the process. */
   readonly exited: Promise<string>;
   lastLine = '';
 
@@ -26,7 +26,7 @@ export class Child {
     return this.process.pid ?? 0;
   }
 
-  /** Asks it to end, and kills it after `graceMs`. */
+  /** Asks the process to end, and kills it after `graceMs`. */
   async stop(graceMs: number): Promise<void> {
     this.process.kill('SIGTERM');
     if (graceMs > 0) await pTimeout(this.exited, { milliseconds: graceMs, message: false });

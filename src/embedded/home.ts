@@ -5,19 +5,19 @@ import { writeDurably } from '../history/payloads/durable-files.js';
 
 export const databaseIn = (home: string) => join(home, 'temporal.db');
 
-/** Goes up when the home's files change in a way that an earlier longhaul would misread. */
+/** Raise this when the home's files change in a way that an earlier longhaul would misread. */
 export const HOME_FORMAT = 1;
 
 export interface HomeRecord {
   format: number;
   id: string;
-  /** Where the home was when it last started. */
+  /** The home was here when it last started. */
   path: string;
-  /** The original, for as long as this copy still holds its open runs. */
+  /** A copy names its original here until it has ended the original's open runs. */
   copyOf?: string;
 }
 
-export const homeRecord = (home: string) => remembered<HomeRecord>(home, 'home');
+export const homeRecord = (home: string) => jsonFile<HomeRecord>(home, 'home');
 
 /** Makes the home private and invisible to git, and returns its real path. */
 export function prepareHome(home: string): string {
@@ -44,8 +44,8 @@ export function prepareHome(home: string): string {
   }
 }
 
-/** A small value that outlives a reboot. */
-export function remembered<T>(home: string, name: string) {
+/** Reads and writes a small JSON file in the home. */
+export function jsonFile<T>(home: string, name: string) {
   const path = join(home, `${name}.json`);
   return {
     read(): T | undefined {

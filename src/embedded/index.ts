@@ -6,14 +6,15 @@ import { UsageError } from '../common/errors.js';
 import { findConfig } from '../settings/config-path.js';
 import { hasCredentials } from '../settings/credentials.js';
 import type { Settings } from '../settings/settings.js';
-import { type Answer, ask, isListening } from './channel.js';
+import { findTemporalBinary } from './server/binary.js';
+import { type Answer, ask, isListening } from './supervisor/channel.js';
 import { prepareHome } from './home.js';
-import { killServersOf, killWorkersOf } from './orphans.js';
+import { killServers, killWorkers } from './supervisor/orphans.js';
 import type { EmbeddedStatus, Supervisor, WorkerAnswer, WorkerRequest } from './protocol.js';
-import { pollFor } from './waiting.js';
+import { pollFor } from './poll.js';
 
-export { findTemporalBinary } from './binary.js';
-export { startServer } from './server.js';
+export { findTemporalBinary };
+export { startServer } from './server/server.js';
 
 /** Starts the embedded server if it is not running, and never a worker. */
 export function ensureServer(settings: Settings): Promise<Answer<'server'>> {
@@ -21,8 +22,8 @@ export function ensureServer(settings: Settings): Promise<Answer<'server'>> {
 }
 
 /**
- * Sees to it that a worker serves. `launch` replaces one whose code is stale, and one whose environment is unless runs
- * are open. `up` replaces either. `keep` starts a worker only if there is none.
+ * Makes sure that a worker serves. `keep` only starts a missing one. `launch` also replaces one whose code has changed,
+ * or whose environment has while no run is open. `up` replaces it after any change.
  */
 export async function ensureWorker(
   settings: Settings,
@@ -37,7 +38,7 @@ export async function ensureWorker(
   });
 }
 
-/** Starts nothing. */
+/** Asks the supervisor what is running, and starts nothing. */
 export async function embeddedStatus({ home }: Settings): Promise<EmbeddedStatus> {
   const message = new UsageError(`The supervisor of ${home} does not answer. End its process, then: longhaul up`);
   const status = await pTimeout(ask(home, 'status'), { milliseconds: 10_000, message });
@@ -52,7 +53,7 @@ export async function stopEmbedded(settings: Settings): Promise<boolean> {
   if (stopped) return pollFor(async () => !(await isListening(home)), 1000).then(() => true);
   if (await isListening(home))
     throw new UsageError(`The supervisor of ${home} did not stop in 20 s. See: longhaul logs`);
-  return [await killWorkersOf(home), await killServersOf(home)].includes(true);
+  return [await killWorkers(home), await killServers(home)].includes(true);
 }
 
 async function askSupervisor<M extends 'server' | 'worker'>(
@@ -61,7 +62,9 @@ async function askSupervisor<M extends 'server' | 'worker'>(
   ...args: Parameters<Supervisor[M]>
 ): Promise<Answer<M>> {
   if (!settings.embedded) {
-    throw new UsageError('TEMPORAL_ADDRESS or a sibling selects a service of your own. Serve it with: longhaul worker');
+    throw new UsageError(
+      'A setting such as TEMPORAL_ADDRESS selects a service of your own. Serve it with: longhaul worker',
+    );
   }
   const home = prepareHome(settings.home);
   const answer = await pollFor(async () => {
@@ -74,7 +77,7 @@ async function askSupervisor<M extends 'server' | 'worker'>(
 
 const starting = new Map<string, Promise<void>>();
 
-/** Two commands may each start one; the second finds the socket taken and leaves. */
+/** Two commands may each start a supervisor. The second finds the socket taken, and exits. */
 function startSupervisor(home: string, settings: Settings): Promise<void> {
   const start = starting.get(home) ?? spawnSupervisor(home, settings).finally(() => starting.delete(home));
   starting.set(home, start);
@@ -82,8 +85,7 @@ function startSupervisor(home: string, settings: Settings): Promise<void> {
 }
 
 async function spawnSupervisor(home: string, { env }: Settings): Promise<void> {
-  const { findTemporalBinary } = await import('./binary.js');
-  const args = [built('embedded/supervisor-main.js'), home, await findTemporalBinary(env)];
+  const args = [built('embedded/supervisor/main.js'), home, await findTemporalBinary(env)];
   // The key is for the UI's codec endpoint, until a worker brings its own.
   const { PATH, HOME, TMPDIR, LONGHAUL_ENCRYPTION_KEY } = env;
   const options = { cwd: home, env: { PATH, HOME, TMPDIR, LONGHAUL_ENCRYPTION_KEY }, detached: true };

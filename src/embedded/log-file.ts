@@ -14,10 +14,10 @@ export interface LogEntry {
   [field: string]: unknown;
 }
 
-/** The older file first. */
+/** The older file comes first. */
 export const logFilesIn = (home: string) => [join(home, 'longhaul.log.1'), join(home, 'longhaul.log')] as const;
 
-/** One JSON object a line, in two files of bounded size. */
+/** Writes one JSON object on each line, and rotates between two files of bounded size. */
 export class LogFile {
   constructor(private readonly home: string) {}
 
@@ -32,8 +32,8 @@ export class LogFile {
     }
   }
 
-  /** Takes a child's output: its own log entries as they are, anything else as a message. */
-  linesOf(source: Source): (line: string) => void {
+  /** Logs a child's output. A line that is already a log entry keeps its fields, and any other becomes a message. */
+  captureOutput(source: Source): (line: string) => void {
     return (whole) => {
       const line = whole.slice(0, LONGEST_LINE);
       const { level = 'info', msg = line, ...fields } = parseEntry(line);

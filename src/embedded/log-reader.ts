@@ -8,7 +8,7 @@ const entriesIn = (text: string) =>
     .map(parseEntry)
     .filter((entry): entry is LogEntry => 'msg' in entry);
 
-/** Gives what the log holds as one batch, and with `follow` a batch for whatever is added, across rotations. */
+/** Yields the entries so far. With `follow` it goes on to yield new ones, also after the file is rotated. */
 export async function* readLog(home: string, follow: boolean): AsyncGenerator<LogEntry[]> {
   const [older, current] = logFilesIn(home);
   let unread = await readFile(older).catch(() => Buffer.alloc(0));

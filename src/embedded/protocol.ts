@@ -1,21 +1,21 @@
-// What commands, the supervisor and its workers say to each other. Environments travel here, never through a file.
+// These messages pass between commands, the supervisor and its workers. They carry secrets, and never reach a file.
 import { errorMessage, UsageError } from '../common/errors.js';
 import type { Environment } from '../settings/settings.js';
 
 export interface ServerStatus {
   pid: number;
-  /** The gateway, for the user's own Temporal clients. */
+  /** The user's own Temporal clients connect to this gateway. */
   address: string;
   ui: string;
   /** Says that the home turned out to be a copy, and what was done about it. */
   notice?: string;
 }
 
-/** The messages with which a worker's watchdog logs that the main thread is held, and that it no longer is. */
+/** A worker's watchdog logs these messages, and the supervisor reads them. */
 export const BLOCKED = 'The worker is blocked';
 export const UNBLOCKED = 'The worker is no longer blocked';
 
-/** The run and the tool whose code holds a worker's thread, as far as they are known. */
+/** Names the run and the tool whose code blocks a worker's thread, as far as they are known. */
 export interface Blocker {
   runId?: string;
   tool?: string;
@@ -23,9 +23,9 @@ export interface Blocker {
 
 export interface WorkerStatus {
   pid: number;
-  /** Left out unless a worker is blocked. */
+  /** This is left out unless a worker is blocked. */
   blocked?: (Blocker & { pid: number })[];
-  /** A worker that takes work while the one with `pid` is blocked. */
+  /** This extra worker takes work while the one with `pid` is blocked. */
   standIn?: { pid: number };
 }
 
@@ -35,7 +35,7 @@ export interface EmbeddedStatus {
   worker: WorkerStatus | null;
 }
 
-/** What a worker process inherits from the command that asked for it. */
+/** A worker process inherits this from the command that asked for it. */
 export interface Shell {
   env: Environment;
   cwd: string;
@@ -43,16 +43,16 @@ export interface Shell {
 
 export interface WorkerRequest {
   mode: 'up' | 'launch' | 'keep';
-  /** A real path. Without one, the built-in agent is the default. */
+  /** The path has its links resolved. Without a config, the built-in agent is the default. */
   config?: string;
   shell: Shell;
   hasCredentials: boolean;
-  /** The command's Node, and the folder of its build that holds the worker. They may be newer than the supervisor's. */
+  /** The command names its own Node and its own worker folder, since they may be newer than the supervisor's. */
   program: { node: string; dist: string };
 }
 
 export interface WorkerAnswer {
-  /** The default agent first. */
+  /** The default agent comes first. */
   agents: string[];
   notices: string[];
 }
@@ -65,7 +65,7 @@ export interface Supervisor {
   down(): Promise<EmbeddedStatus>;
 }
 
-/** A config that a worker has served, and the agents that it took from it. */
+/** Records a config that a worker has served, and the agents that it took from it. */
 export interface ServedConfig {
   path: string;
   agents: string[];

@@ -1,5 +1,5 @@
-// The process that docker-compose.yml puts in front of Temporal's UI. Its arguments are its own address and the UI's.
-import { createUiProxy, forward } from './ui-proxy.js';
+// docker-compose.yml puts this process in front of Temporal's UI. Its arguments are its own address and the UI's.
+import { createUiProxy, forward } from './gateways/ui-proxy.js';
 
 function parseAddress(address = '') {
   const [host = '', port] = address.split(':');

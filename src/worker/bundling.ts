@@ -4,10 +4,10 @@ import { built } from '../common/dist.js';
 type WebpackPlugin = NonNullable<Parameters<NonNullable<BundleOptions['webpackConfigHook']>>[0]['plugins']>[number];
 
 export const WORKFLOWS = built('workflows/index.js');
-/** Changes `Error` for every workflow of a bundle, so a host's bundle does not get it. */
+/** This module changes `Error` for every workflow of a bundle, so a host's bundle does not get it. */
 export const SHORT_STACKS = built('workflows/short-stacks.js');
 
-/** Adds longhaul's workflows, and what watches them, to a bundle. */
+/** Adds longhaul's workflows, and their interceptor to a bundle. */
 export const bundlerPlugin = {
   name: 'longhaul',
   configureBundler: (options: BundleOptions): BundleOptions => ({
@@ -21,7 +21,7 @@ export const bundlerPlugin = {
   }),
 } satisfies BundlerPlugin;
 
-/** Temporal's entry point imports one module of workflows. It gets one with ours and the host's, whose names win. */
+/** Temporal imports one module of workflows, so ours and the host's are merged. The host's names win a clash. */
 function besideHostWorkflows(hostPath: string): WebpackPlugin {
   const [ours, theirs] = [WORKFLOWS, hostPath].map((path) => `...require(${JSON.stringify(path)})`);
   const both = `data:application/node;base64,${Buffer.from(`module.exports = { ${ours}, ${theirs} };`).toString('base64')}`;

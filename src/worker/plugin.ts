@@ -11,9 +11,9 @@ import { openTelemetry, type Telemetry } from './telemetry/index.js';
 
 export interface AgentPluginOptions {
   agents: readonly Agent[];
-  /** How many model requests each worker makes at a time. */
+  /** Each worker makes at most this many model requests at a time. */
   maxModelRequests?: number;
-  /** Default: from the environment and `.env`. */
+  /** By default they are read from the environment and `.env`. */
   settings?: Settings;
 }
 

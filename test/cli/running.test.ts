@@ -2,7 +2,10 @@ import { apiError, sequence, text, textOf, toolCall } from '../../src/testing/in
 import { openOffice } from './office.js';
 
 let p;
-beforeAll(async () => (p = await openOffice()));
+beforeAll(async () => {
+  p = await openOffice();
+  p.write('latin1.txt', Buffer.from('tea\ncafé\n', 'latin1'));
+});
 afterAll(() => p.close());
 
 const parrot = ({ messages }) => [text(`heard ${textOf(messages.at(-1).content)}`)];
@@ -131,7 +134,7 @@ test('a batch waits for its approvals, which can be decided together', async () 
   ]);
 });
 
-test.each([
+test.concurrent.each([
   [['run', ' '], 'The prompt is empty'],
   [['run', 'two', 'words'], 'too many arguments'],
   [['run', 'hi', '--max-usd', '1,50'], 'such as 2.50'],
@@ -142,7 +145,6 @@ test.each([
   [['fork', 'piped', '--step', '1', '--result', 'oops'], 'CALL=TEXT'],
   [['approve', 'piped'], 'Name the run and the call'],
 ])('%j is refused with one message', async (args, message) => {
-  p.write('latin1.txt', Buffer.from('tea\ncafé\n', 'latin1'));
   const { code, stdout, stderr } = await p.cli(args);
   expect([code, stdout, stderr.trim().split('\n')]).toEqual([2, '', [expect.stringContaining(message)]]);
 });

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from '../../src/client/index.js';
 import { HOME_FORMAT, prepareHome } from '../../src/embedded/home.js';
-import { identifyHome } from '../../src/embedded/identity.js';
+import { identifyHome } from '../../src/embedded/supervisor/identity.js';
 import { sequence, toolCall } from '../../src/testing/index.js';
 import { openProject, until } from './project.js';
 

@@ -24,10 +24,12 @@ async function startHeld(id, args = [], env = {}) {
 test('another terminal, a missing key and a config that throws all leave the worker in place', async () => {
   const { worker } = await project.json(['up']);
   expect(await call('say', [], { PWD: '/', SHLVL: '9', TERM: 'dumb' })).toBe('first');
-  const keyless = await project.cli(['run', 'go'], { ANTHROPIC_API_KEY: undefined });
-  expect([keyless.code, keyless.stderr]).toEqual([2, expect.stringMatching(/ANTHROPIC_API_KEY is not set/)]);
   project.write('broken.ts', 'const count: number = 1;\nthrow new Error(`no database`);');
-  const broken = await project.cli(['up', '--config', 'broken.ts']);
+  const [keyless, broken] = await Promise.all([
+    project.cli(['run', 'go'], { ANTHROPIC_API_KEY: undefined }),
+    project.cli(['up', '--config', 'broken.ts']),
+  ]);
+  expect([keyless.code, keyless.stderr]).toEqual([2, expect.stringMatching(/ANTHROPIC_API_KEY is not set/)]);
   expect([broken.code, broken.stderr]).toEqual([2, expect.stringMatching(/no database\n {2}in \S+broken.ts:2\n$/)]);
   expect(await workerPid()).toBe(worker.pid);
 });

@@ -6,9 +6,9 @@ import * as http2 from 'node:http2';
 import { connect, createServer } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
-import { openGrpcGateway } from '../../src/embedded/grpc-gateway.js';
-import { findPeerUser, isOwnUser } from '../../src/embedded/peer.js';
-import { randomPort } from '../../src/embedded/ports.js';
+import { openGrpcGateway } from '../../src/embedded/gateways/grpc.js';
+import { findPeerUser, isOwnUser } from '../../src/embedded/gateways/peer.js';
+import { randomPort } from '../../src/embedded/server/ports.js';
 import { until } from '../support/until.js';
 
 const cleanups = [];

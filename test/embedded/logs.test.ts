@@ -7,7 +7,7 @@ import { createLogger } from '../../src/worker/telemetry/logger.js';
 
 test('the log stays bounded, and a follower misses nothing when it rotates', async () => {
   const home = mkdtempSync(join(tmpdir(), 'longhaul-'));
-  const write = new LogFile(home).linesOf('worker');
+  const write = new LogFile(home).captureOutput('worker');
   const batches = readLog(home, true);
   const seen = [];
   for (let line = 0; line < 1500; line++) {

@@ -64,15 +64,16 @@ test('the codec endpoint decrypts and fetches stored payloads, for the UI alone'
 });
 
 test('a wrong or missing key is refused and harms no run, and a rotated key reads on', async () => {
-  for (const [args, key] of [
+  const attempts = [
     [['up'], newKey()],
     [['up'], ''],
     [['show', 'chat'], newKey()],
     [['send', 'chat', 'hello'], ''],
-  ]) {
+  ].map(async ([args, key]) => {
     const { code, stderr } = await project.cli(args, { LONGHAUL_ENCRYPTION_KEY: key });
     expect([args, code, stderr]).toEqual([args, 2, expect.stringContaining('LONGHAUL_ENCRYPTION_KEY')]);
-  }
+  });
+  await Promise.all(attempts);
   const rotated = { LONGHAUL_ENCRYPTION_KEY: `${newKey()},${KEY}` };
   await project.json(['up'], rotated);
   expect(await project.json(['show', 'chat'], rotated)).toMatchObject({ status: 'waiting', text: 'done' });

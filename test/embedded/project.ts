@@ -103,3 +103,9 @@ export async function openProject(settings = {}) {
   project.write('longhaul.config.mjs', config());
   return project;
 }
+
+/** Gives a test a project to itself, so that it can run at the same time as others. */
+export const inOwnProject = (check) => async () => {
+  const project = await openProject();
+  await check(project).finally(() => project.close());
+};

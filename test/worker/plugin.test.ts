@@ -87,8 +87,8 @@ test("createWorker encrypts after the host's codec, and the host's logger learns
   const temporal = new Client({ connection, dataConverter: agentDataConverter(dataConverter) });
   const call = toolCall('act', { tag: 'confidential', throws: 'final' });
   const script = sequence([call], apiError(400, 'invalid_request_error', 'confidential'));
-  expect((await worker.runUntil(runAgent(temporal, script, 'sealed'))).error.message).toContain('confidential');
-  const { events } = await new Client({ connection }).workflow.getHandle('sealed').fetchHistory();
+  expect((await worker.runUntil(runAgent(temporal, script, 'encrypted'))).error.message).toContain('confidential');
+  const { events } = await new Client({ connection }).workflow.getHandle('encrypted').fetchHistory();
   const [{ metadata }] = events[0].workflowExecutionStartedEventAttributes.input.payloads;
   expect(Buffer.from(metadata.encoding).toString()).toBe('binary/longhaul-aes-256-gcm');
   expect(logged.join()).toContain(call.id);

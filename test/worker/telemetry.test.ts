@@ -1,6 +1,6 @@
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { prebuiltBundle } from '../../src/common/dist.js';
-import { randomPort } from '../../src/embedded/ports.js';
+import { randomPort } from '../../src/embedded/server/ports.js';
 import { apiError, sequence, text, toolCall } from '../../src/testing/index.js';
 import { config, until } from '../embedded/project.js';
 import { openFleet } from '../support/fleet.js';
@@ -33,25 +33,25 @@ async function run(id, played = script(), agent = 'main') {
   return (await client.start(agent, 'go', { id })).wait();
 }
 
-const valuesOf = ({ attributes }) =>
+const readAttributes = ({ attributes }) =>
   Object.fromEntries(attributes.map(({ key, value }) => [key, Object.values(value)[0]]));
 const allSpans = () =>
   fleet.exports
     .flatMap((body) => JSON.parse(body).resourceSpans)
     .flatMap(({ scopeSpans }) => scopeSpans.flatMap(({ spans }) => spans))
-    .map((span) => ({ ...span, values: valuesOf(span) }));
-const spansOf = (id) => allSpans().filter(({ values }) => values['longhaul.run.id'] === id);
-const runSpanOf = (id) => until(() => spansOf(id).find(({ name }) => name === 'run'));
+    .map((span) => ({ ...span, values: readAttributes(span) }));
+const findSpans = (id) => allSpans().filter(({ values }) => values['longhaul.run.id'] === id);
+const awaitRunSpan = (id) => until(() => findSpans(id).find(({ name }) => name === 'run'));
 
-function treeOf(span) {
+function toTree(span) {
   const children = allSpans().filter((each) => each.parentSpanId === span.spanId && each.traceId === span.traceId);
   const name = [span.name, span.values['error.type']].filter(Boolean).join(' failed: ');
-  return children.length > 0 ? { [name]: children.map(treeOf) } : name;
+  return children.length > 0 ? { [name]: children.map(toTree) } : name;
 }
 
 const TREE = { run: [{ step: ['model', 'call say', 'call fail failed: ToolError'] }, { step: ['model'] }] };
 const get = (port, path) => fetch(`http://127.0.0.1:${port}${path}`);
-const historyOf = (id) => client.temporal.workflow.getHandle(id).fetchHistory();
+const fetchHistory = (id) => client.temporal.workflow.getHandle(id).fetchHistory();
 
 test('tokens and cost are among the metrics of Temporal', async () => {
   const report = await run('first');
@@ -75,25 +75,26 @@ test('log lines name the run, the step and the call', async () => {
 });
 
 test('a trace goes from run to step to call', async () => {
-  expect(treeOf(await runSpanOf('first'))).toEqual(TREE);
-  expect(spansOf('first')[0].values).toMatchObject({ 'gen_ai.usage.input_tokens': 1000 });
+  expect(toTree(await awaitRunSpan('first'))).toEqual(TREE);
+  expect(findSpans('first')[0].values).toMatchObject({ 'gen_ai.usage.input_tokens': 1000 });
   await run('refused', sequence(apiError(401, 'authentication_error', 'no')));
-  expect(Object.keys(treeOf(await runSpanOf('refused')))).toEqual(['run failed: Authentication']);
+  expect(Object.keys(toTree(await awaitRunSpan('refused')))).toEqual(['run failed: Authentication']);
 });
 
 test("a sub-agent's trace links to the step that called it", async () => {
   await run('boss', sequence([toolCall('main', { prompt: 'help' })]), 'boss');
-  await runSpanOf('boss');
+  await awaitRunSpan('boss');
   const [{ links }] = allSpans().filter((span) => span.links.length > 0);
-  expect(links).toMatchObject([{ spanId: spansOf('boss').find(({ name }) => name === 'step').spanId }]);
+  expect(links).toMatchObject([{ spanId: findSpans('boss').find(({ name }) => name === 'step').spanId }]);
 });
 
-test('a listener whose port is taken is named', async () => {
-  for (const name of ['LONGHAUL_HEALTH_ADDRESS', 'LONGHAUL_METRICS_ADDRESS']) {
+test.concurrent.each(['LONGHAUL_HEALTH_ADDRESS', 'LONGHAUL_METRICS_ADDRESS'])(
+  'a port in %s that is taken is named',
+  async (name) => {
     const { code, stderr } = await fleet.cli(['worker'], { [name]: health });
     expect([code, stderr]).toEqual([2, expect.stringContaining(`Cannot listen on ${name}`)]);
-  }
-});
+  },
+);
 
 test('a draining worker is live but not ready, and the run stays one trace across workers', async () => {
   expect((await get(health, '/ready')).status).toBe(200);
@@ -108,19 +109,19 @@ test('a draining worker is live but not ready, and the run stays one trace acros
   worker = await fleet.startWorker();
   await handle.wait();
   const steps = [{ step: ['model', 'call say'] }, { step: ['model', 'call hold'] }, { step: ['model'] }];
-  expect(treeOf(await runSpanOf('moved'))).toEqual({ run: steps });
+  expect(toTree(await awaitRunSpan('moved'))).toEqual({ run: steps });
   await worker.stop();
 });
 
 test('tracing leaves history as it is without it, and a replay has nothing to say', async () => {
   worker = await fleet.startWorker({ OTEL_SDK_DISABLED: 'true', LONGHAUL_HEALTH_ADDRESS: health });
   await run('untraced');
-  const [traced, untraced] = await Promise.all(['first', 'untraced'].map(historyOf));
+  const [traced, untraced] = await Promise.all(['first', 'untraced'].map(fetchHistory));
   expect(traced.events.map((event) => event.eventType)).toEqual(untraced.events.map((event) => event.eventType));
   const complaints = [];
   Runtime.install({ logger: new DefaultLogger('ERROR', (entry) => complaints.push(entry.message)) });
   await Worker.runReplayHistory({ workflowBundle: prebuiltBundle() }, traced, 'first');
-  expect([complaints, spansOf('untraced')]).toEqual([[], []]);
+  expect([complaints, findSpans('untraced')]).toEqual([[], []]);
 });
 
 test('a worker whose service is down is live but not ready', async () => {

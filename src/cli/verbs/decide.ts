@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { Command } from 'commander';
 import pLimit from 'p-limit';
 import type { Approval, Longhaul } from '../../client/index.js';
 import { errorMessage, UsageError } from '../../common/errors.js';
@@ -17,10 +17,8 @@ interface Options extends CommonOptions {
   reason?: string;
 }
 
-interface Target {
-  runId: string;
-  callId: string;
-}
+type Target = { runId: string; callId: string };
+type Waiting = Approval & Target & { title?: string };
 
 const examples = (verb: string) => `
 Examples:
@@ -28,16 +26,16 @@ Examples:
   longhaul ${verb} BATCH --all --tool refund
   longhaul approvals --json | jq 'map(select(.input.amount < 50))' | longhaul ${verb} -`;
 
-export function decideVerbs(program: Command): void {
-  addVerb(program, 'approve').description('let waiting calls run; with none named, go through them on the terminal');
-  addVerb(program, 'reject')
-    .description('refuse waiting calls; the model is told')
-    .option('--reason <text>', 'why, for the model');
-}
+export const approveVerb = decisionVerb('approve').description(
+  'let waiting calls run; with none named, go through them on the terminal',
+);
 
-function addVerb(program: Command, verb: 'approve' | 'reject'): Command {
-  return program
-    .command(verb)
+export const rejectVerb = decisionVerb('reject')
+  .description('refuse waiting calls; the model is told')
+  .option('--reason <text>', 'why, for the model');
+
+function decisionVerb(verb: 'approve' | 'reject'): Command {
+  return new Command(verb)
     .argument('[id]', 'a run or a batch; with -, the output of `approvals --json` on standard input')
     .argument('[calls...]')
     .option('--all', 'every call that waits: in that run or batch, or else in all runs')
@@ -53,7 +51,7 @@ function addVerb(program: Command, verb: 'approve' | 'reject'): Command {
       }
       await withWorker('keep', options, async (client) => {
         if (named) return decide(client, named, verb, options);
-        const waiting = (await waitingIn(client, id)).filter(({ tool }) => tool === (options.tool ?? tool));
+        const waiting = (await listWaiting(client, id)).filter(({ tool }) => tool === (options.tool ?? tool));
         if (waiting.length === 0) note('Nothing of that kind waits for approval.');
         return options.all ? decide(client, waiting, verb, options) : goThrough(client, waiting);
       });
@@ -69,10 +67,7 @@ async function readTargets(): Promise<Target[]> {
   }
 }
 
-async function waitingIn(
-  client: Longhaul,
-  id: string | undefined,
-): Promise<(Approval & Target & { title?: string })[]> {
+async function listWaiting(client: Longhaul, id: string | undefined): Promise<Waiting[]> {
   if (id === undefined || (await client.isBatch(id)))
     return client.approvals({ batch: id, onUnreadable: noteUnreadable });
   return (await client.get(id).report({ lastSteps: 0 })).approvals.map((approval) => ({ ...approval, runId: id }));
@@ -94,7 +89,7 @@ async function decide(client: Longhaul, targets: Target[], verb: string, { reaso
   if (json) printJson(decided.flat());
 }
 
-async function goThrough(client: Longhaul, waiting: Awaited<ReturnType<typeof waitingIn>>): Promise<void> {
+async function goThrough(client: Longhaul, waiting: Waiting[]): Promise<void> {
   using keyboard = new Keyboard();
   for (const [index, { runId, title = '', ...approval }] of waiting.entries()) {
     note(`\n${index + 1} of ${waiting.length}, in ${runId}: ${brief(title, 200)}`);

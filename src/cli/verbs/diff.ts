@@ -1,34 +1,31 @@
-import type { Command } from 'commander';
+import { Command } from 'commander';
 import type { RunDiff } from '../../client/index.js';
 import { brief } from '../../common/text.js';
 import { type Difference, excerptSides } from '../../log/difference.js';
 import type { CommonOptions } from '../options.js';
 import { print, printJson } from '../output.js';
 import { withClient } from '../session.js';
-import { count, describeUsage } from '../words.js';
+import { count, describeError, describeUsage } from '../words.js';
 
-export function diffVerb(program: Command): void {
-  program
-    .command('diff')
-    .description('say where two runs part, and how')
-    .argument('<a>', 'the id of a run')
-    .argument('<b>', 'the id of another')
-    .action((a: string, b: string, { json }: CommonOptions) =>
-      withClient(async (client) => {
-        const diff = await client.get(a).diff(b);
-        return json ? printJson(diff) : print(describeDiff(diff));
-      }),
-    );
-}
+export const diffVerb = new Command('diff')
+  .description('say where two runs diverge, and how')
+  .argument('<a>', 'the id of a run')
+  .argument('<b>', 'the id of another')
+  .action((a: string, b: string, { json }: CommonOptions) =>
+    withClient(async (client) => {
+      const diff = await client.get(a).diff(b);
+      return json ? printJson(diff) : print(describeDiff(diff));
+    }),
+  );
 
 function describeDiff({ a, b, setUp, fromStep, parting }: RunDiff): string {
   const paragraphs = [
     `- ${a.id}\n+ ${b.id}`,
     fromStep > 1 && `The history before step ${fromStep} is gone, and is not compared.`,
     ...(setUp.length > 0 ? ['Their agents differ.', ...setUp.map(describeDifference)] : []),
-    parting ? `They part at step ${parting.step}.` : 'Their steps are the same.',
+    parting ? `They diverge at step ${parting.step}.` : 'Their steps are the same.',
     ...(parting?.differences.map(describeDifference) ?? []),
-    `How they stand:\n- ${describeSide(a)}\n+ ${describeSide(b)}`,
+    `Their status:\n- ${describeSide(a)}\n+ ${describeSide(b)}`,
   ];
   return paragraphs.filter(Boolean).join('\n\n');
 }
@@ -39,6 +36,6 @@ function describeDifference(difference: Difference): string {
 }
 
 function describeSide({ status, steps, usage, error, text }: RunDiff['a']): string {
-  const last = error ? `${error.type}: ${error.message}` : text;
+  const last = error ? describeError(error) : text;
   return `${status} after ${count(steps, 'step')}; ${describeUsage(usage)}${last ? `\n  ${brief(last, 200)}` : ''}`;
 }

@@ -1,18 +1,15 @@
 import { once } from 'node:events';
-import type { Command } from 'commander';
-import { neutralise } from '../output.js';
+import { Command } from 'commander';
+import { revealInProse } from '../../common/invisible.js';
 import { withClient } from '../session.js';
 
-export function exportVerb(program: Command): void {
-  program
-    .command('export')
-    .description('print a run or a batch as one self-contained JSON file')
-    .argument('<id>')
-    .action((id: string) =>
-      withClient(async (client) => {
-        for await (const piece of client.get(id).export()) {
-          if (!process.stdout.write(neutralise(piece))) await once(process.stdout, 'drain');
-        }
-      }),
-    );
-}
+export const exportVerb = new Command('export')
+  .description('print a run or a batch as one self-contained JSON file')
+  .argument('<id>')
+  .action((id: string) =>
+    withClient(async (client) => {
+      for await (const piece of client.get(id).export()) {
+        if (!process.stdout.write(revealInProse(piece))) await once(process.stdout, 'drain');
+      }
+    }),
+  );

@@ -1,38 +1,29 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import { Command, InvalidArgumentError } from 'commander';
+import type { ForkOptions } from '../../client/index.js';
 import { follow } from '../follow.js';
-import { addLaunchOptions, budgetOf, type LaunchOptions, wholeNumber } from '../options.js';
+import { addLaunchOptions, toBudget, type LaunchOptions, wholeNumber } from '../options.js';
 import { note } from '../output.js';
 import { withWorker } from '../session.js';
 
-interface Options extends LaunchOptions {
-  step: number;
-  id?: string;
-  prompt?: string;
-  model?: string;
-  result?: Record<string, string>;
-  live?: boolean;
-}
+type Options = LaunchOptions & ForkOptions & { result?: ForkOptions['results'] };
 
-export function forkVerb(program: Command): void {
-  addLaunchOptions(
-    program
-      .command('fork')
-      .description('start a new run from the first steps of another')
-      .argument('<id>')
-      .requiredOption('--step <number>', 'the last step to keep, with its results', wholeNumber(0))
-      .option('--prompt <text>', 'a message after that step; at step 0, another first prompt')
-      .option('--model <name>', 'another model')
-      .option('--result <call=text>', "replace a call's result; may be repeated", addResult)
-      .option('--live', 'let calls that are not idempotent run without approval')
-      .option('--id <id>', "the fork's id"),
-  ).action((id: string, options: Options) =>
-    withWorker('launch', options, async (client) => {
-      const fork = await client.get(id).fork({ ...options, results: options.result, budget: budgetOf(options) });
-      note(`Started ${fork.id} from step ${options.step} of ${id}.`, 'dim');
-      await follow(fork, { ...options, fromStep: options.step + 1 });
-    }),
-  );
-}
+export const forkVerb = addLaunchOptions(
+  new Command('fork')
+    .description('start a new run from the first steps of another')
+    .argument('<id>')
+    .requiredOption('--step <number>', 'the last step to keep, with its results', wholeNumber(0))
+    .option('--prompt <text>', 'a message after that step; at step 0, another first prompt')
+    .option('--model <name>', 'another model')
+    .option('--result <call=text>', "replace a call's result; may be repeated", addResult)
+    .option('--live', 'let calls that are not idempotent run without approval')
+    .option('--id <id>', "the fork's id"),
+).action((id: string, options: Options) =>
+  withWorker('launch', options, async (client) => {
+    const fork = await client.get(id).fork({ ...options, results: options.result, budget: toBudget(options) });
+    note(`Started ${fork.id} from step ${options.step} of ${id}.`, 'dim');
+    await follow(fork, { ...options, fromStep: options.step + 1 });
+  }),
+);
 
 function addResult(pair: string, results: Record<string, string> = {}): Record<string, string> {
   const equals = pair.indexOf('=');

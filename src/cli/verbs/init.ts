@@ -1,10 +1,11 @@
 import { writeFile } from 'node:fs/promises';
-import type { Command } from 'commander';
+import { Command } from 'commander';
 import { errorMessage, UsageError } from '../../common/errors.js';
 import { findConfig } from '../../settings/config-path.js';
+import type { CommonOptions } from '../options.js';
 import { print, printJson } from '../output.js';
 
-/** Plain JavaScript too, and it imports only longhaul: a strict package manager does not offer our copy of zod. */
+/** This is valid JavaScript too. It imports only longhaul, because a strict package manager hides our copy of zod. */
 const CONFIG = `import { defineAgent, defineTool } from 'longhaul';
 import { getCurrentTime, getWeather } from 'longhaul/tools';
 
@@ -25,18 +26,15 @@ export default defineAgent({
 });
 `;
 
-export function initVerb(program: Command): void {
-  program
-    .command('init')
-    .description('write a small config to start from')
-    .action(async ({ config, json }: { config?: string; json?: boolean }) => {
-      const path = config ?? findConfig() ?? 'longhaul.config.ts';
-      await writeFile(path, CONFIG, { flag: 'wx' }).catch((error: NodeJS.ErrnoException) => {
-        const reason = error.code === 'EEXIST' ? 'it exists already' : errorMessage(error);
-        throw new UsageError(`Did not write ${path}: ${reason}. To write another file: longhaul init --config FILE`);
-      });
-      if (json) return printJson({ config: path });
-      print(`Wrote ${path}. With ANTHROPIC_API_KEY set, try:`);
-      print(`  longhaul run "Roll a twenty-sided die."${config ? ` --config ${JSON.stringify(config)}` : ''}`);
+export const initVerb = new Command('init')
+  .description('write a small config to start from')
+  .action(async ({ config, json }: CommonOptions) => {
+    const path = config ?? findConfig() ?? 'longhaul.config.ts';
+    await writeFile(path, CONFIG, { flag: 'wx' }).catch((error: NodeJS.ErrnoException) => {
+      const reason = error.code === 'EEXIST' ? 'it exists already' : errorMessage(error);
+      throw new UsageError(`Did not write ${path}: ${reason}. To write another file: longhaul init --config FILE`);
     });
-}
+    if (json) return printJson({ config: path });
+    print(`Wrote ${path}. With ANTHROPIC_API_KEY set, try:`);
+    print(`  longhaul run "Roll a twenty-sided die."${config ? ` --config ${JSON.stringify(config)}` : ''}`);
+  });

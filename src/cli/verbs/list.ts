@@ -1,46 +1,34 @@
-import { type Command, Option } from 'commander';
+import { Command, Option } from 'commander';
 import type { ListOptions, RunSummary } from '../../client/index.js';
+import { revealInProse } from '../../common/invisible.js';
 import { brief } from '../../common/text.js';
 import { dollars } from '../../log/prices.js';
 import { describeCounts } from '../batch-view.js';
 import { type CommonOptions, wholeNumber } from '../options.js';
-import { neutralise, note, print, printJson } from '../output.js';
+import { note, print, printJson } from '../output.js';
 import { withClient } from '../session.js';
 import { clock } from '../words.js';
 
 const STATUSES = ['running', 'waiting', 'completed', 'failed', 'cancelled'];
 
-export function listVerb(program: Command): void {
-  program
-    .command('list')
-    .description('list runs and batches: the open ones, then the latest')
-    .option('--agent <name>', 'only the runs of this agent')
-    .addOption(new Option('--status <status>', 'only those with this status').choices(STATUSES))
-    .option('--batch <id>', 'only the runs of this batch')
-    .option('-n, --limit <count>', 'how many', wholeNumber(1), 20)
-    .action((options: ListOptions & CommonOptions) =>
-      withClient(async (client) => {
-        const runs = await client.list(options);
-        if (options.json) return printJson(runs);
-        if (runs.length === 0) return note('There are none.');
-        print(await tableOf([['ID', 'AGENT', 'STATUS', 'STARTED', 'STEPS', 'COST', 'PROMPT'], ...runs.map(rowOf)]));
-        if (runs.length === options.limit) note('There may be more. See them with --limit.');
-      }),
-    );
-}
+export const listVerb = new Command('list')
+  .description('list runs and batches: the open ones, then the latest')
+  .option('--agent <name>', 'only the runs of this agent')
+  .addOption(new Option('--status <status>', 'only those with this status').choices(STATUSES))
+  .option('--batch <id>', 'only the runs of this batch')
+  .option('-n, --limit <count>', 'how many', wholeNumber(1), 20)
+  .action((options: ListOptions & CommonOptions) =>
+    withClient(async (client) => {
+      const runs = await client.list(options);
+      if (options.json) return printJson(runs);
+      if (runs.length === 0) return note('There are none.');
+      print(await formatTable([['ID', 'AGENT', 'STATUS', 'STARTED', 'STEPS', 'COST', 'PROMPT'], ...runs.map(toRow)]));
+      if (runs.length === options.limit) note('There may be more. See them with --limit.');
+    }),
+  );
 
-function rowOf({
-  id,
-  agent = '',
-  status,
-  waiting,
-  startedAt,
-  steps,
-  usd = 0,
-  title = '',
-  counts,
-  unreadable,
-}: RunSummary) {
+function toRow(run: RunSummary) {
+  const { id, agent = '', status, waiting, startedAt, steps, usd = 0, title = '', counts, unreadable } = run;
   if (unreadable) return [id, '', status, clock(startedAt), '', '', `Cannot be read. ${unreadable}`];
   // A run publishes its totals only when it waits or ends.
   const totals = status === 'running' && !counts ? ['', ''] : [String(steps ?? ''), dollars(usd)];
@@ -48,10 +36,10 @@ function rowOf({
   return [id, agent, waiting ? `${status}: ${waiting}` : status, clock(startedAt), ...totals, about];
 }
 
-async function tableOf(rows: string[][]): Promise<string> {
+async function formatTable(rows: string[][]): Promise<string> {
   const { default: Table } = await import('cli-table3');
   const chars = Object.fromEntries(Object.keys(new Table().options.chars).map((border) => [border, '']));
   const table = new Table({ chars, style: { border: [], 'padding-left': 0, 'padding-right': 2, compact: true } });
-  table.push(...rows.map((row) => row.map((cell) => neutralise(cell).replaceAll('\n', ' '))));
+  table.push(...rows.map((row) => row.map((cell) => revealInProse(cell).replaceAll('\n', ' '))));
   return table.toString().replace(/ +$/gm, '');
 }

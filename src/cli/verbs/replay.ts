@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import type { Command } from 'commander';
+import { Command } from 'commander';
 import type { RunReport } from '../../client/index.js';
 import type { Divergence, Source } from '../../history/replay/index.js';
 import type { CommonOptions } from '../options.js';
@@ -10,15 +10,12 @@ import { command, count } from '../words.js';
 
 const NOT_DETERMINISTIC = 1;
 
-export function replayVerb(program: Command): void {
-  program
-    .command('replay')
-    .description('run the workflow code over a history and print the steps; calls no model and no tool')
-    .argument('<id-or-file>', 'an id, an export, or a history from the Temporal UI or `temporal workflow show -o json`')
-    .action((name: string, options: CommonOptions) =>
-      isFile(name) ? replayOf(name, options) : withClient((client) => replayOf(client.get(name).export(), options)),
-    );
-}
+export const replayVerb = new Command('replay')
+  .description('run the workflow code over a history and print the steps; calls no model and no tool')
+  .argument('<id-or-file>', 'an id, an export, or a history from the Temporal UI or `temporal workflow show -o json`')
+  .action((name: string, options: CommonOptions) =>
+    isFile(name) ? printReplay(name, options) : withClient((client) => printReplay(client.get(name).export(), options)),
+  );
 
 /** A mistyped file name should not start a server. */
 function isFile(name: string): boolean {
@@ -29,7 +26,7 @@ function isFile(name: string): boolean {
   }
 }
 
-async function replayOf(source: Source, { json }: CommonOptions): Promise<void> {
+async function printReplay(source: Source, { json }: CommonOptions): Promise<void> {
   const { DefaultLogger, Runtime } = await import('@temporalio/worker');
   const { replay } = await import('../../history/replay/index.js');
   // The replayer's log only repeats what it returns.

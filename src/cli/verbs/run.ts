@@ -1,12 +1,11 @@
-import { type Command, Option } from 'commander';
-import type { Longhaul } from '../../client/index.js';
+import { Command, Option } from 'commander';
 import { UsageError } from '../../common/errors.js';
 import { followBatch } from '../batch-view.js';
 import { chooseAgent } from '../choose-agent.js';
 import { follow } from '../follow.js';
 import { readText } from '../input.js';
 import { Keyboard } from '../keyboard.js';
-import { addLaunchOptions, budgetOf, type LaunchOptions, wholeNumber } from '../options.js';
+import { addLaunchOptions, toBudget, type LaunchOptions, wholeNumber } from '../options.js';
 import { note } from '../output.js';
 import { withWorker } from '../session.js';
 import { command, count } from '../words.js';
@@ -19,48 +18,39 @@ interface Options extends LaunchOptions {
   concurrency?: number;
 }
 
-export function runVerb(program: Command): void {
-  addLaunchOptions(
-    program
-      .command('run')
-      .description('start a run and follow it; Ctrl-C leaves it running')
-      .argument('[prompt]', 'in quotes; without it, or with -, standard input')
-      .option('--agent <name>', "default: the config's first")
-      .option('--id <id>', 'with one that exists, attach to it and start nothing')
-      .option('--chat', 'wait for another message after each answer')
-      .addOption(new Option('--each <file>', 'a batch: one run for each line, under one --max-usd').conflicts('chat'))
-      .option('--concurrency <count>', "how many of a batch's runs work at a time (default: 10)", wholeNumber(1)),
-  ).action((prompt: string | undefined, options: Options) => {
-    if (options.each !== undefined) return runBatch(prompt, options.each, options);
-    if (options.concurrency) throw new UsageError('--concurrency is for a batch. Add --each FILE, or leave it out.');
-    return runOne(prompt, options);
-  });
-}
+export const runVerb = addLaunchOptions(
+  new Command('run')
+    .description('start a run and follow it; Ctrl-C leaves it running')
+    .argument('[prompt]', 'in quotes; without it, or with -, standard input')
+    .option('--agent <name>', "default: the config's first")
+    .option('--id <id>', 'with one that exists, attach to it and start nothing')
+    .option('--chat', 'wait for another message after each answer')
+    .addOption(new Option('--each <file>', 'a batch: one run for each line, under one --max-usd').conflicts('chat'))
+    .option('--concurrency <count>', "how many of a batch's runs work at a time (default: 10)", wholeNumber(1)),
+).action((prompt: string | undefined, options: Options) => {
+  if (options.each !== undefined) return runBatch(prompt, options.each, options);
+  if (options.concurrency) throw new UsageError('--concurrency is for a batch. Add --each FILE, or leave it out.');
+  return runOne(prompt, options);
+});
 
 async function runOne(argument: string | undefined, options: Options): Promise<void> {
   using keyboard = options.chat ? new Keyboard() : undefined;
-  const following = { ...options, chat: keyboard };
-  // With an id alone, the prompt may not be needed.
-  const early = argument !== undefined || !options.id ? await promptOf(argument, keyboard) : undefined;
+  // With only an id, the run may exist already, so the prompt is read later if at all.
+  const early = argument !== undefined || !options.id ? await readPrompt(argument, keyboard) : undefined;
   await withWorker('launch', options, async (client, agents) => {
     const { id, chat } = options;
     const agent = await chooseAgent(options, agents);
-    const run =
-      early === undefined && id && (await client.exists(id))
-        ? client.get(id)
-        : await client.start(agent, early ?? (await promptOf(argument, keyboard)), {
-            id,
-            chat,
-            budget: budgetOf(options),
-          });
+    const start = async () =>
+      client.start(agent, early ?? (await readPrompt(argument, keyboard)), { id, chat, budget: toBudget(options) });
+    const run = early === undefined && id && (await client.exists(id)) ? client.get(id) : await start();
     if (run.isNew) note(`Started ${run.id}. ${run.url ?? ''}`, 'dim');
     else note(`The run ${run.id} exists, so nothing was started.`);
     if (!run.isNew && early) note(`To give it the prompt as a message: ${command('send', run.id)} TEXT`);
-    await follow(run, { ...following, fromStep: run.isNew ? 1 : undefined });
+    await follow(run, { ...options, chat: keyboard, fromStep: run.isNew ? 1 : undefined });
   });
 }
 
-async function promptOf(argument: string | undefined, keyboard: Keyboard | undefined): Promise<string> {
+async function readPrompt(argument: string | undefined, keyboard: Keyboard | undefined): Promise<string> {
   const isPiped = argument === '-' || (argument === undefined && !keyboard && !process.stdin.isTTY);
   const prompt = isPiped
     ? (await readText('-')).replaceAll('\r\n', '\n').trim()
@@ -75,19 +65,15 @@ async function runBatch(argument: string | undefined, file: string, options: Opt
   }
   const prompts = (await readText(file)).split(/\r\n?|\n/).flatMap((line) => line.trim() || []);
   if (prompts.length === 0) throw new UsageError(`${file} has no prompts. Put one on each line.`);
-  await withWorker('launch', options, (client, agents) => launchBatch(client, prompts, options, agents));
-}
-
-async function launchBatch(client: Longhaul, prompts: string[], options: Options, agents?: string[]): Promise<void> {
-  const { id, concurrency } = options;
-  // A batch that is launched again keeps its agent, unless the command names one, or a config.
-  const keepsAgent = id && !options.agent && !options.config && (await client.exists(id));
-  const agent = keepsAgent ? undefined : await chooseAgent(options, agents);
-  const batch = await client.startBatch(agent, prompts, { id, concurrency, budget: budgetOf(options) });
-  if (batch.isNew) note(`Started the batch ${batch.id} with ${count(prompts.length, 'prompt')}.`);
-  else
-    note(
-      `The batch ${batch.id} is still open, so nothing was started. To change its limits: ${command('resume', batch.id)}`,
-    );
-  await followBatch(batch, options);
+  await withWorker('launch', options, async (client, agents) => {
+    const { id, concurrency } = options;
+    // A batch that is launched again keeps its agent, unless the command names one, or a config.
+    const keepsAgent = id && !options.agent && !options.config && (await client.exists(id));
+    const agent = keepsAgent ? undefined : await chooseAgent(options, agents);
+    const batch = await client.startBatch(agent, prompts, { id, concurrency, budget: toBudget(options) });
+    const howToChange = `To change its limits: ${command('resume', batch.id)}`;
+    if (batch.isNew) note(`Started the batch ${batch.id} with ${count(prompts.length, 'prompt')}.`);
+    else note(`The batch ${batch.id} is still open, so nothing was started. ${howToChange}`);
+    await followBatch(batch, options);
+  });
 }

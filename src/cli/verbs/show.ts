@@ -1,4 +1,4 @@
-import { type Command, Option } from 'commander';
+import { Command, Option } from 'commander';
 import type { BatchHandle, RunHandle } from '../../client/index.js';
 import { UsageError } from '../../common/errors.js';
 import { describeBatch, followBatch, printResults } from '../batch-view.js';
@@ -6,7 +6,7 @@ import { follow, latestStep } from '../follow.js';
 import { type CommonOptions, wholeNumber } from '../options.js';
 import { note, print, printJson } from '../output.js';
 import { describeRun, describeStep } from '../report-view.js';
-import { holdupsOf, withClient } from '../session.js';
+import { findWaitReasons, withClient } from '../session.js';
 import { command, count, describeContent } from '../words.js';
 
 const LAST_STEPS = 30;
@@ -19,23 +19,20 @@ interface Options extends CommonOptions {
   request?: boolean;
 }
 
-export function showVerb(program: Command): void {
-  program
-    .command('show')
-    .description(`print a run's last ${LAST_STEPS} steps and how it stands, or a batch's progress`)
-    .argument('<id>')
-    .addOption(new Option('-f, --follow', 'follow it until it ends').conflicts(['all', 'call', 'step']))
-    .option('--all', 'every step of a run, or every result of a batch')
-    .addOption(new Option('--call <call>', "a call's whole result; STEP:CALL if its id repeats").conflicts('step'))
-    .option('--step <number>', 'one step, with nothing shortened', wholeNumber(1))
-    .option('--request', 'with --step: what the model was sent')
-    .action((id: string, options: Options) => {
-      if (options.request && !options.step) throw new UsageError('--request needs a step. Add --step N.');
-      return withClient(async (client) =>
-        (await client.isBatch(id)) ? showBatch(client.getBatch(id), options) : showRun(client.get(id), options),
-      );
-    });
-}
+export const showVerb = new Command('show')
+  .description(`print a run's last ${LAST_STEPS} steps and its status, or a batch's progress`)
+  .argument('<id>')
+  .addOption(new Option('-f, --follow', 'follow it until it ends').conflicts(['all', 'call', 'step']))
+  .option('--all', 'every step of a run, or every result of a batch')
+  .addOption(new Option('--call <call>', "a call's whole result; STEP:CALL if its id repeats").conflicts('step'))
+  .option('--step <number>', 'one step, with nothing shortened', wholeNumber(1))
+  .option('--request', 'with --step: what the model was sent')
+  .action((id: string, options: Options) => {
+    if (options.request && !options.step) throw new UsageError('--request needs a step. Add --step N.');
+    return withClient(async (client) =>
+      (await client.isBatch(id)) ? showBatch(client.getBatch(id), options) : showRun(client.get(id), options),
+    );
+  });
 
 async function showRun(run: RunHandle, options: Options): Promise<void> {
   const { call, step, json } = options;
@@ -45,7 +42,7 @@ async function showRun(run: RunHandle, options: Options): Promise<void> {
   if (step) return showStep(run, step, options);
   if (json) return printJson(await run.report());
   const report = await run.report(options.all ? {} : { lastSteps: LAST_STEPS });
-  print(describeRun(report, { holdups: await holdupsOf(run), url: run.url }));
+  print(describeRun(report, { waits: await findWaitReasons(run), url: run.url }));
 }
 
 async function showCall(run: RunHandle, call: string, { json }: Options): Promise<void> {

@@ -6,7 +6,7 @@ import { findTarget, type Target, unreachable } from './target.js';
 
 interface Service {
   temporal: Client;
-  /** The base URL of its UI. */
+  /** Links to runs begin with this URL. */
   ui?: string;
   address: string;
   signApproval: ApprovalSigner;
@@ -15,7 +15,7 @@ interface Service {
 
 const CHANNEL = { 'grpc.max_receive_message_length': 128 << 20 };
 
-/** The embedded server is back within a second or so, and is never behind a proxy. */
+/** The embedded server restarts within a second or so, and is never behind a proxy. */
 const embeddedTransport = () => ({
   channelArgs: {
     ...CHANNEL,
@@ -47,7 +47,8 @@ async function connectToOwn(target: Target): Promise<Connection> {
     const channelArgs = { ...CHANNEL, 'grpc.max_reconnect_backoff_ms': 2000 };
     connection = Connection.lazy({ ...target.options, channelArgs, connectTimeout: '5s' });
     await connection.ensureConnected().catch(async (error: unknown) => {
-      throw (await refusalOf(target)) ?? error;
+      await probe(target);
+      throw error;
     });
     await connection.workflowService.describeNamespace({ namespace: target.namespace });
     return connection;
@@ -57,15 +58,9 @@ async function connectToOwn(target: Target): Promise<Connection> {
   }
 }
 
-/** A wait for a connection fails with "deadline" alone. A call without retries gives the cause, such as a certificate. */
-async function refusalOf({ options }: Target): Promise<unknown> {
-  const probe = Connection.lazy({ ...options, interceptors: [] });
-  try {
-    await probe.withDeadline(Date.now() + 2000, () => probe.workflowService.getSystemInfo({}));
-    return undefined;
-  } catch (error) {
-    return error;
-  } finally {
-    await probe.close();
-  }
+/** A failed connection says only "deadline". A call without retries throws the cause, such as a bad certificate. */
+async function probe({ options }: Target): Promise<void> {
+  const connection = Connection.lazy({ ...options, interceptors: [] });
+  const call = () => connection.workflowService.getSystemInfo({});
+  await connection.withDeadline(Date.now() + 2000, call).finally(() => connection.close());
 }

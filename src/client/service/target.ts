@@ -3,7 +3,7 @@ import { errorMessage, UsageError } from '../../common/errors.js';
 import { ensureServer } from '../../embedded/index.js';
 import type { Settings } from '../../settings/settings.js';
 
-/** Where the Temporal service is, for a client's connection and a worker's alike. */
+/** Says where the Temporal service is. Clients and workers both connect by it. */
 export interface Target {
   namespace: string;
   options: ClientConnectConfig['connectionOptions'] & { address: string };
@@ -37,7 +37,7 @@ export function unreachable({ options, namespace }: Target, error: unknown): Usa
   const reason = errorMessage(error instanceof Error && error.cause ? error.cause : error).replace(GRPC_PADDING, '');
   return new UsageError(
     `Cannot reach the namespace ${namespace} of the Temporal service at ${options.address}: ${reason}. ` +
-      'Check that it is running, and TEMPORAL_ADDRESS and its siblings; without them the embedded service is used.',
+      'Check that it is running, and TEMPORAL_ADDRESS and the other TEMPORAL_ settings; without them the embedded service is used.',
     { cause: error },
   );
 }

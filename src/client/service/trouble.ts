@@ -3,8 +3,8 @@ import pTimeout from 'p-timeout';
 import type { WorkerStatus } from '../../embedded/protocol.js';
 import type { Settings } from '../../settings/settings.js';
 
-/** Whether the service answers in time. */
-export async function answers(client: Client, milliseconds: number): Promise<boolean> {
+/** Says whether the service answers in time. */
+export async function isAnswering(client: Client, milliseconds: number): Promise<boolean> {
   const { workflowService, options } = client;
   const asked = client
     .withDeadline(Date.now() + milliseconds, () => workflowService.describeNamespace({ namespace: options.namespace }))

@@ -4,7 +4,7 @@ import { assistant } from '../../tools/assistant.js';
 import { describeConfigError } from './config-error.js';
 import { importConfig } from './import-config.js';
 
-/** The agents that a config exports, or without one the built-in agent. */
+/** Loads the agents that a config exports. Without a config, it returns the built-in agent. */
 export async function loadAgents(config: string | undefined): Promise<Agent[]> {
   if (!config) return [assistant()];
   try {

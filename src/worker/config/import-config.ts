@@ -6,13 +6,13 @@ import { register as registerImport } from 'tsx/esm/api';
 import { errorMessage } from '../../common/errors.js';
 import { findTsconfig } from '../../settings/config-path.js';
 
-/** Every file that a config has imported so far. */
+/** This holds every file that a config has imported so far. */
 export const importedFiles = new Set<string>();
 
 let onFiles: (files: string[]) => void = () => {};
 
 type Importer = (url: string) => Promise<unknown>;
-/** By the path of the tsconfig that each compiles with. */
+/** The key is the path of the tsconfig that the importer compiles with. */
 const importers = new Map<string | undefined, Importer>();
 
 /** Tells `listener` the files that configs import, also those that a tool imports later. */
@@ -46,7 +46,7 @@ export async function importConfig(config: string): Promise<unknown> {
   }
 }
 
-/** In a package that is not `"type": "module"`, a .ts or .js file goes through `require`, so both loaders are needed. */
+/** In a package without `"type": "module"`, a .ts or .js file goes through `require`, so both loaders are needed. */
 function registerLoaders(tsconfig: string | undefined): Importer {
   // A loader has one tsconfig. Each later one gets a namespace, in which modules are loaded anew.
   const namespace = importers.size > 0 ? `longhaul-${importers.size}` : undefined;

@@ -1,4 +1,4 @@
-// Top-level await needs ES modules. This loader hook treats the user's files as such where they are written as such.
+// Top-level await needs ES modules. This hook loads a user's file as one if it uses `import` or `export`.
 import { readFile } from 'node:fs/promises';
 import type { ResolveHook } from 'node:module';
 

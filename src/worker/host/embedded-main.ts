@@ -1,9 +1,9 @@
-// The embedded worker's process, which does as the supervisor says.
+// This is the embedded worker's process. The supervisor tells it when to load, serve and drain.
 import { readdirSync } from 'node:fs';
 import { Client } from '@temporalio/client';
 import { NativeConnection, type Worker } from '@temporalio/worker';
 import { built } from '../../common/dist.js';
-import { stampsOf } from '../../embedded/freshness.js';
+import { stampFiles } from '../../embedded/supervisor/freshness.js';
 import { type FromWorker, toSent, type ToWorker } from '../../embedded/protocol.js';
 import { hasCredentials, missingCredentials, usesDefaultClient } from '../../settings/credentials.js';
 import { settingsFrom } from '../../settings/settings.js';
@@ -11,10 +11,10 @@ import { createWorker } from '../../worker.js';
 import { watchImports } from '../config/import-config.js';
 import { keyProblems } from './key-check.js';
 import { takeOverProcess } from './process.js';
-import { releaseWorkOf } from './recovery.js';
+import { releaseActivities } from './recovery.js';
 import { loadServedAgents, reviewConfigs, type ServedAgents } from './served-agents.js';
 
-type Order<Type> = Extract<ToWorker, { type: Type }>;
+type Request<Type> = Extract<ToWorker, { type: Type }>;
 
 const settings = settingsFrom({ ...process.env }, { home: process.argv[2] });
 const logger = takeOverProcess();
@@ -27,14 +27,15 @@ function report(message: FromWorker): void {
   if (process.connected) send?.(message);
 }
 
-function orders<Type extends ToWorker['type']>(type: Type, obey: (order: Order<Type>) => void): void {
-  process.on('message', (order: ToWorker) => order.type === type && obey(order as Order<Type>));
+function onRequest<Type extends ToWorker['type']>(type: Type, handle: (request: Request<Type>) => void): void {
+  process.on('message', (request: ToWorker) => request.type === type && handle(request as Request<Type>));
 }
 
-const order = <Type extends ToWorker['type']>(type: Type) => new Promise<Order<Type>>((obey) => orders(type, obey));
+const nextRequest = <Type extends ToWorker['type']>(type: Type) =>
+  new Promise<Request<Type>>((handle) => onRequest(type, handle));
 
-async function load({ config, earlier }: Order<'load'>): Promise<ServedAgents> {
-  const reportFiles = (files: string[]) => report({ type: 'files', stamps: stampsOf(files) });
+async function load({ config, earlier }: Request<'load'>): Promise<ServedAgents> {
+  const reportFiles = (files: string[]) => report({ type: 'files', stamps: stampFiles(files) });
   const build = readdirSync(built(), { recursive: true, encoding: 'utf8' }).filter((file) => file.endsWith('.js'));
   reportFiles(build.map((file) => built(file)));
   watchImports(reportFiles);
@@ -47,14 +48,14 @@ async function load({ config, earlier }: Order<'load'>): Promise<ServedAgents> {
   return served;
 }
 
-async function serve({ address, identity }: Order<'serve'>, { agents, configs }: ServedAgents): Promise<void> {
+async function serve({ address, identity }: Request<'serve'>, { agents, configs }: ServedAgents): Promise<void> {
   const connection = await NativeConnection.connect({ address });
   const client = new Client({ connection });
   const [keyProblem] = (await keyProblems(client, settings)).problems;
   if (keyProblem) throw keyProblem;
   const review = await reviewConfigs(configs, (names) => hasOpenRuns(client, names));
-  orders('recover', (dead) => {
-    releaseWorkOf(dead.identity, client).catch((error: unknown) =>
+  onRequest('recover', (dead) => {
+    releaseActivities(dead.identity, client).catch((error: unknown) =>
       logger.warn('Recovery is left to timeouts', { error }),
     );
   });
@@ -76,14 +77,14 @@ function drain(): void {
   report({ type: 'draining' });
 }
 
-orders('drain', drain);
+onRequest('drain', drain);
 process.on('SIGTERM', drain);
-// Nobody could replace a worker whose supervisor is gone, and new work would meet its code for ever.
+// Nobody could replace a worker whose supervisor is gone, and it would run outdated code for ever.
 process.on('disconnect', drain);
 
 try {
-  const served = await load(await order('load'));
-  await serve(await order('serve'), served);
+  const served = await load(await nextRequest('load'));
+  await serve(await nextRequest('serve'), served);
   process.exit();
 } catch (error) {
   if (worker) logger.error('The worker failed', { error });

@@ -9,7 +9,7 @@ import type { ListenAddress } from '../../settings/settings.js';
 import { createLogger } from '../telemetry/logger.js';
 import { watchCall } from './watchdog.js';
 
-/** Makes this process a worker's: the SDK logs through our logger, signals are the caller's, and tools are watched. */
+/** Sets up a worker's process. The SDK uses our logger and leaves signals to the caller, and tools are watched. */
 export function takeOverProcess(metricsAddress?: ListenAddress): Logger {
   // V8 would let garbage grow to several times the live heap, and keep that memory while runs only wait.
   setFlagsFromString('--heap-growing-percent=20 --max-semi-space-size=4');

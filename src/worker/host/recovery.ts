@@ -4,31 +4,28 @@ import proto from '@temporalio/proto';
 import pLimit from 'p-limit';
 
 const { PendingActivityState } = proto.temporal.api.enums.v1;
-const BUSY = 'ExecutionStatus = "Running" AND (LonghaulWaiting IS NULL OR LonghaulWaiting = false)';
+const BUSY_RUNS = 'ExecutionStatus = "Running" AND (LonghaulWaiting IS NULL OR LonghaulWaiting = false)';
 const INDEX_LAG_MS = 1000;
 
 /**
  * Has the server retry a dead worker's activities now, not when their heartbeats time out. This only saves time:
  * whatever it misses, the timeouts catch.
  */
-export async function releaseWorkOf(identity: string, client: Client): Promise<void> {
-  const seen = new Set<string>();
-  await sweep(identity, client, seen);
-  // The list of runs trails their starts.
-  await sleep(INDEX_LAG_MS);
-  await sweep(identity, client, seen);
-}
-
-async function sweep(identity: string, client: Client, seen: Set<string>): Promise<void> {
+export async function releaseActivities(identity: string, client: Client): Promise<void> {
   const limit = pLimit(16);
-  const releases = [];
-  for await (const { workflowId } of client.workflow.list({ query: BUSY })) {
-    if (seen.has(workflowId)) continue;
-    seen.add(workflowId);
-    // A run may end, or an activity time out, under our hands.
-    releases.push(limit(() => release(workflowId, identity, client)).catch(() => {}));
+  const seen = new Set<string>();
+  // The second pass finds the runs that had started too recently to be listed.
+  for (const pauseMs of [0, INDEX_LAG_MS]) {
+    await sleep(pauseMs);
+    const releases = [];
+    for await (const { workflowId } of client.workflow.list({ query: BUSY_RUNS })) {
+      if (seen.has(workflowId)) continue;
+      seen.add(workflowId);
+      // A run may end, or an activity time out, in the meantime.
+      releases.push(limit(() => release(workflowId, identity, client)).catch(() => {}));
+    }
+    await Promise.all(releases);
   }
-  await Promise.all(releases);
 }
 
 async function release(workflowId: string, identity: string, { workflowService, options }: Client): Promise<void> {
@@ -40,7 +37,7 @@ async function release(workflowId: string, identity: string, { workflowService, 
       state === PendingActivityState.PENDING_ACTIVITY_STATE_STARTED && lastWorkerIdentity === identity,
   );
   await workflowService.resetStickyTaskQueue({ namespace, execution });
-  // A request without heartbeat details leaves the recorded ones in place, and with them the side-effect fence.
+  // A request without heartbeat details leaves the recorded ones in place, and they say that the tool has started.
   const failure = {
     message: 'The worker died',
     applicationFailureInfo: { type: 'WorkerDied', nextRetryDelay: { nanos: 1_000_000 } },

@@ -8,18 +8,18 @@ import { loadAgents } from '../config/config.js';
 /** Besides those with open runs, this many earlier configs stay, so that their ended runs can be resumed. */
 const IDLE_CONFIGS_KEPT = 4;
 
-export interface Loaded extends ServedConfig {
-  /** The agents that no newer config has a name of. */
+interface Loaded extends ServedConfig {
+  /** These agents are served, because no newer config uses their names. */
   taken: Agent[];
-  /** The names that it served before, and that a newer config has now. */
+  /** The config served these names before, and a newer config has them now. */
   displaced: string[];
   error?: unknown;
 }
 
 export interface ServedAgents {
-  /** The default agent first. */
+  /** The default agent comes first. */
   agents: Agent[];
-  /** Those of the config that was asked for. */
+  /** These agents come from the config that was asked for. */
   requested: Agent[];
   configs: Loaded[];
 }
@@ -60,7 +60,7 @@ function takeAgents(agents: Agent[], byName: Map<string, Agent>): Agent[] {
   return taken;
 }
 
-/** Refuses to strand an open run, and says which configs to remember. */
+/** Throws if an open run needs a config that no longer loads, and otherwise says which configs to remember. */
 export async function reviewConfigs(configs: Loaded[], hasOpenRuns: (agents: string[]) => Promise<boolean>) {
   const kept: ServedConfig[] = [];
   const notices: string[] = [];
@@ -69,7 +69,7 @@ export async function reviewConfigs(configs: Loaded[], hasOpenRuns: (agents: str
       notices.push(`Open runs of ${displaced.join(', ')} now use the newer config's agent of that name, not ${path}.`);
     }
     if (error && (await hasOpenRuns(agents))) {
-      throw new UsageError(`${errorMessage(error)}\nOpen runs need its agents. Mend it, or delete it to give them up.`);
+      throw new UsageError(`${errorMessage(error)}\nOpen runs need its agents. Fix it, or delete it to give them up.`);
     }
     const isWanted = kept.length <= IDLE_CONFIGS_KEPT || (await hasOpenRuns(agents));
     if (agents.length > 0 && isWanted) kept.push({ path, agents });

@@ -1,8 +1,8 @@
-// The watchdog's thread. Nothing can interrupt a blocked main thread, so the last resort is to end the process.
+// This thread watches the main one. Nothing can interrupt a blocked thread, so the last resort is to end the process.
 import { writeSync } from 'node:fs';
 import { parentPort, workerData } from 'node:worker_threads';
 import { BLOCKED, UNBLOCKED } from '../../embedded/protocol.js';
-import { BEATS, Blocks, type CallNews, ON_THREAD, TICK_MS, type Verdict } from './blocks.js';
+import { LOOP_COUNT, BlockDetector, type CallUpdate, RUNNING_CALL, TICK_MS, type BlockChange } from './blocks.js';
 
 const ENTRIES = {
   blocked: { level: 'warn', msg: BLOCKED },
@@ -11,10 +11,10 @@ const ENTRIES = {
 };
 
 const shared = workerData as Int32Array;
-const blocks = new Blocks();
+const detector = new BlockDetector();
 
 /** A thread's `process.stderr` passes through the main thread, so this writes to the descriptor. */
-function log({ type, ...blocker }: Verdict): void {
+function log({ type, ...blocker }: BlockChange): void {
   const entry = { ...ENTRIES[type], time: new Date().toISOString(), pid: process.pid, ...blocker };
   try {
     writeSync(2, `${JSON.stringify(entry)}\n`);
@@ -23,9 +23,9 @@ function log({ type, ...blocker }: Verdict): void {
   }
 }
 
-parentPort?.on('message', (news: CallNews) => blocks.hear(news));
+parentPort?.on('message', (update: CallUpdate) => detector.update(update));
 setInterval(() => {
-  const verdict = blocks.tick(Atomics.load(shared, BEATS), Atomics.load(shared, ON_THREAD));
-  if (verdict) log(verdict);
-  if (verdict?.type === 'overdue') process.kill(process.pid, 'SIGKILL');
+  const change = detector.tick(Atomics.load(shared, LOOP_COUNT), Atomics.load(shared, RUNNING_CALL));
+  if (change) log(change);
+  if (change?.type === 'overdue') process.kill(process.pid, 'SIGKILL');
 }, TICK_MS);

@@ -2,7 +2,7 @@ import { type ActivityInterceptorsFactory, type InjectedSinks, Runtime } from '@
 import type { Outcome } from '../../log/log.js';
 import type { Timeline } from '../../workflows/timeline.js';
 import type { Traces } from './traces.js';
-import { spendIn, type StepWork, workByActivity, workOf } from './work.js';
+import { spendIn, type StepWork, workByActivity, identifyWork } from './work.js';
 
 export interface Telemetry {
   interceptor: ActivityInterceptorsFactory;
@@ -17,7 +17,7 @@ const EXPORTERS = {
 
 const ENDED = { model: 'A model request ended', summary: 'A summary request ended', call: 'A call ended' };
 
-/** A worker's log lines about runs and calls, and its traces if the OTEL_ settings ask for them. */
+/** Logs a worker's runs and calls, and also traces them if the OTEL_ settings ask for them. */
 export async function openTelemetry(): Promise<Telemetry> {
   const traces = await openTraces();
   return {
@@ -29,13 +29,8 @@ export async function openTelemetry(): Promise<Telemetry> {
           fn(info, ended) {
             traces?.executionEnded(info, ended);
             const { status, errorType, start, end } = ended;
-            const ids = { workflowId: info.workflowId, workflowRunId: info.runId };
-            Runtime.instance().logger.info('An execution ended', {
-              ...ids,
-              status,
-              errorType,
-              durationMs: end - start,
-            });
+            const fields = { workflowId: info.workflowId, workflowRunId: info.runId, status, errorType };
+            Runtime.instance().logger.info('An execution ended', { ...fields, durationMs: end - start });
           },
         },
       },
@@ -66,7 +61,7 @@ function observeActivities(traces: Traces | undefined): ActivityInterceptorsFact
     return {
       inbound: {
         async execute(input, next) {
-          work = workOf(context.info, input.args[0]);
+          work = identifyWork(context.info, input.args[0]);
           if (!work) return next(input);
           workByActivity.set(context, work);
           const began = Date.now();

@@ -2,32 +2,15 @@ import type { Logger, LogLevel, LogMetadata } from '@temporalio/common';
 import { type DestinationStream, pino } from 'pino';
 
 /** The SDK attaches whole tasks, tokens and failures to its entries, so a field is logged only if it is named here. */
-const FIELDS = {
-  workflowId: 'runId',
-  workflowRunId: 'executionId',
-  activityType: 'activity',
-  activityId: 'activityId',
-  callId: 'callId',
-  step: 'step',
-  tool: 'tool',
-  attempt: 'attempt',
-  outcome: 'outcome',
-  status: 'status',
-  errorType: 'errorType',
-  inputTokens: 'inputTokens',
-  outputTokens: 'outputTokens',
-  usd: 'usd',
-  durationMs: 'durationMs',
-  delayMs: 'delayMs',
-  taskQueue: 'taskQueue',
-  state: 'state',
-  agents: 'agents',
-};
+const WORK_FIELDS = ['workflowId', 'workflowRunId', 'activityType', 'activityId', 'callId', 'step', 'tool', 'attempt'];
+const RESULT_FIELDS = ['outcome', 'status', 'errorType', 'inputTokens', 'outputTokens', 'usd', 'durationMs', 'delayMs'];
+const FIELDS = [...WORK_FIELDS, ...RESULT_FIELDS, 'taskQueue', 'state', 'agents'];
+const RENAMED: Record<string, string> = { workflowId: 'runId', workflowRunId: 'executionId', activityType: 'activity' };
 
-/** The errors whose messages are ours or the SDK's, and quote no conversation. */
+/** The messages of these errors are ours or the SDK's, and quote no conversation. */
 const PLAIN_ERRORS = /^(UsageError|ExternalStorage\w+|TransportError|DeterminismViolationError)$/;
 
-/** JSON lines that hold ids, types and places in code, and nothing of a conversation. */
+/** Logs JSON lines that hold ids, types and places in code, and nothing of a conversation. */
 export function createLogger(destination: DestinationStream = process.stderr): Logger {
   const formatters = { level: (level: string) => ({ level }) };
   const lines = pino({ base: { pid: process.pid }, timestamp: pino.stdTimeFunctions.isoTime, formatters }, destination);
@@ -45,7 +28,7 @@ function safeMessage(message: string, { error }: LogMetadata): string {
 }
 
 function safeFields(meta: LogMetadata): object {
-  const fields = Object.entries(FIELDS).map(([from, to]): [string, unknown] => [to, meta[from]]);
+  const fields = FIELDS.map((name): [string, unknown] => [RENAMED[name] ?? name, meta[name]]);
   return { ...Object.fromEntries(fields), error: 'error' in meta ? describe(meta.error) : undefined };
 }
 

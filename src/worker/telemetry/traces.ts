@@ -19,16 +19,16 @@ interface Execution {
   runId: string;
 }
 
-const hexOf = (name: string, digits: number) => createHash('sha256').update(name).digest('hex').slice(0, digits);
+const hashToHex = (name: string, digits: number) => createHash('sha256').update(name).digest('hex').slice(0, digits);
 
 /**
- * One trace for each execution: run, then step, then model request or call. A run outlasts any process, so the ids of
- * its span and its steps' follow from the execution's. Each worker names them as parents, and one sends them at their end.
+ * Sends one trace for each execution, with spans for the run, its steps, and their model requests and calls. A run
+ * outlasts any process, so run and step spans get ids derived from the execution's, which every worker can compute.
  */
 export class Traces {
   readonly #provider: BasicTracerProvider;
   readonly #random = new RandomIdGenerator();
-  /** What the ids of the span that is being started follow from. */
+  /** The ids of the span that is being started are derived from this. */
   #seed: string | undefined;
 
   constructor(exporter: SpanExporter) {
@@ -37,8 +37,8 @@ export class Traces {
       resource: named.merge(detectResources({ detectors: [envDetector] })),
       spanProcessors: [new BatchSpanProcessor(exporter)],
       idGenerator: {
-        generateTraceId: () => hexOf(`trace ${this.#seed}`, 32),
-        generateSpanId: () => (this.#seed ? hexOf(this.#seed, 16) : this.#random.generateSpanId()),
+        generateTraceId: () => hashToHex(`trace ${this.#seed}`, 32),
+        generateSpanId: () => (this.#seed ? hashToHex(this.#seed, 16) : this.#random.generateSpanId()),
       },
     });
   }
@@ -55,7 +55,7 @@ export class Traces {
     this.#step(info, step, start).end(end);
   }
 
-  /** A span for one attempt at a model request or a call. */
+  /** Records a span for one attempt at a model request or a call. */
   async around(info: Info, { kind, step, callId, tool }: StepWork, attempt: () => Promise<Outcome>): Promise<Outcome> {
     const execution = info.workflowExecution as Execution;
     const span = this.#start(tool ? `${kind} ${tool}` : kind, execution, { parent: this.#step(execution, step) });
@@ -91,7 +91,7 @@ export class Traces {
     return this.#start('step', execution, options).setAttribute('longhaul.step', step);
   }
 
-  /** A span is sent only when it is ended, so starting one is also the way to name it, sampled or not. */
+  /** A span is sent only when it is ended, so one that is only started can serve as a parent or a link. */
   #start(name: string, { workflowId }: Execution, given: SpanOptions & { parent?: Span; seed?: string }): Span {
     const { parent, seed, ...options } = given;
     this.#seed = seed;
@@ -103,7 +103,7 @@ export class Traces {
   }
 }
 
-/** The type alone, since a message may quote the conversation. */
+/** Only the type is recorded, since a message may quote the conversation. */
 function markFailed(span: Span, type: string): void {
   span.setStatus({ code: SpanStatusCode.ERROR }).setAttribute('error.type', type);
 }

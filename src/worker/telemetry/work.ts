@@ -3,7 +3,7 @@ import type { Outcome } from '../../log/log.js';
 import type { Spend } from '../../log/prices.js';
 import { activityType, type ToolTask } from '../../log/protocol.js';
 
-/** The part of a step that an activity does, in ids and names that quote no conversation. */
+/** Describes the part of a step that an activity does, in ids and names that quote no conversation. */
 export interface StepWork {
   kind: 'model' | 'summary' | 'call';
   step: number;
@@ -13,7 +13,7 @@ export interface StepWork {
 
 export const workByActivity = new WeakMap<Context, StepWork>();
 
-export function workOf(info: Info, argument: unknown): StepWork | undefined {
+export function identifyWork(info: Info, argument: unknown): StepWork | undefined {
   const task = argument as ToolTask;
   switch (info.activityType) {
     case activityType('askModel'):

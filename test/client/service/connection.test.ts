@@ -11,12 +11,12 @@ import { issueCertificates, openTlsGateway } from './tls-gateway.js';
 
 const KEY = 'temporal-api-key-0123456789';
 const agents = [defineAgent({ name: 'main', tools: [puppet('act'), puppet('ask', { needsApproval: true })] })];
-let stack, pathOf;
+let stack, certificatePath;
 
 beforeAll(async () => {
   stack = await startStack(agents);
   await stack.stopWorkers();
-  pathOf = issueCertificates(stack.home, 'ca', ['server', 'client']);
+  certificatePath = issueCertificates(stack.home, 'ca', ['server', 'client']);
   issueCertificates(stack.home, 'other-ca', []);
 });
 afterAll(() => stack.close());
@@ -32,12 +32,12 @@ async function withService(env, use) {
 
 const trusting = ({ address }) => ({
   TEMPORAL_ADDRESS: address,
-  TEMPORAL_TLS_SERVER_CA_CERT_PATH: pathOf('ca.pem'),
+  TEMPORAL_TLS_SERVER_CA_CERT_PATH: certificatePath('ca.pem'),
   TEMPORAL_TLS_SERVER_NAME: 'server.test',
 });
 const certificate = () => ({
-  TEMPORAL_TLS_CLIENT_CERT_PATH: pathOf('client.pem'),
-  TEMPORAL_TLS_CLIENT_KEY_PATH: pathOf('client.key'),
+  TEMPORAL_TLS_CLIENT_CERT_PATH: certificatePath('client.pem'),
+  TEMPORAL_TLS_CLIENT_KEY_PATH: certificatePath('client.key'),
 });
 
 test.each([
@@ -45,14 +45,14 @@ test.each([
   ['mutual TLS', { mutual: true }, certificate],
   ['an API key', { apiKey: KEY }, () => ({ TEMPORAL_API_KEY: KEY })],
 ])('a client and a worker carry out a run over %s', async (_name, demands, credentials) => {
-  const gateway = await openTlsGateway(stack.server.address, pathOf, demands);
+  const gateway = await openTlsGateway(stack.server.address, certificatePath, demands);
   stack.model.play(sequence([toolCall('act', { tag: 'remote' })]));
   const env = { ...trusting(gateway), ...credentials() };
   const report = await withService(env, async (client) => (await client.start('main', 'go')).wait()).finally(() =>
     gateway.close(),
   );
   expect(report).toMatchObject({ status: 'completed', steps: [{ calls: [{ result: 'remote ok' }] }, {}] });
-  // The last is the fence, which a tool's activity sends through a client of its own.
+  // The last records that a tool has started. Its activity sends that through a client of its own.
   const methods = ['StartWorkflowExecution', 'RespondWorkflowTaskCompleted', 'RecordActivityTaskHeartbeat'];
   expect([...gateway.methods]).toEqual(expect.arrayContaining(methods));
 });
@@ -63,8 +63,11 @@ test.concurrent.each([
   ['a missing client certificate', { mutual: true }, 'TEMPORAL_TLS', 'true', /certificate/i],
   ['a wrong API key', { apiKey: KEY }, 'TEMPORAL_API_KEY', 'not-the-key', /unauthorized/],
 ])('%s is an error for a client and a worker', async (_name, demands, name, value, reason) => {
-  const gateway = await openTlsGateway(stack.server.address, pathOf, demands);
-  const settings = settingsFrom({ ...trusting(gateway), [name]: name.endsWith('_PATH') ? pathOf(value) : value });
+  const gateway = await openTlsGateway(stack.server.address, certificatePath, demands);
+  const settings = settingsFrom({
+    ...trusting(gateway),
+    [name]: name.endsWith('_PATH') ? certificatePath(value) : value,
+  });
   const tries = await Promise.allSettled([connectService(settings), createWorker({ agents, settings })]);
   gateway.close();
   const error = { name: 'UsageError', message: expect.stringMatching(reason) };

@@ -1,0 +1,61 @@
+import { Command } from 'commander';
+import type { ServiceStatus } from '../../client/service/inspect.js';
+import { errorMessage, UsageError } from '../../common/errors.js';
+import { embeddedStatus, ensureWorker, stopEmbedded } from '../../embedded/index.js';
+import { readSettings } from '../../settings/settings.js';
+import type { CommonOptions } from '../options.js';
+import { note, print, printJson } from '../output.js';
+
+export const upVerb = new Command('up')
+  .description('start the embedded server and a worker with this config and this environment')
+  .action(async ({ config, json }: CommonOptions) => {
+    const settings = readSettings();
+    const answer = await ensureWorker(settings, { config, mode: 'up' });
+    const status = await embeddedStatus(settings);
+    if (json) return printJson({ ...status, ...answer });
+    for (const notice of answer.notices) note(notice);
+    print(`Serving ${answer.agents.join(', ')}.`);
+    if (status.server) print(`Temporal UI: ${status.server.ui}`);
+  });
+
+export const downVerb = new Command('down')
+  .description('stop the embedded worker and server; running calls get 10 s to finish')
+  .action(async ({ json }: CommonOptions) => {
+    const stopped = await stopEmbedded(readSettings());
+    if (json) return printJson({ stopped });
+    print(stopped ? 'Stopped. Open runs go on after: longhaul up' : 'The embedded service is not running.');
+  });
+
+export const workerVerb = new Command('worker')
+  .description('run a worker in the foreground, for a Temporal service of your own')
+  .action(async ({ config }: CommonOptions) => {
+    const { runForegroundWorker } = await import('../../worker/host/foreground.js');
+    // A config may hold handles open, such as a database pool, so the process has to be ended.
+    await runForegroundWorker(readSettings(), config).catch((error: unknown) => {
+      note(errorMessage(error));
+      process.exit(error instanceof UsageError ? 2 : 1);
+    });
+    process.exit();
+  });
+
+export const statusVerb = new Command('status')
+  .description('say whether the server and a worker are running, and what needs attention')
+  .action(async ({ json }: CommonOptions) => {
+    const { inspectService } = await import('../../client/service/inspect.js');
+    const status = await inspectService(readSettings());
+    if (json) return printJson(status);
+    print([...describeParts(status), ...status.notices].join('\n'));
+  });
+
+function describeParts({ embedded, supervisor, server, worker }: ServiceStatus): string[] {
+  const describePid = (part: { pid?: number } | null) => part?.pid && `pid ${part.pid}`;
+  const isBlocked = worker?.blocked?.some(({ pid }) => pid === worker.pid);
+  const rows = [
+    embedded && ['Supervisor', describePid(supervisor)],
+    ['Server', server && [server.address, describePid(server)].filter(Boolean).join(', ')],
+    ['Worker', worker?.identities?.join(', ') ?? (isBlocked ? `${describePid(worker)}, blocked` : describePid(worker))],
+    worker?.standIn && ['Stand-in', describePid(worker.standIn)],
+    server?.ui && ['UI', server.ui],
+  ];
+  return rows.filter(Array.isArray).map(([name, state]) => `${`${name}`.padEnd(12)}${state ?? 'not running'}`);
+}

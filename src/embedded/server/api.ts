@@ -1,0 +1,43 @@
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { type IncomingMessage, request } from 'node:http';
+import { json } from 'node:stream/consumers';
+import { Deadline } from '../../common/deadline.js';
+import { LOOPBACK } from './ports.js';
+
+/** The supervisor uses the server's HTTP API, so that it need not load a gRPC client. */
+export class ServerApi {
+  /** The server answers only this `Host`, which no web page can send. */
+  readonly host = `${randomUUID()}.invalid`;
+
+  constructor(readonly port: number) {}
+
+  async hasSearchAttributes(names: string[]): Promise<boolean> {
+    const { customAttributes = {} } = await this.#call<{ customAttributes?: object }>('search-attributes');
+    return names.every((name) => name in customAttributes);
+  }
+
+  async setRetention(days: number): Promise<void> {
+    await this.#call('update', { config: { workflowExecutionRetentionTtl: `${days * 86_400}s` } });
+  }
+
+  async hasOpenRuns(): Promise<boolean> {
+    const query = new URLSearchParams({ query: 'ExecutionStatus = "Running"' });
+    const { count = '0' } = await this.#call<{ count?: string }>(`workflow-count?${query.toString()}`);
+    return Number(count) > 0;
+  }
+
+  async #call<T>(path: string, body?: object): Promise<T> {
+    using deadline = new Deadline(10_000);
+    const sent = request(`http://${LOOPBACK}:${this.port}/api/v1/namespaces/default/${path}`, {
+      method: body ? 'POST' : 'GET',
+      headers: { host: this.host },
+      agent: false,
+      signal: deadline.signal,
+    });
+    const [response] = (await once(sent.end(body && JSON.stringify(body)), 'response')) as [IncomingMessage];
+    const answer = await json(response);
+    if (response.statusCode !== 200) throw new Error(`The Temporal server answered ${JSON.stringify(answer)}`);
+    return answer as T;
+  }
+}

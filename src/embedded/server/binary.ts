@@ -1,0 +1,72 @@
+import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import { promisify } from 'node:util';
+import envPaths from 'env-paths';
+import which from 'which';
+import { built } from '../../common/dist.js';
+import { errorMessage, UsageError } from '../../common/errors.js';
+import type { Environment } from '../../settings/settings.js';
+
+const VERSION = '1.7.0';
+const INSTALL = 'Install the Temporal CLI (https://docs.temporal.io/cli), then put it on PATH or in TEMPORAL_CLI_PATH.';
+
+/** Looks for the Temporal CLI in TEMPORAL_CLI_PATH, on PATH and in our cache. Failing those, it fetches it. */
+export async function findTemporalBinary(env: Environment = process.env): Promise<string> {
+  const onPath = (command: string) => which(command, { path: env.PATH, nothrow: true });
+  const found = await onPath(env.TEMPORAL_CLI_PATH || 'temporal');
+  if (found) return resolve(found);
+  if (env.TEMPORAL_CLI_PATH) {
+    throw new UsageError(`TEMPORAL_CLI_PATH is ${env.TEMPORAL_CLI_PATH}, which is not a program. ${INSTALL}`);
+  }
+  const cached = join(envPaths('longhaul', { suffix: '' }).cache, `temporal-${VERSION}`);
+  if (!existsSync(cached)) {
+    const conda = (await onPath('micromamba')) ?? (await onPath('mamba')) ?? (await onPath('conda'));
+    await fetchInto(cached, conda ? [(scratch) => fromCondaForge(conda, scratch), fromSdk] : [fromSdk]);
+  }
+  return cached;
+}
+
+/** A source downloads the program into `scratch`, and returns its path. */
+type Source = (scratch: string) => Promise<string>;
+
+async function fetchInto(cached: string, sources: Source[]): Promise<void> {
+  process.stderr.write(`Fetching the Temporal CLI ${VERSION} into ${dirname(cached)}. This happens once.\n`);
+  const failures: string[] = [];
+  for (const source of sources) {
+    try {
+      return await install(source, cached);
+    } catch (error) {
+      failures.push(errorMessage(error).trim().split('\n').at(-1) ?? '');
+    }
+  }
+  throw new UsageError(`The Temporal CLI was not found, and fetching it failed (${failures.join('; ')}). ${INSTALL}`);
+}
+
+/** The program appears by one rename, so neither an interrupted fetch nor two at once leave half of it. */
+async function install(source: Source, cached: string): Promise<void> {
+  await mkdir(dirname(cached), { recursive: true });
+  const scratch = await mkdtemp(`${cached}-`);
+  try {
+    await rename(await source(scratch), cached);
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
+
+const run = (program: string, args: string[]) => promisify(execFile)(program, args, { timeout: 600_000 });
+
+async function fromCondaForge(conda: string, scratch: string): Promise<string> {
+  const prefix = join(scratch, 'env');
+  const channel = ['--override-channels', '--channel', 'conda-forge'];
+  await run(conda, ['create', '--yes', '--quiet', '--prefix', prefix, ...channel, `temporalio-cli=${VERSION}`]);
+  return join(prefix, 'bin', 'temporal');
+}
+
+/** The SDK's downloader is in the worker's native code, which clients never load, so it gets a process of its own. */
+async function fromSdk(scratch: string): Promise<string> {
+  await run(process.execPath, [built('embedded/server/download-main.js'), scratch, `v${VERSION}`]);
+  const [file = 'temporal'] = await readdir(scratch);
+  return join(scratch, file);
+}

@@ -1,0 +1,121 @@
+import { spawn } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { mkdir, rm } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { UsageError } from '../../common/errors.js';
+import { syncDirectory, writeDurably } from '../../history/payloads/durable-files.js';
+import { findTemporalBinary } from './binary.js';
+import { Child } from '../child.js';
+import { databaseIn } from '../home.js';
+import { LOOPBACK, randomPort } from './ports.js';
+import { ServerApi } from './api.js';
+import { pollFor } from '../poll.js';
+
+export interface ServerOptions {
+  /** The database is in this directory, and is created if it is missing. */
+  directory: string;
+  /** `false` leaves Temporal's defaults in place, its retention of one day included. */
+  tuned?: boolean;
+  port?: number;
+  binary?: string;
+  ui?: { host: string; port: number; codecEndpoint: string };
+  onLine?: (line: string) => void;
+}
+
+export interface Server {
+  pid: number;
+  port: number;
+  address: string;
+  api: ServerApi;
+  exited: Promise<string>;
+  /** Kills the server. That loses nothing, because every commit is on disk. */
+  stop(): Promise<void>;
+}
+
+const SEARCH_ATTRIBUTES = { LonghaulAgent: 'Keyword', LonghaulWaiting: 'Bool' };
+const PRAGMAS = { journal_mode: 'WAL', synchronous: 'FULL' };
+const TUNING = {
+  'system.enableActivityEagerExecution': true,
+  'history.transferProcessorMaxPollRPS': 1000,
+  'history.timerProcessorMaxTimeShift': '100ms',
+};
+const RETENTION_DAYS = 3650;
+const FIRST_CACHE_REFRESH_MS = 150;
+const START_TIMEOUT_MS = 60_000;
+
+/** Starts `temporal server start-dev` on loopback, and resolves once it can take a run. Nothing restarts it. */
+export async function startServer(options: ServerOptions): Promise<Server> {
+  const { directory, tuned = true, onLine = () => {} } = options;
+  const binary = options.binary ?? (await findTemporalBinary());
+  const port = options.port ?? (await randomPort());
+  const api = new ServerApi(await randomPort());
+  const isNew = await beginDatabase(directory);
+  const { PATH, HOME, TMPDIR } = process.env;
+  const args = argumentsFor({ ...options, tuned, port }, api, isNew);
+  const child = new Child(
+    spawn(binary, args, { env: { PATH, HOME, TMPDIR }, stdio: ['ignore', 'pipe', 'pipe'] }),
+    onLine,
+  );
+  try {
+    await untilServing(child, api, binary);
+    if (isNew && tuned) await raiseRetention(api);
+    if (isNew) await finishDatabase(directory);
+  } catch (error) {
+    await child.stop(0);
+    throw error;
+  }
+  const stop = () => child.stop(0);
+  return { pid: child.pid, port, address: `${LOOPBACK}:${port}`, api, exited: child.exited, stop };
+}
+
+function argumentsFor({ directory, tuned, port, ui }: ServerOptions, api: ServerApi, isNew: boolean): string[] {
+  const config = {
+    'frontend.enableServerVersionCheck': false,
+    'frontend.httpAllowedHosts': [api.host],
+    ...(tuned && TUNING),
+    ...(tuned && isNew && { 'system.namespaceCacheRefreshInterval': `${FIRST_CACHE_REFRESH_MS}ms` }),
+  };
+  return [
+    ['server', 'start-dev', '--db-filename', databaseIn(directory), '--log-format', 'json', '--log-level', 'error'],
+    ['--ip', LOOPBACK, '--port', `${port}`, '--http-port', `${api.port}`],
+    ui ? ['--ui-ip', ui.host, '--ui-port', `${ui.port}`, '--ui-codec-endpoint', ui.codecEndpoint] : ['--headless'],
+    Object.entries(SEARCH_ATTRIBUTES).map(([name, type]) => `--search-attribute=${name}=${type}`),
+    Object.entries(tuned ? PRAGMAS : {}).map(([name, value]) => `--sqlite-pragma=${name}=${value}`),
+    Object.entries(config).map(([name, value]) => `--dynamic-config-value=${name}=${JSON.stringify(value)}`),
+  ].flat();
+}
+
+async function untilServing(child: Child, api: ServerApi, binary: string): Promise<void> {
+  let ending: string | undefined;
+  void child.exited.then((how) => (ending = how));
+  const serves = () => api.hasSearchAttributes(Object.keys(SEARCH_ATTRIBUTES)).catch(() => false);
+  if ((await pollFor(async () => ending ?? (await serves()), START_TIMEOUT_MS)) === true) return;
+  await sleep(50); // The last line of its output may arrive after its exit.
+  throw new UsageError(
+    `The Temporal server did not start (${ending ?? 'no answer in a minute'}): ${child.lastLine || 'it printed nothing'}. ` +
+      `Check that ${binary} is the Temporal CLI, 1.7 or later; TEMPORAL_CLI_PATH names another.`,
+  );
+}
+
+/** The server fixes a run's deletion time from its namespace cache, so this waits for that cache to refresh. */
+async function raiseRetention(api: ServerApi): Promise<void> {
+  await api.setRetention(RETENTION_DAYS);
+  await sleep(2 * FIRST_CACHE_REFRESH_MS);
+}
+
+const unfinishedMark = (directory: string) => `${databaseIn(directory)}.unfinished`;
+
+/** The server never repairs half a schema. A database whose first start was cut short has no runs, so it is remade. */
+async function beginDatabase(directory: string): Promise<boolean> {
+  const database = databaseIn(directory);
+  if (existsSync(database) && !existsSync(unfinishedMark(directory))) return false;
+  await mkdir(directory, { recursive: true, mode: 0o700 });
+  await writeDurably(unfinishedMark(directory), '');
+  await Promise.all(['', '-wal', '-shm', '-journal'].map((suffix) => rm(database + suffix, { force: true })));
+  return true;
+}
+
+async function finishDatabase(directory: string): Promise<void> {
+  await rm(unfinishedMark(directory));
+  await syncDirectory(directory);
+}
