@@ -20,7 +20,7 @@ const fill = defineTool({
 });
 
 /** Each step is a reply of 500 bytes with one call. */
-async function sizeOfRun(client, model, steps, bytes) {
+async function measureRun(client, model, steps, bytes) {
   model.play((request) =>
     toolResults(request).length < steps ? [text('x'.repeat(500)), toolCall('fill', { bytes })] : [text('Done.')],
   );
@@ -35,8 +35,8 @@ async function measure(model, { resultBytes, encrypted }) {
   process.env.LONGHAUL_ENCRYPTION_KEY = encrypted ? randomBytes(32).toString('base64') : '';
   const client = await connect();
   const worker = await createWorker({ agents: [defineAgent({ name: 'filler', tools: [fill] })] });
-  const sizeOf = (steps) => sizeOfRun(client, model, steps, resultBytes);
-  const [few, many] = await worker.runUntil(async () => [await sizeOf(FEW), await sizeOf(MANY)]);
+  const measureSteps = (steps) => measureRun(client, model, steps, resultBytes);
+  const [few, many] = await worker.runUntil(async () => [await measureSteps(FEW), await measureSteps(MANY)]);
   await client.close();
   const perStep = (what) => Math.round((many[what] - few[what]) / (MANY - FEW));
   return { resultBytes, encrypted, eventsPerStep: perStep('events'), bytesPerStep: perStep('bytes') };

@@ -9,7 +9,7 @@ export async function startFloor(lab, { client, env }) {
     lab.fork(new URL('empty-worker-main.js', import.meta.url), { env: { ...env, LONGHAUL_TASK_QUEUE: TASK_QUEUE } }),
   ]);
   const { workflow } = client.temporal;
-  const workflowsOf = (type) => ({
+  const runWorkflows = (type) => ({
     run: (jobs) =>
       Promise.all(
         jobs.map(({ id, steps }) => workflow.execute(type, { workflowId: id, taskQueue: TASK_QUEUE, args: [steps] })),
@@ -22,10 +22,10 @@ export async function startFloor(lab, { client, env }) {
   });
 
   const requests = { run: (jobs) => call('run', jobs) };
-  const activities = workflowsOf('emptySteps');
+  const activities = runWorkflows('emptySteps');
   const both = {
     run: async (jobs) => (await Promise.all([requests.run(jobs), activities.run(jobs)]))[0],
     verify: (job, answer) => Promise.all([lab.model.verify(job, answer), activities.verify(job)]),
   };
-  return { requests, activities, laden: workflowsOf('ladenSteps'), both, pids: [call.pid, worker.pid] };
+  return { requests, activities, laden: runWorkflows('ladenSteps'), both, pids: [call.pid, worker.pid] };
 }

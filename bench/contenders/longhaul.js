@@ -7,10 +7,10 @@ export function startLonghaul(lab, { client, env }) {
   const { pid } = lab.spawnNode('longhaul', [COMMAND, 'worker', '--config', AGENTS], { env });
   const start = (agent, { id, prompt }) => client.start(agent, prompt, { id });
   // The wait that the other contenders on Temporal get, which reads no history.
-  const answerOf = async ({ id }) => (await client.temporal.workflow.getHandle(id).result()).text;
+  const awaitAnswer = async ({ id }) => (await client.temporal.workflow.getHandle(id).result()).text;
 
   async function follow(job, run) {
-    for await (const event of run.events()) if (event.type === 'end') return answerOf(job);
+    for await (const event of run.events()) if (event.type === 'end') return awaitAnswer(job);
   }
   const contender = (agent, finish) => ({
     run: (jobs) => Promise.all(jobs.map(async (job) => finish(job, await start(agent, job)))),
@@ -19,9 +19,9 @@ export function startLonghaul(lab, { client, env }) {
   return {
     pid,
     start,
-    answerOf,
-    idempotent: contender('idempotent', answerOf),
-    fenced: contender('fenced', answerOf),
+    awaitAnswer,
+    idempotent: contender('idempotent', awaitAnswer),
+    fenced: contender('fenced', awaitAnswer),
     followed: contender('idempotent', follow),
     /** The job's history, and whatever this server's runs have stored beside theirs. */
     storedBytes: async ({ id }) => (await client.get(id).report()).historyBytes + bytesIn(env.LONGHAUL_PAYLOAD_DIR),

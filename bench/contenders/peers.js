@@ -19,17 +19,17 @@ export async function startAiSdk(lab, { client, env }) {
 
 export async function startLangGraph(lab) {
   install();
-  return engineOf(await fork(lab, 'langgraph'));
+  return wrapEngine(await fork(lab, 'langgraph'));
 }
 
 export async function startDbos(lab) {
   install();
-  return engineOf(await fork(lab, 'dbos', { env: { DATABASE_URL: await startPostgres(lab) } }));
+  return wrapEngine(await fork(lab, 'dbos', { env: { DATABASE_URL: await startPostgres(lab) } }));
 }
 
 const fork = (lab, name, options) => lab.fork(new URL(`../peers/${name}-main.js`, import.meta.url), options);
 
-const engineOf = (call) => ({ run: (jobs) => call('run', jobs), storedBytes: (job) => call('storedBytes', job) });
+const wrapEngine = (call) => ({ run: (jobs) => call('run', jobs), storedBytes: (job) => call('storedBytes', job) });
 
 /** Standard output is kept for the table. */
 const runAloud = (program, args) => execFileSync(program, args, { cwd: PEERS, stdio: ['ignore', 2, 2] });

@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { callerOf } from './rpc.js';
+import { connectToChild } from './rpc.js';
 
 const KILL_AFTER_MS = 10_000;
 
@@ -81,6 +81,6 @@ export class Lab {
   fork(url, options) {
     const [, name] = /([^/]+)-main\.js$/.exec(url.pathname);
     const stdio = ['ignore', 'ignore', 'pipe', 'ipc'];
-    return callerOf(this.spawnNode(name, [fileURLToPath(url)], { stdio, ...options }));
+    return connectToChild(this.spawnNode(name, [fileURLToPath(url)], { stdio, ...options }));
   }
 }

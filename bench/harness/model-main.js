@@ -19,7 +19,7 @@ function respond(body, response) {
   requestsByJob.get(id).push({ page, isSummary, bytes: body.length, at: Date.now() });
 
   const block = isSummary ? text(`I have read up to ${pageMark(page)}.`) : nextBlock(id, page, Number(steps));
-  const send = () => (isStreamed(body) ? sendEvents : sendJson)(response, messageOf(block, body.length));
+  const send = () => (isStreamed(body) ? sendEvents : sendJson)(response, buildMessage(block, body.length));
   if (page === Number(holdAt) && !heldByJob.has(id)) heldByJob.set(id, send);
   else send();
 }
@@ -39,7 +39,7 @@ function nextBlock(id, page, steps) {
 }
 
 let messages = 0;
-const messageOf = (block, requestBytes) => ({
+const buildMessage = (block, requestBytes) => ({
   type: 'message',
   id: `msg_${messages++}`,
   role: 'assistant',
@@ -81,7 +81,7 @@ await once(server.listen(0, '127.0.0.1'), 'listening');
 
 serve({
   url: () => `http://127.0.0.1:${server.address().port}`,
-  requestsOf: (id) => requestsByJob.get(id) ?? [],
-  latestOf: (id) => requestsByJob.get(id)?.at(-1),
+  listRequests: (id) => requestsByJob.get(id) ?? [],
+  findLatest: (id) => requestsByJob.get(id)?.at(-1),
   release: (id) => heldByJob.get(id)(),
 });

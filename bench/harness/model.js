@@ -8,9 +8,9 @@ export async function startModel(lab) {
   const model = {
     url: await call('url'),
     /** Each is `{ page, isSummary, bytes, at }`, where `page` is the last that the request held. */
-    requestsOf: (job) => call('requestsOf', job.id),
-    latestOf: (job) => call('latestOf', job.id),
-    reaches: (job, page) => until(`page ${page}`, async () => (await model.latestOf(job))?.page >= page),
+    listRequests: (job) => call('listRequests', job.id),
+    findLatest: (job) => call('findLatest', job.id),
+    reaches: (job, page) => until(`page ${page}`, async () => (await model.findLatest(job))?.page >= page),
     release: (job) => call('release', job.id),
 
     /** Throws unless the job took every step in order, each with the whole transcript, and gave the answer. */
@@ -18,7 +18,7 @@ export async function startModel(lab) {
       assert(answer === job.answer, `A job ended with ${JSON.stringify(answer)}, not with its answer.`);
       let next = 0;
       let summarised = 0;
-      for (const { page, isSummary, bytes } of await model.requestsOf(job)) {
+      for (const { page, isSummary, bytes } of await model.listRequests(job)) {
         assert(bytes > (page - summarised) * PAGE_BYTES, `The request after page ${page} lacked earlier pages.`);
         if (isSummary) summarised = page;
         else if (page === next) next++;

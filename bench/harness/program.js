@@ -4,7 +4,7 @@ import { resolve } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import { Lab } from './lab.js';
 import { startModel } from './model.js';
-import { failedRow, tableOf } from './table.js';
+import { failedRow, formatTable } from './table.js';
 
 export function positive(text) {
   if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
@@ -42,7 +42,7 @@ export async function runMeasures(measures, { json, profile, ...options }) {
     }
   }
   await labs[0].run(measureAll).finally(closeAll);
-  console.log(json ? JSON.stringify({ machine, options, rows }, null, 2) : `${tableOf(rows)}\n\n${machine}.`);
+  console.log(json ? JSON.stringify({ machine, options, rows }, null, 2) : `${formatTable(rows)}\n\n${machine}.`);
   return rows;
 }
 

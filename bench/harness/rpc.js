@@ -17,7 +17,7 @@ export function serve(methods) {
 }
 
 /** In the harness. Resolves, once the child is ready, to a function that calls its methods and has its `pid`. */
-export async function callerOf(child) {
+export async function connectToChild(child) {
   const replies = new EventEmitter().setMaxListeners(0);
   child.on('message', (reply) => replies.emit(reply.id, reply));
   await once(replies, 'ready');

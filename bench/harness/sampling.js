@@ -41,7 +41,7 @@ export async function until(what, check, everyMs = 20) {
 }
 
 /** A process's resident memory, and the processor time that it has used so far. */
-export async function usageOf(pid) {
+export async function readUsage(pid) {
   const { memory, ctime } = await pidusage(pid);
   return { megabytes: memory / 1e6, cpuMs: ctime };
 }

@@ -3,7 +3,7 @@ import { median } from './sampling.js';
 
 export const figure = (value, unit) => ({ value, unit });
 
-export const medianOf = (values, unit) => ({
+export const takeMedian = (values, unit) => ({
   ...figure(median(values), unit),
   range: [Math.min(...values), Math.max(...values)],
 });
@@ -37,7 +37,7 @@ function written({ value, unit, range }) {
   return `${digits.format(value)} ${unit}${spread}`;
 }
 
-const cellsOf = ({ measure, ours, against, ratio, target, met, error }) => [
+const formatCells = ({ measure, ours, against, ratio, target, met, error }) => [
   measure,
   ours ? written(ours) : '',
   against ? `${against.name}: ${written(against)}` : '',
@@ -47,8 +47,8 @@ const cellsOf = ({ measure, ours, against, ratio, target, met, error }) => [
 ];
 
 /** In Markdown, so that it can be published as it is. */
-export function tableOf(rows) {
-  const lines = [['measure', 'longhaul', 'against', 'ratio', 'target', 'met'], ...rows.map(cellsOf)];
+export function formatTable(rows) {
+  const lines = [['measure', 'longhaul', 'against', 'ratio', 'target', 'met'], ...rows.map(formatCells)];
   const widths = lines[0].map((_, column) => Math.max(...lines.map((cells) => cells[column].length)));
   return lines
     .toSpliced(

@@ -15,10 +15,10 @@ export async function startTemporal(lab) {
   const server = await startServer({ directory });
   lab.defer(() => server.stop());
   const env = { ...FEW_ARENAS, TEMPORAL_ADDRESS: server.address, LONGHAUL_PAYLOAD_DIR: join(directory, 'payloads') };
-  return { pid: server.pid, port: server.port, env, client: await clientOf(lab, env) };
+  return { pid: server.pid, port: server.port, env, client: await connectClient(lab, env) };
 }
 
-async function clientOf(lab, env) {
+async function connectClient(lab, env) {
   const settings = settingsFrom(env);
   const service = await connectService(settings);
   const client = await connect({ client: service.temporal, taskQueue: settings.taskQueue });
@@ -36,6 +36,6 @@ export async function meteredClient(lab, { port, env }) {
   });
   await once(relay.listen(0, '127.0.0.1'), 'listening');
   lab.defer(() => relay.close());
-  const client = await clientOf(lab, { ...env, TEMPORAL_ADDRESS: `127.0.0.1:${relay.address().port}` });
+  const client = await connectClient(lab, { ...env, TEMPORAL_ADDRESS: `127.0.0.1:${relay.address().port}` });
   return { client, meter };
 }

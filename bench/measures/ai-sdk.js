@@ -1,7 +1,7 @@
 import { startLonghaul } from '../contenders/longhaul.js';
 import { startAiSdk } from '../contenders/peers.js';
 import { interleave } from '../harness/sampling.js';
-import { atLeast, medianOf, ratioRow } from '../harness/table.js';
+import { atLeast, takeMedian, ratioRow } from '../harness/table.js';
 import { startTemporal } from '../harness/temporal.js';
 import { crowdTrial } from '../harness/trial.js';
 
@@ -15,6 +15,6 @@ export async function aiSdk(lab) {
     ours: crowdTrial(lab, idempotent, 1, steps),
     theirs: crowdTrial(lab, plugin, 1, steps),
   });
-  const [ours, theirs] = [rates.ours, rates.theirs].map((values) => medianOf(values, 'steps/s'));
+  const [ours, theirs] = [rates.ours, rates.theirs].map((values) => takeMedian(values, 'steps/s'));
   return [ratioRow(`speed of one run, ${steps} × 4 KB`, ours, '`@temporalio/ai-sdk`', theirs, atLeast(3))];
 }

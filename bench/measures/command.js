@@ -1,7 +1,7 @@
 import { newProject } from '../harness/command.js';
 import { newJob } from '../harness/job.js';
 import { interleave } from '../harness/sampling.js';
-import { medianOf, plainRow, under } from '../harness/table.js';
+import { takeMedian, plainRow, under } from '../harness/table.js';
 import { timeJobs } from '../harness/trial.js';
 
 export async function command(lab) {
@@ -18,8 +18,8 @@ export async function command(lab) {
     warm: () => secondsToRun(running),
   });
   return [
-    plainRow('`longhaul run`, one step: cold, new project', medianOf(first, 's'), under(2)),
-    plainRow('the same: cold, after `down`', medianOf(cold, 's'), under(2)),
-    plainRow('the same: warm', medianOf(warm, 's'), under(0.5)),
+    plainRow('`longhaul run`, one step: cold, new project', takeMedian(first, 's'), under(2)),
+    plainRow('the same: cold, after `down`', takeMedian(cold, 's'), under(2)),
+    plainRow('the same: warm', takeMedian(warm, 's'), under(0.5)),
   ];
 }

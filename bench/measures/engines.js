@@ -2,7 +2,7 @@ import { startLonghaul } from '../contenders/longhaul.js';
 import { startDbos, startLangGraph } from '../contenders/peers.js';
 import { newJob } from '../harness/job.js';
 import { interleave } from '../harness/sampling.js';
-import { figure, medianOf, ratioRow } from '../harness/table.js';
+import { figure, takeMedian, ratioRow } from '../harness/table.js';
 import { startTemporal } from '../harness/temporal.js';
 import { crowdTrial, stepTrial, timeJobs } from '../harness/trial.js';
 
@@ -15,9 +15,9 @@ async function against(lab, name, peer) {
   const { idempotent, storedBytes } = startLonghaul(lab, await startTemporal(lab));
   const longhaul = { ...idempotent, storedBytes };
 
-  async function row(measure, unit, trialOf) {
-    const { ours, theirs } = await interleave(lab.repeats, { ours: trialOf(longhaul), theirs: trialOf(peer) });
-    return ratioRow(measure, medianOf(ours, unit), name, medianOf(theirs, unit));
+  async function row(measure, unit, makeTrial) {
+    const { ours, theirs } = await interleave(lab.repeats, { ours: makeTrial(longhaul), theirs: makeTrial(peer) });
+    return ratioRow(measure, takeMedian(ours, unit), name, takeMedian(theirs, unit));
   }
   async function stored(contender) {
     const job = newJob(steps);

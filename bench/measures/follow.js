@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { startLonghaul } from '../contenders/longhaul.js';
 import { newJob } from '../harness/job.js';
 import { interleave } from '../harness/sampling.js';
-import { atMost, medianOf, ratioRow } from '../harness/table.js';
+import { atMost, takeMedian, ratioRow } from '../harness/table.js';
 import { meteredClient, startTemporal } from '../harness/temporal.js';
 
 const NEW_STEPS = 20;
@@ -32,14 +32,14 @@ export async function follow(lab) {
     const { user, system } = process.cpuUsage(joined.cpu);
     const kilobytes = reading().kilobytes - joined.kilobytes;
     assert(told.size === NEW_STEPS + 1, `The follower was told of ${told.size} steps.`);
-    await lab.model.verify(job, await longhaul.answerOf(job));
+    await lab.model.verify(job, await longhaul.awaitAnswer(job));
     return { kilobytes, cpuMs: (user + system) / 1000, toJoin: joined.kilobytes - began.kilobytes };
   };
   const { early, late } = await interleave(lab.repeats, { early: trial(FEW), late: trial(many) });
 
   function row(measure, field, unit, target) {
     const [ours, other] = [late, early].map((results) =>
-      medianOf(
+      takeMedian(
         results.map((result) => result[field]),
         unit,
       ),

@@ -9,6 +9,6 @@ export async function history(lab) {
   const longhaul = startLonghaul(lab, await startTemporal(lab));
   await timeJobs(lab, longhaul.fenced, [job]);
   const stored = figure((await longhaul.storedBytes(job)) / 1000, 'KB');
-  const transcript = figure((await lab.model.latestOf(job)).bytes / 1000, 'KB');
+  const transcript = figure((await lab.model.findLatest(job)).bytes / 1000, 'KB');
   return [ratioRow(`history, ${job.steps} × 4 KB`, stored, 'transcript', transcript, atMost(1.75))];
 }

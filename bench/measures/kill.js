@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { newProject } from '../harness/command.js';
 import { newJob } from '../harness/job.js';
 import { interleave, until } from '../harness/sampling.js';
-import { figure, medianOf, plainRow, under } from '../harness/table.js';
+import { figure, takeMedian, plainRow, under } from '../harness/table.js';
 
 const STEPS = 30;
 const KILL_AT = 5;
@@ -30,16 +30,16 @@ export async function kill(lab) {
 
     await lab.model.reaches(job, STEPS);
     await lab.model.verify(job, await project.longhaul('run', job.prompt, '--id', job.id), { repeats: 1 });
-    const next = (await lab.model.requestsOf(job)).find(({ at }) => at > killedAt + IN_FLIGHT_MS);
+    const next = (await lab.model.listRequests(job)).find(({ at }) => at > killedAt + IN_FLIGHT_MS);
     return { noticedMs, seconds: (next.at - killedAt) / 1000 };
   };
   const { held, busy } = await interleave(lab.repeats, { held: trial({}), busy: trial({ isBusy: true }) });
 
-  const noticed = medianOf(
+  const noticed = takeMedian(
     [...held, ...busy].map(({ noticedMs }) => noticedMs),
     'ms',
   );
-  const recovery = medianOf(
+  const recovery = takeMedian(
     held.map(({ seconds }) => seconds),
     's',
   );

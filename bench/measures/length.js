@@ -3,8 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { startLonghaul } from '../contenders/longhaul.js';
 import { runCommand } from '../harness/command.js';
 import { newJob } from '../harness/job.js';
-import { interleave, median, timed, usageOf } from '../harness/sampling.js';
-import { atMost, beside, count, figure, medianOf, plainRow, ratioRow } from '../harness/table.js';
+import { interleave, median, timed, readUsage } from '../harness/sampling.js';
+import { atMost, beside, count, figure, takeMedian, plainRow, ratioRow } from '../harness/table.js';
 import { startTemporal } from '../harness/temporal.js';
 
 const SAMPLE_MS = 500;
@@ -17,13 +17,13 @@ export async function length(lab) {
   const temporal = await startTemporal(lab);
   const longhaul = startLonghaul(lab, temporal);
   await longhaul.start('compacting', job);
-  const answer = longhaul.answerOf(job);
+  const answer = longhaul.awaitAnswer(job);
   const [text, samples] = await Promise.all([answer, sampleUntil(answer, lab, job, longhaul.pid)]);
   await lab.model.verify(job, text);
 
-  const requests = await lab.model.requestsOf(job);
+  const requests = await lab.model.listRequests(job);
   const starts = await executionStarts(temporal.client, job);
-  const [early, late] = windowsOf(requests, job.steps).map(([from, to]) => {
+  const [early, late] = chooseWindows(requests, job.steps).map(([from, to]) => {
     const isInside = (at) => from.at < at && at <= to.at;
     return {
       name: `steps ${count(from.page)} to ${count(to.page)}`,
@@ -38,8 +38,8 @@ export async function length(lab) {
     ratioRow(`time for a step, ${late.name}`, late.time, early.name, early.time, atMost(1.5)),
     ratioRow("the same: the worker's memory", late.memory, early.name, early.memory, atMost(1.5)),
     beside(plainRow('the same: executions begun', late.continued), early.name, early.continued),
-    plainRow('`longhaul show`', medianOf(show.text, 's')),
-    plainRow('`longhaul show --json`', medianOf(show.json, 's')),
+    plainRow('`longhaul show`', takeMedian(show.text, 's')),
+    plainRow('`longhaul show --json`', takeMedian(show.json, 's')),
   ];
 }
 
@@ -48,9 +48,9 @@ async function sampleUntil(answer, lab, job, pid) {
   const began = Date.now();
   let tenths = 0;
   while (!(await Promise.race([answer.then(() => true), sleep(SAMPLE_MS)]))) {
-    const { page = 0, at = began } = (await lab.model.latestOf(job)) ?? {};
+    const { page = 0, at = began } = (await lab.model.findLatest(job)) ?? {};
     assert(Date.now() - at < STALLED_MS, `The run has stalled at step ${page}.`);
-    const { megabytes } = await usageOf(pid);
+    const { megabytes } = await readUsage(pid);
     samples.push({ at: Date.now(), megabytes });
     if (page < ((tenths + 1) * job.steps) / 10) continue;
     tenths = Math.floor((10 * page) / job.steps);
@@ -63,7 +63,7 @@ async function sampleUntil(answer, lab, job, pid) {
  * A step's cost climbs with the context and falls at each summary. So both windows reach from one summary to another,
  * over equally many cycles: those around a tenth of the run, and the last.
  */
-function windowsOf(requests, steps) {
+function chooseWindows(requests, steps) {
   const summaries = requests.filter(({ isSummary }) => isSummary);
   const cycles = Math.max(1, Math.round(summaries.length / 10));
   const nearest = Math.round(steps / 10 / (summaries[0]?.page ?? 1) - cycles / 2) - 1;

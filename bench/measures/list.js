@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { startLonghaul } from '../contenders/longhaul.js';
 import { newJobs } from '../harness/job.js';
 import { interleave, timed, until } from '../harness/sampling.js';
-import { atMost, count, medianOf, ratioRow } from '../harness/table.js';
+import { atMost, count, takeMedian, ratioRow } from '../harness/table.js';
 import { meteredClient, startTemporal } from '../harness/temporal.js';
 import { timeJobs } from '../harness/trial.js';
 
@@ -19,7 +19,7 @@ export async function list(lab) {
 
   function row(measure, field, unit) {
     const [ours, other] = [results.many, results.few].map((all) =>
-      medianOf(
+      takeMedian(
         all.map((result) => result[field]),
         unit,
       ),

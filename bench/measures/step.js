@@ -1,7 +1,7 @@
 import { startFloor } from '../contenders/floor.js';
 import { startLonghaul } from '../contenders/longhaul.js';
 import { interleave } from '../harness/sampling.js';
-import { atMost, medianOf, ratioRow } from '../harness/table.js';
+import { atMost, takeMedian, ratioRow } from '../harness/table.js';
 import { startTemporal } from '../harness/temporal.js';
 import { stepTrial } from '../harness/trial.js';
 
@@ -20,17 +20,17 @@ export async function step(lab) {
   });
 
   const withRequests = (times) =>
-    medianOf(
+    takeMedian(
       times.map((time, round) => time + ms.requests[round]),
       'ms',
     );
   const floor = withRequests(ms.activities);
-  const ours = medianOf(ms.idempotent, 'ms');
+  const ours = takeMedian(ms.idempotent, 'ms');
   return [
     ratioRow(`time for a step, ${steps} × 4 KB`, ours, 'floor', floor, atMost(1.1)),
-    ratioRow('the same, tool not idempotent', medianOf(ms.fenced, 'ms'), 'floor', floor, atMost(1.1)),
-    ratioRow('the same, followed by `events()`', medianOf(ms.followed, 'ms'), 'floor', floor),
+    ratioRow('the same, tool not idempotent', takeMedian(ms.fenced, 'ms'), 'floor', floor, atMost(1.1)),
+    ratioRow('the same, followed by `events()`', takeMedian(ms.followed, 'ms'), 'floor', floor),
     ratioRow('the same, against a floor with results', ours, 'laden floor', withRequests(ms.laden)),
-    ratioRow('the same, against no durability', ours, 'SDK loop', medianOf(ms.requests, 'ms')),
+    ratioRow('the same, against no durability', ours, 'SDK loop', takeMedian(ms.requests, 'ms')),
   ];
 }

@@ -1,7 +1,7 @@
 import { startFloor } from '../contenders/floor.js';
 import { startLonghaul } from '../contenders/longhaul.js';
-import { interleave, usageOf } from '../harness/sampling.js';
-import { atLeast, medianOf, ratioRow } from '../harness/table.js';
+import { interleave, readUsage } from '../harness/sampling.js';
+import { atLeast, takeMedian, ratioRow } from '../harness/table.js';
 import { startTemporal } from '../harness/temporal.js';
 import { crowdTrial } from '../harness/trial.js';
 
@@ -12,7 +12,7 @@ export async function throughput(lab) {
   const floor = await startFloor(lab, temporal);
 
   const trial = (contender, pids) => async () => {
-    const spent = () => Promise.all([cpuMsOf([temporal.pid]), cpuMsOf(pids)]);
+    const spent = () => Promise.all([sumCpuMs([temporal.pid]), sumCpuMs(pids)]);
     const before = await spent();
     const rate = await crowdTrial(lab, contender, runs, steps)();
     const [server, worker] = (await spent()).map((ms, n) => (ms - before[n]) / (runs * steps));
@@ -25,12 +25,12 @@ export async function throughput(lab) {
   });
 
   function row(measure, field, unit, target) {
-    const figureOf = (name) =>
-      medianOf(
+    const summarise = (name) =>
+      takeMedian(
         results[name].map((result) => result[field]),
         unit,
       );
-    return ratioRow(measure, figureOf('ours'), 'floor', figureOf('floor'), target);
+    return ratioRow(measure, summarise('ours'), 'floor', summarise('floor'), target);
   }
   return [
     row(`${runs} runs at once, ${steps} × 4 KB`, 'rate', 'steps/s', atLeast(0.8)),
@@ -39,6 +39,6 @@ export async function throughput(lab) {
   ];
 }
 
-async function cpuMsOf(pids) {
-  return (await Promise.all(pids.map(usageOf))).reduce((sum, { cpuMs }) => sum + cpuMs, 0);
+async function sumCpuMs(pids) {
+  return (await Promise.all(pids.map(readUsage))).reduce((sum, { cpuMs }) => sum + cpuMs, 0);
 }

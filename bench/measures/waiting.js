@@ -4,7 +4,7 @@ import pLimit from 'p-limit';
 import { GATED_PAGE } from '../contenders/agents.js';
 import { startLonghaul } from '../contenders/longhaul.js';
 import { newJobs } from '../harness/job.js';
-import { timed, until, usageOf } from '../harness/sampling.js';
+import { timed, until, readUsage } from '../harness/sampling.js';
 import { atMost, beside, count, figure, plainRow, under } from '../harness/table.js';
 import { startTemporal } from '../harness/temporal.js';
 import { timeJobs } from '../harness/trial.js';
@@ -41,7 +41,7 @@ export async function waiting(lab) {
 
   for (const [n, { id, approvals }] of reports.slice(0, APPROVED).entries()) {
     await client.get(id).approve(approvals[0].callId);
-    await lab.model.verify(jobs[n], await longhaul.answerOf(jobs[n]));
+    await lab.model.verify(jobs[n], await longhaul.awaitAnswer(jobs[n]));
   }
   const added = figure(loaded.percent - idle.percent, '% of a core');
   return [
@@ -53,12 +53,12 @@ export async function waiting(lab) {
 
 /** The worker's highest memory, and the share of a core that it and the server use together. */
 async function watchAtRest(worker, server, forMs) {
-  const cpuMs = async () => (await usageOf(worker)).cpuMs + (await usageOf(server)).cpuMs;
+  const cpuMs = async () => (await readUsage(worker)).cpuMs + (await readUsage(server)).cpuMs;
   const before = await cpuMs();
   let megabytes = 0;
   const { ms } = await timed(async () => {
     for (let left = forMs; left > 0; left -= 1000) {
-      megabytes = Math.max(megabytes, (await usageOf(worker)).megabytes);
+      megabytes = Math.max(megabytes, (await readUsage(worker)).megabytes);
       await sleep(1000);
     }
   });
