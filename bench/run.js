@@ -8,11 +8,15 @@ import { follow } from './measures/follow.js';
 import { history } from './measures/history.js';
 import { kill } from './measures/kill.js';
 import { list } from './measures/list.js';
+import { rateLimit } from './measures/rate-limit.js';
 import { step } from './measures/step.js';
+import { streaming } from './measures/streaming.js';
 import { throughput } from './measures/throughput.js';
 import { waiting } from './measures/waiting.js';
 
 const MEASURES = {
+  streaming,
+  'rate-limit': rateLimit,
   step,
   'ai-sdk': aiSdk,
   history,
@@ -25,13 +29,17 @@ const MEASURES = {
   langgraph: langGraph,
   dbos,
 };
+const ONLY_WITH_PEERS = ['ai-sdk', 'langgraph', 'dbos'];
 
 const program = benchCommand('npm run bench --')
   .addArgument(new Argument('[measures...]', 'run only these').choices(Object.keys(MEASURES)))
   .option('--scale <factor>', 'multiply every size by this', positive, 1)
   .option('--repeats <count>', 'timed rounds after the warm-up', whole, 3)
+  .option('--no-peers', 'leave out the other libraries')
   .parse();
 
-const chosen = Object.entries(MEASURES).filter(([name]) => program.args.length === 0 || program.args.includes(name));
+const chosen = Object.entries(MEASURES)
+  .filter(([name]) => program.args.length === 0 || program.args.includes(name))
+  .filter(([name]) => program.opts().peers || !ONLY_WITH_PEERS.includes(name));
 const rows = await runMeasures(chosen, program.opts());
 process.exit(rows.some(({ error }) => error) ? 1 : 0);

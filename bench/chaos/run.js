@@ -1,5 +1,6 @@
 // Kills workers and the server at seeded random moments under a load of runs with side effects, then audits them.
 import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { text, textOf, thinking, toolCall } from '../../dist/testing/index.js';
@@ -16,6 +17,9 @@ const { values } = parseArgs({
 });
 const STEPS = 6;
 const GIVE_UP_MS = 300_000;
+/** With this much text and this pause after each event, a reply streams for about a second. */
+const NARRATION = 'Let me see what comes next. '.repeat(8);
+const EVENT_MS = 35;
 
 /** In [0, 1), fixed by the seed and the label. */
 const random = (label) => createHash('sha256').update(`${values.seed} ${label}`).digest().readUInt32BE() / 2 ** 32;
@@ -26,18 +30,24 @@ const ids = [];
 const kills = { worker: 0, server: 0, everything: 0 };
 const latestStep = new Map();
 let repeatedModelCalls = 0;
+let cutOffModelCalls = 0;
 const chaos = { isOver: false };
+
+/** A step's calls begin only once its reply is stored. Until then a kill may lose the reply, even a whole one. */
+const hasBegunCalls = (id, step) => readFileSync(cluster.env.EFFECTS_FILE).includes(`"${id} ${step} `);
 
 cluster.model.play(async ({ messages }) => {
   const id = textOf(messages[0].content);
   const step = (messages.length + 1) / 2;
-  if (step < latestStep.get(id)) repeatedModelCalls++;
-  latestStep.set(id, step);
+  const latest = latestStep.get(id) ?? 0;
+  if (step > latest) latestStep.set(id, step);
+  else if (step < latest || hasBegunCalls(id, step)) repeatedModelCalls++;
+  else cutOffModelCalls++;
   await sleep(200 * random(`${id} ${step}`));
-  if (step > STEPS) return [text(`${id} is done`)];
+  if (step > STEPS) return { content: [thinking(NARRATION), text(`${id} is done`)], delayMs: EVENT_MS };
   const call = (name, n) =>
     toolCall(name, { tag: `${id} ${step} ${n}`, ms: Math.round(600 * random(`${id} ${step} ${n}`)) });
-  return [thinking(), call('look', 0), call('charge', 1)];
+  return { content: [thinking(), text(NARRATION), call('look', 0), call('charge', 1)], delayMs: EVENT_MS };
 });
 
 /** Keeps one run going for as long as the kills last. */
@@ -86,7 +96,7 @@ try {
 
   const { work, faults } = await audit(cluster, ids, STEPS);
   const mustBeZero = { ...faults, repeatedModelCalls, requestsRefused: cluster.model.refusals.length };
-  console.log({ seed: values.seed, seconds, kills, ...work });
+  console.log({ seed: values.seed, seconds, kills, ...work, cutOffModelCalls });
   console.log(mustBeZero);
   process.exitCode = Object.values(mustBeZero).some(Boolean) ? 1 : 0;
 } finally {

@@ -3,9 +3,15 @@ import assert from 'node:assert/strict';
 
 const TASK_QUEUE = 'floor';
 
+/** The model requests alone, with no durability. */
+export async function startSdkLoop(lab) {
+  const call = await lab.fork(new URL('sdk-loop-main.js', import.meta.url));
+  return { pid: call.pid, run: (jobs) => call('run', jobs) };
+}
+
 export async function startFloor(lab, { client, env }) {
-  const [call, worker] = await Promise.all([
-    lab.fork(new URL('sdk-loop-main.js', import.meta.url)),
+  const [requests, worker] = await Promise.all([
+    startSdkLoop(lab),
     lab.fork(new URL('empty-worker-main.js', import.meta.url), { env: { ...env, LONGHAUL_TASK_QUEUE: TASK_QUEUE } }),
   ]);
   const { workflow } = client.temporal;
@@ -21,11 +27,10 @@ export async function startFloor(lab, { client, env }) {
     },
   });
 
-  const requests = { run: (jobs) => call('run', jobs) };
   const activities = runWorkflows('emptySteps');
   const both = {
     run: async (jobs) => (await Promise.all([requests.run(jobs), activities.run(jobs)]))[0],
     verify: (job, answer) => Promise.all([lab.model.verify(job, answer), activities.verify(job)]),
   };
-  return { requests, activities, laden: runWorkflows('ladenSteps'), both, pids: [call.pid, worker.pid] };
+  return { requests, activities, laden: runWorkflows('ladenSteps'), both, pids: [requests.pid, worker.pid] };
 }

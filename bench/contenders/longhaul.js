@@ -15,6 +15,19 @@ export function startLonghaul(lab, { client, env }) {
   const contender = (agent, finish) => ({
     run: (jobs) => Promise.all(jobs.map(async (job) => finish(job, await start(agent, job)))),
   });
+  const inBatch = (concurrency) => ({
+    async run(jobs) {
+      const prompts = jobs.map(({ prompt }) => prompt);
+      const batch = await client.startBatch('fenced', prompts, { concurrency, budget: { usd: 1e9 } });
+      await client.temporal.workflow.getHandle(batch.id).result();
+      return batch;
+    },
+    async readAnswers(batch) {
+      const answers = [];
+      for await (const { report } of batch.reports()) answers.push(report?.text);
+      return answers;
+    },
+  });
 
   return {
     pid,
@@ -23,6 +36,8 @@ export function startLonghaul(lab, { client, env }) {
     idempotent: contender('idempotent', awaitAnswer),
     fenced: contender('fenced', awaitAnswer),
     followed: contender('idempotent', follow),
+    awaited: contender('idempotent', async (_, run) => (await run.wait()).text),
+    inBatch,
     /** The job's history, and whatever this server's runs have stored beside theirs. */
     storedBytes: async ({ id }) => (await client.get(id).report()).historyBytes + bytesIn(env.LONGHAUL_PAYLOAD_DIR),
   };

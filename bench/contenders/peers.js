@@ -9,6 +9,10 @@ import { startPostgres } from './postgres.js';
 const PEERS = fileURLToPath(new URL('../peers/', import.meta.url));
 const TASK_QUEUE = 'ai-sdk';
 
+/** The peers that the measures with a slow or a limited model include, by their names in the table. */
+export const choosePeers = (lab) =>
+  lab.peers ? Object.entries({ '`@temporalio/ai-sdk`': startAiSdk, LangGraph: startLangGraph }) : [];
+
 export async function startAiSdk(lab, { client, env }) {
   install();
   await fork(lab, 'ai-sdk', { node: node22(), env: { ...env, TASK_QUEUE } });

@@ -14,7 +14,7 @@ export async function sdkLoop(prompt, ask, runTool) {
   const messages = [{ role: 'user', content: prompt }];
   for (;;) {
     const { content } = await ask({ ...REQUEST, messages });
-    const [block] = content;
+    const block = content.at(-1);
     if (block.type === 'text') return block.text;
     const result = { type: 'tool_result', tool_use_id: block.id, content: await runTool(block.input) };
     messages.push({ role: 'assistant', content }, { role: 'user', content: [result] });

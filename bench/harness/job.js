@@ -3,13 +3,23 @@ import { createHash, randomBytes } from 'node:crypto';
 
 export const PAGE_BYTES = 4096;
 
-/** The model keeps back its reply to the page `holdAt` until it is released. */
-export function newJob(steps, { holdAt } = {}) {
+/** A reply that takes time has one text delta for each such interval. */
+export const DELTA_MS = 100;
+
+/**
+ * The model takes `replyMs` over each reply. It keeps back its reply to the page `holdAt` until it is released.
+ * A job of so many `steps` has one more reply, which is the answer.
+ */
+export function newJob(steps, { holdAt = 'never', replyMs = 0 } = {}) {
   const id = randomBytes(6).toString('hex');
-  return { id, steps, prompt: `[job ${id} ${steps} ${holdAt ?? 'never'}]`, answer: answerTo(id) };
+  const answer = [...narrate(replyMs), answerTo(id)].join('');
+  return { id, steps, prompt: `[job ${id} ${steps} ${holdAt} ${replyMs}]`, answer };
 }
 
-export const newJobs = (count, steps) => Array.from({ length: count }, () => newJob(steps));
+export const newJobs = (count, steps, options) => Array.from({ length: count }, () => newJob(steps, options));
+
+/** The text deltas with which a reply fills its time. */
+export const narrate = (replyMs) => Array.from({ length: replyMs / DELTA_MS }, (_, n) => `I am at line ${n}. `);
 
 export const answerTo = (id) => `Job ${id} is done.`;
 

@@ -16,7 +16,7 @@ export class Lab {
   #failed = new Promise((_, reject) => (this.#fail = reject));
   #closed;
 
-  /** `options` are `model`, `scale`, `repeats` and `profile`. */
+  /** `options` are `model`, `scale`, `repeats`, `peers` and `profile`. */
   constructor(options = {}) {
     Object.assign(this, options);
   }
@@ -28,6 +28,14 @@ export class Lab {
     } finally {
       await this.close();
     }
+  }
+
+  /** Runs `work` in a lab of its own, whose processes end with that work. */
+  runApart(work) {
+    const { model, scale, repeats, peers, profile } = this;
+    const inner = new Lab({ model, scale, repeats, peers, profile });
+    this.defer(() => inner.close());
+    return inner.run(work);
   }
 
   close() {

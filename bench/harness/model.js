@@ -7,11 +7,15 @@ export async function startModel(lab) {
   const call = await lab.fork(new URL('model-main.js', import.meta.url));
   const model = {
     url: await call('url'),
-    /** Each is `{ page, isSummary, bytes, at }`, where `page` is the last that the request held. */
+    /** The accepted ones. Each is `{ page, isSummary, bytes, at, deltasAt }`, where `page` is the last that it held. */
     listRequests: (job) => call('listRequests', job.id),
     findLatest: (job) => call('findLatest', job.id),
     reaches: (job, page) => until(`page ${page}`, async () => (await model.findLatest(job))?.page >= page),
     release: (job) => call('release', job.id),
+    /** Takes the options of a `RateLimit`, or null to lift it. */
+    setLimit: (options) => call('setLimit', options),
+    /** The requests that the limit has `accepted` and `refused`. */
+    readTally: () => call('readTally'),
 
     /** Throws unless the job took every step in order, each with the whole transcript, and gave the answer. */
     async verify(job, answer, { repeats = 0 } = {}) {

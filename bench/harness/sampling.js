@@ -14,14 +14,19 @@ export async function timed(work) {
   return { value, ms: performance.now() - began };
 }
 
-/**
- * Runs each trial once to warm it up, then `repeats` times, and gives each one's results. The trials take turns, and
- * each round begins with another, so that neither a slow minute nor a place in the order favours any.
- */
+/** Like `takeTurns`, after each trial has run once to warm up. */
 export async function interleave(repeats, trials) {
+  for (const trial of Object.values(trials)) await trial();
+  return takeTurns(repeats, trials);
+}
+
+/**
+ * Runs each trial `repeats` times, and gives each one's results. The trials take turns, and each round begins with
+ * another, so that neither a slow minute nor a place in the order favours any.
+ */
+export async function takeTurns(repeats, trials) {
   const names = Object.keys(trials);
   const results = Object.fromEntries(names.map((name) => [name, []]));
-  for (const name of names) await trials[name]();
   for (let round = 0; round < repeats; round++) {
     for (let turn = 0; turn < names.length; turn++) {
       const name = names[(round + turn) % names.length];

@@ -8,6 +8,7 @@ import { startServer } from '../../dist/embedded/index.js';
 import { FEW_ARENAS } from '../../dist/embedded/supervisor/worker-process.js';
 import { connectService } from '../../dist/client/service/connection.js';
 import { settingsFrom } from '../../dist/settings/settings.js';
+import { until } from './sampling.js';
 
 /** A new Temporal server with the embedded service's settings, and a client of it. */
 export async function startTemporal(lab) {
@@ -24,6 +25,14 @@ async function connectClient(lab, env) {
   const client = await connect({ client: service.temporal, taskQueue: settings.taskQueue });
   lab.defer(() => client.close().then(service.close));
   return client;
+}
+
+/** Resolves once that many of longhaul's workers ask for work. */
+export function awaitWorkers({ client, env }, count) {
+  const { namespace } = client.temporal.options;
+  const request = { namespace, taskQueue: { name: settingsFrom(env).taskQueue } };
+  const listPollers = async () => (await client.temporal.workflowService.describeTaskQueue(request)).pollers;
+  return until(`${count} workers`, async () => (await listPollers()).length >= count, 100);
 }
 
 /** Another client, behind a relay that counts the bytes that the server sends it. */

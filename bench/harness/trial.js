@@ -1,11 +1,13 @@
-// A contender is `{ run(jobs), verify? }`. `run` does the jobs at once, and gives their answers.
+// A contender is `{ run(jobs), readAnswers?, verify? }`. `run` does the jobs at once. It gives their answers, or
+// something from which `readAnswers` gets them.
 import { newJob, newJobs } from './job.js';
 import { timed } from './sampling.js';
 
 /** The milliseconds that the jobs take. They are verified once the clock has stopped. */
 export async function timeJobs(lab, contender, jobs) {
-  const { value: answers, ms } = await timed(() => contender.run(jobs));
-  const { verify = lab.model.verify } = contender;
+  const { value, ms } = await timed(() => contender.run(jobs));
+  const { readAnswers, verify = lab.model.verify } = contender;
+  const answers = readAnswers ? await readAnswers(value) : value;
   for (const [n, job] of jobs.entries()) await verify(job, answers[n]);
   return ms;
 }

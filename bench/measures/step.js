@@ -8,7 +8,7 @@ import { stepTrial } from '../harness/trial.js';
 export async function step(lab) {
   const steps = lab.size(200);
   const temporal = await startTemporal(lab);
-  const { idempotent, fenced, followed } = startLonghaul(lab, temporal);
+  const { idempotent, fenced, followed, awaited } = startLonghaul(lab, temporal);
   const { activities, laden, requests } = await startFloor(lab, temporal);
   const ms = await interleave(lab.repeats, {
     idempotent: stepTrial(lab, idempotent, steps),
@@ -17,6 +17,7 @@ export async function step(lab) {
     requests: stepTrial(lab, requests, steps),
     followed: stepTrial(lab, followed, steps),
     laden: stepTrial(lab, laden, steps),
+    awaited: stepTrial(lab, awaited, steps),
   });
 
   const withRequests = (times) =>
@@ -29,6 +30,7 @@ export async function step(lab) {
   return [
     ratioRow(`time for a step, ${steps} × 4 KB`, ours, 'floor', floor, atMost(1.1)),
     ratioRow('the same, tool not idempotent', takeMedian(ms.fenced, 'ms'), 'floor', floor, atMost(1.1)),
+    ratioRow('the same, with a client in `wait()`', takeMedian(ms.awaited, 'ms'), 'floor', floor, atMost(1.15)),
     ratioRow('the same, followed by `events()`', takeMedian(ms.followed, 'ms'), 'floor', floor),
     ratioRow('the same, against a floor with results', ours, 'laden floor', withRequests(ms.laden)),
     ratioRow('the same, against no durability', ours, 'SDK loop', takeMedian(ms.requests, 'ms')),

@@ -37,3 +37,32 @@ test.each([
 ])('a contender that %s fails its measure', async (_, run, reason) => {
   await expect(time(run)).rejects.toThrow(reason);
 });
+
+test.each([
+  ['streamed', ask],
+  ['whole', (request) => anthropic.messages.create(request)],
+])('a reply that takes time has its text and then its call, when %s', async (_, send) => {
+  const job = newJob(1, { replyMs: 200 });
+  const kinds = [];
+  async function note(request) {
+    const reply = await send(request);
+    kinds.push(reply.content.map(({ type }) => type));
+    return reply;
+  }
+  await lab.model.verify(job, await sdkLoop(job.prompt, note, readPage));
+  expect(kinds).toEqual([['text', 'tool_use'], ['text']]);
+});
+
+test('a request over the limit gets a 429, and is no step of its job', async () => {
+  const job = newJob(1);
+  await lab.model.setLimit({ perMinute: 0.01, burst: 1 });
+  const askOnce = (request) => anthropic.messages.create(request, { maxRetries: 0 });
+  const error = await sdkLoop(job.prompt, askOnce, readPage).catch((thrown) => thrown);
+  const tally = await lab.model.readTally();
+  await lab.model.setLimit(null);
+
+  expect(error).toBeInstanceOf(Anthropic.RateLimitError);
+  expect(error.headers.get('anthropic-ratelimit-requests-remaining')).toBe('0');
+  expect(tally).toEqual({ accepted: 1, refused: 1 });
+  expect(await lab.model.listRequests(job)).toHaveLength(1);
+});
