@@ -2,13 +2,17 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Context } from '@temporalio/activity';
 import { ActivityCancelledError, type Client } from '@temporalio/client';
-import { getConverter, describe, isOpen } from '../history/live.js';
+import { describe, getConverter, isOpen } from '../history/live.js';
 import type { Attempt, Checkpoint } from '../log/attempt.js';
+import { FOLLOW_LEASE_MS, type Follower } from '../log/protocol.js';
 import { type PayloadLimits, payloadLimits } from '../log/size.js';
+import { trimText } from '../model/live-text.js';
+import { Heartbeats } from './heartbeats.js';
 
-const HEARTBEAT_MS = 1000;
-/** Each heartbeat is a write, so a step that ends this quickly sends none. */
-const SOON_MS = 50;
+/** A follower needs only the end of a text, unless it has just joined. */
+const TEXT_CHARS = { usually: 4000, onJoining: 200_000 };
+const JOINING_MS = 500;
+const CLOSE_CHECK_MS = 1000;
 
 /**
  * An attempt that Temporal runs. Once it has begun, its work outlives Temporal's own attempt, which is given up after
@@ -29,8 +33,10 @@ export class ActivityAttempt implements Attempt {
   hasBegun = false;
   /** The run was cancelled, as opposed to closed or handed to another worker. */
   isCancelled = false;
+  followedUntil = 0;
+  readonly heartbeats = new Heartbeats(() => this.#send());
   #latest: Context;
-  #timer: NodeJS.Timeout | undefined;
+  #wholeTextUntil = 0;
   #recording: Promise<void> = Promise.resolve();
 
   constructor(readonly context: Context) {
@@ -47,23 +53,39 @@ export class ActivityAttempt implements Attempt {
     this.isRecovered = true;
   }
 
-  heartbeat = (): void => {
-    if (!this.isRecovered) return;
-    this.#timer ??= setTimeout(() => {
-      this.#timer = undefined;
-      if (this.hasBegun) this.#latest.heartbeat(this.checkpoint);
-      else this.record().catch((error: unknown) => this.abort(error));
-    }, SOON_MS);
+  /** The checkpoint as a heartbeat carries it. */
+  get details(): Checkpoint {
+    return trimText(this.checkpoint, Date.now() < this.#wholeTextUntil ? TEXT_CHARS.onJoining : TEXT_CHARS.usually);
+  }
+
+  heartbeat = (): void => this.heartbeats.sendSoon();
+
+  publish = (): void => {
+    if (Date.now() < this.followedUntil) this.heartbeat();
   };
+
+  follow({ wholeText }: Follower): void {
+    const isNew = Date.now() > this.followedUntil;
+    this.followedUntil = Date.now() + FOLLOW_LEASE_MS;
+    if (wholeText) this.#wholeTextUntil = Date.now() + JOINING_MS;
+    if ((isNew || wholeText) && (this.checkpoint.sample ?? this.checkpoint.progress)) this.heartbeat();
+  }
+
+  #send(): void {
+    if (!this.isRecovered) return;
+    if (this.hasBegun) this.#latest.heartbeat(this.details);
+    else this.record().catch((error: unknown) => this.abort(error));
+  }
 
   /**
    * Changes the checkpoint once the server has stored the change. The server refuses an attempt that it has given up.
    * Until the work begins every heartbeat goes this way, so that none can overtake the fence and erase it.
    */
   record(change: Partial<Checkpoint> = {}): Promise<void> {
+    this.heartbeats.restart();
     return (this.#recording = this.#recording
       .then(async () => {
-        await this.client.activity.heartbeat(this.context.info.taskToken, { ...this.checkpoint, ...change });
+        await this.client.activity.heartbeat(this.context.info.taskToken, { ...this.details, ...change });
         this.signal.throwIfAborted();
         Object.assign(this.checkpoint, change);
         this.hasBegun ||= 'running' in change;
@@ -81,7 +103,7 @@ export class ActivityAttempt implements Attempt {
   /** Heartbeats for the work until it is done, or the run is cancelled. */
   async join<T>(work: Promise<T>, context: Context): Promise<T> {
     this.#latest = context;
-    const timer = setInterval(this.heartbeat, HEARTBEAT_MS);
+    using _heartbeats = this.heartbeats.keepUp();
     const aborted = new Promise<never>((_, reject) =>
       this.signal.addEventListener('abort', () => reject(this.signal.reason)),
     );
@@ -90,12 +112,7 @@ export class ActivityAttempt implements Attempt {
       this.isCancelled ||= cancelRequested;
       if (cancelRequested || workerShutdown || (await this.#executionCloses(work, context))) this.abort(reason);
     });
-    try {
-      return await Promise.race([work, aborted]);
-    } finally {
-      clearInterval(timer);
-      clearTimeout(this.#timer);
-    }
+    return await Promise.race([work, aborted]);
   }
 
   /** To a heartbeat, a terminated run looks like a lost attempt. Watches which it is, for as long as that matters. */
@@ -106,7 +123,7 @@ export class ActivityAttempt implements Attempt {
         .withAbortSignal(this.signal, () => describe(this.client, this.runId, this.execution))
         .catch(() => undefined);
       if (description && !isOpen(description)) return true;
-    } while (this.#latest === context && !(await Promise.race([done, sleep(HEARTBEAT_MS, false)])));
+    } while (this.#latest === context && !(await Promise.race([done, sleep(CLOSE_CHECK_MS, false)])));
     return false;
   }
 }

@@ -1,4 +1,5 @@
 import { ApplicationFailure, Context } from '@temporalio/activity';
+import type { InjectedSinks } from '@temporalio/worker';
 import { LRUCache } from 'lru-cache';
 import { backOff } from '../common/backoff.js';
 import { explain } from '../common/errors.js';
@@ -7,7 +8,7 @@ import { getConverter, isTransient } from '../history/live.js';
 import { isEncrypting } from '../history/payloads/converter.js';
 import { Fault, TryAgain } from '../log/attempt.js';
 import { checkFormat, NewerFormatError, type Versioned } from '../log/format.js';
-import { ENCRYPTED_MESSAGE } from '../log/protocol.js';
+import { type ActivitySink, ENCRYPTED_MESSAGE, FOLLOW_LEASE_MS, type Followed } from '../log/protocol.js';
 import { sanitise } from '../settings/sanitise.js';
 import { ActivityAttempt } from './attempt.js';
 import { recoverCheckpoint } from './fence.js';
@@ -30,6 +31,25 @@ export class Attempts {
   /** The latest attempts that have not begun. Only this process can tell that of one whose heartbeat was refused. */
   readonly #notBegun = new LRUCache<string, ActivityAttempt>({ max: 1000 });
 
+  readonly #followedUntil = new LRUCache<string, number>({ max: 10_000, ttl: FOLLOW_LEASE_MS });
+
+  /** What the workflows in this process tell their activities, most of which run here too. */
+  readonly sink: InjectedSinks<{ longhaulActivities: ActivitySink }>['longhaulActivities'] = {
+    followed: {
+      // To the SDK, a query is a replay.
+      callDuringReplay: true,
+      fn: ({ workflowId }, follower) => {
+        this.#followedUntil.set(workflowId, Date.now() + FOLLOW_LEASE_MS);
+        for (const attempt of this.#runningFor(workflowId)) attempt.follow(follower);
+      },
+    },
+    cancelled: {
+      fn: ({ workflowId }) => {
+        for (const attempt of this.#runningFor(workflowId)) attempt.heartbeats.expectCancel();
+      },
+    },
+  };
+
   /** With `fenced`, the work has begun only once it says so. Any other work begins at once. */
   async run<T>(task: object, perform: (attempt: ActivityAttempt) => Promise<T>, { fenced = false } = {}): Promise<T> {
     const context = Context.current();
@@ -46,20 +66,26 @@ export class Attempts {
       if (attempt.signal.aborted || attempt.isCancelled) throw error;
       const { message, delayMs } = planRetry(error, attempt);
       // The details go out with the failure.
-      if (attempt.isRecovered) context.heartbeat({ ...checkpoint, reason: brief(sanitise(message), 500) });
+      if (attempt.isRecovered) context.heartbeat({ ...attempt.details, reason: brief(sanitise(message), 500) });
       throw toFailure({ type: 'Retrying', message }, { nextRetryDelay: Math.max(1, Math.ceil(delayMs)) });
     }
+  }
+
+  #runningFor(runId: string): ActivityAttempt[] {
+    return [...this.#running.values()].map(({ attempt }) => attempt).filter((attempt) => attempt.runId === runId);
   }
 
   #start(
     key: string,
     context: Context,
-    task: Versioned,
+    task: Versioned & Followed,
     perform: (attempt: ActivityAttempt) => Promise<unknown>,
     fenced: boolean,
   ): Work {
     const previous = this.#notBegun.get(key);
     const attempt = new ActivityAttempt(context);
+    // If the workflow is in another worker, this one cannot learn when the follower leaves.
+    attempt.followedUntil = this.#followedUntil.get(attempt.runId) ?? (task.followed ? Infinity : 0);
     if (previous && !previous.hasBegun) previous.abort(new Error('A later attempt has taken its place.'));
     if (fenced) this.#notBegun.set(key, attempt);
     // Calls to Temporal would otherwise abort along with Temporal's attempt.

@@ -16,7 +16,7 @@ import { fence } from './fence.js';
 import type { Resets } from './resets.js';
 
 export function toResultStore(attempt: ActivityAttempt): ResultStore {
-  const { runId, signal, limits, checkpoint, heartbeat, client } = attempt;
+  const { runId, signal, limits, checkpoint, heartbeat, publish, client } = attempt;
   const converter = getConverter(client);
   return {
     runId,
@@ -24,6 +24,7 @@ export function toResultStore(attempt: ActivityAttempt): ResultStore {
     limits,
     checkpoint,
     heartbeat,
+    publish,
     store: converter.externalStorage && ((text) => store(converter, text)),
   };
 }

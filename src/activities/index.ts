@@ -1,5 +1,4 @@
 import { randomBytes } from 'node:crypto';
-import pLimit from 'p-limit';
 import { type Agent, agentsByName } from '../agent/agent.js';
 import { findEndedMembers, launchMember, reopenBatch, surveyMembers } from '../batch/activities.js';
 import type { BatchActivities } from '../batch/protocol.js';
@@ -13,6 +12,7 @@ import { getSpec } from '../log/state.js';
 import { buildTranscript } from '../log/transcript.js';
 import { Clients } from '../model/clients.js';
 import { fatal } from '../model/errors.js';
+import { Pacer } from '../model/pacer.js';
 import { askModel, summarise } from '../model/step.js';
 import { approvalVerifier } from '../settings/approval-proof.js';
 import type { Settings } from '../settings/settings.js';
@@ -35,7 +35,7 @@ interface ActivityOptions {
   maxModelRequests?: number;
 }
 
-export function createActivities(options: ActivityOptions): object {
+export function createActivities(options: ActivityOptions) {
   const agents = agentsByName(options.agents);
   const attempts = new Attempts();
   const logs = new Logs();
@@ -44,7 +44,7 @@ export function createActivities(options: ActivityOptions): object {
   const opener = new Opener(clients);
   const resets = new Resets();
   const verify = approvalVerifier(options.settings);
-  const whenAllowed = pLimit(options.maxModelRequests ?? 100);
+  const pacer = new Pacer(options.maxModelRequests ?? 100);
 
   /** An activity whose outcome is an entry of the log. A bad outcome fails it, so that it is red in the UI. */
   function logActivity<Task extends object>(
@@ -83,7 +83,8 @@ export function createActivities(options: ActivityOptions): object {
       const outcome = await ask(transcript, agent, {
         ...toResultStore(attempt),
         client: clients.get(agent),
-        whenAllowed,
+        pacer,
+        isBackground: !!task.inBatch,
       });
       if (outcome.spend) countSpend(spec, outcome.spend, attempt);
       return outcome;
@@ -116,7 +117,8 @@ export function createActivities(options: ActivityOptions): object {
     findEndedMembers: sideActivity(findEndedMembers),
     reopenBatch: sideActivity(reopenBatch),
   };
-  return Object.fromEntries(Object.entries(activities).map(([name, activity]) => [activityType(name), activity]));
+  const named = Object.entries(activities).map(([name, activity]) => [activityType(name), activity] as const);
+  return { activities: Object.fromEntries(named), sinks: { longhaulActivities: attempts.sink } };
 }
 
 function toFatalOutcome(error: unknown): Outcome {

@@ -13,12 +13,16 @@ import type { BatchActivities, BatchRun, RunUpdate } from './protocol.js';
 type Task<Name extends keyof BatchActivities> = Parameters<BatchActivities[Name]>[0];
 
 export async function launchMember(task: Task<'launchMember'>, { client, context }: ActivityAttempt): Promise<void> {
-  const { batch, item, agent, steps, usd, needsPrice } = task;
-  const earlier = await describe(client, item.id);
-  if (earlier && isOpen(earlier)) return;
-  const start = earlier ? { from: { id: item.id, execution: executionId(earlier) } } : { agent, prompt: item.prompt };
-  const input = { ...start, batch, needsPrice, allowance: { usd }, ...(steps && { budget: { steps } }) };
-  await startRun(client, context.info.taskQueue, item.id, input);
+  const { batch, agent, steps, needsPrice } = task;
+  const { taskQueue, scheduledTimestampMs } = context.info;
+  await pLimit(16).map('runs' in task ? task.runs : [task], async ({ item: { id, prompt }, usd }) => {
+    const input = { batch, needsPrice, allowance: { usd }, ...(steps && { budget: { steps } }) };
+    if (await startRun(client, taskQueue, id, { agent, prompt, ...input })) return;
+    const earlier = await describe(client, id);
+    // A run that an earlier attempt at this task started may have ended since, and must stay so.
+    if (!earlier || isOpen(earlier) || millis(earlier.workflowExecutionInfo?.startTime) >= scheduledTimestampMs) return;
+    await startRun(client, taskQueue, id, { from: { id, execution: executionId(earlier) }, ...input });
+  });
 }
 
 export async function surveyMembers(ids: string[], { client }: ActivityAttempt) {

@@ -61,10 +61,16 @@ export interface BatchMemo {
   stopped?: RunError;
 }
 
+/** A run to start, and its allowance. */
+export interface Launch {
+  item: BatchItem;
+  usd: number;
+}
+
 export interface BatchActivities {
-  /** Starts the run, or goes on with it if it has ended. */
+  /** Starts each run, or goes on with it if it has ended. In format 1 the task is itself the one `Launch`. */
   launchMember(
-    task: { batch: string; item: BatchItem } & Pick<BatchInput, 'agent' | 'steps' | 'usd' | 'needsPrice'>,
+    task: { batch: string } & ({ runs: Launch[] } | Launch) & Pick<BatchInput, 'agent' | 'steps' | 'needsPrice'>,
   ): Promise<void>;
   /** Where these runs stand, by Temporal's own record. */
   surveyMembers(ids: string[]): Promise<{ members: BatchRun[]; sealed: boolean }>;

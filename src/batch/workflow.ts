@@ -16,18 +16,12 @@ import { checkFormat } from '../log/format.js';
 import { toWorkflowFailure } from '../workflows/failure.js';
 import { schedule, signal } from '../workflows/schedule.js';
 import { isFormat2 } from '../workflows/upgrade.js';
-import {
-  type BatchInput,
-  type BatchItem,
-  type BatchLimits,
-  type BatchMemo,
-  batchProblem,
-  type RunUpdate,
-} from './protocol.js';
+import { type BatchInput, type BatchLimits, type BatchMemo, batchProblem, type RunUpdate } from './protocol.js';
 import { Scheduler } from './scheduler.js';
 
 const MAX_EVENTS = 4000;
 const SURVEY_PAGE = 200;
+const LAUNCH_PAGE = 100;
 const CHECK_EVERY_MS = { busy: 10_000, idle: 600_000 };
 /** How long a run that has ended may take to show in Temporal's search. */
 const INDEX_LAG_MS = 60_000;
@@ -91,17 +85,20 @@ async function survey(scheduler: Scheduler, ids: string[], keep = (_update: RunU
 }
 
 async function fillSlots(scheduler: Scheduler, input: BatchInput): Promise<void> {
-  await Promise.all(
-    scheduler.fillSlots().map(async ({ item, isOpen, answer }) => {
-      if (!isOpen && 'usd' in answer) return launch(item, answer.usd, input);
-      if (!(await signal(item.id, 'allowance', answer))) await survey(scheduler, [item.id]);
-    }),
-  );
+  const grants = scheduler.fillSlots();
+  const answers = grants
+    .filter(({ isOpen }) => isOpen)
+    .map(async ({ item, answer }) => (await signal(item.id, 'allowance', answer)) || survey(scheduler, [item.id]));
+  const runs = grants.flatMap(({ item, isOpen, answer }) => (!isOpen && 'usd' in answer ? { item, ...answer } : []));
+  const launches = [];
+  while (runs.length > 0) launches.push(launch(runs.splice(0, isFormat2() ? LAUNCH_PAGE : 1), input));
+  await Promise.all([...answers, ...launches]);
 }
 
-function launch(item: BatchItem, usd: number, { agent, steps, needsPrice }: BatchInput): Promise<void> {
-  const task = { batch: workflowInfo().workflowId, item, agent, steps, usd, needsPrice };
-  return schedule('launchMember', task, `Start ${verbatim(item.prompt, 60)}`);
+function launch(runs: Launch[], { agent, steps, needsPrice }: BatchInput): Promise<void> {
+  const task = { batch: workflowInfo().workflowId, runs, agent, steps, needsPrice };
+  const others = runs.length > 1 ? ` and ${runs.length - 1} more` : '';
+  return schedule('launchMember', task, `Start ${verbatim(runs[0]?.item.prompt ?? '', 60)}${others}`);
 }
 
 /** A run that is terminated says nothing, so the batch looks for itself: often while it is busy, then ever less. */
@@ -136,7 +133,10 @@ function cancelRuns(scheduler: Scheduler): Promise<void> {
     const open = stillOpen();
     for (let from = 0; from < open.length; from += SURVEY_PAGE) {
       const page = open.slice(from, from + SURVEY_PAGE);
-      await Promise.allSettled(page.map((id) => getExternalWorkflowHandle(id).cancel()));
+      const results = await Promise.allSettled(page.map((id) => getExternalWorkflowHandle(id).cancel()));
+      // A run whose launch the cancel has cut off will never report.
+      const missing = new Set(page.filter((_, index) => results[index]?.status === 'rejected'));
+      if (missing.size > 0 && isFormat2()) scheduler.markCancelled(stillOpen().filter((id) => missing.has(id)));
     }
     // A resume right after would take runs that are still stopping for ones at work.
     await condition(() => stillOpen().length === 0, '1 minute');

@@ -29,7 +29,7 @@ export async function executeCall(
   const { runId, wholeResult } = attempt;
   const progress = (text: string) => {
     attempt.checkpoint.progress = brief(sanitise(String(text)), 500);
-    attempt.heartbeat();
+    attempt.publish();
   };
   const context = { runId, callId: task.id, idempotencyKey, attempt: tryNumber, progress, wholeResult };
   try {

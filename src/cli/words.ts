@@ -86,6 +86,8 @@ export function describeWait(id: string, wait: Holdup): string {
       return `A sub-agent has failed, and the run will once its other calls have ended. ${describeError(wait.error)}\nSee: ${command('show', wait.id)}`;
     case 'batch':
       return `Waiting for its batch to schedule it: ${command('show', wait.id)}`;
+    case 'rateLimit':
+      return "Waiting for the API's rate limit.";
     case 'model':
       return 'Waiting for the model.';
     case 'tool':

@@ -1,5 +1,6 @@
 import type { RunReader, Snapshot } from '../history/reader.js';
 import type { Logged } from '../log/log.js';
+import { FOLLOW_LEASE_MS, type Follower } from '../log/protocol.js';
 import { toUsage } from '../log/report.js';
 import { type Link, retryRead } from './link.js';
 import { EventMaker, type RunEvent } from './log-events.js';
@@ -17,6 +18,7 @@ export async function* followEvents(link: Link, reader: RunReader, options: Even
   let maker = new EventMaker();
   let lastSent: Logged | undefined;
   let pending: PendingActivity[] = [];
+  using lease = new Lease(link, reader.id);
   const pollMs = () => (pending.length === 0 ? undefined : Math.min(...pending.map(pollMsFor)));
 
   for await (const snapshot of watch(link, reader, { signal: options.signal, pollMs })) {
@@ -40,7 +42,35 @@ export async function* followEvents(link: Link, reader: RunReader, options: Even
     }
     if (added.length > 0 && maker.waitsForMessage) yield { type: 'waiting', step };
     pending = await readPendingActivities(link, snapshot);
-    yield* maker.fromHeartbeats(pending.filter((activity) => isStillPending(activity, snapshot)));
+    const events = [...maker.fromHeartbeats(pending.filter((activity) => isStillPending(activity, snapshot)))];
+    if (pending.length > 0 || snapshot.description.pendingWorkflowTask) lease.renew({ wholeText: maker.hasGap });
+    yield* events;
+  }
+}
+
+/** A run sends live text only while somebody asks for it. */
+class Lease implements Disposable {
+  readonly #left = new AbortController();
+  #askedAt = { lease: -Infinity, wholeText: -Infinity };
+
+  constructor(
+    private readonly link: Link,
+    private readonly id: string,
+  ) {}
+
+  /** A query needs a worker, so nothing waits for its answer. Without one, text comes with the regular heartbeats. */
+  renew(follower: Follower): void {
+    const kind = follower.wholeText ? 'wholeText' : 'lease';
+    if (performance.now() - this.#askedAt[kind] < FOLLOW_LEASE_MS / 2) return;
+    this.#askedAt[kind] = this.#askedAt.lease = performance.now();
+    const { temporal, closed } = this.link;
+    const handle = temporal.workflow.getHandle(this.id);
+    const query = () => temporal.withDeadline(Date.now() + FOLLOW_LEASE_MS, () => handle.query('follow', follower));
+    temporal.withAbortSignal(AbortSignal.any([this.#left.signal, closed]), query).catch(() => 'it is asked again');
+  }
+
+  [Symbol.dispose](): void {
+    this.#left.abort();
   }
 }
 

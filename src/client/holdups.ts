@@ -19,6 +19,7 @@ export type Holdup =
   | { type: 'subagent'; callId: string; id: string; error?: RunError }
   | { type: 'batch'; id: string }
   | { type: 'model' }
+  | { type: 'rateLimit' }
   | { type: 'tool'; callId: string; progress?: string };
 
 export const iso = (ms: number): string => new Date(ms).toISOString();
@@ -49,7 +50,7 @@ export async function findHoldups(link: Link, snapshot: Snapshot, state: RunStat
     else if (callId) holdups.push({ type: 'tool', callId, progress: checkpoint?.progress });
     else if (kind === 'model' && outage && outage.retryAt > Date.now()) {
       holdups.push({ type: 'retry', attempt: outage.failures + 1, reason: outage.reason, at: iso(outage.retryAt) });
-    } else if (kind === 'model') holdups.push({ type: 'model' });
+    } else if (kind === 'model') holdups.push({ type: checkpoint?.isRateLimited ? 'rateLimit' : 'model' });
   }
   const task = description.pendingWorkflowTask;
   if ((task?.attempt ?? 0) > 1) holdups.push({ type: 'workerFails', attempt: task?.attempt ?? 0 });

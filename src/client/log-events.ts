@@ -39,6 +39,8 @@ const KINDS = ['thinking', 'text'] as const;
 /** Turns entries and heartbeats into events, so that each piece of text comes once. */
 export class EventMaker {
   readonly state = emptyState();
+  /** The latest heartbeat's text began past what has been shown. */
+  hasGap = false;
   #shown = { sample: '', text: '', thinking: '' };
   /** The latest retry and progress that were sent for each activity. */
   #sent = new Map<string, string>();
@@ -121,6 +123,7 @@ export class EventMaker {
   *fromHeartbeats(pending: PendingActivity[]): Generator<RunEvent> {
     const sent = this.#sent;
     this.#sent = new Map();
+    this.hasGap = false;
     const isNew = (key: string, value: string) => this.#sent.set(key, value) && sent.get(key) !== value;
     for (const { activityId, kind, place, isRunning, checkpoint, retry } of pending) {
       const callId = place && callAt(this.state, place)?.id;
@@ -141,9 +144,10 @@ export class EventMaker {
     }
   }
 
-  /** After a gap, nothing more is shown until the reply itself fills it. */
+  /** After a gap, nothing more is shown until the whole text fills it. */
   *#advance(kind: 'text' | 'thinking', tail: Tail | undefined): Generator<EventBody> {
     const shown = this.#shown[kind].length;
+    this.hasGap ||= !!tail && tail.from > shown;
     const text = tail && tail.from <= shown ? tail.text.slice(shown - tail.from) : '';
     this.#shown[kind] += text;
     if (text) yield { type: kind, text };

@@ -53,7 +53,7 @@ export class RunHandle<Output = unknown> {
   /** Resolves once the run has ended or needs a person. A failed run does not throw. */
   async wait({ signal, ...options }: ReportOptions & { signal?: AbortSignal } = {}): Promise<RunReport<Output>> {
     const read = <T>(work: () => Promise<T>) => retryRead(this.#link, signal ?? this.#link.closed, work);
-    for await (const snapshot of watch(this.#link, this.#reader, { signal })) {
+    for await (const snapshot of watch(this.#link, this.#reader, { signal, maxPauseMs: 500 })) {
       if (!snapshot.ending && !needsPerson(await read(() => this.#reader.state(snapshot)))) continue;
       const report = await read(() => this.#reportAt(snapshot, options));
       if (report.status !== 'running') return report;

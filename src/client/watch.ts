@@ -4,6 +4,8 @@ import { type Link, retryRead } from './link.js';
 
 interface WatchOptions {
   signal?: AbortSignal;
+  /** The longest pause between two looks at a busy run. Its end is seen at once. Default 100. */
+  maxPauseMs?: number;
   /** How soon to look again although history has not grown. Without it, a quiet run costs one held request. */
   pollMs?(snapshot: Snapshot): number | undefined;
 }
@@ -14,6 +16,9 @@ export async function* watch(link: Link, reader: RunReader, options: WatchOption
   const signal = AbortSignal.any([link.closed, left.signal, ...(options.signal ? [options.signal] : [])]);
   const began = performance.now();
   let growth: Promise<void> | undefined;
+  let closing: Promise<unknown> | undefined;
+  // What goes wrong with a held request will go wrong with the next snapshot too.
+  const listen = (request: () => Promise<void>) => retryRead(link, signal, request).catch(() => sleep(100));
   try {
     for (;;) {
       const snapshot = await retryRead(link, signal, () => reader.snapshot());
@@ -22,13 +27,12 @@ export async function* watch(link: Link, reader: RunReader, options: WatchOption
       yield snapshot;
       if (ending) return;
       // A busy run is read in batches, since each read takes time from the server that runs it.
-      await sleep(Math.min(100, (performance.now() - began) / 20));
+      const pauseMs = Math.min(options.maxPauseMs ?? 100, (performance.now() - began) / 10);
+      if (pauseMs > 100) closing ??= listen(() => current.awaitClose()).finally(() => (closing = undefined));
+      await Promise.race([sleep(pauseMs, undefined, { signal }).catch(() => {}), ...(closing ? [closing] : [])]);
       // Another user of this reader may have read on meanwhile.
       if (current.ending || current.log.length > seen) continue;
-      // What goes wrong with it will go wrong with the next snapshot too.
-      growth ??= retryRead(link, signal, () => current.readMore())
-        .catch(() => sleep(100))
-        .finally(() => (growth = undefined));
+      growth ??= listen(() => current.readMore()).finally(() => (growth = undefined));
       const pollMs = options.pollMs?.(snapshot);
       await (pollMs === undefined ? growth : Promise.race([growth, sleep(pollMs, undefined, { ref: false })]));
     }

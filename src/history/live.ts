@@ -11,6 +11,7 @@ export type Description = temporal.api.workflowservice.v1.IDescribeWorkflowExecu
 
 const GRPC_NOT_FOUND = 5;
 const STATUS_RUNNING = 1;
+const CLOSE_EVENT = 2;
 
 /** Cancelled, unknown, deadline exceeded, exhausted, internal and unavailable: what a restarting server answers. */
 const TRANSIENT_GRPC_CODES = new Set([1, 2, 4, 8, 13, 14]);
@@ -95,6 +96,16 @@ export class LiveExecution extends Execution {
     await this.#oneAtATime(async () => {
       await this.#takeNew(page.history?.events ?? []);
       if (this.#nextPageToken === token && page.nextPageToken.length > 0) this.#nextPageToken = page.nextPageToken;
+    });
+  }
+
+  /** The server holds this request until the execution closes, or for some seconds. */
+  async awaitClose(): Promise<void> {
+    await this.client.workflowService.getWorkflowExecutionHistory({
+      namespace: this.client.options.namespace,
+      execution: { workflowId: this.id, runId: this.runId },
+      historyEventFilterType: CLOSE_EVENT,
+      waitNewEvent: true,
     });
   }
 

@@ -33,6 +33,8 @@ export function startRun(client: Client, taskQueue: string, id: string, input: R
     memo: {
       longhaul: { agent, title: brief(prompt ?? '', 200), steps: 0, usd: 0, batch: input.batch } satisfies RunMemo,
     },
+    // When tasks queue up, those of a run that a person waits for go first.
+    ...(input.batch && { priority: { priorityKey: 4 } }),
     workflowIdReusePolicy: goesOn ? 'ALLOW_DUPLICATE' : 'REJECT_DUPLICATE',
     // Two who go on from one execution make the same request, so the server starts one, even if the first has ended.
     ...(goesOn && { [InternalWorkflowStartOptionsSymbol]: { requestId: from.execution } }),

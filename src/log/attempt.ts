@@ -12,6 +12,8 @@ export interface Attempt {
   readonly checkpoint: Checkpoint;
   /** Sends the checkpoint soon. */
   heartbeat(): void;
+  /** The same, but only if somebody follows the run. */
+  publish(): void;
 }
 
 /** Heartbeat details: what a later attempt, or a follower, needs to know of this one. */
@@ -32,6 +34,8 @@ export interface Checkpoint {
   /** How often the body has begun in this activity. */
   starts?: number;
   progress?: string;
+  /** The request waits for the rate limit. */
+  isRateLimited?: true;
   /** Names the stream that `text` and `thinking` come from. */
   sample?: string;
   text?: Tail;

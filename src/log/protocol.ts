@@ -52,6 +52,7 @@ export interface ModelTask {
   cursor: Cursor;
   /** Absent in format 1. */
   agent?: string;
+  inBatch?: true;
 }
 
 export interface CallTask extends CallPlace {
@@ -99,6 +100,26 @@ export interface Activities {
   /** `agent` is absent in a sub-agent, whose parent asks in its place. */
   requestApproval(task: { asked: Asked; agent?: string }): Promise<void>;
 }
+
+/** Live text and progress are sent for this long after the query `follow`. A follower asks again before then. */
+export const FOLLOW_LEASE_MS = 8000;
+
+/** The argument of that query. */
+export interface Follower {
+  /** It has joined in the middle of a reply, and lacks the beginning. */
+  wholeText?: boolean;
+}
+
+/** Any task may say that somebody follows the run. */
+export interface Followed {
+  followed?: true;
+}
+
+/** How a workflow reaches its activities in the same process, with no request to the server. */
+export type ActivitySink = {
+  followed(follower: Follower): void;
+  cancelled(): void;
+};
 
 /** Prefixed, so that they displace none of a host application's. */
 export const activityType = (name: string): string => `longhaul.${name}`;

@@ -95,7 +95,7 @@ function judgeUnforeseen(message: string, name: string | undefined): Discarded {
   };
 }
 
-function readRetryAfter(headers: Headers | undefined): number | undefined {
+export function readRetryAfter(headers: Headers | undefined): number | undefined {
   const after = headers?.get?.('retry-after') ?? '';
   const asked = [Number(headers?.get?.('retry-after-ms')), Number(after) * 1000, Date.parse(after) - Date.now()];
   return asked.find((ms) => ms > 0 && Number.isFinite(ms));

@@ -1,20 +1,28 @@
+/** A reply's text reaches followers through the checkpoint, which adds nothing to history. */
 import { randomBytes } from 'node:crypto';
 import { tail } from '../common/text.js';
-import type { Attempt } from '../log/attempt.js';
+import type { Attempt, Checkpoint, Tail } from '../log/attempt.js';
 
-const TAIL_CHARS = 4000;
-
-/** Puts the end of a reply's text into the checkpoint, where followers read it. That adds nothing to history. */
-export function publishText({ checkpoint }: Attempt): (kind: 'text' | 'thinking', piece: string) => void {
+export function publishText(attempt: Attempt): (kind: 'text' | 'thinking', piece: string) => void {
+  const { checkpoint } = attempt;
   const sample = randomBytes(4).toString('hex');
   return (kind, piece) => {
-    const { from, text } = checkpoint[kind] ?? { from: 0, text: '' };
-    const end = tail(text + piece, TAIL_CHARS);
     checkpoint.sample = sample;
-    checkpoint[kind] = { from: from + text.length + piece.length - end.length, text: end };
+    checkpoint[kind] = { from: 0, text: (checkpoint[kind]?.text ?? '') + piece };
+    attempt.publish();
   };
 }
 
 export function withdrawText({ checkpoint }: Attempt): void {
   Object.assign(checkpoint, { sample: undefined, text: undefined, thinking: undefined });
+}
+
+/** The checkpoint with only the last `chars` characters of its text, and of its thinking. */
+export function trimText(checkpoint: Checkpoint, chars: number): Checkpoint {
+  function trim({ from, text }: Tail): Tail {
+    const end = tail(text, chars);
+    return { from: from + text.length - end.length, text: end };
+  }
+  const { text, thinking } = checkpoint;
+  return { ...checkpoint, text: text && trim(text), thinking: thinking && trim(thinking) };
 }

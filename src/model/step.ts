@@ -14,19 +14,22 @@ import { dropThinking, type Transcript } from '../log/transcript.js';
 import { fatal, judgeError, type Transient } from './errors.js';
 import { publishText, withdrawText } from './live-text.js';
 import { checkOutput } from './output.js';
+import { Pacer } from './pacer.js';
 import { judgeReply, measureContext } from './reply.js';
 import { type ModelRequest, stepRequest } from './request.js';
 import { StalledError, type StreamOptions, streamReply } from './stream.js';
 import { readSummary, summaryRequest } from './summary.js';
 
 const MAX_OUTAGE_MS = 24 * 3_600_000;
+const MAX_UNRECORDED_USD = 0.001;
 const SMALLEST_RESULT_IN_A_SUMMARY = 200;
 
 /** What a model step needs from whatever runs it. */
 export interface ModelAttempt extends Attempt {
   client: ModelClient;
-  /** Sends the request once the worker's limits allow it. */
-  whenAllowed: <T>(send: () => Promise<T>) => Promise<T>;
+  pacer: Pacer;
+  /** The run belongs to a batch, so its requests give way to others. */
+  isBackground: boolean;
 }
 
 /** Asks the model for the run's next step. */
@@ -61,7 +64,7 @@ async function send(
   { onText, spent }: Pick<StreamOptions, 'onText'> & { spent?: Spend },
 ): Promise<Exclude<ModelOutcome, Summary>> {
   const { state } = transcript;
-  const { checkpoint, client, signal } = attempt;
+  const { checkpoint, client, signal, pacer, isBackground } = attempt;
   withdrawText(attempt);
   if (!spent && checkpoint.ifCutOff?.type === 'wasted') return checkpoint.ifCutOff;
   const outage = checkpoint.outage ?? state.outage;
@@ -76,19 +79,25 @@ async function send(
     );
   const expect = (spend: Spend) => (checkpoint.ifCutOff = { type: 'wasted', spend });
   let spend = spent;
+  const onLimited = () => (checkpoint.isRateLimited = true);
   try {
-    const message = await attempt.whenAllowed(() => {
-      expect(price({ input_tokens: tokens }));
+    const queued = { client, model: request.model, tokens, isBackground, signal, onLimited };
+    const message = await pacer.send(queued, (onHeaders) => {
+      checkpoint.isRateLimited = undefined;
+      const estimate = expect(price({ input_tokens: tokens })).spend;
       attempt.heartbeat();
       return streamReply(client, request, {
         signal,
         failures: outage?.failures ?? 0,
         isSteady: !agent.client,
+        onHeaders,
         onUsage(usage) {
-          if (spend === spent) attempt.heartbeat();
+          const isFirst = spend === spent;
           expect((spend = price(usage)));
+          // A crash before the next regular heartbeat should not hide much of the cost.
+          if (isFirst && spend.usd > estimate.usd + MAX_UNRECORDED_USD) attempt.heartbeat();
         },
-        onText: (kind, piece) => (onText?.(kind, piece), onText && attempt.heartbeat()),
+        onText,
       });
     });
     spend = price(message.usage);

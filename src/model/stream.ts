@@ -26,6 +26,7 @@ export interface StreamOptions {
   isSteady: boolean;
   /** Hears what the request has cost so far, estimated until the API has counted. */
   onUsage: (usage: ApiUsage) => void;
+  onHeaders?: (headers: Headers | undefined) => void;
   onText?: (kind: 'text' | 'thinking', piece: string) => void;
 }
 
@@ -33,7 +34,7 @@ export interface StreamOptions {
 export async function streamReply(
   client: ModelClient,
   request: ModelRequest,
-  { signal, failures, isSteady, onUsage, onText }: StreamOptions,
+  { signal, failures, isSteady, onUsage, onHeaders, onText }: StreamOptions,
 ): Promise<Anthropic.Message> {
   const api = 'betas' in request && client.beta ? (client.beta.messages as ModelClient['messages']) : client.messages;
   const patience = (firstMs: number) => backOff(failures + 1, { firstMs, maxMs: Math.min(5 * firstMs, MAX_STREAM_MS) });
@@ -49,6 +50,7 @@ export async function streamReply(
 
   const inputs: string[] = [];
   let chars = 0;
+  stream.on('connect', () => onHeaders?.(stream.response?.headers));
   stream.on('streamEvent', (event, { usage }) => {
     const delta = event.type === 'content_block_delta' ? event.delta : undefined;
     if (event.type === 'content_block_delta' && delta?.type === 'input_json_delta') {

@@ -57,6 +57,7 @@ function tryCall({ call, result }: RecordedCall, run: RecordedRun, isLive: boole
     limits: payloadLimits(true),
     checkpoint: {},
     heartbeat: () => {},
+    publish: () => {},
     fence: () => (isLive ? Promise.resolve() : Promise.reject(STOPPED_BEFORE_BODY)),
     isProven: () => true,
     recallForgotten: async () => undefined,

@@ -32,12 +32,13 @@ export function agentPlugin(options: AgentPluginOptions): WorkerPlugin & Bundler
     async configureWorker(host) {
       checkConverter(host.dataConverter, settings);
       const { interceptor, sinks } = await (telemetry ??= openTelemetry());
+      const ours = createActivities({ agents, settings, maxModelRequests });
       return {
         ...host,
         ...(!host.workflowsPath && !host.workflowBundle && { workflowBundle: prebuiltBundle() }),
-        activities: { ...createActivities({ agents, settings, maxModelRequests }), ...host.activities },
+        activities: { ...ours.activities, ...host.activities },
         interceptors: { ...host.interceptors, activity: [...(host.interceptors?.activity ?? []), interceptor] },
-        sinks: { ...sinks, ...host.sinks },
+        sinks: { ...sinks, ...ours.sinks, ...host.sinks },
       };
     },
     async runWorker(worker, run) {

@@ -16,8 +16,8 @@ export async function compactIfNeeded(run: Run): Promise<void> {
 
 async function request(run: Run, activity: 'askModel' | 'summarise', what: string): Promise<void> {
   const step = run.state.step + 1;
-  const { agent } = run.state;
-  await run.perform(activity, { step, cursor: run.takeCursor(), agent }, `Step ${step}: ${what}`);
+  const task = { step, cursor: run.takeCursor(), agent: run.state.agent, inBatch: run.lender.slot && (true as const) };
+  await run.perform(activity, task, `Step ${step}: ${what}`);
   // A cancelled request still reports its cost, which must not turn the cancel into an exceeded budget.
   if (CancellationScope.current().consideredCancelled && isFormat2()) throw new CancelledFailure('Cancelled');
   if (run.state.failure) throw new Stop(run.state.failure);

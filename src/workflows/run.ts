@@ -7,6 +7,7 @@ import type { Entry } from '../log/log.js';
 import type { Activities, Cursor } from '../log/protocol.js';
 import { measure } from '../log/size.js';
 import { emptyState, type OpenCall } from '../log/state.js';
+import { Followers } from './followers.js';
 import { type Lender, ParentLender } from './lender.js';
 import { readFailedOutcome, schedule } from './schedule.js';
 
@@ -24,6 +25,7 @@ export class Run {
   failing = false;
   pagesInherited = 0;
   reportedUsd = 0;
+  readonly #followers = new Followers();
   #cursor: Cursor = { turn: 0, added: [] };
   #inherited = { events: 0, bytes: 0 };
   #storedBytes = 0;
@@ -52,7 +54,7 @@ export class Run {
     label: string,
   ): Promise<void> {
     setCurrentDetails(label);
-    const outcome = await schedule(name, task, label).catch(readFailedOutcome);
+    const outcome = await schedule(name, { ...task, ...this.#followers.mark }, label).catch(readFailedOutcome);
     if (outcome) this.append(readOutcome(outcome));
   }
 

@@ -1,6 +1,6 @@
 /** What a run reports of itself: to the list of runs, to its parent and to its lender. */
 import { defineSearchAttributeKey } from '@temporalio/common';
-import { upsertMemo, upsertSearchAttributes } from '@temporalio/workflow';
+import { upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import { needsPerson, pendingRequests } from '../log/approvals.js';
 import { toPlace } from '../log/entries.js';
 import { AGENT_ATTRIBUTE, type RunMemo, type Signals, WAITING_ATTRIBUTE } from '../log/protocol.js';
@@ -24,7 +24,9 @@ export function publish(run: Run, { ended = false } = {}): void {
     parent: input.parent?.id,
     batch: state.batch ?? input.batch,
   };
-  upsertMemo({ longhaul: memo });
+  // Each upsert is a write to the server's index, which a run that has just started can do without.
+  const isKnown = state.format > 1 && JSON.stringify(memo) === JSON.stringify(workflowInfo().memo?.longhaul);
+  if (!isKnown) upsertMemo({ longhaul: memo });
   const mayShowAsWaiting = needsPerson(state) || state.requests.some(({ decision }) => !decision);
   if (!state.service.searchable || (ended && !mayShowAsWaiting)) return;
   upsertSearchAttributes([

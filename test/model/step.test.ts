@@ -7,6 +7,7 @@ import { TryAgain } from '../../src/log/attempt.js';
 import { buildTranscript } from '../../src/log/transcript.js';
 import { adaptToPlatform } from '../../src/model/clients.js';
 import { describeAgent, priceAgent } from '../../src/model/spec.js';
+import { Pacer } from '../../src/model/pacer.js';
 import { askModel, summarise } from '../../src/model/step.js';
 import { apiError, sequence, startScriptedModel, text, textOf, toolCall } from '../../src/testing/index.js';
 import { plainAttempt } from '../support/attempt.js';
@@ -27,7 +28,7 @@ function step(reply, { agent = plain, frozen = agent, ask = askModel, log = [], 
   const spec = { ...describeAgent(frozen, frozen.tools, { model: frozen.model, limits }), ...priceAgent(frozen, {}) };
   const transcript = buildTranscript([{ type: 'begun', input: { prompt: 'go' } }, { type: 'opened', spec }, ...log]);
   const anthropic = new Anthropic({ baseURL: model.url, apiKey: 'scripted', ...client });
-  return ask(transcript, agent, plainAttempt({ client: anthropic, whenAllowed: (send) => send(), ...attempt }));
+  return ask(transcript, agent, plainAttempt({ client: anthropic, pacer: new Pacer(1), ...attempt }));
 }
 
 /** A step whose reply is one call with this text as its input. */
@@ -77,9 +78,9 @@ describe('money', () => {
 
   test('the cost of a request in flight is in the checkpoint, and the next attempt logs it', async () => {
     const [stop, checkpoint] = [new AbortController(), {}];
-    const heartbeat = () => checkpoint.text && stop.abort();
+    const publish = () => stop.abort();
     const reply = { content: [text('Never ends')], fault: 'stall', usage: { input_tokens: 150_000 } };
-    await expect(step(reply, { attempt: { checkpoint, signal: stop.signal, heartbeat } })).rejects.toThrow(/abort/);
+    await expect(step(reply, { attempt: { checkpoint, signal: stop.signal, publish } })).rejects.toThrow(/abort/);
     const { type, spend } = await step([], { attempt: { checkpoint } });
     expect([type, spend.inputTokens, model.requestCount]).toEqual(['wasted', 150_000, 0]);
   });

@@ -7,5 +7,6 @@ export const plainAttempt = (more = {}) => ({
   limits: payloadLimits(true),
   checkpoint: {},
   heartbeat: () => {},
+  publish: () => {},
   ...more,
 });
