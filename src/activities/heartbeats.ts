@@ -19,7 +19,7 @@ export class Heartbeats {
   keepUp(): Disposable {
     this.#holders++;
     this.#sendWithin(REGULAR_MS);
-    return { [Symbol.dispose]: () => void (--this.#holders === 0 && this.restart()) };
+    return { [Symbol.dispose]: () => --this.#holders === 0 && this.restart() };
   }
 
   sendSoon(): void {

@@ -2,6 +2,7 @@ import type { Client } from '@temporalio/client';
 import pLimit from 'p-limit';
 import type { ActivityAttempt } from '../activities/attempt.js';
 import { isEncrypted } from '../activities/attempts.js';
+import { millis } from '../history/execution.js';
 import { describe, executionId, isOpen, isTransient } from '../history/live.js';
 import { RunReader } from '../history/reader.js';
 import { listExecutions, quoted } from '../history/search.js';

@@ -16,7 +16,14 @@ import { checkFormat } from '../log/format.js';
 import { toWorkflowFailure } from '../workflows/failure.js';
 import { schedule, signal } from '../workflows/schedule.js';
 import { isFormat2 } from '../workflows/upgrade.js';
-import { type BatchInput, type BatchLimits, type BatchMemo, batchProblem, type RunUpdate } from './protocol.js';
+import {
+  type BatchInput,
+  type BatchLimits,
+  type BatchMemo,
+  batchProblem,
+  type Launch,
+  type RunUpdate,
+} from './protocol.js';
 import { Scheduler } from './scheduler.js';
 
 const MAX_EVENTS = 4000;

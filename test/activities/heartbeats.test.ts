@@ -23,7 +23,10 @@ test('a quiet attempt stays within the timeout of 5 s, on at most 0.4 heartbeats
 test('changes that come together go out together, and put off the regular one', () => {
   const { sent, heartbeats } = start();
   jest.advanceTimersByTime(2000);
-  for (let n = 0; n < 5; n++) (heartbeats.sendSoon(), jest.advanceTimersByTime(5));
+  for (let n = 0; n < 5; n++) {
+    heartbeats.sendSoon();
+    jest.advanceTimersByTime(5);
+  }
   jest.advanceTimersByTime(2500);
   expect(sent).toEqual([2050]);
 });
