@@ -7,7 +7,7 @@ import { type CallOutcome, type Gated, type Result, toPlace, type Tries } from '
 import type { Origin } from '../log/input.js';
 import type { ToolTask } from '../log/protocol.js';
 import { sanitise } from '../settings/sanitise.js';
-import { type Ending, executeCall } from './execute.js';
+import { type BodyOutcome, executeCall } from './execute.js';
 import { type Call, prepareCall, reasonToAsk } from './prepare.js';
 import { errorResult, makeResult, type ResultStore, toContent } from './result.js';
 
@@ -55,8 +55,13 @@ async function checkEarlierTries(call: Call, tries: Tries, attempt: CallAttempt)
   const { running } = attempt.checkpoint;
   const forgotten = task.wasReset && !idempotent ? await attempt.recallForgotten() : undefined;
   if (forgotten?.type === 'result') return forgotten;
-  if (task.cutOff && (!idempotent || task.withheld))
-    return interrupt(call, 'the run was stopped while it ran', attempt);
+  if (task.withheld) {
+    const text = `This call failed and was not tried again, because ${task.withheld}`;
+    return task.cutOff
+      ? interruptedResult(task, task.withheld, attempt, holdKey(call))
+      : errorResult(task, text, attempt, holdKey(call));
+  }
+  if (task.cutOff && !idempotent) return interrupt(call, 'the run was stopped while it ran', attempt);
   if (!running) return forgotten;
 
   const timedOut = running.until > 0 && running.until < Date.now();
@@ -64,9 +69,10 @@ async function checkEarlierTries(call: Call, tries: Tries, attempt: CallAttempt)
     ? `it did not end within its timeout of ${tool.timeoutMs / 1000} s`
     : 'its worker stopped while it ran';
   if (!idempotent) return interrupt(call, why, attempt);
-  // A body that never yields cannot report its own timeout.
-  if (timedOut && tries.started >= tool.retry.maximumAttempts) return errorResult(task, why, attempt, holdKey(call));
+  // A body that never yields cannot report its own timeout. A long crash looks the same, so one never ends the call.
   const crashes = tries.started - tries.failed;
+  const isOutOfTries = crashes > 1 && tries.started >= tool.retry.maximumAttempts;
+  if (timedOut && isOutOfTries) return errorResult(task, why, attempt, holdKey(call));
   if (crashes <= MAX_CRASHES) return undefined;
   return errorResult(task, `The worker died ${crashes} times while it ran this call.`, attempt, holdKey(call));
 }
@@ -75,11 +81,12 @@ async function checkEarlierTries(call: Call, tries: Tries, attempt: CallAttempt)
 async function checkApproval(call: Call, attempt: CallAttempt): Promise<Gated | undefined> {
   const { task } = call;
   if (task.approved && attempt.isProven()) return undefined;
-  const reason = task.approved ? (task.approval?.reason ?? 'rule') : await reasonToAsk(call);
+  const rule = task.approved ? (task.approval?.reason ?? 'rule') : await reasonToAsk(call);
+  const reason = rule && task.cutOff ? 'interrupted' : rule;
   return reason && { type: 'gated', ...toPlace(task), reason, ...(reason === 'interrupted' && holdKey(call)) };
 }
 
-async function finishCall(call: Call, ending: Ending, tries: Tries, attempt: CallAttempt): Promise<CallOutcome> {
+async function finishCall(call: Call, ending: BodyOutcome, tries: Tries, attempt: CallAttempt): Promise<CallOutcome> {
   const { task, tool, idempotent, fingerprint } = call;
   const attempts = tries.started > 1 ? tries.started : undefined;
   if (ending.type === 'returned') {
@@ -124,7 +131,7 @@ const holdKey = ({ fingerprint, idempotencyKey: key, task }: Call) => ({
 
 async function interrupt(call: Call, why: string, attempt: CallAttempt): Promise<CallOutcome> {
   const { task, tool } = call;
-  if (tool.onInterrupt !== 'ask' || task.withheld) return interruptedResult(task, why, attempt, holdKey(call));
+  if (tool.onInterrupt !== 'ask') return interruptedResult(task, why, attempt, holdKey(call));
   return { type: 'gated', ...toPlace(task), reason: 'interrupted', ...holdKey(call) };
 }
 

@@ -13,7 +13,7 @@ import type { Call } from './prepare.js';
 const MAX_STACK_CHARS = 4000;
 
 /** How one try of a tool's body ended. */
-export type Ending =
+export type BodyOutcome =
   | { type: 'returned'; value: unknown; directive?: Directive }
   /** The tool says that nothing happened: by a `ToolError`, or by a `RetryableError`. */
   | { type: 'refused' | 'retryable'; message: string }
@@ -25,7 +25,7 @@ export async function executeCall(
   { task, tool, input, idempotencyKey }: Call,
   tryNumber: number,
   attempt: Attempt & Pick<ToolContext, 'wholeResult'>,
-): Promise<Ending> {
+): Promise<BodyOutcome> {
   const { runId, wholeResult } = attempt;
   const progress = (text: string) => {
     attempt.checkpoint.progress = brief(sanitise(String(text)), 500);
@@ -45,7 +45,7 @@ export async function executeCall(
   }
 }
 
-function classify(thrown: unknown): Ending {
+function classify(thrown: unknown): BodyOutcome {
   const orDefault = (message: string) => message.trim() || 'the tool failed without a message';
   const message = orDefault(errorMessage(thrown));
   if (isNamed(thrown, 'ToolError')) return { type: 'refused', message };

@@ -27,7 +27,7 @@ export interface Begun {
   type: 'begun';
   execution: string;
   input: RunInput;
-  /** The UI's Reset copied the beginning of this execution from another. Only inputs may depend on it, never commands. */
+  /** The UI's Reset made this execution. It differs on replay, so it must not decide which activity runs. */
   wasReset?: true;
 }
 

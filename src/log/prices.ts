@@ -35,8 +35,10 @@ const REGIONAL_TIMES = 1.1;
 
 /** Also finds a model under its dated, Bedrock or Vertex name. */
 export function findPrices(model: string): Prices | undefined {
-  return LISTED[/claude-([a-z]+-\d(?:-\d(?!\d))?)/.exec(model)?.[1] ?? ''];
+  return LISTED[plainName(model) ?? ''];
 }
+
+const plainName = (model: string) => /claude-([a-z]+-\d(?:-\d(?!\d))?)/.exec(model)?.[1];
 
 export function regionalPrices(prices: Prices): Prices {
   const { input, output, cacheRead = input / 10 } = prices;
@@ -71,14 +73,16 @@ export function priceUsage(usage: ApiUsage, { model, prices }: { model: string; 
   // The top-level figures leave out compactions, advisors, and models that a fallback replaced.
   const passes = usage.iterations?.length ? usage.iterations : [{ ...usage, model }];
   const spend = passes
-    .map((pass) => spendOfPass(pass, pass.model && !model.includes(pass.model) ? findPrices(pass.model) : prices))
+    .map((pass) =>
+      pricePass(pass, pass.model && plainName(pass.model) !== plainName(model) ? findPrices(pass.model) : prices),
+    )
     .reduce((sum, part) => addSpend(sum, part), NO_SPEND);
   const times = (usage.speed === 'fast' ? FAST_TIMES : 1) * (usage.inference_geo === 'us' ? REGIONAL_TIMES : 1);
   const searches = usage.server_tool_use?.web_search_requests ?? 0;
   return addSpend(NO_SPEND, { ...spend, usd: spend.usd * times + searches * USD_PER_SEARCH });
 }
 
-function spendOfPass(usage: Tokens, prices: Listed = DEAREST): Spend {
+function pricePass(usage: Tokens, prices: Listed = DEAREST): Spend {
   const fresh = usage.input_tokens ?? 0;
   const read = usage.cache_read_input_tokens ?? 0;
   const written = usage.cache_creation_input_tokens ?? 0;

@@ -79,8 +79,8 @@ export interface ToolTask extends CallTask {
   cutOff?: true;
   /** The Temporal UI's Reset has rewound the run, which may have made this call before. */
   wasReset?: true;
-  /** A message came while the run was stopped. The model hears it before anything more is done. */
-  withheld?: true;
+  /** Why the call must not be tried again: a message came while the run was stopped. */
+  withheld?: string;
   repeatKeys?: RunState['repeatKeys'];
 }
 

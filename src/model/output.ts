@@ -13,8 +13,8 @@ import type { AgentSpec, JsonSchema } from '../log/spec.js';
 import { parseExactly } from './json.js';
 
 /** What models write around their JSON where nothing enforces a format. */
-const WRAPPING =
-  /^\s*(?:<think>[^]*?<\/think>)?\s*(?:[^{["`][^`]*)?```\w*\s*([^]*?)\s*```[^`]*$|^\s*<think>[^]*?<\/think>([^]*)/;
+const THINKING = /^\s*<think>[^]*?<\/think>/;
+const FENCED = /^(?:[^{["`][^`]*)?```\w*\s*([^]*?)\s*```[^`]*$/;
 
 /**
  * The schema as the API's output format, if that can express it. The format closes every object and has no tuples or
@@ -44,8 +44,8 @@ export const enforcedSchema = ({ params }: AgentSpec): JsonSchema | undefined =>
 /** The answer as data, or what to tell the model about it. */
 export async function checkOutput(text: string, agent: Agent, spec: AgentSpec): Promise<Partial<Reply>> {
   try {
-    const [, fenced, afterThinking] = WRAPPING.exec(text) ?? [];
-    const data = parseExactly(fenced ?? afterThinking ?? text);
+    const answer = text.replace(THINKING, '').trim();
+    const data = parseExactly(FENCED.exec(answer)?.[1] ?? answer);
     return { output: JSON.parse(toJson(await runUserCode(60_000, () => parserFor(agent, spec)(data)))) };
   } catch (error) {
     const problem = head(errorMessage(error), 2000).toWellFormed();

@@ -77,23 +77,23 @@ async function send(
       spent ?? NO_SPEND,
       priceUsage({ ...usage, speed: usage.speed ?? Reflect.get(request, 'speed') }, getSpec(state)),
     );
-  const expect = (spend: Spend) => (checkpoint.ifCutOff = { type: 'wasted', spend });
+  const recordCost = (spend: Spend) => (checkpoint.ifCutOff = { type: 'wasted', spend });
   let spend = spent;
   const onLimited = () => (checkpoint.isRateLimited = true);
   try {
     const queued = { client, model: request.model, tokens, isBackground, signal, onLimited };
     const message = await pacer.send(queued, (onHeaders) => {
       checkpoint.isRateLimited = undefined;
-      const estimate = expect(price({ input_tokens: tokens })).spend;
+      const estimate = recordCost(price({ input_tokens: tokens })).spend;
       attempt.heartbeat();
       return streamReply(client, request, {
         signal,
         failures: outage?.failures ?? 0,
-        isSteady: !agent.client,
+        isAnthropicApi: !agent.client,
         onHeaders,
         onUsage(usage) {
           const isFirst = spend === spent;
-          expect((spend = price(usage)));
+          recordCost((spend = price(usage)));
           // A crash before the next regular heartbeat should not hide much of the cost.
           if (isFirst && spend.usd > estimate.usd + MAX_UNRECORDED_USD) attempt.heartbeat();
         },

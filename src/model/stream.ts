@@ -23,7 +23,7 @@ export interface StreamOptions {
   /** Each earlier failure doubles the patience. */
   failures: number;
   /** Whether the reply comes from Anthropic's own API. */
-  isSteady: boolean;
+  isAnthropicApi: boolean;
   /** Hears what the request has cost so far, estimated until the API has counted. */
   onUsage: (usage: ApiUsage) => void;
   onHeaders?: (headers: Headers | undefined) => void;
@@ -34,7 +34,7 @@ export interface StreamOptions {
 export async function streamReply(
   client: ModelClient,
   request: ModelRequest,
-  { signal, failures, isSteady, onUsage, onHeaders, onText }: StreamOptions,
+  { signal, failures, isAnthropicApi, onUsage, onHeaders, onText }: StreamOptions,
 ): Promise<Anthropic.Message> {
   const api = 'betas' in request && client.beta ? (client.beta.messages as ModelClient['messages']) : client.messages;
   const patience = (firstMs: number) => backOff(failures + 1, { firstMs, maxMs: Math.min(5 * firstMs, MAX_STREAM_MS) });
@@ -60,7 +60,7 @@ export async function streamReply(
     if (delta?.type === 'thinking_delta') onText?.('thinking', delta.thinking);
     chars += delta ? writtenIn(delta).length : 0;
     onUsage({ ...usage, output_tokens: Math.max(usage.output_tokens, Math.ceil(chars / CHARS_PER_OUTPUT_TOKEN)) });
-    silenceMs = patience(isSteady && delta?.type === 'text_delta' ? SILENCE_MS.inText : SILENCE_MS.elsewhere);
+    silenceMs = patience(isAnthropicApi && delta?.type === 'text_delta' ? SILENCE_MS.inText : SILENCE_MS.elsewhere);
     stall.restart(silenceMs);
   });
 

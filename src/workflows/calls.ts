@@ -1,4 +1,5 @@
 import { callLabel } from '../common/labels.js';
+import { head } from '../common/text.js';
 import { shareBudget } from '../log/budget.js';
 import { resultRoom } from '../log/context.js';
 import { type Gated, type Postponed, type Sleep, toPlace } from '../log/entries.js';
@@ -14,6 +15,12 @@ import { isFormat2 } from './upgrade.js';
 import { wait } from './wait.js';
 
 const MAX_CALLS_AT_ONCE = 16;
+const MAX_QUOTED_CHARS = 5000;
+/** What the model is told of a call that is withheld in this phase. */
+const PROGRESS: Record<string, string> = {
+  delegated: 'The sub-agent was stopped, and part of its work may be done',
+  sleep: 'The sleep was cut short',
+};
 
 /** What each call of a group may take: bytes for its result, and budget for its sub-agent. */
 interface CallLimits {
@@ -121,8 +128,12 @@ async function passGate(run: Run, call: OpenCall, { reason, repeat }: Gated, roo
 }
 
 function tryLater(run: Run, call: OpenCall, { until, tries }: Postponed, room: number): Promise<void> {
-  const timer = { until, onTime: () => runTool(run, call, room, { tries }) };
-  return wait(run, { label: callLabel(call, 'waits for its next try'), isOver: () => run.failing, timer });
+  async function onTime(): Promise<void> {
+    if (run.lender.slot === 'released') await run.lender.borrow();
+    return runTool(run, call, room, { tries });
+  }
+  const label = callLabel(call, 'waits for its next try');
+  return wait(run, { label, isOver: () => run.failing, timer: { until, onTime } });
 }
 
 function sleep(run: Run, call: OpenCall, { until }: Sleep, room: number): Promise<void> {
@@ -133,16 +144,16 @@ function sleep(run: Run, call: OpenCall, { until }: Sleep, room: number): Promis
 
 /** Ends a call without taking it any further, so that the model hears the waiting message first. */
 function withhold(run: Run, call: OpenCall, room: number): Promise<void> {
-  if (mayHaveRun(call)) return runTool(run, call, room, { cutOff: true, withheld: true });
-  const text = `${describeProgress(call)}, because the run was stopped and the user has sent a message since. Read that first.`;
-  return settle(run, call, { room, isError: true, text });
-}
-
-function describeProgress({ phase }: OpenCall): string {
-  if (phase?.type === 'delegated') return 'The sub-agent was stopped, and part of its work may be done';
-  if (phase?.type === 'sleep') return 'The sleep was cut short';
-  if (phase?.type === 'postponed' && phase.reason) return `This call failed (${phase.reason}) and was not tried again`;
-  return 'This call did not run';
+  const { phase } = call;
+  const { inbox, serverCallOpen } = run.state;
+  // While a server tool's call is open, the API takes no message, so the result has to carry it.
+  const quoted = serverCallOpen ? `\n${head(inbox.join('\n'), MAX_QUOTED_CHARS)}` : '';
+  const withheld = `the run was stopped and the user has sent a message since. Read that first.${quoted}`;
+  // After a try that has begun, only the activity knows the idempotency key to keep for a repeat.
+  if (mayHaveRun(call)) return runTool(run, call, room, { withheld, cutOff: true });
+  if (phase?.type === 'postponed' && phase.tries.started > 0) return runTool(run, call, room, { withheld });
+  const progress = PROGRESS[phase?.type ?? ''] ?? 'This call did not run';
+  return settle(run, call, { room, isError: true, text: `${progress}, because ${withheld}` });
 }
 
 function settle(run: Run, call: OpenCall, ending: Omit<SettleTask, 'id' | 'name' | 'step' | 'index'>): Promise<void> {

@@ -11,7 +11,9 @@ export class Stop extends Error {
 
 export function toWorkflowFailure(failure: RunFailure, isEncrypted: boolean): ApplicationFailure {
   const why = isEncrypted ? ENCRYPTED_MESSAGE : failure.message;
-  const message = `${why}\nTo go on: longhaul resume ${shellWord(workflowInfo().workflowId)}`;
+  // A sub-agent goes on through its top run, whose budget it spends.
+  const { workflowId } = workflowInfo().root ?? workflowInfo();
+  const message = `${why}\nTo go on: longhaul resume ${shellWord(workflowId)}`;
   const error = ApplicationFailure.create({ type: failure.type, message, details: [failure], nonRetryable: true });
   error.stack = '';
   return error;

@@ -18,7 +18,7 @@ import type { Run } from './run.js';
 /** The model could do nothing about these, and as an error result they would invite it to do the work twice. */
 const NEEDS_A_PERSON = /^(Authentication|Billing|Unavailable|UnknownAgent|InvalidAgent|BadRequest|Internal)$/;
 
-type Ending = Pick<SettleTask, 'text' | 'isError'>;
+type SubagentResult = Pick<SettleTask, 'text' | 'isError'>;
 
 /** How the sub-agent's call ends, or nothing if it is to go on in another round. */
 export async function runSubagent(
@@ -26,7 +26,7 @@ export async function runSubagent(
   call: OpenCall,
   delegated: Delegated,
   share: Budget,
-): Promise<Ending | undefined> {
+): Promise<SubagentResult | undefined> {
   const parent = toParent(run.input, { id: run.id, ...toPlace(call) });
   if (!parent) return { text: `Sub-agents nest at most ${MAX_DEPTH} deep. Do this yourself.`, isError: true };
   const input: RunInput = {
@@ -52,7 +52,7 @@ export async function runSubagent(
   }
 }
 
-function judgeFailure(error: unknown, { name }: OpenCall): Ending | undefined {
+function judgeFailure(error: unknown, { name }: OpenCall): SubagentResult | undefined {
   // It did not start, because the same id was still open. The next round waits for that.
   if (!(error instanceof ChildWorkflowFailure)) return undefined;
   const { cause } = error;

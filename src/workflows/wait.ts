@@ -26,9 +26,14 @@ interface Wait {
 export async function wait(run: Run, { label, details = label, isOver, timer, request }: Wait): Promise<void> {
   setCurrentDetails(details ?? '');
   if (timer) {
-    if (timer.until - Date.now() > LONG_WAIT_MS) await reportStatus(run, { status: 'waiting' });
-    const ms = timer.until - Date.now();
-    return ms > 0 && (await condition(isOver, ms, { summary: label })) ? undefined : timer.onTime();
+    const isLong = timer.until - Date.now() > LONG_WAIT_MS;
+    // Format 1 gave up the slot at once, even while other calls were at work.
+    if (isLong && !isFormat2()) await reportStatus(run, { status: 'waiting' });
+    else if (isLong && !run.input.parent) {
+      releaseSlotUntil(run, () => isOver() || Date.now() >= timer.until).catch(() => 'the run was cancelled');
+    }
+    const left = timer.until - Date.now();
+    return left > 0 && (await condition(isOver, left, { summary: label })) ? undefined : timer.onTime();
   }
   publish(run);
   await reportSpend(run);
@@ -50,5 +55,7 @@ async function releaseSlotUntil(run: Run, isOver: () => boolean): Promise<void> 
 
 const isIdle = ({ answering, state }: Run) =>
   [...answering].every(
-    (call) => call.phase?.type === 'sleep' || pendingRequests(state).some((request) => samePlace(request, call)),
+    (call) =>
+      ['sleep', 'postponed'].includes(call.phase?.type ?? '') ||
+      pendingRequests(state).some((request) => samePlace(request, call)),
   );

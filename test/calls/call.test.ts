@@ -37,6 +37,15 @@ describe('the idempotency key', () => {
     ]);
   });
 
+  test('is kept when a message stops the next try', async () => {
+    const { outcome, order } = await call(() => 'paid', {
+      tool: { idempotent: true },
+      task: { withheld: 'of a message' },
+    });
+    const { key } = await call(() => 'paid');
+    expect([order, outcome.repeat.key, outcome.content]).toEqual([[], key, expect.stringContaining('of a message')]);
+  });
+
   test('goes to the repeat, whose success releases it', async () => {
     const first = await call(throwing(new Error('lost')));
     const { fingerprint, key } = first.outcome.repeat;
@@ -107,4 +116,21 @@ test("an image's bytes decide its type", async () => {
 test('a cut splits no character', () => {
   for (const bytes of [101, 103, 105, 107])
     expect(shorten('😀'.repeat(100), bytes, '')).toMatch(/^😀+\n\n\[.*\]\n\n😀+$/u);
+});
+
+test('a person who is asked again about a call that was cut off is told so', async () => {
+  const { outcome } = await call(() => 'paid', {
+    tool: { idempotent: true, needsApproval: true },
+    task: { cutOff: true },
+  });
+  expect(outcome).toMatchObject({ type: 'gated', reason: 'interrupted', repeat: { tool: 'pay' } });
+});
+
+test.each([
+  [1, 'paid'],
+  [2, expect.stringContaining('did not end within its timeout')],
+])('after %i crashes that outlast the timeout, an idempotent call with one try gives %s', async (starts, content) => {
+  const checkpoint = { running: { worker: 'gone', until: 1 }, starts };
+  const tool = { idempotent: true, retry: { maximumAttempts: 1 } };
+  expect((await call(() => 'paid', { tool, attempt: { checkpoint } })).outcome.content).toEqual(content);
 });

@@ -26,3 +26,9 @@ test.each([
 ])('%s has a price', (name, input) => {
   expect(findPrices(name).input).toBe(input);
 });
+
+test("a fallback whose name is the start of the first model's has its own price", () => {
+  const iterations = [{ type: 'message', model: 'claude-opus-5', ...million }];
+  const spend = priceUsage({ iterations }, { model: 'claude-opus-5-5', prices: findPrices('claude-opus-5-5') });
+  expect(spend.usd).toBe(findPrices('claude-opus-5').input);
+});

@@ -173,7 +173,8 @@ describe('typed answers', () => {
     '```json\n{"note":"a"}\n```',
     'Here it is:\n```\n{"note":"a"}\n```\nDone.',
     '<think>Easy {really}.</think>\n{"note":"a"}',
-    '{"note":"a","ignored":"```json\\n{}\\n```"}',
+    '<think>```json\n{"note":"draft"}\n```</think>{"note":"a"}',
+    '\n{"note":"a","ignored":"```json\\n{}\\n```"}',
   ])('%j is read', async (answer) => {
     expect((await step([text(answer)], { agent: typed(z.object({ note: z.string() })) })).output).toEqual({
       note: 'a',
