@@ -5,7 +5,9 @@ import { errorMessage, UsageError } from '../common/errors.js';
 import type { JsonSchema } from '../log/spec.js';
 import { createParser, rootProblem, type Schema, toJsonSchema } from './schema.js';
 
-export interface ToolContext {
+export interface ToolContext<Context = unknown> {
+  /** What the run was started with. The model never sees it. */
+  context: Context;
   callId: string;
   runId: string;
   /** The same on every attempt of this call, and when the model repeats it after an interruption. */

@@ -31,7 +31,15 @@ export async function executeCall(
     attempt.checkpoint.progress = brief(sanitise(String(text)), 500);
     attempt.publish();
   };
-  const context = { runId, callId: task.id, idempotencyKey, attempt: tryNumber, progress, wholeResult };
+  const context = {
+    context: task.context,
+    runId,
+    callId: task.id,
+    idempotencyKey,
+    attempt: tryNumber,
+    progress,
+    wholeResult,
+  };
   try {
     const value = await runUserCode(
       tool.timeoutMs,

@@ -1,6 +1,14 @@
+export type UsageErrorCode = 'InvalidInput' | 'NotFound' | 'AlreadyExists' | 'AlreadyDecided' | 'StillOpen' | 'Ended';
+
 /** A wrong call or set-up. Its message names the cause and the next step, so the command prints it without a stack. */
 export class UsageError extends Error {
   override readonly name = 'UsageError';
+  readonly code: UsageErrorCode;
+
+  constructor(message: string, options?: ErrorOptions & { code?: UsageErrorCode }) {
+    super(message, options);
+    this.code = options?.code ?? 'InvalidInput';
+  }
 }
 
 export type RunErrorType =

@@ -17,6 +17,9 @@ export interface CallPlace {
 export type ResultBlock = Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.DocumentBlockParam;
 export type ResultContent = string | ResultBlock[];
 
+/** What a user says: text, or a list of texts, images and documents. */
+export type Prompt = string | readonly (string | ResultBlock)[];
+
 /** Names a value in external storage. */
 export interface Claim {
   driver: string;

@@ -66,6 +66,7 @@ export interface ToolTask extends CallTask {
   input: unknown;
   agent: string;
   runKey: string;
+  context?: unknown;
   /** As frozen in the spec. Absent for a tool that the model was never offered. */
   idempotent?: boolean;
   approved?: true;
