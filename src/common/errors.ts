@@ -5,7 +5,7 @@ export class UsageError extends Error {
   override readonly name = 'UsageError';
   readonly code: UsageErrorCode;
 
-  constructor(message: string, options?: ErrorOptions & { code?: UsageErrorCode }) {
+  constructor(message?: string, options?: ErrorOptions & { code?: UsageErrorCode }) {
     super(message, options);
     this.code = options?.code ?? 'InvalidInput';
   }
