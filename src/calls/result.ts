@@ -2,7 +2,8 @@
 import { inspect } from 'node:util';
 import { configure } from 'safe-stable-stringify';
 import { readDirective } from '../agent/returns.js';
-import { detectMediaType } from '../common/media.js';
+import { fitImages, inlineImage } from '../common/image.js';
+import { detectMediaType, fromBase64, isMediaType, mediaBlock, PDF } from '../common/media.js';
 import { head, tail } from '../common/text.js';
 import type { Attempt } from '../log/attempt.js';
 import { type Claim, toPlace, type Result, type ResultBlock, type ResultContent, joinText } from '../log/entries.js';
@@ -12,7 +13,6 @@ import { sanitise } from '../settings/sanitise.js';
 const MAX_SEEN_CHARS = 100_000;
 const ALWAYS_WHOLE_BYTES = 8192;
 const MAX_MEDIA_BLOCKS = 20;
-const IMAGE_TYPES = /^image\/(jpeg|png|gif|webp)$/;
 
 const stringify = configure({ deterministic: false });
 
@@ -49,7 +49,7 @@ const text = (value: string): ResultBlock => ({ type: 'text', text: value });
 
 async function safeBlocks(blocks: ResultBlock[], limit: number): Promise<ResultContent> {
   const room = { bytes: limit, blocks: MAX_MEDIA_BLOCKS };
-  const safe = (await Promise.all(blocks.map(safeBlock))).map((block) => {
+  const safe = (await scaleImages(await Promise.all(blocks.map(safeBlock)), limit)).map((block) => {
     if (block.type === 'text') return block;
     const bytes = JSON.stringify(block).length - 200;
     if (bytes > room.bytes || room.blocks === 0) {
@@ -64,6 +64,28 @@ async function safeBlocks(blocks: ResultBlock[], limit: number): Promise<ResultC
   return filled.length > 0 ? filled : '';
 }
 
+/** The images share the room that the documents leave. */
+async function scaleImages(blocks: ResultBlock[], limit: number): Promise<ResultBlock[]> {
+  const media = blocks.filter((block) => block.type !== 'text').slice(0, MAX_MEDIA_BLOCKS);
+  const documents = media.filter((block) => block.type === 'document').map((block) => JSON.stringify(block).length);
+  const room = documents.reduce((left, bytes) => (bytes < left ? left - bytes : left), limit);
+  const images = media.flatMap((block) => inlineImage(block) ?? []);
+  // Bytes of no known type cannot be scaled. If the API refuses them, the run goes on without them.
+  const types = await Promise.all(
+    images.map(({ data }) => detectMediaType(Buffer.from(data.slice(0, 6000), 'base64'))),
+  );
+  const fitted = await fitImages(
+    images.filter((_, index) => types[index]),
+    room,
+  );
+  return blocks.map((block) => {
+    const image = inlineImage(block);
+    const source = image && fitted.get(image);
+    if (source instanceof Error) return text(`[This image is left out, because ${source.message}.]`);
+    return source ? { type: 'image', source } : block;
+  });
+}
+
 /** Only the fields that the API knows. What it would not take as an image or a document becomes text. */
 async function safeBlock(block: ResultBlock): Promise<ResultBlock> {
   if (block?.type === 'text' && typeof block.text === 'string') return text(block.text);
@@ -74,17 +96,13 @@ async function safeBlock(block: ResultBlock): Promise<ResultBlock> {
   if (source?.type === 'content') return text(joinText(source.content));
   if (source?.type === 'url') return { type, source: { type: 'url', url: sanitise(String(source.url)) }, ...title };
   if (source?.type === 'file') return { type, source: { type: 'file', file_id: String(source.file_id) }, ...title };
-  const isBase64 = typeof source?.data === 'string' && /^[\w+/=\s-]+$/.test(source.data);
-  const media_type = (isBase64 && (await detectType(source.data))) || source?.media_type;
-  const kind = IMAGE_TYPES.test(media_type) ? 'image' : media_type === 'application/pdf' ? 'document' : undefined;
-  if (!isBase64 || !kind) {
-    return text(`[This ${type} (${media_type}) is left out. The API takes JPEG, PNG, GIF, WebP and PDF, as base64.]`);
+  const bytes = fromBase64(source?.data);
+  const mediaType = (bytes && (await detectMediaType(bytes))) ?? source?.media_type;
+  if (!bytes?.length || !isMediaType(mediaType)) {
+    return text(`[This ${type} (${mediaType}) is left out. The API takes JPEG, PNG, GIF, WebP and PDF, as base64.]`);
   }
-  const fields = { source: { type: 'base64', media_type, data: source.data }, ...(kind === 'document' && title) };
-  return { type: kind, ...fields } as ResultBlock;
+  return { ...mediaBlock(mediaType, bytes), ...(mediaType === PDF && title) };
 }
-
-const detectType = (base64: string) => detectMediaType(Buffer.from(base64.slice(0, 6000), 'base64'));
 
 /** Its head and tail within `bytes`, around a notice. */
 export function shorten(whole: string, bytes: number, remedy: string, chars = MAX_SEEN_CHARS): string {

@@ -1,7 +1,7 @@
 import { readFile, stat } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { errorMessage, UsageError } from '../common/errors.js';
-import { detectMediaType, MAX_IMAGE_FILE_BYTES, mediaBlock } from '../common/media.js';
+import { detectMediaType, isMediaType, MAX_IMAGE_FILE_BYTES, mediaBlock } from '../common/media.js';
 import type { ResultBlock } from '../log/entries.js';
 import { readText } from './input.js';
 
@@ -18,7 +18,7 @@ export async function readAttachment(path: string): Promise<ResultBlock> {
   const bytes = await readFile(path).catch(failed);
   const named = { title: basename(path) };
   const type = await detectMediaType(bytes);
-  if (type) return { ...mediaBlock(type, bytes), ...named };
+  if (isMediaType(type)) return { ...mediaBlock(type, bytes), ...named };
 
   const { legacyHookDecode } = await import('@exodus/bytes/encoding-lite.js');
   if (legacyHookDecode(bytes.subarray(0, 16_384)).includes('\0')) {

@@ -1,8 +1,8 @@
 /** Makes what a user says fit for the API, or refuses it before anything is stored. */
 import { z } from 'zod';
 import { UsageError } from '../common/errors.js';
-import { fitImages } from '../common/image.js';
-import { detectMediaType, fromBase64, mediaBlock, PDF } from '../common/media.js';
+import { fitImages, inlineImage } from '../common/image.js';
+import { detectMediaType, fromBase64, isMediaType, mediaBlock, PDF } from '../common/media.js';
 import type { Prompt, ResultBlock, ResultContent } from '../log/entries.js';
 import type { PayloadLimits } from '../log/size.js';
 
@@ -74,7 +74,7 @@ async function prepareBlocks(parts: Exclude<Prompt, string>, what: string, limit
     throw new UsageError(`The ${what} has ${files} images and documents, and the limit is ${MAX_FILES}. Send fewer.`);
   }
 
-  const images = blocks.flatMap((block) => (block.type === 'image' && 'data' in block.source ? block.source : []));
+  const images = blocks.flatMap((block) => inlineImage(block) ?? []);
   // A scaled image's media type may be a letter longer.
   const room = images.reduce((left, { data }) => left + data.length - 1, limit - countBytes(blocks));
   if (room < 0) {
@@ -88,7 +88,8 @@ async function prepareBlocks(parts: Exclude<Prompt, string>, what: string, limit
   const fitted = await fitImages(images, room);
   return blocks.flatMap<ResultBlock>((block, index) => {
     if (block.type === 'text') return block.text.trim() ? block : [];
-    const source = block.type === 'image' && 'data' in block.source && fitted.get(block.source);
+    const image = inlineImage(block);
+    const source = image && fitted.get(image);
     if (source instanceof Error) throw refuse(index, source.message);
     return source ? { type: 'image', source } : block;
   });
@@ -105,7 +106,7 @@ async function toBlock(part: unknown): Promise<ResultBlock | string> {
   const bytes = fromBase64(block.source.data);
   if (!bytes) return 'its data is not base64. Give the base64 alone, with no "data:" before it';
   const type = await detectMediaType(bytes);
-  if (!type) return 'it is not a JPEG, PNG, GIF, WebP or PDF. Convert it';
+  if (!isMediaType(type)) return `it is ${type ?? 'of an unknown type'}, not a JPEG, PNG, GIF, WebP or PDF. Convert it`;
   if (type !== PDF) return mediaBlock(type, bytes);
   return findPdfFlaw(bytes) ?? ({ ...block, ...mediaBlock(type, bytes) } as ResultBlock);
 }

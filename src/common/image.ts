@@ -11,7 +11,10 @@ const MAX_BYTES = 5e6;
 /** A phone's largest photo has 200 million. */
 const MAX_DECODED_PIXELS = 210e6;
 
-export type Image = Anthropic.Base64ImageSource;
+type Image = Anthropic.Base64ImageSource;
+
+export const inlineImage = (block: Anthropic.ContentBlockParam): Image | undefined =>
+  block.type === 'image' && block.source.type === 'base64' ? block.source : undefined;
 
 /**
  * Gives each image as it is if it fits, else scaled down, else an error that says why it cannot be sent.

@@ -4,19 +4,25 @@ export const PDF = 'application/pdf';
 export const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'] as const;
 /** The largest file that is read in order to be scaled down. */
 export const MAX_IMAGE_FILE_BYTES = 100e6;
+/** As base64 this stays well under the 32 MB of a request. */
+const MAX_PDF_BYTES = 10e6;
 
-export type MediaType = typeof PDF | (typeof IMAGE_TYPES)[number];
+type MediaType = typeof PDF | (typeof IMAGE_TYPES)[number];
 
-/** Recognises an image or a PDF that the API takes by its first bytes. The API refuses a label that differs. */
-export async function detectMediaType(bytes: Uint8Array): Promise<MediaType | undefined> {
-  const { fileTypeFromBuffer } = await import('file-type');
+/** Whether the API takes it as an image or a document. */
+export const isMediaType = (type: unknown): type is MediaType => [PDF, ...IMAGE_TYPES].includes(type as string);
+
+export const maxFileBytes = (type: MediaType): number => (type === PDF ? MAX_PDF_BYTES : MAX_IMAGE_FILE_BYTES);
+
+/** The media type of a file, from its first bytes. The API goes by the bytes, and refuses a label that differs. */
+export async function detectMediaType(bytes: Buffer): Promise<string | undefined> {
   const start = bytes.subarray(0, 4100);
-  const detected = await fileTypeFromBuffer(start).catch(() => undefined);
-  if (detected?.mime === PDF) return PDF;
   // The library names no type for a PNG whose pixels start late, and another type for an animated one.
-  if (Buffer.from(start).toString('latin1', 0, 8) === '\x89PNG\r\n\x1a\n') return 'image/png';
+  if (start.toString('latin1', 0, 16) === '\x89PNG\r\n\x1a\n\0\0\0\rIHDR') return 'image/png';
+  const { fileTypeFromBuffer } = await import('file-type');
+  const type = (await fileTypeFromBuffer(start).catch(() => undefined))?.mime;
   // A text that begins with "GIFT" has the signature of a GIF, but no NUL byte.
-  return start.includes(0) ? IMAGE_TYPES.find((known) => known === detected?.mime) : undefined;
+  return type === 'image/gif' && !start.includes(0) ? undefined : type;
 }
 
 /** Reads either alphabet, with or without padding and line breaks. */

@@ -29,6 +29,19 @@ const inlineImage = z.looseObject({
     .max(10 * 2 ** 20, 'image exceeds 10 MB maximum'),
 });
 
+const image = only(['cache_control', 'transformations'], {
+  source: chosen((source) => (readType(source) === 'base64' ? inlineImage : z.object({}))),
+});
+
+const DOCUMENT_SOURCES = new Map<string, z.ZodType>([
+  ['base64', only([], { media_type: z.literal('application/pdf'), data: z.string().min(1, 'PDF cannot be empty') })],
+  ['text', only([], { media_type: z.literal('text/plain'), data: z.string() })],
+]);
+
+const document = only(['cache_control', 'citations', 'title', 'context'], {
+  source: chosen((source) => DOCUMENT_SOURCES.get(readType(source)) ?? z.object({})),
+});
+
 const block: z.ZodType = chosen((value) => BLOCKS.get(readType(value)) ?? z.looseObject({ type: z.string() }));
 
 const stringOrBlocks = (string: z.ZodString, blocks: z.ZodType) =>
@@ -60,10 +73,8 @@ const BLOCKS = new Map<string, z.ZodType>([
   // Between citations the API itself writes blocks of white space alone, so it accepts them too.
   ['text', only(['cache_control', 'citations'], { text: nonEmpty })],
   ['thinking', only([], { thinking: z.string(), signature })],
-  [
-    'image',
-    z.looseObject({ source: chosen((source) => (readType(source) === 'base64' ? inlineImage : z.object({}))) }),
-  ],
+  ['image', image],
+  ['document', document],
   ['tool_result', toolResult],
   ['tool_use', toolUse],
 ]);

@@ -4,10 +4,10 @@ import { z } from 'zod';
 import { ToolError } from '../agent/errors.js';
 import { content } from '../agent/returns.js';
 import type { Tool } from '../agent/tool.js';
+import { detectMediaType, isMediaType, maxFileBytes, mediaBlock } from '../common/media.js';
 import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
 import type { Download } from './support/download.js';
 import { statusError } from './support/http.js';
-import { detectMedia, mediaBlock } from './support/media.js';
 import { offsetSchema, readPage } from './support/paging.js';
 
 const inputSchema = z.object({
@@ -53,11 +53,12 @@ function parseUrl(text: string): URL {
 }
 
 async function asMedia({ url, bytes, cut }: Download): Promise<object | undefined> {
-  const media = await detectMedia(bytes);
-  if (media && (cut || bytes.length > media.maxBytes)) {
-    throw new ToolError(`${url} is over the limit of ${Math.min(bytes.length, media.maxBytes)} bytes.`);
+  const type = await detectMediaType(bytes);
+  if (!isMediaType(type)) return undefined;
+  if (cut || bytes.length > maxFileBytes(type)) {
+    throw new ToolError(`${url} is over the limit of ${Math.min(bytes.length, maxFileBytes(type))} bytes.`);
   }
-  return media && content([mediaBlock(media.type, bytes.toString('base64'))]);
+  return content([mediaBlock(type, bytes)]);
 }
 
 async function asText(page: Download, offset: number, pageSize: number, signal: AbortSignal): Promise<string> {

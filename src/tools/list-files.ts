@@ -1,8 +1,8 @@
-import { resolve } from 'node:path';
 import { z } from 'zod';
 import type { Tool } from '../agent/tool.js';
 import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
 import { offsetSchema, readPage } from './support/paging.js';
+import { type Place, placeFinder } from './support/place.js';
 import { type Entry, explainingFailure, Root } from './support/root.js';
 
 const inputSchema = z.object({
@@ -11,16 +11,20 @@ const inputSchema = z.object({
   offset: offsetSchema,
 });
 
-export interface ListFilesOptions extends Overrides<typeof inputSchema> {
+export interface ListFilesOptions<Context = unknown> extends Overrides<typeof inputSchema> {
   /** Default: the working directory. */
-  root?: string;
+  root?: Place<Context>;
   /** The length of a page, in characters. Default 20,000. */
   pageSize?: number;
 }
 
-export function listFiles({ root = '.', pageSize = 20_000, ...overrides }: ListFilesOptions = {}): Tool {
+export function listFiles<Context = unknown>({
+  root = '.',
+  pageSize = 20_000,
+  ...overrides
+}: ListFilesOptions<Context> = {}): Tool {
   requireCounts('listFiles', { pageSize });
-  const folder = resolve(root);
+  const findFolder = placeFinder('root', root);
   return builtIn(overrides, {
     name: 'list_files',
     description:
@@ -28,9 +32,9 @@ export function listFiles({ root = '.', pageSize = 20_000, ...overrides }: ListF
       'Links, .git and node_modules are entered only when given as the path.',
     inputSchema,
     idempotent: true,
-    run: ({ path, depth, offset }, { signal }) =>
+    run: ({ path, depth, offset }, { context, signal }) =>
       explainingFailure(path, async () => {
-        const opened = await Root.open(folder);
+        const opened = await Root.open(await findFolder(context));
         const entries = opened.walk(await opened.locate(path), depth);
         return (await readPage(formatEntries(entries, signal), offset, pageSize)) || '[The folder is empty.]';
       }),

@@ -1,11 +1,11 @@
 import { stat } from 'node:fs/promises';
-import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
 import { RetryableError, ToolError } from '../agent/errors.js';
 import type { Tool } from '../agent/tool.js';
 import { Deadline } from '../common/deadline.js';
 import { builtIn, type Overrides, ownTimeout, requireCounts, requireOptions } from './support/built-in.js';
+import { type Place, placeFinder } from './support/place.js';
 import { runInProcessGroup } from './support/process-group.js';
 import type { Query } from './support/query-process.js';
 import { explainingFailure } from './support/root.js';
@@ -26,18 +26,18 @@ const inputSchema = z.object({
     .describe("One statement in SQLite's dialect"),
 });
 
-export interface QueryDbOptions extends Overrides<typeof inputSchema> {
+export interface QueryDbOptions<Context = unknown> extends Overrides<typeof inputSchema> {
   /** The SQLite file. */
-  file: string;
+  file: Place<Context>;
   /** Default 200. */
   maxRows?: number;
 }
 
-export function queryDb(options: QueryDbOptions): Tool {
+export function queryDb<Context = unknown>(options: QueryDbOptions<Context>): Tool {
   requireOptions('queryDb', { file: options?.file });
   const { file, maxRows = 200, timeout = '15 seconds', ...overrides } = options;
   requireCounts('queryDb', { maxRows });
-  const path = resolve(file);
+  const findFile = placeFinder('file', file);
   const limit = ownTimeout(timeout);
   return builtIn(overrides, {
     name: 'query_db',
@@ -48,8 +48,9 @@ export function queryDb(options: QueryDbOptions): Tool {
     inputSchema,
     idempotent: true,
     timeout: limit.attemptMs,
-    async run({ sql }, { signal }) {
-      await explainingFailure(`The database ${file}`, () => stat(path));
+    async run({ sql }, { context, signal }) {
+      const path = await findFile(context);
+      await explainingFailure(`The database ${path}`, () => stat(path));
       using deadline = new Deadline(limit.ms, signal);
       const result = await runQuery({ file: path, sql, maxRows }, deadline.signal);
       signal.throwIfAborted();

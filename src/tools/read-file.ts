@@ -1,12 +1,12 @@
 import { constants, type FileHandle, open, stat } from 'node:fs/promises';
-import { resolve } from 'node:path';
 import { z } from 'zod';
 import { ToolError } from '../agent/errors.js';
 import { content } from '../agent/returns.js';
 import type { Tool } from '../agent/tool.js';
+import { detectMediaType, isMediaType, maxFileBytes, mediaBlock } from '../common/media.js';
 import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
-import { detectMedia, mediaBlock } from './support/media.js';
 import { offsetSchema, readPage } from './support/paging.js';
+import { type Place, placeFinder } from './support/place.js';
 import { explainingFailure, Root } from './support/root.js';
 import { isUndecodable, TextFile } from './support/text-file.js';
 
@@ -15,16 +15,20 @@ const inputSchema = z.object({
   offset: offsetSchema,
 });
 
-export interface ReadFileOptions extends Overrides<typeof inputSchema> {
+export interface ReadFileOptions<Context = unknown> extends Overrides<typeof inputSchema> {
   /** Default: the working directory. */
-  root?: string;
+  root?: Place<Context>;
   /** The length of a page, in characters. Default 50,000. */
   pageSize?: number;
 }
 
-export function readFile({ root = '.', pageSize = 50_000, ...overrides }: ReadFileOptions = {}): Tool {
+export function readFile<Context = unknown>({
+  root = '.',
+  pageSize = 50_000,
+  ...overrides
+}: ReadFileOptions<Context> = {}): Tool {
   requireCounts('readFile', { pageSize });
-  const folder = resolve(root);
+  const findFolder = placeFinder('root', root);
   return builtIn(overrides, {
     name: 'read_file',
     description:
@@ -32,9 +36,9 @@ export function readFile({ root = '.', pageSize = 50_000, ...overrides }: ReadFi
       'Long text comes in pages. Files outside the folder and files of credentials, such as .env, cannot be read.',
     inputSchema,
     idempotent: true,
-    run: ({ path, offset }, { signal }) =>
+    run: ({ path, offset }, { context, signal }) =>
       explainingFailure(path, async () => {
-        const file = await openRegular(await (await Root.open(folder)).locate(path), path);
+        const file = await openRegular(await (await Root.open(await findFolder(context))).locate(path), path);
         return read(file, path, offset, pageSize, signal).finally(() => file.close());
       }),
   });
@@ -50,11 +54,12 @@ async function openRegular(realPath: string, path: string): Promise<FileHandle> 
 async function read(file: FileHandle, path: string, offset: number, pageSize: number, signal: AbortSignal) {
   const { size } = await file.stat();
   const text = await TextFile.from(file, path);
-  const media = await detectMedia(text.start);
-  if (media && size > media.maxBytes) {
-    throw new ToolError(`${path} has ${size} bytes, and the limit for its kind is ${media.maxBytes}. Make it smaller.`);
+  const type = await detectMediaType(text.start);
+  if (isMediaType(type)) {
+    const limit = maxFileBytes(type);
+    if (size <= limit) return content([mediaBlock(type, await file.readFile())]);
+    throw new ToolError(`${path} has ${size} bytes, and the limit for its kind is ${limit}. Make it smaller.`);
   }
-  if (media) return content([mediaBlock(media.type, await file.readFile('base64'))]);
 
   if (text.isBinary) {
     throw new ToolError(`${path} is a binary file of ${size} bytes. Only text, images and PDFs can be read.`);

@@ -1,11 +1,11 @@
 import { opendir } from 'node:fs/promises';
-import { resolve } from 'node:path';
 import { z } from 'zod';
 import { UnknownOutcomeError } from '../agent/errors.js';
 import type { Tool } from '../agent/tool.js';
 import { Deadline } from '../common/deadline.js';
 import { head, tail } from '../common/text.js';
 import { builtIn, type Overrides, ownTimeout, requireCounts } from './support/built-in.js';
+import { type Place, placeFinder } from './support/place.js';
 import { runInProcessGroup } from './support/process-group.js';
 import { explainingFailure } from './support/root.js';
 
@@ -25,9 +25,9 @@ const UNATTENDED = {
   SSH_ASKPASS_REQUIRE: 'never',
 };
 
-export interface RunCommandOptions extends Overrides<typeof inputSchema> {
+export interface RunCommandOptions<Context = unknown> extends Overrides<typeof inputSchema> {
   /** Default: the working directory. */
-  cwd?: string;
+  cwd?: Place<Context>;
   /** Variables for the command, besides `PATH`, `HOME`, the locale and the like. */
   env?: Record<string, string | undefined>;
   /** Default `/bin/sh`. */
@@ -36,10 +36,10 @@ export interface RunCommandOptions extends Overrides<typeof inputSchema> {
   maxOutput?: number;
 }
 
-export function runCommand(options: RunCommandOptions = {}): Tool {
+export function runCommand<Context = unknown>(options: RunCommandOptions<Context> = {}): Tool {
   const { cwd = '.', env, shell = '/bin/sh', maxOutput = 200_000, timeout = '10 minutes', ...overrides } = options;
   requireCounts('runCommand', { maxOutput });
-  const folder = resolve(cwd);
+  const findFolder = placeFinder('cwd', cwd);
   const limit = ownTimeout(timeout);
 
   return builtIn(overrides, {
@@ -51,7 +51,8 @@ export function runCommand(options: RunCommandOptions = {}): Tool {
     inputSchema,
     needsApproval: true,
     timeout: limit.attemptMs,
-    async run({ command }, { signal }) {
+    async run({ command }, { context, signal }) {
+      const folder = await findFolder(context);
       using deadline = new Deadline(limit.ms, signal);
       await explainingFailure(`The tool's folder ${folder}`, async () => (await opendir(folder)).close());
       const [stdout, stderr] = [keepEnds('stdout', maxOutput), keepEnds('stderr', maxOutput)];

@@ -1,4 +1,4 @@
-import { resolve } from 'node:path';
+import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import { ToolError } from '../agent/errors.js';
 import type { Tool } from '../agent/tool.js';
@@ -6,24 +6,28 @@ import { builtIn, type Overrides, requireOptions } from './support/built-in.js';
 import type { DocIndex, Findings } from './support/doc-index.js';
 import type { Embed } from './support/meaning.js';
 import type { Passage } from './support/passages.js';
+import { type Place, placeFinder } from './support/place.js';
+
+/** A root that has not been searched for longest loses its index, and is read again when it is next searched. */
+const MAX_INDEXES = 32;
 
 const inputSchema = z.object({
   query: z.string().trim().min(1).max(1000).describe('Keywords or a question, in the language of the documents'),
   limit: z.int().min(1).max(20).default(5).describe('How many passages to return'),
 });
 
-export interface SearchDocsOptions extends Overrides<typeof inputSchema> {
+export interface SearchDocsOptions<Context = unknown> extends Overrides<typeof inputSchema> {
   /** A folder of Markdown and text files. */
-  root: string;
+  root: Place<Context>;
   /** Adds ranking by meaning. It is sent every passage once, and each query. */
   embed?: Embed;
 }
 
-export function searchDocs(options: SearchDocsOptions): Tool {
+export function searchDocs<Context = unknown>(options: SearchDocsOptions<Context>): Tool {
   requireOptions('searchDocs', { root: options?.root });
   const { root, embed, ...overrides } = options;
-  const folder = resolve(root);
-  let index: Promise<DocIndex> | undefined;
+  const findFolder = placeFinder('root', root);
+  const indexes = new LRUCache<string, DocIndex>({ max: MAX_INDEXES });
   return builtIn(overrides, {
     name: 'search_docs',
     description:
@@ -31,10 +35,17 @@ export function searchDocs(options: SearchDocsOptions): Tool {
       'Returns the best passages, each with its file and line; cite those. If none fits, try other words.',
     inputSchema,
     idempotent: true,
-    async run({ query, limit }, { signal }) {
-      index ??= import('./support/doc-index.js').then(({ DocIndex }) => new DocIndex(folder, embed));
-      const findings = await (await index).search(query, signal);
-      if (findings.documents === 0) throw new ToolError(`There are no Markdown or text files in ${root}.`);
+    async run({ query, limit }, { context, signal }) {
+      const folder = await findFolder(context);
+      const { DocIndex } = await import('./support/doc-index.js');
+      const index = indexes.get(folder) ?? new DocIndex(folder, embed);
+      indexes.set(folder, index);
+      const findings = await index.search(query, signal);
+      if (findings.documents === 0) {
+        throw new ToolError(
+          `There are no Markdown or text files in ${typeof root === 'string' ? root : 'the folder'}.`,
+        );
+      }
       return describe(findings, limit);
     },
   });

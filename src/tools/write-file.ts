@@ -1,6 +1,6 @@
 import type { Stats } from 'node:fs';
 import { access, constants, mkdir, open, stat } from 'node:fs/promises';
-import { dirname, resolve } from 'node:path';
+import { dirname } from 'node:path';
 import { z } from 'zod';
 import { ToolError } from '../agent/errors.js';
 import type { Tool } from '../agent/tool.js';
@@ -8,6 +8,7 @@ import { writeAtomically } from '../history/payloads/durable-files.js';
 import { redact, REDACTED } from '../settings/secrets.js';
 import { builtIn, type Overrides } from './support/built-in.js';
 import { keepLineEnds } from './support/line-ends.js';
+import { type Place, placeFinder } from './support/place.js';
 import { explainingFailure, Root } from './support/root.js';
 import { isUndecodable, TextFile } from './support/text-file.js';
 
@@ -19,13 +20,13 @@ const inputSchema = z.object({
   content: z.string().describe('The whole new text of the file'),
 });
 
-export interface WriteFileOptions extends Overrides<typeof inputSchema> {
+export interface WriteFileOptions<Context = unknown> extends Overrides<typeof inputSchema> {
   /** Default: the working directory. */
-  root?: string;
+  root?: Place<Context>;
 }
 
-export function writeFile({ root = '.', ...overrides }: WriteFileOptions = {}): Tool {
-  const folder = resolve(root);
+export function writeFile<Context = unknown>({ root = '.', ...overrides }: WriteFileOptions<Context> = {}): Tool {
+  const findFolder = placeFinder('root', root);
   // It is not idempotent, because a second attempt, hours later or in a fork, could overwrite somebody's newer text.
   return builtIn(overrides, {
     name: 'write_file',
@@ -34,9 +35,9 @@ export function writeFile({ root = '.', ...overrides }: WriteFileOptions = {}): 
       'To change part of a file, read it first and write it back whole. Its encoding and line ends are kept.',
     inputSchema,
     needsApproval: true,
-    run: ({ path, content }) =>
+    run: ({ path, content }, { context }) =>
       explainingFailure(path, async () => {
-        const realPath = await (await Root.open(folder)).locate(path);
+        const realPath = await (await Root.open(await findFolder(context))).locate(path);
         const old = await checkReplaceable(realPath, path);
         const bytes = old ? await encodeLikeOld(content, realPath, path) : Buffer.from(content);
         await mkdir(dirname(realPath), { recursive: true });

@@ -78,6 +78,8 @@ test.each([
   ['must be type `text`', afterCall(result('a', { is_error: true, content: [image('AA==')] }))],
   ['content.0.content.0.text: text content blocks must be non-empty', afterCall(result('a', { content: [text('')] }))],
   ['content.0.mine: Extra inputs', afterCall(result('a', { mine: 1 }))],
+  ['title: Extra inputs', { messages: [user([{ ...image('AA=='), title: 'a' }])] }],
+  ['application/pdf', { messages: [user([{ ...image('AA=='), type: 'document' }])] }],
   ['media_type', { messages: [user([image('AA==', 'image/svg+xml')])] }],
   ['must be unique', { messages: [user('Hi'), assistant(toolCall('x', {}, 'a'), toolCall('x', {}, 'a')), user('Go')] }],
   ['should match pattern', { messages: [user('Hi'), assistant(toolCall('x', {}, 'a:1'))] }],

@@ -79,7 +79,8 @@ describe('read_file', () => {
     expect(readDirective(await read(PNG, 'photo.jpg')).blocks).toEqual([{ type: 'image', source }]);
     expect(readDirective(await read('%PDF-1.4\n%%EOF')).blocks[0].source.media_type).toBe('application/pdf');
     expect(await read('GIFT ideas', 'notes.gif')).toBe('GIFT ideas');
-    await expect(read(Buffer.concat([PNG], 4e6))).rejects.toMatchObject(toolError(/limit/));
+    expect(readDirective(await read(Buffer.concat([PNG], 12e6))).blocks[0].type).toBe('image');
+    await expect(read(Buffer.concat([Buffer.from('%PDF-1.4')], 11e6))).rejects.toMatchObject(toolError(/limit/));
   });
 
   test('says why it cannot read a pipe, a folder, a binary or a missing file', async () => {
@@ -126,7 +127,7 @@ describe('write_file', () => {
     const cwd = folderWith({ notes: 'old' });
     const script = `
       const { writeFile } = await import(process.argv[1]);
-      await writeFile().run({ path: 'notes', content: 'x'.repeat(9999) }).catch(({ message }) => console.log(message));`;
+      await writeFile().run({ path: 'notes', content: 'x'.repeat(9999) }, {}).catch(({ message }) => console.log(message));`;
     const tools = new URL('../../dist/tools/index.js', import.meta.url).href;
     const node = [process.execPath, '--input-type=module', '-e', script, tools];
     expect(String(execFileSync('sh', ['-c', 'ulimit -f 1; exec "$@"', 'sh', ...node], { cwd }))).toMatch(/too large/);

@@ -100,12 +100,23 @@ function toPart(block: Block, { images, pdfs }: Dialect): Part {
     if (block.source.type === 'base64') return { type: 'image_url', image_url: { url: dataUrl(block.source) } };
     if (block.source.type === 'url') return { type: 'image_url', image_url: { url: block.source.url } };
   }
-  if (block.type === 'document') {
-    const { source } = block;
-    if (source.type === 'text') return text(source.data);
-    if (source.type === 'content') return text(joinTexts(source.content));
-    if (source.type === 'base64' && pdfs)
-      return { type: 'file', file: { filename: 'document.pdf', file_data: dataUrl(source) } };
-  }
-  return text(`[This ${block.type} is left out, because the model's server does not accept it.]`);
+  if (block.type === 'document') return fromDocument(block, pdfs);
+  return leftOut(block.type, block.type === 'image' && images ? "a file of Anthropic's Files API" : 'it');
 }
+
+function fromDocument({ source, title, context }: Anthropic.DocumentBlockParam, pdfs: boolean): Part {
+  const name = title ? `document ${JSON.stringify(title)}` : 'document';
+  if (source.type === 'url') return leftOut(name, 'a document by its URL');
+  if (source.type === 'file') return leftOut(name, "a file of Anthropic's Files API");
+  if (source.type === 'base64') {
+    // Servers go by the ending of the name.
+    const filename = `${(title || 'document').replace(/\.pdf$/i, '')}.pdf`;
+    return pdfs ? { type: 'file', file: { filename, file_data: dataUrl(source) } } : leftOut(name, 'PDFs');
+  }
+  const words = source.type === 'text' ? source.data : joinTexts(source.content);
+  // Without its bounds a document would run into what the user says.
+  return text([`[Start of the ${name}]`, context, words, `[End of the ${name}]`].filter(Boolean).join('\n'));
+}
+
+const leftOut = (name: string, kind: string) =>
+  text(`[This ${name} is left out, because the model's server does not accept ${kind}. Say so in your answer.]`);

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { ToolError } from '../../agent/errors.js';
 import { content, type ContentBlock } from '../../agent/returns.js';
-import { IMAGE_TYPES, mediaBlock, PDF } from '../support/media.js';
+import { IMAGE_TYPES, mediaBlock, PDF } from '../../common/media.js';
 
 const SVG = 'image/svg+xml';
 const mimeType = z.string().catch('unknown type');
@@ -41,11 +41,12 @@ function blocksFor(raw: unknown): ContentBlock[] {
 }
 
 /** Servers mislabel images, so any label will do here. The type is set from the bytes as the result enters the log. */
-const image = (data: string, label: string) => mediaBlock(z.enum(IMAGE_TYPES).catch('image/png').parse(label), data);
+const image = (data: string, label: string) =>
+  mediaBlock(z.enum(IMAGE_TYPES).catch('image/png').parse(label), Buffer.from(data, 'base64'));
 
 function binary(data: string, type: string): ContentBlock {
   if (type.startsWith('image/') && type !== SVG) return image(data, type);
-  if (type === PDF) return mediaBlock(PDF, data);
+  if (type === PDF) return mediaBlock(PDF, Buffer.from(data, 'base64'));
   if (/^text\/|[/+](json|xml)\b/.test(type)) return text(Buffer.from(data, 'base64').toString());
   return text(`[${Buffer.byteLength(data, 'base64')} bytes of ${type}, which cannot be shown]`);
 }

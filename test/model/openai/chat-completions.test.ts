@@ -68,6 +68,18 @@ describe('requests', () => {
     });
   });
 
+  test("carry a user's documents by name, and say which cannot be sent", async () => {
+    const notes = { type: 'document', source: { type: 'text', media_type: 'text/plain', data: 'Tea' }, title: 'a.txt' };
+    const linked = { type: 'document', source: { type: 'url', url: 'https://example.com/b.pdf' }, title: 'b' };
+    await ask({ messages: [user([image, { ...pdf, title: 'Bill' }, notes, linked])] });
+    expect(chat.requests[0].messages[0].content).toMatchObject([
+      { type: 'image_url' },
+      { file: { filename: 'Bill.pdf' } },
+      text('[Start of the document "a.txt"]\nTea\n[End of the document "a.txt"]'),
+      text(expect.stringMatching(/document "b" is left out.*by its URL/)),
+    ]);
+  });
+
   test('enforce an output format only where that cannot stop a tool call', async () => {
     const schema = { type: 'object', required: ['total'] };
     const output_config = { format: { type: 'json_schema', schema } };
