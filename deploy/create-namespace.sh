@@ -6,7 +6,7 @@ prepare() {
   temporal operator namespace describe --namespace "$TEMPORAL_NAMESPACE" >/dev/null 2>&1 ||
     temporal operator namespace create --namespace "$TEMPORAL_NAMESPACE" --retention 3650d || return
   temporal operator search-attribute create --namespace "$TEMPORAL_NAMESPACE" \
-    --name LonghaulAgent --type Keyword --name LonghaulWaiting --type Bool
+    --name LonghaulAgent --type Keyword --name LonghaulWaiting --type Bool --name LonghaulLabels --type KeywordList
 }
 
 # The server opens its port before it serves, and takes some seconds to learn of a new namespace.

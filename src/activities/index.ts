@@ -3,7 +3,7 @@ import { type Agent, agentsByName } from '../agent/agent.js';
 import { findEndedMembers, launchMember, reopenBatch, surveyMembers } from '../batch/activities.js';
 import type { BatchActivities } from '../batch/protocol.js';
 import { runCall } from '../calls/call.js';
-import { errorResult, makeResult } from '../calls/result.js';
+import { settleCall } from '../calls/settle.js';
 import { Fault } from '../log/attempt.js';
 import { FORMAT, type StoredOutcome, writeOutcome } from '../log/format.js';
 import { findProblem, type Outcome } from '../log/log.js';
@@ -21,11 +21,11 @@ import type { ActivityAttempt } from './attempt.js';
 import { Attempts, toFailure } from './attempts.js';
 import { toCallAttempt, toResultStore } from './call-attempt.js';
 import { giveWayToOwner } from './fence.js';
-import { runHook } from './hooks.js';
+import { announceRequest } from './hooks.js';
 import { Inheritance } from './inherit.js';
 import { jsonLength, Logs } from './logs.js';
 import { countSpend } from './metrics.js';
-import { Opener } from './open-run.js';
+import { openRun } from './open-run.js';
 import { Resets } from './resets.js';
 
 interface ActivityOptions {
@@ -41,7 +41,6 @@ export function createActivities(options: ActivityOptions) {
   const logs = new Logs();
   const clients = new Clients();
   const inheritance = new Inheritance();
-  const opener = new Opener(clients);
   const resets = new Resets();
   const verify = approvalVerifier(options.settings);
   const pacer = new Pacer(options.maxModelRequests ?? 100);
@@ -93,7 +92,7 @@ export function createActivities(options: ActivityOptions) {
   const activities: Activities & BatchActivities = {
     carry: logActivity(({ from, page }, attempt) => inheritance.page(from, page, attempt)),
     openRun: logActivity(async (task, attempt) =>
-      opener.open(task, findAgent(agents, task.agent, attempt, NEW_RUN_PATIENCE_MS), attempt),
+      openRun(task, findAgent(agents, task.agent, attempt, NEW_RUN_PATIENCE_MS), clients, attempt),
     ),
     upgradeRun: logActivity(async () => ({ type: 'upgraded', format: FORMAT })),
     askModel: modelStep(askModel),
@@ -102,16 +101,9 @@ export function createActivities(options: ActivityOptions) {
       await giveWayToOwner(attempt.checkpoint);
       return runCall(task, findAgent(agents, task.agent, attempt), toCallAttempt(task, attempt, { resets, verify }));
     }, true),
-    settleCall: logActivity(({ text, isError, interrupted, repeat, ...task }, attempt) =>
-      (isError ? errorResult : makeResult)(task, text, toResultStore(attempt), { interrupted, repeat }),
-    ),
-    requestApproval: sideActivity(async ({ asked, agent }, attempt) => {
-      if (!agent) return;
-      const { callId, tool, input, via } = asked;
-      // The hook is the top agent's, or else that of the sub-agent whose call it is.
-      const owner = [findAgent(agents, agent, attempt), agents.get(via?.agent ?? '')].find((each) => each?.onApproval);
-      await runHook('onApproval', () => owner?.onApproval?.({ runId: attempt.runId, callId, tool, input }), attempt);
-    }),
+    settleCall: logActivity((task, attempt) => settleCall(task, toResultStore(attempt))),
+    requestApproval: sideActivity((task, attempt) => announceRequest(task, agents, attempt)),
+    expireRequest: async () => {},
     launchMember: sideActivity(launchMember),
     surveyMembers: sideActivity(surveyMembers),
     findEndedMembers: sideActivity(findEndedMembers),

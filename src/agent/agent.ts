@@ -1,4 +1,5 @@
 import type Anthropic from '@anthropic-ai/sdk';
+import type { Duration } from '@temporalio/common/time';
 import type { z } from 'zod';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { budgetProblem } from '../log/input.js';
@@ -6,7 +7,7 @@ import { findPrices } from '../log/prices.js';
 import type { Budget, Prices } from '../log/spec.js';
 import { fromRunnable, type RunnableTool } from './runnable.js';
 import { toJsonSchema } from './schema.js';
-import { type Tool, TOOL_NAME, type ToolSource } from './tool.js';
+import { type Tool, TOOL_NAME, type ToolSource, toWaitMs } from './tool.js';
 
 /** The part of an Anthropic, Bedrock, Vertex or Foundry client that a run uses. */
 export interface ModelClient {
@@ -26,11 +27,19 @@ export interface ApprovalRequest {
   input: unknown;
 }
 
-export interface AgentOptions<Output = unknown> {
+type System = string | Anthropic.TextBlockParam[];
+
+/** The request has the context too, so that a hook can take either form. */
+type Hook<Context> = (request: ApprovalRequest & { context: Context }, run: { context: Context }) => unknown;
+
+export interface AgentOptions<Output = unknown, GivenContext = unknown, Context = GivenContext> {
   name: string;
   description?: string;
-  system?: string | Anthropic.TextBlockParam[];
-  tools?: readonly (Tool | ToolSource | RunnableTool | ServerTool)[];
+  /** The schema of the JSON that a run is started with. Tools and hooks get it, and the model never does. */
+  context?: z.ZodType<Context, GivenContext>;
+  /** A function is called once, when a run starts or is resumed. */
+  system?: System | ((context: NoInfer<Context>) => System | Promise<System>);
+  tools?: readonly (Tool<unknown, NoInfer<Context>> | ToolSource | RunnableTool | ServerTool)[];
   /** Default `claude-sonnet-5-6`. */
   model?: string;
   maxTokens?: number;
@@ -44,8 +53,12 @@ export interface AgentOptions<Output = unknown> {
   compactAtTokens?: number;
   /** The schema of the final answer. */
   output?: z.ZodType<Output>;
-  /** Runs as an activity when a call starts to wait for a person. */
-  onApproval?(request: ApprovalRequest): unknown;
+  /** How long a request for approval stays open, also one of a sub-agent. Default: for ever. */
+  approvalTimeout?: Duration;
+  /** Runs as an activity when a call starts to wait for approval. */
+  onApproval?: Hook<NoInfer<Context>>;
+  /** The same, when an external call starts to wait for its answer. */
+  onAwaiting?: Hook<NoInfer<Context>>;
 }
 
 export interface AgentTool extends Tool {
@@ -53,8 +66,9 @@ export interface AgentTool extends Tool {
   subagent?: Agent;
 }
 
-export interface Agent<Output = unknown> extends Omit<AgentOptions<Output>, 'tools'> {
+export interface Agent<Output = unknown, GivenContext = unknown> extends Omit<AgentOptions<Output>, 'tools'> {
   kind: 'agent';
+  context?: z.ZodType<unknown, GivenContext>;
   model: string;
   tools: AgentTool[];
   sources: ToolSource[];
@@ -63,9 +77,13 @@ export interface Agent<Output = unknown> extends Omit<AgentOptions<Output>, 'too
 
 const RESERVED_PARAMS = ['model', 'messages', 'system', 'tools', 'max_tokens', 'stream'];
 
-export function defineAgent<Output = unknown>(options: AgentOptions<Output>): Agent<Output> {
+export function defineAgent<Output = unknown, GivenContext = unknown, Context = GivenContext>(
+  options: AgentOptions<Output, GivenContext, Context>,
+): Agent<Output, GivenContext> {
   const model = options.model ?? 'claude-sonnet-5-6';
-  const agent: Agent<Output> = { ...options, kind: 'agent', model, tools: [], sources: [], serverTools: [] };
+  const parts = { kind: 'agent', model, tools: [], sources: [], serverTools: [] };
+  // From here on the context's type is not needed, because its schema has checked every value.
+  const agent = { ...options, ...parts } as Agent<Output, GivenContext>;
   for (const [index, tool] of (options.tools ?? []).entries()) {
     if (typeof tool !== 'object' || !tool) refuse(agent, notATool(index));
     if ('kind' in tool && tool.kind === 'tool') agent.tools.push(tool);
@@ -76,7 +94,7 @@ export function defineAgent<Output = unknown>(options: AgentOptions<Output>): Ag
     else if ('type' in tool && !('input_schema' in tool)) agent.serverTools.push(tool);
     else refuse(agent, notATool(index));
   }
-  const problem = nameProblem(agent) ?? settingsProblem(agent) ?? outputProblem(agent);
+  const problem = nameProblem(agent) ?? settingsProblem(agent) ?? outputProblem(agent) ?? runProblem(agent);
   if (problem) refuse(agent, problem);
   return agent;
 }
@@ -104,6 +122,16 @@ function outputProblem({ output }: Agent): string | undefined {
     return undefined;
   } catch (error) {
     return `output cannot be used: ${errorMessage(error)}`;
+  }
+}
+
+function runProblem({ context, approvalTimeout }: Agent): string | undefined {
+  if (context && !('_zod' in context))
+    return 'context must be a schema of zod 4, such as z.object({ user: z.string() })';
+  try {
+    return void toWaitMs(approvalTimeout);
+  } catch (error) {
+    return `approvalTimeout cannot be used: ${errorMessage(error)}`;
   }
 }
 

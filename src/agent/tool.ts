@@ -24,31 +24,38 @@ export interface ToolContext<Context = unknown> {
 
 type ToolInput<S extends Schema> = S extends z.core.$ZodType ? z.output<S> : Record<string, unknown>;
 
-export interface ToolOptions<S extends Schema = Schema> {
+export interface ToolOptions<S extends Schema = Schema, Context = unknown, Result = unknown> {
   name: string;
   description: string;
   inputSchema: S;
-  run(input: ToolInput<S>, context: ToolContext): unknown;
+  /** What the tool needs of the run's context. It types `context`, and is checked before each call. */
+  context?: z.ZodType<Context>;
+  /** For an external tool it is optional: it starts the outside work, and what it returns is ignored. */
+  run?(input: ToolInput<S>, context: ToolContext<Context>): Result;
+  /** The call's result comes from outside, by `run.answer()`. At the timeout the model gets an error result. */
+  external?: boolean | { timeout?: Duration };
   /** Whether it is safe to run again. Default `false`. */
   idempotent?: boolean;
   /** Whether its calls may overlap others in a reply. Default: the same as `idempotent`. */
   parallel?: boolean;
   /** What follows an attempt whose outcome is unknown: tell the model (the default), or ask a person. */
   onInterrupt?: 'report' | 'ask';
-  needsApproval?: boolean | ((input: ToolInput<S>) => boolean | Promise<boolean>);
+  needsApproval?: boolean | ((input: ToolInput<S>, run: { context: Context }) => boolean | Promise<boolean>);
   /** The time limit for one attempt. Default 10 minutes. */
   timeout?: Duration;
   retry?: { maximumAttempts?: number; initialInterval?: Duration; backoffCoefficient?: number };
 }
 
-export interface Tool {
+export interface Tool<Input = unknown, Context = unknown, Result = unknown> {
   kind: 'tool';
   name: string;
   /** What the model is sent. */
   definition: Anthropic.ToolUnion;
   parse(input: unknown): Promise<unknown>;
-  needsApproval(input: unknown): boolean | Promise<boolean>;
-  run(input: unknown, context: ToolContext): unknown;
+  parseContext?: (context: unknown) => Promise<unknown>;
+  needsApproval(input: Input, run: { context: Context }): boolean | Promise<boolean>;
+  run(input: Input, context: ToolContext<Context>): Result;
+  external?: { timeoutMs?: number };
   idempotent: boolean;
   parallel: boolean;
   onInterrupt: 'report' | 'ask';
@@ -70,9 +77,13 @@ export interface ToolSource {
 /** A back end whose model wrote arguments that are not a JSON object passes their text under this key. */
 export const UNPARSED_INPUT = 'unparsed_arguments_text';
 
+const MAX_WAIT_MS = 100 * 365 * 86_400_000;
+
 export const TOOL_NAME = /^[a-zA-Z0-9_-]{1,64}$/;
 
-export function defineTool<S extends Schema>(options: ToolOptions<S>): Tool {
+export function defineTool<S extends Schema, Context = unknown, Result = unknown>(
+  options: ToolOptions<S, Context, Result>,
+): Tool<ToolInput<S>, Context, Result> {
   try {
     return buildTool(options);
   } catch (error) {
@@ -80,12 +91,16 @@ export function defineTool<S extends Schema>(options: ToolOptions<S>): Tool {
   }
 }
 
-function buildTool<S extends Schema>(options: ToolOptions<S>): Tool {
-  const { name, description, idempotent = false, onInterrupt = 'report', needsApproval = false, retry } = options;
+function buildTool<S extends Schema, Context, Result>(
+  options: ToolOptions<S, Context, Result>,
+): Tool<ToolInput<S>, Context, Result> {
+  const { name, description, external, onInterrupt = 'report', needsApproval = false, retry } = options;
+  // An external tool without a body does nothing that could be repeated.
+  const { idempotent = !('run' in options) } = options;
   const timeoutMs = msToNumber(options.timeout ?? '10 minutes');
   check(typeof name === 'string' && TOOL_NAME.test(name), 'a name is 1 to 64 letters, digits, "_" or "-"');
   check(typeof description === 'string', 'it needs a description, which tells the model when to use it');
-  check(typeof options.run === 'function', 'it needs a run function');
+  check(typeof options.run === 'function' || (!!external && !options.run), 'it needs a run function');
   check(typeof options.inputSchema === 'object', 'it needs an inputSchema, such as z.object({})');
   check(onInterrupt === 'report' || onInterrupt === 'ask', "onInterrupt is 'report' or 'ask'");
   check(timeoutMs > 0 && timeoutMs < 2 ** 31, 'its timeout must be above 0 and under 24 days');
@@ -95,9 +110,10 @@ function buildTool<S extends Schema>(options: ToolOptions<S>): Tool {
     name,
     definition: { name, description, input_schema: toInputSchema(options.inputSchema) },
     parse: createParser(options.inputSchema),
-    needsApproval: (input) =>
-      typeof needsApproval === 'function' ? needsApproval(input as ToolInput<S>) : needsApproval,
-    run: (input, context) => options.run(input as ToolInput<S>, context),
+    parseContext: options.context && createParser(options.context),
+    needsApproval: (input, run) => (typeof needsApproval === 'function' ? needsApproval(input, run) : needsApproval),
+    run: (input, context) => options.run?.(input, context) as Result,
+    external: external ? { timeoutMs: toWaitMs(external === true ? undefined : external.timeout) } : undefined,
     idempotent,
     parallel: options.parallel ?? idempotent,
     onInterrupt,
@@ -108,6 +124,13 @@ function buildTool<S extends Schema>(options: ToolOptions<S>): Tool {
       backoffCoefficient: retry?.backoffCoefficient ?? 2,
     },
   };
+}
+
+/** For a wait that may have no end. */
+export function toWaitMs(timeout: Duration | undefined): number | undefined {
+  const ms = timeout === undefined ? undefined : msToNumber(timeout);
+  check(ms === undefined || (ms > 0 && ms < MAX_WAIT_MS), 'the timeout of a wait must be above 0 and under 100 years');
+  return ms;
 }
 
 function toInputSchema(schema: Schema): JsonSchema & { type: 'object' } {

@@ -1,5 +1,6 @@
 import type { RunError } from '../common/errors.js';
 import type { Versioned } from '../log/format.js';
+import type { Labels } from '../log/labels.js';
 
 export const BATCH_WORKFLOW = 'agentBatch';
 
@@ -55,6 +56,7 @@ export interface BatchInput extends BatchLimits, Versioned {
 /** Kept under the memo key `longhaulBatch`. */
 export interface BatchMemo {
   agent?: string;
+  labels?: Labels;
   counts: Record<Exclude<BatchRunStatus, 'asking'>, number>;
   usd: number;
   limit: number;

@@ -26,8 +26,15 @@ export interface CallAttempt extends ResultStore, Pick<ToolContext, 'wholeResult
   findSubagent: (id: string) => Promise<Origin | undefined>;
 }
 
-/** One try at a tool call, from top to bottom. */
 export async function runCall(task: ToolTask, agent: Agent, attempt: CallAttempt): Promise<CallOutcome> {
+  const outcome = await tryCall(task, agent, attempt);
+  // The outside work may have begun although the body failed, and its answer may be in the log by now.
+  const mayBeAnswered = task.external && outcome.type === 'result' && outcome.isError && outcome.repeat?.key;
+  return mayBeAnswered ? { type: 'awaiting', ...toPlace(task), orElse: outcome } : outcome;
+}
+
+/** One try at a tool call, from top to bottom. */
+async function tryCall(task: ToolTask, agent: Agent, attempt: CallAttempt): Promise<CallOutcome> {
   const { checkpoint } = attempt;
   const tries = { started: (task.tries?.started ?? 0) + (checkpoint.starts ?? 0), failed: task.tries?.failed ?? 0 };
   const mayHaveRun = task.cutOff ?? checkpoint.running !== undefined;
@@ -39,6 +46,8 @@ export async function runCall(task: ToolTask, agent: Agent, attempt: CallAttempt
   } catch (error) {
     // A deploy can take a tool away, or change its schema, under a call that has begun.
     if (mayHaveRun && task.idempotent === false) return interruptedResult(task, 'its worker stopped', attempt);
+    const problem = brief(sanitise(errorMessage(error)), 1000);
+    if (task.edited && task.approval) return { type: 'gated', ...toPlace(task), reason: task.approval.reason, problem };
     return errorResult(task, errorMessage(error), attempt);
   }
   const held = (await checkEarlierTries(call, tries, attempt)) ?? (await checkApproval(call, attempt));
@@ -91,6 +100,7 @@ async function finishCall(call: Call, ending: BodyOutcome, tries: Tries, attempt
   const attempts = tries.started > 1 ? tries.started : undefined;
   if (ending.type === 'returned') {
     const { directive, value } = ending;
+    if (task.external) return { type: 'awaiting', ...toPlace(task) };
     if (directive?.type === 'sleep') {
       return { type: 'sleep', ...toPlace(task), until: Date.now() + directive.seconds * 1000 };
     }

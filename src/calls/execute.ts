@@ -22,7 +22,7 @@ export type BodyOutcome =
 
 /** Runs the body once. It throws only if the attempt is cancelled. */
 export async function executeCall(
-  { task, tool, input, idempotencyKey }: Call,
+  { task, tool, input, context, idempotencyKey }: Call,
   tryNumber: number,
   attempt: Attempt & Pick<ToolContext, 'wholeResult'>,
 ): Promise<BodyOutcome> {
@@ -31,21 +31,9 @@ export async function executeCall(
     attempt.checkpoint.progress = brief(sanitise(String(text)), 500);
     attempt.publish();
   };
-  const context = {
-    context: task.context,
-    runId,
-    callId: task.id,
-    idempotencyKey,
-    attempt: tryNumber,
-    progress,
-    wholeResult,
-  };
+  const given = { context, runId, callId: task.id, idempotencyKey, attempt: tryNumber, progress, wholeResult };
   try {
-    const value = await runUserCode(
-      tool.timeoutMs,
-      (signal) => tool.run(input, { ...context, signal }),
-      attempt.signal,
-    );
+    const value = await runUserCode(tool.timeoutMs, (signal) => tool.run(input, { ...given, signal }), attempt.signal);
     return { type: 'returned', value, directive: readDirective(value) };
   } catch (thrown) {
     attempt.signal.throwIfAborted();

@@ -15,6 +15,7 @@ export interface Call {
   task: ToolTask;
   tool: Tool;
   input: unknown;
+  context: unknown;
   /** Of the run's frozen setting and the tool's current one, the stricter holds. */
   idempotent: boolean;
   idempotencyKey: string;
@@ -28,12 +29,13 @@ export interface Call {
 export async function prepareCall(task: ToolTask, agent: Agent): Promise<Call> {
   const tool = await runUserCode(MAX_CHECK_MS, () => findTool(task, agent));
   const input = await runUserCode(MAX_CHECK_MS, () => parseInput(task, tool));
+  const context = await runUserCode(MAX_CHECK_MS, () => checkContext(task, tool));
   const fingerprint = digest([task.name, task.input]);
   const held = task.repeatKeys?.[fingerprint];
   const isRepeat = held !== undefined && held.step < task.step;
   const idempotencyKey = isRepeat ? held.key : digest([task.runKey, task.step, task.index, task.id, fingerprint]);
   const idempotent = tool.idempotent && task.idempotent === true;
-  return { task, tool, input, idempotent, idempotencyKey, fingerprint, isRepeat };
+  return { task, tool, input, context, idempotent, idempotencyKey, fingerprint, isRepeat };
 }
 
 async function findTool({ name, idempotent }: ToolTask, agent: Agent): Promise<Tool> {
@@ -60,12 +62,20 @@ async function parseInput({ input }: ToolTask, tool: Tool): Promise<unknown> {
   }
 }
 
+/** The schema's own message might quote the context, which the model must not see. */
+async function checkContext({ context }: ToolTask, tool: Tool): Promise<unknown> {
+  if (!tool.parseContext) return context;
+  return tool.parseContext(context ?? {}).catch((error: unknown) => {
+    throw new Error(`${tool.name} cannot be used, because the run lacks the context that it needs.`, { cause: error });
+  });
+}
+
 function digest(value: unknown[]): string {
   return createHash('sha256').update(stringify(value)).digest('hex').slice(0, 32);
 }
 
 /** Why the call needs a person's approval, if it does. A rule that throws counts as a yes. */
-export async function reasonToAsk({ task, tool, input, idempotent }: Call): Promise<GateReason | undefined> {
-  if (await runUserCode(MAX_CHECK_MS, () => tool.needsApproval(input)).catch(() => true)) return 'rule';
+export async function reasonToAsk({ task, tool, input, context, idempotent }: Call): Promise<GateReason | undefined> {
+  if (await runUserCode(MAX_CHECK_MS, () => tool.needsApproval(input, { context })).catch(() => true)) return 'rule';
   return idempotent ? undefined : task.guard;
 }

@@ -1,4 +1,5 @@
-import type { Approval, RunHandle } from '../client/index.js';
+import type { Approval, AwaitedCall, RunHandle } from '../client/index.js';
+import { revealAll } from '../common/invisible.js';
 import type { Keyboard } from './keyboard.js';
 import { note } from './output.js';
 import { describeApproval } from './words.js';
@@ -21,4 +22,18 @@ export async function askForDecision(
     const reason = await keyboard.ask('Why? The model is told (optional): ', signal);
     return reason !== undefined && run.reject(approval.callId, reason).then(() => true);
   }
+}
+
+/** Puts a question of `askUser()` on the terminal. A number picks that option, and an empty line leaves it open. */
+export async function askForAnswer(
+  keyboard: Keyboard,
+  run: RunHandle,
+  { callId, input }: AwaitedCall,
+  signal: AbortSignal,
+): Promise<void> {
+  const { question, options = [] } = input as { question: string; options?: string[] };
+  note(revealAll([question, ...options.map((option, index) => `  ${index + 1}. ${option}`)].join('\n')), 'yellow');
+  const typed = (await keyboard.ask('Your answer (or Enter for later): ', signal))?.trim();
+  if (typed)
+    await run.answer(callId, (/^\d+$/.test(typed) && !options.includes(typed) && options[Number(typed) - 1]) || typed);
 }

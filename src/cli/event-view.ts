@@ -40,10 +40,13 @@ export class EventView {
         return note(line, event.isError ? 'red' : 'dim');
       }
       case 'decision':
+      case 'answered': {
+        const verdict = event.type === 'answered' ? 'answered' : event.approved ? 'approved' : 'rejected';
         return note(
-          `${event.callId} was ${event.approved ? 'approved' : 'rejected'} by ${event.by ?? 'someone'}.`,
+          `${event.callId} ${event.expired ? 'has expired' : `was ${verdict} by ${event.by ?? 'someone'}`}.`,
           'dim',
         );
+      }
       case 'sleep':
         return note(`… Sleeping until ${when(event.until)}.`, 'dim');
       case 'subagent':

@@ -1,6 +1,6 @@
-import type { Approval, RunEvent, RunHandle, RunReport } from '../client/index.js';
+import type { Approval, AwaitedCall, RunEvent, RunHandle, RunReport } from '../client/index.js';
 import { errorMessage, UsageError } from '../common/errors.js';
-import { askForDecision } from './ask.js';
+import { askForAnswer, askForDecision } from './ask.js';
 import { detach, leaveOnInterrupt } from './detach.js';
 import { EventView } from './event-view.js';
 import { hasTerminal, Keyboard } from './keyboard.js';
@@ -11,9 +11,11 @@ import { findWaitReasons } from './session.js';
 import {
   command,
   describeApproval,
+  describeAwaited,
   describeError,
   describeUsage,
   describeWait,
+  howToAnswer,
   howToDecide,
   howToGoOn,
 } from './words.js';
@@ -76,6 +78,7 @@ class Follower {
       for await (const event of this.run.events({ fromStep })) {
         silence.refresh();
         if (event.type === 'approval') await this.#handleApproval(event);
+        else if (event.type === 'awaiting') await this.#handleAwaited(event);
         else if (event.type === 'waiting' && !(await this.#promptForMessage(event))) return;
         else if (event.type !== 'message' || event.text !== this.#typed) this.#view.show(event);
       }
@@ -104,6 +107,18 @@ class Follower {
       await askForDecision(keyboard, run, approval, decided.signal).catch(noteRefusal);
     } else note(describeApproval(approval), 'yellow');
     if (await isOpen()) note(howToDecide(run.id, callId));
+  }
+
+  async #handleAwaited(call: AwaitedCall & { step: number }): Promise<void> {
+    const { run, keyboard } = this;
+    const { callId, step, tool } = call;
+    const isOpen = async () => (await run.report({ lastSteps: 0 })).awaiting.some((open) => open.callId === callId);
+    if (!(await isOpen())) return;
+    if (tool === 'ask_user' && hasTerminal() && !this.options.readOnly) {
+      using answered = this.#abortAt(step, (event) => event.type === 'answered' && event.callId === callId);
+      await askForAnswer(keyboard, run, call, answered.signal).catch(noteRefusal);
+    } else note(describeAwaited(call), 'yellow');
+    if (await isOpen()) note(howToAnswer(run.id, callId));
   }
 
   /** Prints the answer and, in a chat, sends the user's next message. Returns false if the user has left. */

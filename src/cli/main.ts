@@ -19,14 +19,14 @@ import { resumeVerb } from './verbs/resume.js';
 import { runVerb } from './verbs/run.js';
 import { downVerb, statusVerb, upVerb, workerVerb } from './verbs/service.js';
 import { showVerb } from './verbs/show.js';
-import { cancelVerb, sendVerb } from './verbs/steer.js';
+import { answerVerb, cancelVerb, sendVerb } from './verbs/steer.js';
 
 const WRONG_CALL = 2;
 /** These are gRPC's codes for "deadline exceeded" and "unavailable". */
 const NO_ANSWER_CODES = new Set([4, 14]);
 const GROUPS = {
   'Run:': [runVerb, resumeVerb, forkVerb],
-  'Steer:': [sendVerb, approvalsVerb, approveVerb, rejectVerb, cancelVerb],
+  'Steer:': [sendVerb, answerVerb, approvalsVerb, approveVerb, rejectVerb, cancelVerb],
   'Inspect:': [listVerb, showVerb, diffVerb, exportVerb, replayVerb],
   'Operate:': [initVerb, upVerb, downVerb, statusVerb, logsVerb, workerVerb],
 };

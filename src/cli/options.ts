@@ -1,4 +1,7 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { errorMessage } from '../common/errors.js';
+import type { Labels } from '../log/labels.js';
+import type { Prompt } from '../log/prompt.js';
 import type { Budget } from '../log/spec.js';
 
 /** Every verb has these. */
@@ -34,4 +37,34 @@ export function wholeNumber(least: number): (text: string) => number {
     if (/^\d{1,15}$/.test(text) && Number(text) >= least) return Number(text);
     throw new InvalidArgumentError(`Give a whole number, ${least} or more.`);
   };
+}
+
+export function parseJsonOption(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new InvalidArgumentError(`Give JSON, in single quotes: ${errorMessage(error)}.`);
+  }
+}
+
+export const labelOption = (description: string): Option =>
+  new Option('--label <key=value>', `${description}; may be repeated`).argParser(
+    (pair, labels: Labels | undefined = {}) => {
+      const [, key, value] = /^([^=]+)=(.+)$/s.exec(pair) ?? [];
+      if (!key || !value) throw new InvalidArgumentError('Give KEY=VALUE, such as user=ada.');
+      if (Object.hasOwn(labels, key)) throw new InvalidArgumentError(`A run has only one value for ${key}.`);
+      return { ...labels, [key]: value };
+    },
+  );
+
+export const attachOption = (): Option =>
+  new Option('--attach <file>', 'add an image, a PDF or a text file; may be repeated').argParser(
+    (file, files: string[] | undefined = []) => [...files, file],
+  );
+
+/** Files go before the text, where the model reads them best. */
+export async function readAttachments(files: string[] = []): Promise<(text: string) => Prompt> {
+  if (files.length === 0) return (text) => text;
+  const blocks = await Promise.all(files.map((await import('./attach.js')).readAttachment));
+  return (text) => [...blocks, text];
 }

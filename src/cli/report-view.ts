@@ -7,10 +7,11 @@ import {
   command,
   count,
   describeApproval,
+  describeAwaited,
   describeContent,
   describeError,
-  describeWait,
   describeUsage,
+  describeWait,
   duration,
   howToGoOn,
 } from './words.js';
@@ -30,10 +31,15 @@ export function describeRun(report: RunReport, { waits = [], url }: ViewOptions 
   const summary = [
     `${id} (${agent}): ${status} after ${count(steps.at(-1)?.step ?? 0, 'step')}; ${describeUsage(usage)}`,
     url,
+    report.labels &&
+      `Labels: ${Object.entries(report.labels)
+        .map((pair) => pair.join('='))
+        .join(', ')}`,
     ...(report.notices ?? []),
     interrupted && `Interrupted, so their outcome is unknown: ${interrupted.join(', ')}`,
     error && describeError(error),
     ...report.approvals.map(describeApproval),
+    ...report.awaiting.map(describeAwaited),
     ...waits.map((wait) => describeWait(id, wait)),
     (status === 'failed' || status === 'cancelled') && howToGoOn(id, error),
   ];
@@ -67,9 +73,12 @@ function describeCall(call: Call, cut: (words: string) => string): string[] {
   return [
     labelled('call', `${name} ${cut(JSON.stringify(input))}${details}`),
     ...(subagent ? [labelled('sub-agent', subagent)] : []),
-    ...decisions.map(({ approved, by = 'someone', at }) =>
-      labelled(approved ? 'approved' : 'rejected', `by ${by} at ${clock(at)}`),
+    ...decisions.map(({ approved, expired, by = 'someone', at }) =>
+      expired
+        ? labelled('expired', `at ${clock(at)}`)
+        : labelled(approved ? 'approved' : 'rejected', `by ${by} at ${clock(at)}`),
     ),
+    ...(call.approvedInput === undefined ? [] : [labelled('edited to', cut(JSON.stringify(call.approvedInput)))]),
     labelled(outcome, result === undefined ? '(none yet)' : cut(describeContent(result))),
     ...(call.thrown ? [labelled('thrown', cut(call.thrown.stack ?? call.thrown.type))] : []),
   ];

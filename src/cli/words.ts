@@ -1,4 +1,4 @@
-import type { Approval, Holdup, RunError, Usage } from '../client/index.js';
+import type { Approval, AwaitedCall, Holdup, RunError, Usage } from '../client/index.js';
 import { revealAll } from '../common/invisible.js';
 import { shellWord } from '../common/labels.js';
 import { brief } from '../common/text.js';
@@ -48,13 +48,21 @@ const WHY_IT_ASKS = {
 };
 
 /** Shows the whole input, since a person decides by it. */
-export function describeApproval({ callId, tool, input, reason, subagent, messages = [] }: Approval): string {
-  const call = `${tool} (${callId})${subagent ? ` in the sub-agent ${subagent}` : ''}`;
+export function describeApproval(approval: Approval): string {
+  const { reason, problem, messages = [] } = approval;
   const unread = messages.map((text) => `The model has not yet heard this message:\n${indent(brief(text, 2000))}`);
-  return revealAll(
-    [`${call} ${WHY_IT_ASKS[reason]}:`, indent(JSON.stringify(input, undefined, 2)), ...unread].join('\n'),
-  );
+  const refused = problem ? [`The edited input could not be used:\n${indent(problem)}`] : [];
+  return revealAll([describeRequest(approval, WHY_IT_ASKS[reason]), ...refused, ...unread].join('\n'));
 }
+
+export const describeAwaited = (call: AwaitedCall): string => revealAll(describeRequest(call, 'waits for an answer'));
+
+function describeRequest({ callId, tool, input, subagent, until }: AwaitedCall, what: string): string {
+  const call = `${tool} (${callId})${subagent ? ` in the sub-agent ${subagent}` : ''}`;
+  return `${call} ${what}${until ? `, until ${when(until)}` : ''}:\n${indent(JSON.stringify(input, undefined, 2))}`;
+}
+
+export const howToAnswer = (id: string, callId: string): string => `Answer with: ${command('answer', id, callId)} TEXT`;
 
 export const noteUnreadable = (id: string, reason: string): void =>
   note(`The run ${id} cannot be read. ${reason}`, 'yellow');
@@ -79,6 +87,8 @@ export function describeWait(id: string, wait: Holdup): string {
       return `Sleeping until ${when(wait.until)}.`;
     case 'approval':
       return `Waiting for a person's approval.\n${howToDecide(id, wait.callId)}`;
+    case 'answer':
+      return `Waiting for an answer.\n${howToAnswer(id, wait.callId)}`;
     case 'message':
       return `Waiting for the next message: ${command('run', '--chat', '--id', id)}`;
     case 'subagent':

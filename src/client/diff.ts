@@ -1,4 +1,4 @@
-import { toEntries, joinLogs } from '../history/lineage.js';
+import { joinLogs, toEntries } from '../history/lineage.js';
 import type { RunReader } from '../history/reader.js';
 import { type Difference, differencesInSetUp, differencesInStep } from '../log/difference.js';
 import { fold } from '../log/fold.js';

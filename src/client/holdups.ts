@@ -1,7 +1,7 @@
 import type { RunError } from '../common/errors.js';
 import { describe } from '../history/live.js';
 import { RunReader, type Snapshot } from '../history/reader.js';
-import { pendingRequests } from '../log/approvals.js';
+import { isExternal, pendingRequests } from '../log/approvals.js';
 import type { Delegated } from '../log/entries.js';
 import { callAt, type RunState, turnIsOver } from '../log/state.js';
 import type { Link } from './link.js';
@@ -15,6 +15,7 @@ export type Holdup =
   | { type: 'retry'; callId?: string; attempt: number; reason: string; at: string }
   | { type: 'sleep'; callId: string; until: string }
   | { type: 'approval'; callId: string }
+  | { type: 'answer'; callId: string }
   | { type: 'message' }
   | { type: 'subagent'; callId: string; id: string; error?: RunError }
   | { type: 'batch'; id: string }
@@ -28,7 +29,10 @@ export async function findHoldups(link: Link, snapshot: Snapshot, state: RunStat
   if (snapshot.ending) return [];
   const { description, current } = snapshot;
   const { outage } = state;
-  const holdups: Holdup[] = pendingRequests(state).map(({ callId }) => ({ type: 'approval', callId }));
+  const holdups: Holdup[] = pendingRequests(state).map((request) => ({
+    type: isExternal(request) ? 'answer' : 'approval',
+    callId: request.callId,
+  }));
   if (state.chat && turnIsOver(state)) holdups.push({ type: 'message' });
   for (const { id: callId, phase } of state.calls) {
     if (phase?.type === 'sleep') holdups.push({ type: 'sleep', callId, until: iso(phase.until) });

@@ -6,16 +6,30 @@ import { BATCH_WORKFLOW } from '../batch/protocol.js';
 import { errorMessage } from '../common/errors.js';
 import { describe, isTransient } from '../history/live.js';
 import { startRun } from '../history/start.js';
+import type { Labels } from '../log/labels.js';
+import type { Prompt } from '../log/prompt.js';
 import type { Approval } from '../log/report.js';
 import type { Budget } from '../log/spec.js';
 import { readSettings } from '../settings/settings.js';
-import { checkBudget, checkId, checkText, type Link, newId } from './link.js';
+import { checkBudget, checkContext, checkId, checkLabels, type Link, newId, readUserPrompt } from './link.js';
 import { type ListOptions, listRuns, type RunSummary } from './list.js';
 import { RunHandle } from './run-handle.js';
 import { connectService } from './service/connection.js';
 
-export { type RunError, UsageError } from '../common/errors.js';
-export type { Approval, Call, Decision, RunReport, RunStatus, Source, Step, Usage } from '../log/report.js';
+export { type RunError, UsageError, type UsageErrorCode } from '../common/errors.js';
+export type { Labels } from '../log/labels.js';
+export type { Prompt } from '../log/prompt.js';
+export type {
+  Approval,
+  AwaitedCall,
+  Call,
+  Decision,
+  RunReport,
+  RunStatus,
+  Source,
+  Step,
+  Usage,
+} from '../log/report.js';
 export { agentDataConverter } from '../history/payloads/converter.js';
 export type { BatchHandle, BatchOptions, BatchProgress } from '../batch/handle.js';
 export type { RunDiff } from './diff.js';
@@ -33,7 +47,11 @@ export interface ConnectOptions {
   taskQueue?: string;
 }
 
-export interface StartOptions {
+export interface StartOptions<Context = unknown> {
+  /** JSON for the agent's tools and hooks, which the model never sees. Put ids in it, and no credentials. */
+  context?: Context;
+  /** To find the run by. */
+  labels?: Labels;
   /** With an id that exists, nothing is started, and the handle is that run's. */
   id?: string;
   /** After each answer the run waits for another message. */
@@ -41,7 +59,7 @@ export interface StartOptions {
   budget?: Partial<Budget>;
 }
 
-export interface ApprovalsOptions extends Pick<ListOptions, 'agent' | 'batch'> {
+export interface ApprovalsOptions extends Pick<ListOptions, 'agent' | 'batch' | 'labels'> {
   /** Hears of each waiting run that cannot be read. Default: a process warning. */
   onUnreadable?: (id: string, reason: string) => void;
 }
@@ -49,7 +67,10 @@ export interface ApprovalsOptions extends Pick<ListOptions, 'agent' | 'batch'> {
 const warnOfUnreadable = (id: string, reason: string) => process.emitWarning(`The run ${id} cannot be read. ${reason}`);
 
 /** An agent, its name, or `undefined` for the worker's first. */
-type AgentName<Output> = Agent<Output> | string | undefined;
+type AgentName<Output, Context = unknown> = Agent<Output, Context> | string | undefined;
+
+/** The options, which an agent that needs a context cannot do without. */
+type Starting<Context> = {} extends Context ? [StartOptions<Context>?] : [StartOptions<Context> & { context: Context }];
 
 const toName = (agent: AgentName<unknown>) => (typeof agent === 'object' ? agent.name : agent);
 
@@ -80,21 +101,18 @@ class Longhaul {
     return this.#link.temporal;
   }
 
-  async start<Output = unknown>(
-    agent: AgentName<Output>,
-    prompt: string,
-    options: StartOptions = {},
+  async start<Output = unknown, Context = unknown>(
+    agent: AgentName<Output, Context>,
+    prompt: Prompt,
+    ...[options = {}]: Starting<NoInfer<Context>>
   ): Promise<RunHandle<Output>> {
-    const { id = newId('run'), chat, budget } = options;
+    const { id = newId('run'), chat, budget, context, labels } = options as StartOptions;
     checkId(id);
-    checkText(this.#link, 'prompt', prompt);
     checkBudget(budget);
-    const isNew = await startRun(this.temporal, this.#link.taskQueue, id, {
-      agent: toName(agent),
-      prompt,
-      chat,
-      budget,
-    });
+    checkLabels(labels);
+    await checkContext(agent, context);
+    const input = { agent: toName(agent), prompt: await readUserPrompt(this.#link, 'prompt', prompt) };
+    const isNew = await startRun(this.temporal, this.#link.taskQueue, id, { ...input, chat, budget, context, labels });
     return new RunHandle(this.#link, id, isNew);
   }
 

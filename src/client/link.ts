@@ -2,10 +2,14 @@ import { randomBytes } from 'node:crypto';
 import { addAbortListener, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
-import { UsageError } from '../common/errors.js';
+import type { Agent } from '../agent/agent.js';
+import { parseContext } from '../agent/context.js';
+import { errorMessage, UsageError } from '../common/errors.js';
 import { getConverter, isTransient } from '../history/live.js';
-import { budgetProblem } from '../log/input.js';
-import { payloadLimits } from '../log/size.js';
+import { budgetProblem, contextProblem } from '../log/input.js';
+import { type Labels, labelsProblem } from '../log/labels.js';
+import type { Prompt, ResultContent } from '../log/prompt.js';
+import { type PayloadLimits, payloadLimits } from '../log/size.js';
 import type { Budget } from '../log/spec.js';
 import type { ApprovalSigner } from '../settings/approval-proof.js';
 
@@ -56,13 +60,36 @@ export function checkBudget(budget: Partial<Budget> | undefined): void {
   if (problem) throw new UsageError(`The budget is not valid: ${problem}.`);
 }
 
-/** `others` will share a payload with it. */
-export function checkText({ temporal }: Link, what: string, text: string, others: string[] = []): void {
-  if (typeof text !== 'string' || !text.trim()) throw new UsageError(`The ${what} is empty. Give it some text.`);
-  const limit = payloadLimits(getConverter(temporal).externalStorage !== undefined).prompt;
-  if (text.length <= limit && Buffer.byteLength(JSON.stringify([text, ...others])) <= limit) return;
-  const together = others.length > 0 ? ', together with those that still wait,' : '';
-  throw new UsageError(
-    `The ${what}${together} is over the limit of ${limit} bytes. Put the text in a file that a tool reads.`,
-  );
+export const getLimits = ({ temporal }: Link): PayloadLimits => payloadLimits(!!getConverter(temporal).externalStorage);
+
+export function checkSize(link: Link, what: string, value: unknown): void {
+  const limit = getLimits(link).prompt;
+  if (Buffer.byteLength(JSON.stringify(value)) <= limit) return;
+  throw new UsageError(`The ${what} is over the limit of ${limit} bytes. Put the text in a file that a tool reads.`);
+}
+
+/** Only a list of blocks needs the libraries that check and scale files. */
+export async function readUserPrompt(link: Link, what: 'prompt' | 'message', prompt: Prompt): Promise<ResultContent> {
+  if (typeof prompt !== 'string') return (await import('./prompt.js')).preparePrompt(prompt, what, getLimits(link));
+  if (!prompt.trim()) throw new UsageError(`The ${what} is empty. Give it some text.`);
+  checkSize(link, what, prompt);
+  return prompt;
+}
+
+export function checkLabels(labels: Labels | undefined): void {
+  const problem = labelsProblem(labels);
+  if (problem) throw new UsageError(`The labels are not valid: ${problem}.`);
+}
+
+/** An agent that is given by name is checked by its worker instead. */
+export async function checkContext(agent: Agent | string | undefined, context: unknown): Promise<void> {
+  let problem: string | undefined;
+  try {
+    problem = contextProblem(context);
+  } catch (error) {
+    problem = `it must be JSON (${errorMessage(error)})`;
+  }
+  if (problem) throw new UsageError(`The context is not valid: ${problem}.`);
+  if (typeof agent === 'object')
+    await parseContext(agent, context === undefined ? undefined : JSON.parse(JSON.stringify(context)));
 }

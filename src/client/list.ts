@@ -1,18 +1,23 @@
 import { BATCH_WORKFLOW, type BatchMemo } from '../batch/protocol.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { millis } from '../history/execution.js';
-import { getConverter, describe, executionId } from '../history/live.js';
+import { describe, executionId, getConverter } from '../history/live.js';
 import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
-import { isSearchable, listExecutions, quoted } from '../history/search.js';
-import { AGENT_ATTRIBUTE, RUN_WORKFLOW, type RunMemo, WAITING_ATTRIBUTE } from '../log/protocol.js';
+import { findIndexes, listExecutions, quoted } from '../history/search.js';
+import { hashLabels, hasLabels, type Labels } from '../log/labels.js';
+import { AGENT_ATTRIBUTE, LABELS_ATTRIBUTE, RUN_WORKFLOW, type RunMemo, WAITING_ATTRIBUTE } from '../log/protocol.js';
 import type { RunStatus } from '../log/report.js';
-import type { Link } from './link.js';
+import { checkLabels, type Link } from './link.js';
 
 export interface ListOptions {
   agent?: string;
   status?: RunStatus;
   /** Only the runs of this batch. */
   batch?: string;
+  /** Only the runs that have all of these. */
+  labels?: Labels;
+  /** Goes on after the run that had this `cursor`, as for the next page. */
+  cursor?: string;
   /** Default 20. */
   limit?: number;
 }
@@ -24,6 +29,8 @@ export interface RunSummary extends Partial<RunMemo> {
   /** Of its latest execution, in ISO 8601. */
   startedAt: string;
   endedAt?: string;
+  /** Its place in the list. */
+  cursor: string;
   /** Of a batch's runs. */
   counts?: BatchMemo['counts'];
   /** Why no more is known of it, such as a missing encryption key. */
@@ -41,6 +48,7 @@ const TEMPORAL_STATUSES: Record<RunStatus, string[]> = {
 /** Open runs first, then the most recently ended. Sub-agents are left out: their parents name them. */
 export async function listRuns(link: Link, { limit = 20, ...filter }: ListOptions): Promise<RunSummary[]> {
   if (!(limit >= 1)) throw new UsageError(`The limit must be at least 1, not ${limit}.`);
+  checkLabels(filter.labels);
   const query = await buildQuery(link, filter);
   const seen = new Set<string>();
   const found: RunSummary[] = [];
@@ -55,7 +63,7 @@ export async function listRuns(link: Link, { limit = 20, ...filter }: ListOption
   return found;
 }
 
-async function buildQuery({ temporal }: Link, { agent, status, batch }: ListOptions): Promise<string> {
+async function buildQuery({ temporal }: Link, { agent, status, batch, labels, cursor }: ListOptions): Promise<string> {
   const statuses = status ? TEMPORAL_STATUSES[status] : [...new Set(Object.values(TEMPORAL_STATUSES).flat())];
   if (!statuses)
     throw new UsageError(`There is no status ${status}. Use one of: ${Object.keys(TEMPORAL_STATUSES).join(', ')}.`);
@@ -63,28 +71,45 @@ async function buildQuery({ temporal }: Link, { agent, status, batch }: ListOpti
     ...(agent ? [`${AGENT_ATTRIBUTE} = ${quoted(agent)}`] : []),
     ...(status === 'waiting' ? [`${WAITING_ATTRIBUTE} = true`] : []),
   ];
+  const hashes = hashLabels(labels).map((hash) => `${LABELS_ATTRIBUTE} = '${hash}'`);
   return [
     `WorkflowType IN ('${RUN_WORKFLOW}', '${BATCH_WORKFLOW}')`,
     `ExecutionStatus IN (${statuses.map(quoted).join(', ')})`,
     ...(batch ? [`WorkflowId STARTS_WITH ${quoted(`${batch}/`)}`] : []),
-    ...(indexed.length > 0 && (await isSearchable(temporal)) ? indexed : []),
+    ...(indexed.length > 0 && (await findIndexes(temporal)).searchable ? indexed : []),
+    ...(hashes.length > 0 && (await findIndexes(temporal)).indexesLabels ? hashes : []),
+    ...(cursor === undefined ? [] : [queryAfter(cursor)]),
   ].join(' AND ');
 }
 
+/** The server lists open runs by their start and then ended ones by their end, so a time marks a place. */
+function toCursor({ startTime, closeTime }: ExecutionInfo): string {
+  const time = closeTime ?? startTime;
+  const nanos = String(time?.nanos ?? 0).padStart(9, '0');
+  return `${closeTime ? 'ended' : 'open'}-${new Date(millis(time)).toISOString().slice(0, 19)}.${nanos}Z`;
+}
+
+function queryAfter(cursor: string): string {
+  const [, kind, time] = /^(open|ended)-(\d{4}-\d\d-\d\dT[\d:]{8}\.\d{9}Z)$/.exec(cursor) ?? [];
+  if (!time) throw new UsageError(`${JSON.stringify(cursor)} is not a cursor. Give that of the last run of a list.`);
+  return kind === 'open' ? `(ExecutionStatus != 'Running' OR StartTime < '${time}')` : `CloseTime < '${time}'`;
+}
+
 /** The server's search only narrows the choice: on some databases it ignores case, and a prefix has longer matches. */
-function matches(summary: RunSummary, { agent, status, batch }: ListOptions): boolean {
+function matches(summary: RunSummary, { agent, status, batch, labels }: ListOptions): boolean {
+  if (!hasLabels(summary.labels, labels)) return false;
   if (batch !== undefined && (summary.batch ?? /^(.*)\/[0-9a-f]{12}$/s.exec(summary.id)?.[1]) !== batch) return false;
   if (summary.unreadable) return !status || summary.status === (status === 'waiting' ? 'running' : status);
   return (agent === undefined || summary.agent === agent) && (!status || summary.status === status);
 }
 
-/** A filter on status can find an execution that failed, although the run was resumed. */
+/** A filter on status, or a later page, can find an execution that failed, although the run was resumed. */
 async function wasContinued(
   { temporal }: Link,
   { execution, closeTime }: ExecutionInfo,
-  { status }: ListOptions,
+  { status, cursor }: ListOptions,
 ): Promise<boolean> {
-  const latest = status && closeTime ? await describe(temporal, execution?.workflowId ?? '') : undefined;
+  const latest = (status ?? cursor) && closeTime ? await describe(temporal, execution?.workflowId ?? '') : undefined;
   return latest !== undefined && executionId(latest) !== execution?.runId;
 }
 
@@ -102,6 +127,7 @@ async function summarise({ temporal }: Link, info: ExecutionInfo): Promise<RunSu
     id: info.execution?.workflowId ?? '',
     kind: info.type?.name === BATCH_WORKFLOW ? 'batch' : 'run',
     status: readStatus(info),
+    cursor: toCursor(info),
     startedAt: new Date(millis(info.startTime)).toISOString(),
     endedAt: info.closeTime ? new Date(millis(info.closeTime)).toISOString() : undefined,
   } as const;
@@ -115,7 +141,7 @@ async function summarise({ temporal }: Link, info: ExecutionInfo): Promise<RunSu
       status,
       ...run,
       waiting,
-      ...(batch && { agent: batch.agent, usd: batch.usd, counts: batch.counts }),
+      ...(batch && { agent: batch.agent, labels: batch.labels, usd: batch.usd, counts: batch.counts }),
     };
   } catch (error) {
     return { ...known, unreadable: errorMessage(error) };

@@ -1,11 +1,21 @@
 import type { RunError } from '../common/errors.js';
-import { findPendingRequest } from '../log/approvals.js';
+import { findPendingRequest, isExternal } from '../log/approvals.js';
 import type { Tail } from '../log/attempt.js';
 import { joinText, type Reply, type ResultContent, toolUses } from '../log/entries.js';
 import { apply } from '../log/fold.js';
 import type { Ending, Entry } from '../log/log.js';
-import { type Approval, citedSources, type Source, toApproval, toUsage, type Usage } from '../log/report.js';
-import { callAt, emptyState, turnIsOver } from '../log/state.js';
+import { promptToText } from '../log/prompt.js';
+import {
+  type Approval,
+  type AwaitedCall,
+  citedSources,
+  type Source,
+  toApproval,
+  toAwaited,
+  toUsage,
+  type Usage,
+} from '../log/report.js';
+import { callAt, emptyState, hasMessage, turnIsOver } from '../log/state.js';
 import { iso } from './holdups.js';
 import type { PendingActivity } from './pending.js';
 
@@ -21,7 +31,10 @@ type EventBody =
   | { type: 'progress'; callId: string; text: string }
   | { type: 'result'; callId: string; name: string; result: ResultContent; isError: boolean; interrupted: boolean }
   | ({ type: 'approval' } & Approval)
-  | { type: 'decision'; callId: string; approved: boolean; by?: string }
+  | { type: 'decision'; callId: string; approved: boolean; by?: string; expired?: true; input?: unknown }
+  /** An external call waits for its answer, and then has it or waits no longer. */
+  | ({ type: 'awaiting' } & AwaitedCall)
+  | { type: 'answered'; callId: string; by?: string; expired?: true }
   | { type: 'sleep'; callId: string; until: string }
   | { type: 'subagent'; callId: string; id: string }
   | { type: 'message'; text: string }
@@ -58,12 +71,13 @@ export class EventMaker {
     const callId = call?.id ?? '';
     switch (entry.type) {
       case 'begun':
-        if (entry.input.prompt) yield { type: 'message', text: entry.input.prompt };
+        if (entry.input.prompt) yield { type: 'message', text: promptToText(entry.input.prompt) };
         return yield* this.#discard();
       case 'opened':
         return yield* (entry.notices ?? []).map((text) => ({ type: 'notice', text }) as const);
       case 'message':
-        return yield { type: 'message', text: entry.text };
+        if (!hasMessage(this.state, entry.id)) yield { type: 'message', text: promptToText(entry.text) };
+        return;
       case 'reply':
         return yield* this.#unshownText(entry);
       case 'discarded':
@@ -91,10 +105,17 @@ export class EventMaker {
         return yield { type: 'result', callId, name: call?.name ?? '', result, isError, interrupted };
       }
       case 'asked':
+        if (isExternal(entry)) return yield { type: 'awaiting', ...toAwaited(entry) };
         return yield { type: 'approval', ...toApproval(entry, this.state) };
-      case 'decided':
-        if (!findPendingRequest(this.state, entry.callId)) return;
-        return yield { type: 'decision', callId: entry.callId, approved: entry.approved, by: entry.by };
+      case 'decided': {
+        const request = findPendingRequest(this.state, entry);
+        const { callId, approved, by, expired, input } = entry;
+        if (request)
+          yield isExternal(request)
+            ? { type: 'answered', callId, by, expired }
+            : { type: 'decision', callId, approved, by, expired, input };
+        return;
+      }
       case 'sleep':
         return yield { type: 'sleep', callId, until: iso(entry.until) };
       case 'delegated':

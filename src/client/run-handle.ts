@@ -7,10 +7,12 @@ import { findResult, readWhole } from '../history/results.js';
 import { needsPerson } from '../log/approvals.js';
 import type { ResultContent } from '../log/entries.js';
 import { fold } from '../log/fold.js';
+import type { Prompt } from '../log/prompt.js';
 import { buildReport, type RunReport, type RunStatus } from '../log/report.js';
 import type { Budget } from '../log/spec.js';
 import { buildTranscript } from '../log/transcript.js';
 import { type ModelRequest, stepRequest } from '../model/request.js';
+import { answer, type AnswerOptions, decide } from './deciding.js';
 import { diffRuns, type RunDiff } from './diff.js';
 import { type EventOptions, followEvents } from './events.js';
 import { fork, type ForkOptions } from './fork.js';
@@ -18,7 +20,7 @@ import { findHoldups, type Holdup } from './holdups.js';
 import { checkBudget, type Link, linkToUi, retryRead } from './link.js';
 import { readStatus } from './list.js';
 import type { RunEvent } from './log-events.js';
-import { cancel, decide, continueRun, send } from './steering.js';
+import { cancel, continueRun, send } from './steering.js';
 import { watch } from './watch.js';
 
 interface ReportOptions {
@@ -94,14 +96,19 @@ export class RunHandle<Output = unknown> {
     return stepRequest({ items, state: { ...state, inbox } });
   }
 
-  /** Reaches a live run at its next step, and continues one that has ended. */
-  send(text: string): Promise<void> {
-    return send(this.#link, this.#reader, text);
+  /** Reaches a live run at its next step, and continues one that has ended. With an `id`, a repeat adds nothing. */
+  send(prompt: Prompt, { id }: { id?: string } = {}): Promise<void> {
+    return send(this.#link, this.#reader, prompt, id);
   }
 
-  /** `by` goes on record. Default: the name of the operating system's user. */
-  approve(callId: string, { by }: { by?: string } = {}): Promise<void> {
-    return decide(this.#link, this.#reader, { callId, approved: true, by });
+  /** `input` replaces the model's. `by` goes on record, and is by default the name of the operating system's user. */
+  approve(callId: string, { input, by }: { input?: unknown; by?: string } = {}): Promise<void> {
+    return decide(this.#link, this.#reader, { callId, approved: true, input, by });
+  }
+
+  /** Gives an external call its result: a string, any JSON, or `content([...])`. The first answer counts. */
+  answer(callId: string, result: unknown, options: AnswerOptions = {}): Promise<void> {
+    return answer(this.#link, this.#reader, callId, result, options);
   }
 
   reject(callId: string, reason?: string, { by }: { by?: string } = {}): Promise<void> {

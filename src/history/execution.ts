@@ -2,7 +2,7 @@ import type { LoadedDataConverter } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
 import { UsageError } from '../common/errors.js';
 import type { Checkpoint } from '../log/attempt.js';
-import { type Asked, type CallPlace, toPlace } from '../log/entries.js';
+import { type Asked, type CallPlace, type Decided, toPlace } from '../log/entries.js';
 import { readCheckpoint, readOutcome, type StoredOutcome } from '../log/format.js';
 import { inputProblem, type RunInput } from '../log/input.js';
 import type { Ending, Entry, Logged, Outcome } from '../log/log.js';
@@ -71,6 +71,7 @@ export class Execution {
     const scheduled = this.#scheduled.get(Number(closing?.scheduledEventId));
     if (scheduled) scheduled.isClosed = true;
     const since = scheduled?.at;
+    if (entry.type === 'carried') for (const request of entry.state?.requests ?? []) request.since ??= since;
     (entry.type === 'carried' ? this.carried : this.log).push({ entry, at: millis(event.eventTime), since });
   }
 
@@ -123,8 +124,9 @@ export class Execution {
       position: this.log.length,
     };
     this.#scheduled.set(Number(event.eventId), scheduled);
-    if (type?.name === activityType('requestApproval')) {
-      return (await decode<{ asked: Asked }>(this.converter, input))?.asked;
+    if (type?.name === activityType('requestApproval') || type?.name === activityType('expireRequest')) {
+      const { asked, decided } = (await decode<{ asked?: Asked; decided?: Decided }>(this.converter, input)) ?? {};
+      return asked ? { since: scheduled.at, ...asked } : decided;
     }
     const task = type?.name === activityType('runTool') ? await decode<CallPlace>(this.converter, input) : undefined;
     scheduled.place = task && toPlace(task);

@@ -26,7 +26,9 @@ export class RunReader {
   async describe(): Promise<Description> {
     const description = await describe(this.client, this.id);
     if (description) return description;
-    throw new UsageError(`There is no run with the id ${JSON.stringify(this.id)}. See the runs with: longhaul list`);
+    throw new UsageError(`There is no run with the id ${JSON.stringify(this.id)}. See the runs with: longhaul list`, {
+      code: 'NotFound',
+    });
   }
 
   /** The run's latest execution, as it stands. */

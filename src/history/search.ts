@@ -1,13 +1,31 @@
 import type { Client } from '@temporalio/client';
-import { AGENT_ATTRIBUTE, WAITING_ATTRIBUTE } from '../log/protocol.js';
+import { AGENT_ATTRIBUTE, LABELS_ATTRIBUTE, WAITING_ATTRIBUTE } from '../log/protocol.js';
 import type { ExecutionInfo } from './payloads/decode.js';
 
-/** Whether the service has our search attributes. A query tells, without the rights of an operator. */
-export function isSearchable(client: Client): Promise<boolean> {
-  return client.workflow.count(`${AGENT_ATTRIBUTE} = '' AND ${WAITING_ATTRIBUTE} = true`).then(
-    () => true,
-    () => false,
-  );
+const CHECK_AGAIN_MS = 60_000;
+
+interface Indexes {
+  searchable: boolean;
+  indexesLabels: boolean;
+}
+
+const checks = new WeakMap<object, { answer: Promise<Indexes>; until: number }>();
+
+/** Which of our search attributes the service has. A query tells, without the rights of an operator. */
+export function findIndexes(client: Client): Promise<Indexes> {
+  const known = checks.get(client.connection);
+  if (known && Date.now() < known.until) return known.answer;
+  const accepts = (query: string) =>
+    client.workflow.count(query).then(
+      () => true,
+      () => false,
+    );
+  const answer = Promise.all([
+    accepts(`${AGENT_ATTRIBUTE} = '' AND ${WAITING_ATTRIBUTE} = true`),
+    accepts(`${LABELS_ATTRIBUTE} = 'none'`),
+  ]).then(([searchable, indexesLabels]) => ({ searchable, indexesLabels }));
+  checks.set(client.connection, { answer, until: Date.now() + CHECK_AGAIN_MS });
+  return answer;
 }
 
 /** Leaves memos undecoded. The SDK's own list decodes them, and so fails as a whole on one that it cannot read. */

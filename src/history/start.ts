@@ -1,18 +1,25 @@
 import { type Client, WorkflowExecutionAlreadyStartedError, type WorkflowOptions } from '@temporalio/client';
 import { InternalWorkflowStartOptionsSymbol } from '@temporalio/client/internal';
+import { defineSearchAttributeKey } from '@temporalio/common';
 import { verbatim } from '../common/labels.js';
 import { brief } from '../common/text.js';
 import type { RunInput } from '../log/input.js';
-import { RUN_WORKFLOW, type RunMemo } from '../log/protocol.js';
+import { hashLabels, type Labels } from '../log/labels.js';
+import { promptToText } from '../log/prompt.js';
+import { LABELS_ATTRIBUTE, RUN_WORKFLOW, type RunMemo } from '../log/protocol.js';
+import { findIndexes } from './search.js';
 
 /** Starts a workflow with the settings that a quick recovery needs. False if its id is taken. */
 export async function startWorkflow(
   client: Client,
   type: string,
-  options: WorkflowOptions & { args: unknown[] },
+  { labels, ...options }: WorkflowOptions & { args: unknown[]; labels?: Labels },
 ): Promise<boolean> {
+  const isIndexed = labels && (await findIndexes(client)).indexesLabels;
+  const key = defineSearchAttributeKey(LABELS_ATTRIBUTE, 'KEYWORD_LIST');
+  const typedSearchAttributes = isIndexed ? [{ key, value: hashLabels(labels) }] : undefined;
   try {
-    await client.workflow.start(type, { workflowTaskTimeout: '5 seconds', ...options });
+    await client.workflow.start(type, { workflowTaskTimeout: '5 seconds', typedSearchAttributes, ...options });
     return true;
   } catch (error) {
     if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
@@ -22,19 +29,21 @@ export async function startWorkflow(
 
 /** Starts a run, or the next execution of one that has ended. */
 export function startRun(client: Client, taskQueue: string, id: string, input: RunInput): Promise<boolean> {
-  const { from, prompt, agent } = input;
+  const { from, agent, batch, labels } = input;
+  const prompt = promptToText(input.prompt);
   const goesOn = from?.id === id && from.step === undefined;
   const origin = from && `${goesOn ? 'Goes on with' : `Fork at step ${from.step} of`} ${verbatim(from.id, 80)}`;
   return startWorkflow(client, RUN_WORKFLOW, {
     workflowId: id,
     taskQueue,
     args: [input],
-    staticSummary: origin ?? verbatim(agent ? `${agent}: ${prompt}` : (prompt ?? ''), 120),
+    labels,
+    staticSummary: origin ?? verbatim(agent ? `${agent}: ${prompt}` : prompt, 120),
     memo: {
-      longhaul: { agent, title: brief(prompt ?? '', 200), steps: 0, usd: 0, batch: input.batch } satisfies RunMemo,
+      longhaul: { agent, title: brief(prompt, 200), steps: 0, usd: 0, batch, labels } satisfies RunMemo,
     },
     // When tasks queue up, those of a run that a person waits for go first.
-    ...(input.batch && { priority: { priorityKey: 4 } }),
+    ...(batch && { priority: { priorityKey: 4 } }),
     workflowIdReusePolicy: goesOn ? 'ALLOW_DUPLICATE' : 'REJECT_DUPLICATE',
     // Two who go on from one execution make the same request, so the server starts one, even if the first has ended.
     ...(goesOn && { [InternalWorkflowStartOptionsSymbol]: { requestId: from.execution } }),

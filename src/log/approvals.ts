@@ -1,6 +1,6 @@
-/** Requests for approval. A decision answers one by its id, so no two in a run may have the same id. */
-import { type Asked, type CallPlace, type Decided, samePlace } from './entries.js';
-import { callAt, type OpenRequest, type RunState, turnIsOver } from './state.js';
+/** Requests for an approval or for an external call's answer. A decision names one by its id. */
+import { type Asked, type CallPlace, type Decided, samePlace, type Withdrawn } from './entries.js';
+import { callAt, mayHaveRun, type OpenCall, type OpenRequest, type RunState, turnIsOver } from './state.js';
 
 export const pendingRequests = (state: RunState): OpenRequest[] =>
   state.requests.filter((request) => !request.decision && !callAt(state, request)?.withheld);
@@ -8,9 +8,30 @@ export const pendingRequests = (state: RunState): OpenRequest[] =>
 export const needsPerson = (state: RunState): boolean =>
   pendingRequests(state).length > 0 || (state.chat && turnIsOver(state));
 
-/** The request that a decision with this id would answer. Only the first decision counts, so a later one finds none. */
-export const findPendingRequest = (state: RunState, callId: string): OpenRequest | undefined =>
-  state.requests.find((request) => request.callId === callId && !request.decision);
+export const isExternal = ({ reason }: Pick<Asked, 'reason'>): boolean => reason === 'external';
+
+type Verdict = Pick<Decided, 'callId' | 'answer' | 'expired'>;
+
+/**
+ * The request that this decision would end. Only the first decision counts, so a later one finds none. An answer is
+ * never an approval, nor the other way round.
+ */
+export const findPendingRequest = (state: RunState, { callId, answer, expired }: Verdict): OpenRequest | undefined =>
+  state.requests.find(
+    (request) => request.callId === callId && !request.decision && (expired ?? isExternal(request) === !!answer),
+  );
+
+/** An external call whose body has begun can take its answer before it waits for it. */
+export const findEarlyCall = (state: RunState, callId: string): OpenCall | undefined =>
+  state.calls.find(
+    (call) =>
+      call.id === callId &&
+      !call.answer &&
+      state.spec?.traits[call.name]?.external &&
+      (mayHaveRun(call) ||
+        call.phase?.type === 'postponed' ||
+        (call.phase?.type === 'awaiting' && !findOwnRequest(state, call))),
+  );
 
 /** The request about this call itself, as opposed to those that its sub-agent passes on. */
 export const findOwnRequest = (state: RunState, place: CallPlace): OpenRequest | undefined =>
@@ -20,20 +41,37 @@ const withoutSuffix = (callId: string) => callId.replace(/#\d+$/, '');
 
 const timesAsked = ({ askedIds }: RunState, id: string) => (Object.hasOwn(askedIds, id) ? (askedIds[id] ?? 0) : 0);
 
-/** The id for the next request about `callId`. It gets a suffix if an earlier request had it. */
-export function nextRequestId(state: RunState, callId: string): string {
+/**
+ * The id for the next request about `callId`. An approval's gets a suffix if any earlier request had it. An answer
+ * comes under the id that the tool was given, so that gets one only while another call waits under it.
+ */
+export function nextRequestId(state: RunState, { callId, reason }: Pick<Asked, 'callId' | 'reason'>): string {
   const id = withoutSuffix(callId);
-  const earlier = timesAsked(state, id);
-  return earlier > 0 ? `${id}#${earlier + 1}` : id;
+  let earlier = isExternal({ reason }) ? 0 : timesAsked(state, id);
+  const numbered = () => (earlier > 0 ? `${id}#${earlier + 1}` : id);
+  while (isExternal({ reason }) && state.requests.some((other) => other.callId === numbered() && !other.decision))
+    earlier++;
+  return numbered();
 }
 
 export function addRequest(state: RunState, asked: Asked): void {
   const id = withoutSuffix(asked.callId);
-  state.askedIds = { ...state.askedIds, [id]: timesAsked(state, id) + 1 };
+  if (!isExternal(asked)) state.askedIds = { ...state.askedIds, [id]: timesAsked(state, id) + 1 };
   state.requests.push({ ...asked });
 }
 
 export function addDecision(state: RunState, decision: Decided): void {
-  const request = findPendingRequest(state, decision.callId);
+  const request = findPendingRequest(state, decision);
   if (request) request.decision = decision;
+  if (!decision.answer || request?.via) return;
+  const call = request ? callAt(state, request) : findEarlyCall(state, decision.callId);
+  if (call) call.answer = decision.answer;
+}
+
+export const findRelayed = (state: RunState, { id, callId }: Withdrawn['via']): OpenRequest | undefined =>
+  state.requests.find(({ via }) => via?.id === id && via.callId === callId);
+
+export function withdrawRequest(state: RunState, { via }: Withdrawn): void {
+  const request = findRelayed(state, via);
+  state.requests = state.requests.filter((other) => other !== request);
 }

@@ -1,4 +1,5 @@
 /** How full the model's context is, and what follows from that. */
+import type { ResultContent } from './prompt.js';
 import { CHARS_PER_TOKEN, measure } from './size.js';
 import type { AgentSpec } from './spec.js';
 import { getSpec, type RunState } from './state.js';
@@ -7,7 +8,7 @@ import { getSpec, type RunState } from './state.js';
 const MAX_CONTEXT_BYTES = 20e6;
 
 /** The waiting messages that the next request takes along. */
-export const deliverable = (state: RunState): string[] => (state.serverCallOpen ? [] : state.inbox);
+export const deliverable = (state: RunState): ResultContent[] => (state.serverCallOpen ? [] : state.inbox);
 
 export const compactionThreshold = ({ compactAtTokens, limits }: AgentSpec): number =>
   Math.min(compactAtTokens, Math.floor(limits.context * 0.75));

@@ -2,11 +2,12 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type { RunError } from '../common/errors.js';
 import type { RunInput } from './input.js';
+import type { ResultContent } from './prompt.js';
 import type { Spend } from './prices.js';
 import type { AgentSpec } from './spec.js';
 
 export type ModelOutcome = Reply | Discarded | Summary | Overflow | Retired | Wasted;
-export type CallOutcome = Result | Gated | Sleep | Delegated | Postponed;
+export type CallOutcome = Result | Gated | Awaiting | Sleep | Delegated | Postponed;
 
 /** Call ids repeat behind some gateways, so a call is known by its place. */
 export interface CallPlace {
@@ -14,11 +15,7 @@ export interface CallPlace {
   index: number;
 }
 
-export type ResultBlock = Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.DocumentBlockParam;
-export type ResultContent = string | ResultBlock[];
-
-/** What a user says: text, or a list of texts, images and documents. */
-export type Prompt = string | readonly (string | ResultBlock)[];
+export type { Prompt, ResultBlock, ResultContent } from './prompt.js';
 
 /** Names a value in external storage. */
 export interface Claim {
@@ -40,6 +37,8 @@ export interface Opened {
   service: {
     /** It has our search attributes. */
     searchable: boolean;
+    /** It has the one for labels too. */
+    indexesLabels?: boolean;
     /** Payloads are encrypted, so text stays out of failure messages, which are not. */
     sealed: boolean;
   };
@@ -55,7 +54,9 @@ export interface Upgraded {
 /** Here and in a decision, `receipt` lets the sender find its own entry in the log. */
 export interface Message {
   type: 'message';
-  text: string;
+  text: ResultContent;
+  /** The sender's own. A message with an id that the run knows is ignored. */
+  id?: string;
   receipt?: string;
 }
 
@@ -121,6 +122,8 @@ export interface Retired {
   type: 'retired';
   reason: string;
   media: (CallPlace & { block: number })[];
+  /** The images and documents go from the user's messages: those that wait, or those that the model has heard. */
+  messages?: 'waiting' | 'heard';
   /** The API refused the container instead, and the thinking stays. */
   container?: true;
   spend?: Spend;
@@ -155,6 +158,15 @@ export interface Gated extends CallPlace {
   reason: GateReason;
   /** For its result, if a second try is rejected. */
   repeat?: Result['repeat'];
+  /** Why the input that a person approved in place of the model's cannot be used. */
+  problem?: string;
+}
+
+/** An external call has started its outside work, and waits for the answer. */
+export interface Awaiting extends CallPlace {
+  type: 'awaiting';
+  /** The body did not end well, so this is the result unless an answer has come already. */
+  orElse?: Result;
 }
 
 /** The call is safe to try again, from `until` on: its body never began, had no effect, or is idempotent. */
@@ -184,16 +196,21 @@ export interface Delegated extends CallPlace {
   input: Pick<RunInput, 'agent' | 'prompt' | 'from'>;
 }
 
-/** A request for approval, of this run's call or, with `via`, of a call inside its sub-agent. */
+/** A request for approval or for an external call's answer. With `via`, the call is inside a sub-agent. */
 export interface Asked extends CallPlace {
   type: 'asked';
   callId: string;
   tool: string;
   input: unknown;
-  reason: GateReason;
+  reason: GateReason | 'external';
+  problem?: string;
+  /** When it was made, and when it expires. The reader of a history fills `since` in for format 1. */
+  since?: number;
+  until?: number;
   via?: { id: string; callId: string; agent?: string };
 }
 
+/** Ends a request: a person's decision, an external call's answer, or its expiry. */
 export interface Decided {
   type: 'decided';
   callId: string;
@@ -203,6 +220,23 @@ export interface Decided {
   receipt?: string;
   /** On the embedded service, shows that the approver can read the home. */
   proof?: string;
+  /** Replaces the model's input. */
+  input?: unknown;
+  answer?: Answer;
+  expired?: true;
+}
+
+export interface Answer {
+  /** Any JSON or, with `isBlocks`, a list of texts, images and documents. */
+  result: unknown;
+  isBlocks?: true;
+  isError?: true;
+}
+
+/** A request that a sub-agent passed on has ended there. */
+export interface Withdrawn {
+  type: 'withdrawn';
+  via: { id: string; callId: string };
 }
 
 /** A sub-agent's totals so far. */

@@ -1,9 +1,10 @@
 import type { RunError } from '../common/errors.js';
 import { brief } from '../common/text.js';
-import { addDecision, addRequest, findOwnRequest } from './approvals.js';
+import { addDecision, addRequest, findOwnRequest, withdrawRequest } from './approvals.js';
 import {
   type Begun,
   joinText,
+  type Message,
   type Opened,
   type Reply,
   type Result,
@@ -14,12 +15,14 @@ import {
 } from './entries.js';
 import type { Entry } from './log.js';
 import { addSpend, NO_SPEND } from './prices.js';
+import { promptToText, readPrompt, removeMedia, type ResultContent } from './prompt.js';
 import { addSize, measure } from './size.js';
-import { callAt, emptyState, mayHaveRun, type OpenCall, type RunState, saveState } from './state.js';
+import { callAt, emptyState, hasMessage, mayHaveRun, type OpenCall, type RunState, saveState } from './state.js';
 
 const MAX_SETBACKS = 3;
 const MAX_PAUSES = 30;
 const MAX_REMEMBERED = 100;
+const MAX_MESSAGE_IDS = 1000;
 
 export function fold(log: Iterable<Entry>): RunState {
   const state = emptyState();
@@ -44,7 +47,7 @@ export function apply(state: RunState, entry: Entry): void {
     case 'upgraded':
       return void (state.format = entry.format);
     case 'message':
-      return void state.inbox.push(entry.text);
+      return addMessage(state, entry);
     case 'reply':
       return takeReply(state, entry);
     case 'discarded':
@@ -55,6 +58,7 @@ export function apply(state: RunState, entry: Entry): void {
       return restartContext(state, entry.text);
     case 'retired':
       if (entry.container) state.container = undefined;
+      if (entry.messages === 'waiting') state.inbox = state.inbox.map((message) => removeMedia(message, entry.reason));
       return;
     case 'wasted':
       return;
@@ -62,6 +66,7 @@ export function apply(state: RunState, entry: Entry): void {
       return startCall(state, entry);
     case 'postponed':
     case 'gated':
+    case 'awaiting':
     case 'sleep':
     case 'delegated':
       return setPhase(state, entry);
@@ -71,6 +76,8 @@ export function apply(state: RunState, entry: Entry): void {
       return addRequest(state, entry);
     case 'decided':
       return addDecision(state, entry);
+    case 'withdrawn':
+      return withdrawRequest(state, entry);
     case 'spent':
       return takeSpent(state, entry);
   }
@@ -81,8 +88,11 @@ function begin(state: RunState, { execution, input, wasReset }: Begun): void {
   if (wasReset) state.wasReset = true;
   Object.assign(state, { format: 1, batch: input.batch ?? state.batch });
   if (input.from?.seamless) return;
+  const prompt = readPrompt(input.prompt);
   state.key ||= execution;
-  state.title ||= brief(input.prompt ?? '', 200);
+  state.givenContext = input.context ?? state.givenContext;
+  state.labels = input.labels ?? state.labels;
+  state.title ||= brief(promptToText(prompt), 200);
   state.agent = input.agent ?? state.agent;
   state.model = input.model ?? state.model;
   state.chat = input.chat ?? state.chat;
@@ -90,7 +100,7 @@ function begin(state: RunState, { execution, input, wasReset }: Begun): void {
   state.budget = { ...state.budget, ...input.budget };
   Object.assign(state, { setbacks: 0, pauses: 0, outage: undefined, failure: undefined });
   state.context.overflowed &&= state.context.compactable;
-  if (input.prompt !== undefined) state.inbox.push(input.prompt.toWellFormed());
+  if (prompt) addMessage(state, { text: prompt, id: input.messageId });
   for (const call of state.calls) call.withheld = state.inbox.length > 0 || undefined;
 }
 
@@ -101,16 +111,23 @@ function open(state: RunState, { spec, service }: Opened): void {
 }
 
 /** A fork keeps the conversation and nothing that belongs to the original: not its bill, inbox, decisions or keys. */
-function fork(state: RunState, prompt: string | undefined): void {
+function fork(state: RunState, prompt: ResultContent | undefined): void {
   Object.assign(state, { key: '', spend: NO_SPEND, budgetSteps: 0, requests: [], askedIds: {}, repeatKeys: {} });
   delete state.wasReset;
   delete state.batch;
+  delete state.messageIds;
   state.inbox = state.step === 0 && prompt === undefined ? state.inbox.slice(0, 1) : [];
   if (state.step === 0 && prompt !== undefined) state.title = '';
   state.calls = state.calls.map((call) => {
     const { step, index, id, name, input, phase } = call;
     return { step, index, id, name, input, ...(mayHaveRun(call) && { phase }) };
   });
+}
+
+function addMessage(state: RunState, { text, id }: Pick<Message, 'text' | 'id'>): void {
+  if (hasMessage(state, id)) return;
+  if (id !== undefined) state.messageIds = [...(state.messageIds ?? []), id].slice(-MAX_MESSAGE_IDS);
+  state.inbox.push(text);
 }
 
 function takeReply(state: RunState, reply: Reply): void {
@@ -158,7 +175,10 @@ function restartContext(state: RunState, summary: string): void {
 
 function setPhase(state: RunState, phase: NonNullable<OpenCall['phase']>): void {
   const call = callAt(state, phase);
-  if (call) call.phase = phase;
+  if (!call) return;
+  call.phase = phase;
+  // The edit was not used, unless it is a try with it that was interrupted.
+  if (phase.type === 'gated' && (phase.problem || phase.reason !== 'interrupted')) delete call.approvedInput;
 }
 
 /** An approval lets one try begin, and is then spent. */
@@ -167,9 +187,12 @@ function startCall(state: RunState, started: Started): void {
   const request = findOwnRequest(state, started);
   state.requests = state.requests.filter((other) => other !== request);
   if (!call) return;
+  const { decision, reason } = request ?? {};
   if (call.phase?.type !== 'postponed') {
-    call.approval = request?.decision?.approved ? { reason: request.reason, proof: request.decision.proof } : undefined;
+    call.approval =
+      decision?.approved && reason !== 'external' ? { reason: reason ?? 'rule', proof: decision.proof } : undefined;
   }
+  if (decision?.approved && decision.input !== undefined) call.approvedInput = decision.input;
   call.phase = started;
 }
 

@@ -1,3 +1,5 @@
+import { type Labels, labelsProblem } from './labels.js';
+import { readPrompt, type ResultContent } from './prompt.js';
 import type { Budget } from './spec.js';
 
 /** A place in a run's log: the end of one execution or, for a fork, the end of a step in it. */
@@ -22,7 +24,12 @@ export interface Parent {
 export interface RunInput {
   /** Default: the worker's first agent. */
   agent?: string;
-  prompt?: string;
+  prompt?: ResultContent;
+  /** The id of `prompt` as a message. */
+  messageId?: string;
+  /** JSON for the agent's tools and hooks. */
+  context?: unknown;
+  labels?: Labels;
   /** Waits for another message after each answer. */
   chat?: boolean;
   budget?: Partial<Budget>;
@@ -59,10 +66,17 @@ export function budgetProblem(budget: Partial<Budget> | undefined): string | und
   return bad && `a budget is { usd, steps }, each a number above 0, not ${bad[0]}: ${bad[1]}`;
 }
 
+/** Every call's task holds a copy. */
+const MAX_CONTEXT_CHARS = 16_000;
+
+export function contextProblem(context: unknown): string | undefined {
+  if ((JSON.stringify(context)?.length ?? 0) <= MAX_CONTEXT_CHARS) return undefined;
+  return `the context is over ${MAX_CONTEXT_CHARS} characters of JSON. Put ids in it, and let tools fetch the rest`;
+}
+
 /** Input also comes from the Temporal UI, schedules and other languages, where nothing has checked it. */
 export function inputProblem(input: RunInput | undefined): string | undefined {
-  const hasPrompt = typeof input?.prompt === 'string' && input.prompt.trim() !== '';
-  if (!hasPrompt && (!input?.from || input.prompt !== undefined)) {
+  if (!readPrompt(input?.prompt) && (!input?.from || input.prompt !== undefined)) {
     return 'the prompt is empty. The input of a run is { "agent": "NAME", "prompt": "TEXT" }';
   }
   const { agent, model, from, edits, budget } = input ?? {};
@@ -70,5 +84,5 @@ export function inputProblem(input: RunInput | undefined): string | undefined {
   if (names.some((name) => typeof name !== 'string') || !Array.isArray(edits ?? [])) {
     return 'its input has a field of the wrong type. The input of a run is { "agent": "NAME", "prompt": "TEXT" }';
   }
-  return budgetProblem(budget);
+  return budgetProblem(budget) ?? labelsProblem(input?.labels) ?? contextProblem(input?.context);
 }

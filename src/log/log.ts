@@ -13,14 +13,16 @@ import {
   type Spent,
   type Started,
   type Upgraded,
+  type Withdrawn,
 } from './entries.js';
+import type { ResultContent } from './prompt.js';
 import type { SavedState } from './state.js';
 
 /**
  * A run is an append-only log of these entries, and all else is derived from it. One history event holds each
  * entry: the workflow's start, a signal, an activity's input, or an activity's outcome.
  */
-export type Entry = Begun | Message | Decided | Spent | Started | Asked | Outcome;
+export type Entry = Begun | Message | Decided | Withdrawn | Spent | Started | Asked | Outcome;
 
 /** An entry that an activity made. `ref` lets the workflow name it to the next model call without a second copy. */
 export type Outcome = (Carried | Opened | Upgraded | ModelOutcome | CallOutcome) & { ref?: string };
@@ -36,7 +38,7 @@ export type ReplyItem = Pick<Reply, 'type' | 'step' | 'content'>;
 export type ResultItem = Pick<Result, 'type' | 'step' | 'index' | 'id' | 'content' | 'isError' | 'interrupted'>;
 
 /** One piece of the live context. A `note` is ours, and unlike the user's own words it does not outlast a summary. */
-export type Item = { type: 'user' | 'note'; text: string } | ReplyItem | ResultItem;
+export type Item = { type: 'user' | 'note'; text: ResultContent } | ReplyItem | ResultItem;
 
 /** An entry with the times, in milliseconds, at which history recorded it and its activity was scheduled. */
 export interface Logged {

@@ -1,15 +1,18 @@
 /** What the workflow, its activities and its clients say to each other through Temporal. */
 import type { RunError } from '../common/errors.js';
-import type { Asked, CallPlace, Decided, Message, Result, Spent, Tries } from './entries.js';
+import type { Answer, Asked, CallPlace, Decided, Message, Result, Spent, Tries, Withdrawn } from './entries.js';
 import type { StoredOutcome } from './format.js';
 import type { Origin, RunInput } from './input.js';
+import type { Labels } from './labels.js';
 import type { Entry } from './log.js';
 import type { Spend } from './prices.js';
+import { readPrompt } from './prompt.js';
 import type { CallApproval, RunState } from './state.js';
 
 export const RUN_WORKFLOW = 'agentRun';
 export const AGENT_ATTRIBUTE = 'LonghaulAgent';
 export const WAITING_ATTRIBUTE = 'LonghaulWaiting';
+export const LABELS_ATTRIBUTE = 'LonghaulLabels';
 
 /** What `agentRun` returns. */
 export interface RunResult {
@@ -25,7 +28,8 @@ export type RunFailure = RunError & { shareSpent?: true };
 export interface RunMemo {
   agent?: string;
   title: string;
-  waiting?: 'approval' | 'message';
+  waiting?: 'approval' | 'answer' | 'message';
+  labels?: Labels;
   /** As of the last time that it ended or waited. */
   steps: number;
   usd: number;
@@ -33,7 +37,7 @@ export interface RunMemo {
   batch?: string;
 }
 
-export interface OpenTask extends Pick<RunInput, 'agent' | 'model'> {
+export interface OpenTask extends Pick<RunInput, 'agent' | 'model' | 'context'> {
   isSubagent: boolean;
   /** The user has set a limit in dollars, on the run or on its batch. */
   needsPrice?: true;
@@ -69,7 +73,11 @@ export interface ToolTask extends CallTask {
   context?: unknown;
   /** As frozen in the spec. Absent for a tool that the model was never offered. */
   idempotent?: boolean;
+  /** As frozen in the spec. */
+  external?: true;
   approved?: true;
+  /** `input` is a person's, not the model's. */
+  edited?: true;
   /** What was approved, and the proof. Absent in format 1. */
   approval?: CallApproval;
   /** Those of earlier activities for this call. */
@@ -85,10 +93,10 @@ export interface ToolTask extends CallTask {
   repeatKeys?: RunState['repeatKeys'];
 }
 
-/** Ends a call whose outcome came from a person, a timer or a sub-agent. */
-export interface SettleTask extends CallTask, Pick<Result, 'isError' | 'interrupted' | 'repeat'> {
-  text: string;
-}
+/** Ends a call whose outcome came from outside: from a person, an answer, a timer or a sub-agent. */
+export type SettleTask = CallTask & Settlement;
+export type Settlement =
+  ({ text: string } & Pick<Result, 'isError' | 'interrupted' | 'repeat'>) | { answer: Answer } | { result: Result };
 
 export interface Activities {
   carry(task: { from: Origin; page: number }): Promise<StoredOutcome>;
@@ -99,7 +107,9 @@ export interface Activities {
   runTool(task: ToolTask): Promise<StoredOutcome>;
   settleCall(task: SettleTask): Promise<StoredOutcome>;
   /** `agent` is absent in a sub-agent, whose parent asks in its place. */
-  requestApproval(task: { asked: Asked; agent?: string }): Promise<void>;
+  requestApproval(task: { asked: Asked; agent?: string; context?: unknown }): Promise<void>;
+  /** Its input is the record that a request has expired. */
+  expireRequest(task: { decided: Decided }): Promise<void>;
 }
 
 /** Live text and progress are sent for this long after the query `follow`. A follower asks again before then. */
@@ -129,20 +139,28 @@ export interface Signals {
   /** The Temporal UI sends a bare string. */
   message: string | Omit<Message, 'type'>;
   decision: Omit<Decided, 'type'>;
+  answer: Pick<Decided, 'callId' | 'by' | 'receipt'> & Answer;
+  withdrawn: Withdrawn['via'];
   spent: Omit<Spent, 'type'>;
   approvalNeeded: Asked;
 }
 
+export const ENTRY_SIGNALS = ['message', 'decision', 'answer', 'withdrawn', 'spent'];
+
 /** The entry that a signal adds. Anyone can send one by hand, so one that makes no sense adds none. */
-export function signalToEntry(name: string, value: unknown): Message | Decided | Spent | undefined {
+export function signalToEntry(name: string, value: unknown): Message | Decided | Withdrawn | Spent | undefined {
   if (name === 'message' && typeof value === 'string') return signalToEntry(name, { text: value });
   if (typeof value !== 'object' || !value) return undefined;
-  if (name === 'message' && 'text' in value && typeof value.text === 'string' && value.text.trim()) {
-    return { ...value, type: 'message', text: value.text.toWellFormed() };
-  }
+  const text = name === 'message' && 'text' in value && readPrompt(value.text);
+  if (text) return { ...value, type: 'message', text };
   if (name === 'decision' && 'approved' in value && typeof value.approved === 'boolean') {
     return { ...(value as Signals['decision']), type: 'decided' };
   }
+  if (name === 'answer' && 'result' in value) {
+    const { result, isBlocks, isError, ...sender } = value as Signals['answer'];
+    return { ...sender, type: 'decided', approved: true, answer: { result, isBlocks, isError } };
+  }
+  if (name === 'withdrawn') return { type: 'withdrawn', via: value as Signals['withdrawn'] };
   const spent = value as Signals['spent'];
   return name === 'spent' && spent.spend?.usd >= 0 && spent.steps >= 0 ? { ...spent, type: 'spent' } : undefined;
 }

@@ -1,29 +1,42 @@
 import type { RunError } from '../common/errors.js';
-import { findPendingRequest, needsPerson, pendingRequests } from './approvals.js';
+import { findPendingRequest, isExternal, needsPerson, pendingRequests } from './approvals.js';
 import {
   type Asked,
   type CallPlace,
   type Decided,
+  type GateReason,
   joinText,
   type Result,
   type ResultContent,
   toolUses,
 } from './entries.js';
 import { apply, fold } from './fold.js';
+import type { Labels } from './labels.js';
 import type { Ending, Logged, ReplyItem, ResultItem } from './log.js';
 import type { Spend } from './prices.js';
-import type { OpenRequest, RunState } from './state.js';
+import { promptToText } from './prompt.js';
+import { callAt, type RunState } from './state.js';
 
 export type RunStatus = Ending['status'] | 'running' | 'waiting';
 
-export interface Approval extends Pick<Asked, 'callId' | 'tool' | 'input' | 'reason'> {
+/** A call that waits for its answer from outside. Times are ISO 8601. */
+export interface AwaitedCall extends Pick<Asked, 'callId' | 'tool' | 'input'> {
+  since: string;
+  /** When the wait expires, if it does. */
+  until?: string;
   /** The id of the sub-agent's run, if the call is in one. */
   subagent?: string;
+}
+
+export interface Approval extends AwaitedCall {
+  reason: GateReason;
+  /** Why the input that a person approved before could not be used. */
+  problem?: string;
   /** Messages to the run that the model has not heard yet. It hears them only after the decision. */
   messages?: string[];
 }
 
-export interface Decision extends Pick<Decided, 'callId' | 'approved' | 'by' | 'reason'> {
+export interface Decision extends Pick<Decided, 'callId' | 'approved' | 'by' | 'reason' | 'expired'> {
   at: string;
 }
 
@@ -31,6 +44,8 @@ export interface Call {
   id: string;
   name: string;
   input: unknown;
+  /** What ran instead, if the approver changed the input. */
+  approvedInput?: unknown;
   /** What the model saw. */
   result?: ResultContent;
   isError?: boolean;
@@ -75,6 +90,9 @@ export interface RunReport<Output = unknown> {
   error?: RunError;
   usage: Usage;
   approvals: Approval[];
+  awaiting: AwaitedCall[];
+  context?: unknown;
+  labels?: Labels;
   steps: Step[];
   historyBytes: number;
   /** The latest 100 calls whose outcome is unknown, as `STEP:CALL`. */
@@ -91,12 +109,20 @@ export function toUsage({ spend, spec }: RunState): Usage {
   return spec && !spec.prices ? tokens : spend;
 }
 
-export const toApproval = ({ callId, tool, input, reason, via }: OpenRequest, { inbox }: RunState): Approval =>
-  defined({ callId, tool, input, reason, subagent: via?.id, messages: inbox.length > 0 ? [...inbox] : undefined });
+const iso = (ms: number) => new Date(ms).toISOString();
+
+export const toAwaited = ({ callId, tool, input, since = 0, until, via }: Asked): AwaitedCall =>
+  defined({ callId, tool, input, since: iso(since), until: until ? iso(until) : undefined, subagent: via?.id });
+
+export function toApproval(asked: Asked, { inbox }: RunState): Approval {
+  const messages = inbox.length > 0 ? inbox.map(promptToText) : undefined;
+  return defined({ ...toAwaited(asked), reason: asked.reason as GateReason, problem: asked.problem, messages });
+}
 
 export function buildReport(id: string, log: Logged[], ending: Ending | undefined, historyBytes: number): RunReport {
   const entries = log.map(({ entry }) => entry);
   const state = fold(entries);
+  const requests = ending ? [] : pendingRequests(state);
   return defined({
     id,
     agent: state.agent ?? '',
@@ -105,7 +131,10 @@ export function buildReport(id: string, log: Logged[], ending: Ending | undefine
     output: state.answer?.output,
     error: ending?.error,
     usage: toUsage(state),
-    approvals: ending ? [] : pendingRequests(state).map((request) => toApproval(request, state)),
+    approvals: requests.filter((request) => !isExternal(request)).map((request) => toApproval(request, state)),
+    awaiting: requests.filter(isExternal).map(toAwaited),
+    context: state.givenContext,
+    labels: state.labels,
     steps: new StepList(log).steps,
     historyBytes,
     interrupted: state.interrupted.length > 0 ? state.interrupted : undefined,
@@ -150,18 +179,20 @@ class StepList {
         for (const edit of entry.input.edits ?? []) this.#setResult({ type: 'result', ...edit }, {});
         return;
       case 'reply': {
-        const messages = entry.heard ? this.#state.inbox.slice(0, entry.heard) : undefined;
+        const messages = entry.heard ? this.#state.inbox.slice(0, entry.heard).map(promptToText) : undefined;
         return this.#addStep(entry, { messages, durationMs, usd: this.#state.spec?.prices && entry.spend.usd });
       }
-      case 'result':
-        return this.#setResult(entry, { attempts: entry.attempts, thrown: entry.thrown, durationMs });
+      case 'result': {
+        const { approvedInput } = callAt(this.#state, entry) ?? {};
+        return this.#setResult(entry, { attempts: entry.attempts, thrown: entry.thrown, durationMs, approvedInput });
+      }
       case 'delegated':
         return this.#update(entry, { subagent: entry.child });
       case 'decided': {
-        const place = findPendingRequest(this.#state, entry.callId);
-        if (!place) return;
-        const { callId, approved, by, reason } = entry;
-        const decision = defined({ callId, approved, by, reason, at: new Date(at).toISOString() });
+        const place = findPendingRequest(this.#state, entry);
+        if (!place || isExternal(place)) return;
+        const { callId, approved, by, reason, expired } = entry;
+        const decision = defined({ callId, approved, by, reason, expired, at: iso(at) });
         return this.#update(place, { decisions: [...(this.#callAt(place)?.decisions ?? []), decision] });
       }
       default:

@@ -14,7 +14,8 @@ export function measure(content: ResultContent): Size {
     return { tokens: Math.ceil(content.length / CHARS_PER_TOKEN), bytes: content.length };
   const sizes = content.map((block) => {
     if (block.type === 'text') return measure(block.text);
-    return { tokens: TOKENS_PER_MEDIUM, bytes: 'data' in block.source ? block.source.data.length : 0 };
+    if (block.source.type === 'text') return measure(String(block.source.data));
+    return { tokens: TOKENS_PER_MEDIUM, bytes: 'data' in block.source ? String(block.source.data).length : 0 };
   });
   return sizes.reduce(addSize, { tokens: 0, bytes: 0 });
 }

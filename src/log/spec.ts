@@ -24,6 +24,9 @@ export interface ToolTraits {
   idempotent: boolean;
   parallel: boolean;
   delegates?: true;
+  /** Its sub-agent has a schema of its own, so it gets the context as it was given. */
+  parsesContext?: true;
+  external?: { timeoutMs?: number };
 }
 
 /** An agent as JSON, defaults filled in. History freezes it, so a deploy cannot change a run in flight. */
@@ -45,6 +48,9 @@ export interface AgentSpec {
   compactAtTokens: number;
   /** A sub-agent has no default budget: it lives on its share of its parent's. */
   budget: Partial<Budget>;
+  approvalTimeoutMs?: number;
+  /** The run's context after the agent's schema has parsed it. */
+  context?: unknown;
   /** Absent for a model whose price is unknown. */
   prices?: Prices;
 }

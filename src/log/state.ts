@@ -1,6 +1,8 @@
 import type { RunError } from '../common/errors.js';
 import {
+  type Answer,
   type Asked,
+  type Awaiting,
   type CallPlace,
   type Decided,
   type Delegated,
@@ -15,7 +17,9 @@ import {
   type Spent,
   type Started,
 } from './entries.js';
+import type { Labels } from './labels.js';
 import { NO_SPEND, type Spend } from './prices.js';
+import type { ResultContent } from './prompt.js';
 import type { Size } from './size.js';
 import type { AgentSpec, Budget } from './spec.js';
 
@@ -29,9 +33,13 @@ export interface OpenCall extends CallPlace {
   name: string;
   input: unknown;
   /** The latest entry about this call. */
-  phase?: Started | Gated | Sleep | Delegated | Postponed;
+  phase?: Started | Gated | Awaiting | Sleep | Delegated | Postponed;
   /** The approval under which its latest try began. It also covers the tries after a postponement. */
   approval?: CallApproval;
+  /** What a person has put in place of `input`. */
+  approvedInput?: unknown;
+  /** An external call's answer, which may come before the call waits for it. */
+  answer?: Answer;
   /** What its sub-agent has added to the run's totals. */
   spent?: Pick<Spent, 'spend' | 'steps'>;
   /** The run stopped with this call open, and a message has come since. The call goes no further. */
@@ -51,6 +59,9 @@ export interface RunState {
   model?: string;
   /** The batch that started it. That stays so if it is later given a budget of its own. */
   batch?: string;
+  /** The run's context as it was given. `spec` has it as the agent's schema parsed it. */
+  givenContext?: unknown;
+  labels?: Labels;
   chat: boolean;
   guarded: boolean | 'reset';
   wasReset?: true;
@@ -66,9 +77,11 @@ export interface RunState {
   serverCallOpen: boolean;
   container?: string;
   answer?: { text: string; output?: unknown };
-  inbox: string[];
+  inbox: ResultContent[];
+  /** The ids of the latest messages that had one. */
+  messageIds?: string[];
   calls: OpenCall[];
-  /** Requests for approval that wait, and those whose decision has yet to be acted on. */
+  /** Requests that wait, and those whose decision has yet to be acted on. */
   requests: OpenRequest[];
   /** How often each call id was asked about. */
   askedIds: Record<string, number>;
@@ -123,6 +136,9 @@ export const callAt = (state: RunState, place: CallPlace): OpenCall | undefined 
 export const mayHaveRun = ({ phase }: OpenCall): boolean =>
   phase?.type === 'started' || (phase?.type === 'gated' && phase.reason === 'interrupted');
 
+export const hasMessage = (state: RunState, id: string | undefined): boolean =>
+  id !== undefined && !!state.messageIds?.includes(id);
+
 export const turnIsOver = (state: RunState): boolean => state.stop === 'answer' && state.inbox.length === 0;
 
 /**
@@ -133,6 +149,7 @@ const SAVED_FIELDS = [
   ...(['key', 'title', 'agent', 'model', 'chat', 'guarded', 'wasReset', 'budget', 'spec', 'service', 'batch'] as const),
   ...(['step', 'stop', 'serverCallOpen', 'container', 'answer', 'inbox', 'calls', 'requests', 'askedIds'] as const),
   ...(['interrupted', 'repeatKeys', 'spend', 'budgetSteps', 'context', 'setbacks', 'pauses', 'outage'] as const),
+  ...(['givenContext', 'labels', 'messageIds'] as const),
 ];
 
 export type SavedState = Pick<RunState, (typeof SAVED_FIELDS)[number]>;

@@ -2,8 +2,10 @@ import type Anthropic from '@anthropic-ai/sdk';
 import { isThinking, type Retired, samePlace, type Summary } from './entries.js';
 import { apply } from './fold.js';
 import type { Entry, Item, ResultItem } from './log.js';
+import { promptToText, removeMedia, type ResultContent } from './prompt.js';
+import { measure } from './size.js';
 import type { AgentSpec } from './spec.js';
-import { emptyState, type RunState } from './state.js';
+import { callAt, emptyState, type RunState } from './state.js';
 
 /** What the model can still see of a run, and the state that goes with it. */
 export interface Transcript {
@@ -38,7 +40,8 @@ function extend(transcript: Transcript, entry: Entry): void {
       if (entry.feedback) items.push({ type: 'note', text: entry.feedback });
       return;
     case 'result': {
-      const { type, step, index, id, content, isError, interrupted } = entry;
+      const { type, step, index, id, isError, interrupted } = entry;
+      const content = noteEdit(entry.content, callAt(state, entry)?.approvedInput);
       return void items.push({ type, step, index, id, content, isError, interrupted });
     }
     case 'summary':
@@ -48,6 +51,13 @@ function extend(transcript: Transcript, entry: Entry): void {
     default:
       return;
   }
+}
+
+/** The model's own call keeps its input, so the result says what ran instead. */
+function noteEdit(content: ResultContent, approvedInput: unknown): ResultContent {
+  if (approvedInput === undefined) return content;
+  const text = `[A person changed this call's input to ${JSON.stringify(approvedInput)}, and approved that.]`;
+  return typeof content === 'string' ? `${text}\n${content}` : [{ type: 'text', text }, ...content];
 }
 
 /** What a thinking block's signature covers, besides the messages. */
@@ -65,27 +75,26 @@ function replaceResult(transcript: Transcript, edit: ResultItem): void {
   dropThinking(transcript);
 }
 
-function retire(transcript: Transcript, { media, reason }: Retired): void {
+function retire(transcript: Transcript, { media, messages, reason }: Retired): void {
   transcript.items = transcript.items.map((item) => {
-    if (item.type !== 'result' || typeof item.content === 'string') return item;
-    const content = item.content.map((block, position) =>
-      media.some((retired) => samePlace(retired, item) && retired.block === position)
-        ? { type: 'text' as const, text: `[This ${block.type} was removed, because the API refused it: ${reason}]` }
-        : block,
-    );
-    return { ...item, content };
+    if (item.type === 'user' && messages === 'heard') return { ...item, text: removeMedia(item.text, reason) };
+    if (item.type !== 'result') return item;
+    const isRefused = (position: number) => media.some((each) => samePlace(each, item) && each.block === position);
+    return { ...item, content: removeMedia(item.content, reason, isRefused) };
   });
   dropThinking(transcript);
 }
 
 /** Keeps the user's first message and as many of the latest as there is room for. The summary covers the others. */
 function restart(transcript: Transcript, { text, room }: Summary): void {
-  const [first, ...later] = transcript.items.filter((item) => item.type === 'user') as { type: 'user'; text: string }[];
+  const [first, ...later] = transcript.items.flatMap((item) => (item.type === 'user' ? item : []));
   let left = room;
-  const kept = later.toReversed().filter((message) => {
-    const fits = message.text.length <= left;
-    if (fits) left -= message.text.length;
-    return fits;
+  const kept = later.toReversed().flatMap((message) => {
+    // Where a message's images do not fit, its words may.
+    const text = [message.text, promptToText(message.text)].find((form) => measure(form).bytes <= left);
+    if (text === undefined) return [];
+    left -= measure(text).bytes;
+    return [{ ...message, text }];
   });
   const note = `Those are the user's own messages so far. The work on them was replaced by this summary, which you wrote. Go on from it.\n\n<summary>\n${text}\n</summary>`;
   transcript.items = [...(first ? [first] : []), ...kept.toReversed(), { type: 'note', text: note }];

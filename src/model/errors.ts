@@ -1,7 +1,9 @@
 import type { APIError } from '@anthropic-ai/sdk';
 import { causeChain, errorMessage, explain, type RunErrorType } from '../common/errors.js';
+import { deliverable } from '../log/context.js';
 import { type Discarded, isThinking, type Overflow, type Retired } from '../log/entries.js';
 import type { Item } from '../log/log.js';
+import { hasMedia } from '../log/prompt.js';
 import type { Transcript } from '../log/transcript.js';
 import { sanitise } from '../settings/sanitise.js';
 import { groupByMessage } from './request.js';
@@ -69,7 +71,7 @@ export function judgeError(
   if (transcript.state.container && /container/i.test(`${code} ${message}`)) {
     return { type: 'retired', reason: message, media: [], container: true };
   }
-  return (status !== 404 && retire(message, fields.details, transcript.items)) || fatal('BadRequest', message);
+  return (status !== 404 && retire(message, fields.details, transcript)) || fatal('BadRequest', message);
 }
 
 /** The SDK calls any failure of `fetch` a connection error, also a bad certificate or URL. Its cause tells which. */
@@ -110,7 +112,7 @@ function overflow(message: string): Overflow {
  * Takes out what the API refused, if the run can do without it. Back ends word this in many ways, so failing all
  * else the suspects are the images and documents that this request was the first to hold.
  */
-function retire(reason: string, details: unknown, items: Item[]): Retired | undefined {
+function retire(reason: string, details: unknown, { items, state }: Transcript): Retired | undefined {
   const hasThinking = items.some((item) => item.type === 'reply' && item.content.some(isThinking));
   if (hasThinking && /thinking`? (block|or)|`signature`/.test(reason)) return { type: 'retired', reason, media: [] };
   const turns = groupByMessage(items);
@@ -119,9 +121,16 @@ function retire(reason: string, details: unknown, items: Item[]): Retired | unde
     findMedia(turns[Number(turn)]?.[Number(position)], block),
   );
   const newest = (turns.at(-1) ?? []).flatMap((item) => findMedia(item));
-  const all = /\b(image|pdf|document)s?\b/i.test(reason) ? items.flatMap((item) => findMedia(item)) : [];
+  const isAboutMedia = /\b(image|pdf|document)s?\b/i.test(reason);
+  const all = isAboutMedia ? items.flatMap((item) => findMedia(item)) : [];
+  // A task without the file that it is about would only get a wrong answer, but a conversation has to go on.
+  const mayBeInMessages = isAboutMedia && named.length === 0 && (state.chat || state.step > 0);
+  if (mayBeInMessages && deliverable(state).some(hasMedia))
+    return { type: 'retired', reason, media: [], messages: 'waiting' };
   const media = [named, newest, all].find((suspects) => suspects.length > 0);
-  return media && { type: 'retired', reason, media };
+  if (media) return { type: 'retired', reason, media };
+  const wasHeard = mayBeInMessages && items.some((item) => item.type === 'user' && hasMedia(item.text));
+  return wasHeard ? { type: 'retired', reason, media: [], messages: 'heard' } : undefined;
 }
 
 function findMedia(item: Item | undefined, onlyBlock?: string): Retired['media'] {

@@ -44,7 +44,8 @@ function toMessages(items: Item[]): Anthropic.MessageParam[] {
 
 function toBlocks(item: Item): Anthropic.ContentBlockParam[] {
   if (item.type === 'reply') return item.content;
-  return [item.type === 'result' ? resultBlock(item) : { type: 'text', text: item.text }];
+  if (item.type === 'result') return [resultBlock(item)];
+  return typeof item.text === 'string' ? [{ type: 'text', text: item.text }] : item.text;
 }
 
 const resultBlock = ({ id, content, isError }: ResultItem): Anthropic.ToolResultBlockParam => ({

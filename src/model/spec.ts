@@ -1,7 +1,7 @@
 /** Describes an agent as JSON, for history to freeze. */
 import type Anthropic from '@anthropic-ai/sdk';
 import type { Agent, AgentTool } from '../agent/agent.js';
-import type { Tool } from '../agent/tool.js';
+import { type Tool, toWaitMs } from '../agent/tool.js';
 import { FORMAT } from '../log/format.js';
 import { findPrices, regionalPrices } from '../log/prices.js';
 import type { OpenTask } from '../log/protocol.js';
@@ -18,7 +18,11 @@ const ALWAYS_THINKS = /claude-(opus-5-[56]|sonnet-5-6|(fable|mythos)-5-[12])/;
 export function describeAgent(
   agent: Agent,
   tools: Tool[],
-  { model, limits }: Pick<AgentSpec, 'model' | 'limits'>,
+  {
+    model,
+    limits,
+    system = typeof agent.system === 'function' ? undefined : agent.system,
+  }: Pick<AgentSpec, 'model' | 'limits' | 'system'>,
 ): AgentSpec {
   const { enforced, described } = describeOutput(agent);
   const definitions = [...tools.map(({ definition }) => definition), ...agent.serverTools];
@@ -27,7 +31,7 @@ export function describeAgent(
     format: FORMAT,
     name: agent.name,
     model,
-    system: buildSystem(agent, described),
+    system: buildSystem(system, agent, described),
     tools: needsSummaryTool ? [...definitions, SUMMARY_TOOL] : definitions,
     traits: Object.fromEntries(tools.map((tool) => [tool.name, toTraits(tool)])),
     params: buildParams(agent, model, enforced),
@@ -37,6 +41,7 @@ export function describeAgent(
     limits,
     compactAtTokens: agent.compactAtTokens ?? 150_000,
     budget: {},
+    approvalTimeoutMs: toWaitMs(agent.approvalTimeout),
   };
 }
 
@@ -64,14 +69,20 @@ export async function listTools(agent: Agent): Promise<{ tools: Tool[]; notices:
   return { tools, notices };
 }
 
-const toTraits = ({ idempotent, parallel, subagent }: AgentTool): ToolTraits => ({
+const toTraits = ({ idempotent, parallel, subagent, external }: AgentTool): ToolTraits => ({
   idempotent,
   parallel,
   ...(subagent && { delegates: true }),
+  ...(subagent?.context && { parsesContext: true }),
+  ...(external && { external }),
 });
 
 /** The mark on `system` lets runs of one agent share a cached prefix. A lifetime set in `params` must hold for both marks. */
-function buildSystem({ system = '', params }: Agent, schema: JsonSchema | undefined): AgentSpec['system'] {
+function buildSystem(
+  system: AgentSpec['system'] = '',
+  { params }: Agent,
+  schema: JsonSchema | undefined,
+): AgentSpec['system'] {
   const demand = schema && `Write your final answer as JSON alone, matching this schema: ${JSON.stringify(schema)}`;
   if (typeof system !== 'string') return demand ? [...system, { type: 'text', text: demand }] : system;
   const text = [system.trim() && system, demand].filter(Boolean).join('\n\n').toWellFormed();

@@ -1,36 +1,51 @@
+/** Requests to the outside: for an approval, or for an external call's answer. */
 import { callLabel, shellWord, verbatim } from '../common/labels.js';
-import { findOwnRequest, nextRequestId, pendingRequests } from '../log/approvals.js';
-import { type Asked, type GateReason, toPlace } from '../log/entries.js';
-import { callAt, type OpenCall, type OpenRequest } from '../log/state.js';
+import { findOwnRequest, findRelayed, isExternal, nextRequestId, pendingRequests } from '../log/approvals.js';
+import { type Asked, type Decided, toPlace } from '../log/entries.js';
+import { callAt, getSpec, type OpenCall, type OpenRequest } from '../log/state.js';
 import { Run } from './run.js';
-import { schedule, signal } from './schedule.js';
+import { record, signal } from './schedule.js';
 import { wait } from './wait.js';
 
-/** The request for this call's approval. It is made now, unless an earlier execution made it. */
-export function requestApproval(run: Run, call: OpenCall, reason: GateReason): OpenRequest {
-  const question = { ...toPlace(call), callId: call.id, tool: call.name, input: call.input, reason };
-  return findOwnRequest(run.state, call) ?? ask(run, question);
+/** The request about this call. It is made now, unless an earlier execution made it. */
+export function openRequest(
+  run: Run,
+  call: OpenCall,
+  { reason, problem }: Pick<Asked, 'reason' | 'problem'>,
+): OpenRequest {
+  const { id: callId, name: tool, approvedInput = call.input } = call;
+  return (
+    findOwnRequest(run.state, call) ??
+    ask(run, { ...toPlace(call), callId, tool, input: approvedInput, reason, problem })
+  );
 }
 
 /** A sub-agent's request is decided on its parent, so that a person deals with one run. */
 export function relayRequest(run: Run, asked: Asked): void {
   const via = asked?.via;
   if (!via || !callAt(run.state, asked)) return;
-  const earlier = run.state.requests.find((other) => other.via?.id === via.id && other.via.callId === via.callId);
-  const request = earlier ?? ask(run, asked);
+  const request = findRelayed(run.state, via) ?? ask(run, asked);
   awaitDecision(run, request)
     .then(() => request.decision && signal(via.id, 'decision', { ...request.decision, callId: via.callId }))
     .catch(() => 'the run was cancelled');
 }
 
 function ask(run: Run, question: Omit<Asked, 'type'>): OpenRequest {
-  const asked: Asked = { ...question, type: 'asked', callId: nextRequestId(run.state, question.callId) };
+  const { traits, approvalTimeoutMs, context, name } = getSpec(run.state);
+  const externalTimeoutMs = question.via ? undefined : traits[question.tool]?.external?.timeoutMs;
+  const until = Math.min(
+    Date.now() + ((isExternal(question) ? externalTimeoutMs : approvalTimeoutMs) ?? Infinity),
+    question.until ?? Infinity,
+  );
+  const callId = nextRequestId(run.state, question);
+  const asked: Asked = { ...question, type: 'asked', callId, since: Date.now(), ...(until < Infinity && { until }) };
   run.append(asked);
-  // The activity's input is the record of the request. Its `onApproval` hook may fail without holding the request up.
-  const agent = run.input.parent ? undefined : run.state.agent;
-  const label = callLabel({ step: asked.step, name: asked.tool }, 'asks a person');
-  schedule('requestApproval', { asked, agent }, label, { cancellationType: 'ABANDON' }).catch(
-    () => 'shown in red in the UI',
+  // The activity's input is the record of the request. Its hook may fail without holding the request up.
+  const agent = run.input.parent ? undefined : name;
+  record(
+    'requestApproval',
+    { asked, agent, context },
+    labelRequest(asked, isExternal(asked) ? 'asks outside' : 'asks a person'),
   );
   return run.state.requests.at(-1) as OpenRequest;
 }
@@ -39,13 +54,39 @@ function ask(run: Run, question: Omit<Asked, 'type'>): OpenRequest {
 export function awaitDecision(run: Run, request: OpenRequest): Promise<void> {
   if (request.decision) return Promise.resolve();
   const { id, input, state } = run;
-  const words = [id, ...pendingRequests(state).map(({ callId }) => callId)].map(shellWord);
-  const via = { id, callId: request.callId, agent: request.via?.agent ?? state.agent };
+  const { callId, until } = request;
+  const via = { id, callId, agent: request.via?.agent ?? state.agent };
   return wait(run, {
-    label: callLabel({ step: request.step, name: request.tool }, 'waits for approval'),
-    details: `Waiting for approval: ${verbatim(`longhaul approve ${words.join(' ')}`, 300)}`,
+    ...describeWait(run, request),
     // A failing run still waits for its sub-agents, so their requests stay open.
-    isOver: () => !!request.decision || (run.failing && !request.via) || !state.requests.includes(request),
-    request: input.parent && { ...request, ...toPlace(input.parent), via },
+    isOver: () =>
+      !!request.decision ||
+      (run.failing && !request.via) ||
+      !state.requests.includes(request) ||
+      (!request.via && !!callAt(state, request)?.answer),
+    timer: until ? { until, onTime: async () => expire(run, request) } : undefined,
+    outside: { relay: input.parent && { ...request, ...toPlace(input.parent), via } },
   });
 }
+
+function expire(run: Run, request: OpenRequest): void {
+  const decided: Decided = { type: 'decided', callId: request.callId, approved: false, expired: true };
+  run.append(decided);
+  record('expireRequest', { decided }, labelRequest(request, 'has waited too long'));
+}
+
+function describeWait({ id, state }: Run, request: Asked): { label: string; details: string } {
+  const command = (verb: string, ids: string[]) =>
+    verbatim(`longhaul ${verb} ${[id, ...ids].map(shellWord).join(' ')}`, 300);
+  if (isExternal(request)) {
+    const details = `Waiting for an answer: ${command('answer', [request.callId, 'TEXT'])}`;
+    return { label: labelRequest(request, 'waits for an answer'), details };
+  }
+  const ids = pendingRequests(state).flatMap((other) => (isExternal(other) ? [] : other.callId));
+  return {
+    label: labelRequest(request, 'waits for approval'),
+    details: `Waiting for approval: ${command('approve', ids)}`,
+  };
+}
+
+const labelRequest = ({ step, tool }: Asked, what: string) => callLabel({ step, name: tool }, what);

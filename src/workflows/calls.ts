@@ -2,11 +2,20 @@ import { callLabel } from '../common/labels.js';
 import { head } from '../common/text.js';
 import { shareBudget } from '../log/budget.js';
 import { resultRoom } from '../log/context.js';
-import { type Gated, type Postponed, type Sleep, toPlace } from '../log/entries.js';
-import type { SettleTask, ToolTask } from '../log/protocol.js';
+import {
+  type Awaiting,
+  type Decided,
+  type Gated,
+  type GateReason,
+  type Postponed,
+  type Sleep,
+  toPlace,
+} from '../log/entries.js';
+import { promptToText } from '../log/prompt.js';
+import type { Settlement, ToolTask } from '../log/protocol.js';
 import type { Budget } from '../log/spec.js';
 import { getSpec, mayHaveRun, type OpenCall } from '../log/state.js';
-import { awaitDecision, requestApproval } from './approvals.js';
+import { awaitDecision, openRequest } from './approvals.js';
 import { enforceBudget } from './budget.js';
 import { Stop } from './failure.js';
 import type { Run } from './run.js';
@@ -20,6 +29,7 @@ const MAX_QUOTED_CHARS = 5000;
 const PROGRESS: Record<string, string> = {
   delegated: 'The sub-agent was stopped, and part of its work may be done',
   sleep: 'The sleep was cut short',
+  awaiting: 'This call was made, and its answer was no longer waited for',
 };
 
 /** What each call of a group may take: bytes for its result, and budget for its sub-agent. */
@@ -65,37 +75,44 @@ async function answerTogether(run: Run, queue: OpenCall[], limits: CallLimits): 
 
 /** Takes a call through its phases until it has a result. A sub-agent that has spent its share leaves it open. */
 async function answer(run: Run, call: OpenCall, { room, share }: CallLimits): Promise<void> {
-  if (call.withheld) await withhold(run, call, room);
+  if (call.withheld && !call.answer) await withhold(run, call, room);
   // A sub-agent that an earlier round left must be looked up again.
   else if (call.phase?.type === 'delegated') await runTool(run, call, room);
   while (run.state.calls.includes(call) && !run.failing) {
     if (run.state.failure) throw new Stop(run.state.failure);
     const { phase } = call;
-    if (phase?.type === 'gated') await passGate(run, call, phase, room);
+    if (call.answer) await settle(run, call, room, { answer: call.answer });
+    else if (phase?.type === 'gated') await passGate(run, call, phase, room);
+    else if (phase?.type === 'awaiting') await awaitAnswer(run, call, phase, room);
     else if (phase?.type === 'sleep') await sleep(run, call, phase, room);
     else if (phase?.type === 'postponed' && isFormat2()) await tryLater(run, call, phase, room);
     else if (phase?.type === 'delegated') {
       const ending = await runSubagent(run, call, phase, share);
       if (!ending) return;
-      await settle(run, call, { room, ...ending });
+      await settle(run, call, room, ending);
     } else await runTool(run, call, room, phase && { cutOff: true });
   }
 }
 
 function runTool(run: Run, call: OpenCall, room: number, more?: Partial<ToolTask>): Promise<void> {
   const { state } = run;
-  const { id, name, input } = call;
+  const { id, name } = call;
   const held = Object.entries(state.repeatKeys).filter(([, { tool = name }]) => tool === name);
   run.append({ type: 'started', ...toPlace(call) });
+  const { name: agent, traits, context } = getSpec(state);
+  const { approvedInput: input = call.input } = call;
   const task: ToolTask = {
     id,
     name,
     input,
     ...toPlace(call),
-    agent: getSpec(state).name,
+    agent,
+    context,
     runKey: state.key,
     room,
-    idempotent: getSpec(state).traits[name]?.idempotent,
+    idempotent: traits[name]?.idempotent,
+    ...(traits[name]?.external && { external: true }),
+    ...(call.approvedInput !== undefined && { edited: true }),
     ...(state.guarded && { guard: state.guarded === 'reset' ? 'reset' : 'fork' }),
     ...(state.wasReset && { wasReset: true }),
     ...(held.length > 0 && { repeatKeys: Object.fromEntries(held) }),
@@ -105,8 +122,8 @@ function runTool(run: Run, call: OpenCall, room: number, more?: Partial<ToolTask
   return run.perform('runTool', task, callLabel(call, JSON.stringify(input)));
 }
 
-async function passGate(run: Run, call: OpenCall, { reason, repeat }: Gated, room: number): Promise<void> {
-  const request = requestApproval(run, call, reason);
+async function passGate(run: Run, call: OpenCall, { reason, repeat, problem }: Gated, room: number): Promise<void> {
+  const request = openRequest(run, call, { reason, problem });
   await awaitDecision(run, request);
   const { decision } = request;
   if (!decision) return;
@@ -115,16 +132,27 @@ async function passGate(run: Run, call: OpenCall, { reason, repeat }: Gated, roo
     if (run.lender.slot === 'released') await run.lender.borrow();
     return runTool(run, call, room);
   }
-  const why = decision.reason ? ` Their reason: ${decision.reason}` : '';
-  const ending =
-    reason === 'interrupted'
-      ? {
-          text: `This call was interrupted, its outcome is unknown, and a person rejected a second try.${why}`,
-          interrupted: true as const,
-          repeat,
-        }
-      : { text: `A person rejected this call, so it did not run.${why}` };
-  return settle(run, call, { room, isError: true, ...ending });
+  return settle(run, call, room, { isError: true, ...explainRefusal(decision, reason), repeat });
+}
+
+function explainRefusal({ expired, reason }: Decided, gate: GateReason): { text: string; interrupted?: true } {
+  const why = reason ? ` Their reason: ${reason}` : '';
+  if (gate === 'interrupted') {
+    const verdict = expired ? 'nobody decided on a second try in time' : 'a person rejected a second try';
+    return { text: `This call was interrupted, its outcome is unknown, and ${verdict}.${why}`, interrupted: true };
+  }
+  if (expired) return { text: 'Nobody decided on this call in time, so its request expired and it did not run.' };
+  return { text: `A person rejected this call, so it did not run.${why}` };
+}
+
+/** Once the call has its answer, the next round of `answer` makes that its result. */
+async function awaitAnswer(run: Run, call: OpenCall, { orElse }: Awaiting, room: number): Promise<void> {
+  if (orElse) return settle(run, call, room, { result: orElse });
+  const request = openRequest(run, call, { reason: 'external' });
+  await awaitDecision(run, request);
+  if (!request.decision?.expired) return;
+  const text = 'No answer came in time, so the wait expired. Whatever the call started may still go on.';
+  return settle(run, call, room, { isError: true, text });
 }
 
 function tryLater(run: Run, call: OpenCall, { until, tries }: Postponed, room: number): Promise<void> {
@@ -137,9 +165,11 @@ function tryLater(run: Run, call: OpenCall, { until, tries }: Postponed, room: n
 }
 
 function sleep(run: Run, call: OpenCall, { until }: Sleep, room: number): Promise<void> {
+  const wake = (how: string) => settle(run, call, room, { text: `${how} It is now ${new Date().toISOString()}.` });
+  const isWoken = () => run.state.format > 1 && run.state.inbox.length > 0;
+  if (isWoken() && until > Date.now()) return wake('Woken early by a message from the user.');
   const label = `Step ${call.step}: sleep until ${new Date(until).toISOString()}`;
-  const onTime = () => settle(run, call, { room, text: `Slept. It is now ${new Date().toISOString()}.` });
-  return wait(run, { label, isOver: () => run.failing, timer: { until, onTime } });
+  return wait(run, { label, isOver: () => run.failing || isWoken(), timer: { until, onTime: () => wake('Slept.') } });
 }
 
 /** Ends a call without taking it any further, so that the model hears the waiting message first. */
@@ -147,16 +177,18 @@ function withhold(run: Run, call: OpenCall, room: number): Promise<void> {
   const { phase } = call;
   const { inbox, serverCallOpen } = run.state;
   // While a server tool's call is open, the API takes no message, so the result has to carry it.
-  const quoted = serverCallOpen ? `\n${head(inbox.join('\n'), MAX_QUOTED_CHARS)}` : '';
+  const quoted = serverCallOpen ? `\n${head(inbox.map(promptToText).join('\n'), MAX_QUOTED_CHARS)}` : '';
   const withheld = `the run was stopped and the user has sent a message since. Read that first.${quoted}`;
+  if (phase?.type === 'awaiting' && phase.orElse) return settle(run, call, room, { result: phase.orElse });
   // After a try that has begun, only the activity knows the idempotency key to keep for a repeat.
   if (mayHaveRun(call)) return runTool(run, call, room, { withheld, cutOff: true });
   if (phase?.type === 'postponed' && phase.tries.started > 0) return runTool(run, call, room, { withheld });
   const progress = PROGRESS[phase?.type ?? ''] ?? 'This call did not run';
-  return settle(run, call, { room, isError: true, text: `${progress}, because ${withheld}` });
+  return settle(run, call, room, { isError: true, text: `${progress}, because ${withheld}` });
 }
 
-function settle(run: Run, call: OpenCall, ending: Omit<SettleTask, 'id' | 'name' | 'step' | 'index'>): Promise<void> {
-  const task = { id: call.id, name: call.name, ...toPlace(call), ...ending };
-  return run.perform('settleCall', task, callLabel(call, `→ ${ending.text}`));
+function settle(run: Run, call: OpenCall, room: number, settlement: Settlement): Promise<void> {
+  const task = { id: call.id, name: call.name, ...toPlace(call), room, ...settlement };
+  const shown = 'text' in settlement ? settlement.text : 'answer' in settlement ? 'answered' : 'failed';
+  return run.perform('settleCall', task, callLabel(call, `→ ${shown}`));
 }

@@ -12,7 +12,7 @@ import {
 import type { Asked } from '../log/entries.js';
 import { FORMAT } from '../log/format.js';
 import { inputProblem, type RunInput } from '../log/input.js';
-import { type RunResult, signalToEntry } from '../log/protocol.js';
+import { ENTRY_SIGNALS, type RunResult, signalToEntry } from '../log/protocol.js';
 import { relayRequest } from './approvals.js';
 import { Stop, toWorkflowFailure } from './failure.js';
 import type { Run } from './run.js';
@@ -40,13 +40,19 @@ async function describeAgent(run: Run): Promise<void> {
   const { input, state } = run;
   const inherited = state.spec;
   const needsPrice = state.budget.usd === undefined ? input.needsPrice : true;
-  const task = { agent: state.agent, model: state.model, isSubagent: !!input.parent, needsPrice };
+  const task = {
+    agent: state.agent,
+    model: state.model,
+    context: state.givenContext,
+    isSubagent: !!input.parent,
+    needsPrice,
+  };
   while (state.spec === inherited && !state.failure) await run.perform('openRun', task, 'Describe the agent');
   if (state.failure) throw new Stop(state.failure);
 }
 
 function listen(run: Run): void {
-  for (const name of ['message', 'decision', 'spent']) {
+  for (const name of ENTRY_SIGNALS) {
     setHandler(defineSignal<[unknown]>(name), (value) => {
       const entry = signalToEntry(name, value);
       if (entry) run.append(entry);
@@ -79,7 +85,7 @@ export async function nextMessageArrives(run: Run): Promise<boolean> {
   const { state } = run;
   const isOver = () => state.inbox.length > 0;
   await reportStatus(run, { status: state.chat ? 'waiting' : 'completed' });
-  if (state.chat) await wait(run, { details: 'Waiting for the next message', isOver });
+  if (state.chat) await wait(run, { details: 'Waiting for the next message', isOver, outside: {} });
   return isOver();
 }
 

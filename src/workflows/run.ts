@@ -12,6 +12,8 @@ import { type Lender, ParentLender } from './lender.js';
 import { readFailedOutcome, schedule } from './schedule.js';
 
 const MAX_INLINE_ENTRY = 2000;
+/** A name that no worker knows, which makes the worker read the log from history. */
+const IN_HISTORY = 'in history';
 const MAX_GROWTH = { events: 4000, bytes: 4e6, storedBytes: 16e6 };
 
 /** One execution of a run. It appends entries to the log, and holds the state that follows from them. */
@@ -38,6 +40,7 @@ export class Run {
   append(entry: Entry): void {
     apply(this.state, entry);
     if (entry.type === 'result') this.#storedBytes += measure(entry.content).bytes;
+    if (entry.type === 'message') this.#storedBytes += measure(entry.text).bytes;
     if (entry.type === 'carried') {
       this.pagesInherited++;
       this.#inherited = historySoFar();
@@ -45,10 +48,12 @@ export class Run {
     // The other entries track approvals and sub-agents, of which a request knows nothing.
     if ('ref' in entry || entry.type === 'begun' || entry.type === 'message')
       this.#cursor.added.push(toCursorItem(entry));
+    // An edited approval is the exception. It is rare, so the worker may read history for it.
+    if (entry.type === 'decided' && entry.input !== undefined) this.#cursor.added.push(IN_HISTORY);
   }
 
   /** Runs an activity and appends its outcome. */
-  async perform<Name extends Exclude<keyof Activities, 'requestApproval'>>(
+  async perform<Name extends Exclude<keyof Activities, 'requestApproval' | 'expireRequest'>>(
     name: Name,
     task: Parameters<Activities[Name]>[0],
     label: string,
@@ -77,8 +82,7 @@ export class Run {
 
 const historySoFar = () => ({ events: workflowInfo().historyLength, bytes: workflowInfo().historySize });
 
-/** A long message goes by a name that no worker knows, which makes the worker read it from history. */
 function toCursorItem(entry: Entry): string | Entry {
   if ('ref' in entry && entry.ref) return entry.ref;
-  return JSON.stringify(entry).length <= MAX_INLINE_ENTRY ? entry : 'in history';
+  return JSON.stringify(entry).length <= MAX_INLINE_ENTRY ? entry : IN_HISTORY;
 }

@@ -52,3 +52,8 @@ export function signal(id: string, name: string, value: unknown): Promise<boolea
     () => false,
   );
 }
+
+/** Schedules an activity whose input is an entry of the log. Nothing waits for it. */
+export function record<Name extends keyof All>(name: Name, task: Parameters<All[Name]>[0], summary: string): void {
+  schedule(name, task, summary, { cancellationType: 'ABANDON' }).catch(() => 'shown in red in the UI');
+}

@@ -1,14 +1,17 @@
 /** What a run reports of itself: to the list of runs, to its parent and to its lender. */
 import { defineSearchAttributeKey } from '@temporalio/common';
 import { upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
-import { needsPerson, pendingRequests } from '../log/approvals.js';
+import { isExternal, needsPerson, pendingRequests } from '../log/approvals.js';
 import { toPlace } from '../log/entries.js';
-import { AGENT_ATTRIBUTE, type RunMemo, type Signals, WAITING_ATTRIBUTE } from '../log/protocol.js';
+import { hashLabels } from '../log/labels.js';
+import { AGENT_ATTRIBUTE, LABELS_ATTRIBUTE, type RunMemo, type Signals, WAITING_ATTRIBUTE } from '../log/protocol.js';
+import type { RunState } from '../log/state.js';
 import type { StatusChange } from './lender.js';
 import type { Run } from './run.js';
 import { signal } from './schedule.js';
 
 const agentAttribute = defineSearchAttributeKey(AGENT_ATTRIBUTE, 'KEYWORD');
+const labelsAttribute = defineSearchAttributeKey(LABELS_ATTRIBUTE, 'KEYWORD_LIST');
 const waitingAttribute = defineSearchAttributeKey(WAITING_ATTRIBUTE, 'BOOL');
 
 /** Updates what a list of runs shows of this one. */
@@ -18,11 +21,12 @@ export function publish(run: Run, { ended = false } = {}): void {
   const memo: RunMemo = {
     agent: state.agent,
     title: state.title,
-    waiting: waiting ? (pendingRequests(state).length > 0 ? 'approval' : 'message') : undefined,
+    waiting: waiting ? awaited(state) : undefined,
     steps: state.step,
     usd: state.spend.usd,
     parent: input.parent?.id,
     batch: state.batch ?? input.batch,
+    labels: state.labels ?? input.labels,
   };
   // Each upsert is a write to the server's index, which a run that has just started can do without.
   const isKnown = state.format > 1 && JSON.stringify(memo) === JSON.stringify(workflowInfo().memo?.longhaul);
@@ -32,7 +36,13 @@ export function publish(run: Run, { ended = false } = {}): void {
   upsertSearchAttributes([
     { key: agentAttribute, value: state.agent ?? null },
     { key: waitingAttribute, value: waiting },
+    ...(state.labels && state.service.indexesLabels ? [{ key: labelsAttribute, value: hashLabels(state.labels) }] : []),
   ]);
+}
+
+function awaited(state: RunState): RunMemo['waiting'] {
+  const requests = pendingRequests(state);
+  return requests.length === 0 ? 'message' : requests.every(isExternal) ? 'answer' : 'approval';
 }
 
 /** Tells a sub-agent's parent its totals so far. */

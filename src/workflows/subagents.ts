@@ -9,16 +9,16 @@ import {
 import { callLabel } from '../common/labels.js';
 import { type Delegated, toPlace } from '../log/entries.js';
 import { MAX_DEPTH, type RunInput, toParent } from '../log/input.js';
-import { RUN_WORKFLOW, type RunFailure, type RunResult, type SettleTask } from '../log/protocol.js';
+import { RUN_WORKFLOW, type RunFailure, type RunResult } from '../log/protocol.js';
 import type { Budget } from '../log/spec.js';
-import type { OpenCall } from '../log/state.js';
+import { getSpec, type OpenCall } from '../log/state.js';
 import { Stop } from './failure.js';
 import type { Run } from './run.js';
 
 /** The model could do nothing about these, and as an error result they would invite it to do the work twice. */
 const NEEDS_A_PERSON = /^(Authentication|Billing|Unavailable|UnknownAgent|InvalidAgent|BadRequest|Internal)$/;
 
-type SubagentResult = Pick<SettleTask, 'text' | 'isError'>;
+type SubagentResult = { text: string; isError?: true };
 
 /** How the sub-agent's call ends, or nothing if it is to go on in another round. */
 export async function runSubagent(
@@ -29,8 +29,11 @@ export async function runSubagent(
 ): Promise<SubagentResult | undefined> {
   const parent = toParent(run.input, { id: run.id, ...toPlace(call) });
   if (!parent) return { text: `Sub-agents nest at most ${MAX_DEPTH} deep. Do this yourself.`, isError: true };
+  const { traits, context } = getSpec(run.state);
   const input: RunInput = {
     ...delegated.input,
+    context: traits[call.name]?.parsesContext ? run.state.givenContext : context,
+    labels: run.state.labels,
     guarded: run.state.wasReset ? 'reset' : run.state.guarded,
     parent,
     allowance: { usd: (call.spent?.spend.usd ?? 0) + share.usd, steps: (call.spent?.steps ?? 0) + share.steps },

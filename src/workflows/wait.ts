@@ -1,7 +1,7 @@
 import { condition, setCurrentDetails } from '@temporalio/workflow';
 import { pendingRequests } from '../log/approvals.js';
 import { type Asked, samePlace } from '../log/entries.js';
-import { Run } from './run.js';
+import type { Run } from './run.js';
 import { signal } from './schedule.js';
 import { publish, reportSpend, reportStatus } from './status.js';
 import { isFormat2 } from './upgrade.js';
@@ -16,16 +16,15 @@ interface Wait {
   details?: string;
   /** Whether the wait has ended before its time, as by an entry in the log. */
   isOver: () => boolean;
-  /** Without a timer, the wait is for a person. */
   timer?: { until: number; onTime: () => Promise<void> };
-  /** What a sub-agent passes on to its parent, so that a person deals with one run. */
-  request?: Asked;
+  /** Somebody outside has to act, so the run shows as waiting. A sub-agent passes `relay` on to its parent. */
+  outside?: { relay?: Asked };
 }
 
-/** The one way in which a run waits: for an approval, a message, the end of a sleep or a retry. It costs nothing. */
-export async function wait(run: Run, { label, details = label, isOver, timer, request }: Wait): Promise<void> {
+/** The one way in which a run waits: for an approval, an answer, a message, a sleep or a retry. It costs nothing. */
+export async function wait(run: Run, { label, details = label, isOver, timer, outside }: Wait): Promise<void> {
   setCurrentDetails(details ?? '');
-  if (timer) {
+  if (timer && !outside) {
     const isLong = timer.until - Date.now() > LONG_WAIT_MS;
     // Format 1 gave up the slot at once, even while other calls were at work.
     if (isLong && !isFormat2()) await reportStatus(run, { status: 'waiting' });
@@ -37,11 +36,17 @@ export async function wait(run: Run, { label, details = label, isOver, timer, re
   }
   publish(run);
   await reportSpend(run);
-  if (request && run.input.parent) await signal(run.input.parent.id, 'approvalNeeded', request);
-  // This timer is there for the Temporal UI, which shows it as a bar that is still open.
-  if (label && isFormat2()) condition(isOver, '100 years', { summary: label }).catch(() => 'the run was cancelled');
+  const [{ parent }, relay] = [run.input, outside?.relay];
+  if (parent && relay) await signal(parent.id, 'approvalNeeded', relay);
+  // Even a wait without an end gets a timer, which the Temporal UI shows as a bar that is still open.
+  if (label && isFormat2()) {
+    condition(isOver, timer ? Math.max(1, timer.until - Date.now()) : '100 years', { summary: label })
+      .then(() => (isOver() ? undefined : timer?.onTime()))
+      .catch(() => 'the run was cancelled');
+  }
   await releaseSlotUntil(run, isOver);
   publish(run);
+  if (parent && relay && !run.failing && isFormat2()) await signal(parent.id, 'withdrawn', relay.via);
 }
 
 /** Hands the run's slot back whenever all of its calls wait. */

@@ -3,10 +3,11 @@ import pLimit from 'p-limit';
 import type { Approval, Longhaul } from '../../client/index.js';
 import { errorMessage, UsageError } from '../../common/errors.js';
 import { brief } from '../../common/text.js';
+import { hasLabels, type Labels } from '../../log/labels.js';
 import { askForDecision } from '../ask.js';
 import { readText } from '../input.js';
 import { hasTerminal, Keyboard } from '../keyboard.js';
-import type { CommonOptions } from '../options.js';
+import { type CommonOptions, labelOption, parseJsonOption } from '../options.js';
 import { note, print, printJson } from '../output.js';
 import { withWorker } from '../session.js';
 import { noteUnreadable } from '../words.js';
@@ -15,6 +16,8 @@ interface Options extends CommonOptions {
   all?: boolean;
   tool?: string;
   reason?: string;
+  input?: unknown;
+  label?: Labels;
 }
 
 type Target = { runId: string; callId: string };
@@ -26,9 +29,9 @@ Examples:
   longhaul ${verb} BATCH --all --tool refund
   longhaul approvals --json | jq 'map(select(.input.amount < 50))' | longhaul ${verb} -`;
 
-export const approveVerb = decisionVerb('approve').description(
-  'let waiting calls run; with none named, go through them on the terminal',
-);
+export const approveVerb = decisionVerb('approve')
+  .description('let waiting calls run; with none named, go through them on the terminal')
+  .option('--input <json>', "for one named call: run it with this input in place of the model's", parseJsonOption);
 
 export const rejectVerb = decisionVerb('reject')
   .description('refuse waiting calls; the model is told')
@@ -40,18 +43,23 @@ function decisionVerb(verb: 'approve' | 'reject'): Command {
     .argument('[calls...]')
     .option('--all', 'every call that waits: in that run or batch, or else in all runs')
     .option('--tool <name>', 'only the calls of this tool')
+    .addOption(labelOption('only the calls of runs with this label'))
     .addHelpText('after', examples(verb))
     .action(async (id: string | undefined, calls: string[], options: Options) => {
       const named =
         id === '-' ? await readTargets() : id && calls.length > 0 && calls.map((callId) => ({ runId: id, callId }));
-      if (named && (options.all || options.tool))
-        throw new UsageError('Name the calls, or use --all and --tool, not both.');
+      if (named && (options.all || options.tool || options.label))
+        throw new UsageError('Name the calls, or use --all, --tool and --label, not both.');
+      if (options.input !== undefined && !(named && named.length === 1))
+        throw new UsageError('--input is for one call. Name the run and that call.');
       if (!named && !options.all && !(verb === 'approve' && hasTerminal())) {
         throw new UsageError(`Name the run and the call, or add --all. See what waits with: longhaul approvals`);
       }
       await withWorker('keep', options, async (client) => {
         if (named) return decide(client, named, verb, options);
-        const waiting = (await listWaiting(client, id)).filter(({ tool }) => tool === (options.tool ?? tool));
+        const waiting = (await listWaiting(client, id, options.label)).filter(
+          ({ tool }) => tool === (options.tool ?? tool),
+        );
         if (waiting.length === 0) note('Nothing of that kind waits for approval.');
         return options.all ? decide(client, waiting, verb, options) : goThrough(client, waiting);
       });
@@ -67,19 +75,25 @@ async function readTargets(): Promise<Target[]> {
   }
 }
 
-async function listWaiting(client: Longhaul, id: string | undefined): Promise<Waiting[]> {
+async function listWaiting(client: Longhaul, id: string | undefined, labels?: Labels): Promise<Waiting[]> {
   if (id === undefined || (await client.isBatch(id)))
-    return client.approvals({ batch: id, onUnreadable: noteUnreadable });
-  return (await client.get(id).report({ lastSteps: 0 })).approvals.map((approval) => ({ ...approval, runId: id }));
+    return client.approvals({ batch: id, labels, onUnreadable: noteUnreadable });
+  const report = await client.get(id).report({ lastSteps: 0 });
+  return hasLabels(report.labels, labels) ? report.approvals.map((approval) => ({ ...approval, runId: id })) : [];
 }
 
 /** A refusal of one decision does not keep the others from being made. */
-async function decide(client: Longhaul, targets: Target[], verb: string, { reason, json }: Options): Promise<void> {
+async function decide(
+  client: Longhaul,
+  targets: Target[],
+  verb: string,
+  { reason, input, json }: Options,
+): Promise<void> {
   const approved = verb === 'approve';
   const decided = await pLimit(8).map(targets, async ({ runId, callId }) => {
     const run = client.get(runId);
     try {
-      await (approved ? run.approve(callId) : run.reject(callId, reason));
+      await (approved ? run.approve(callId, { input }) : run.reject(callId, reason));
     } catch (error) {
       return refused(error);
     }

@@ -2,9 +2,10 @@ import { Command, Option } from 'commander';
 import type { ListOptions, RunSummary } from '../../client/index.js';
 import { revealInProse } from '../../common/invisible.js';
 import { brief } from '../../common/text.js';
+import type { Labels } from '../../log/labels.js';
 import { dollars } from '../../log/prices.js';
 import { describeCounts } from '../batch-view.js';
-import { type CommonOptions, wholeNumber } from '../options.js';
+import { type CommonOptions, labelOption, wholeNumber } from '../options.js';
 import { note, print, printJson } from '../output.js';
 import { withClient } from '../session.js';
 import { clock } from '../words.js';
@@ -16,14 +17,17 @@ export const listVerb = new Command('list')
   .option('--agent <name>', 'only the runs of this agent')
   .addOption(new Option('--status <status>', 'only those with this status').choices(STATUSES))
   .option('--batch <id>', 'only the runs of this batch')
+  .addOption(labelOption('only those with this label'))
+  .option('--cursor <cursor>', 'go on after the run that had this cursor')
   .option('-n, --limit <count>', 'how many', wholeNumber(1), 20)
-  .action((options: ListOptions & CommonOptions) =>
+  .action((options: ListOptions & CommonOptions & { label?: Labels }) =>
     withClient(async (client) => {
-      const runs = await client.list(options);
+      const runs = await client.list({ ...options, labels: options.label });
       if (options.json) return printJson(runs);
       if (runs.length === 0) return note('There are none.');
       print(await formatTable([['ID', 'AGENT', 'STATUS', 'STARTED', 'STEPS', 'COST', 'PROMPT'], ...runs.map(toRow)]));
-      if (runs.length === options.limit) note('There may be more. See them with --limit.');
+      if (runs.length === options.limit)
+        note(`There may be more. See them with --limit, or --cursor ${runs.at(-1)?.cursor}`);
     }),
   );
 

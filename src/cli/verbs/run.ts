@@ -1,11 +1,21 @@
 import { Command, Option } from 'commander';
 import { UsageError } from '../../common/errors.js';
+import type { Labels } from '../../log/labels.js';
 import { followBatch } from '../batch-view.js';
 import { chooseAgent } from '../choose-agent.js';
 import { follow } from '../follow.js';
 import { readText } from '../input.js';
 import { Keyboard } from '../keyboard.js';
-import { addLaunchOptions, toBudget, type LaunchOptions, wholeNumber } from '../options.js';
+import {
+  addLaunchOptions,
+  attachOption,
+  labelOption,
+  type LaunchOptions,
+  parseJsonOption,
+  readAttachments,
+  toBudget,
+  wholeNumber,
+} from '../options.js';
 import { note } from '../output.js';
 import { withWorker } from '../session.js';
 import { command, count } from '../words.js';
@@ -16,6 +26,9 @@ interface Options extends LaunchOptions {
   chat?: boolean;
   each?: string;
   concurrency?: number;
+  context?: unknown;
+  label?: Labels;
+  attach?: string[];
 }
 
 export const runVerb = addLaunchOptions(
@@ -25,6 +38,9 @@ export const runVerb = addLaunchOptions(
     .option('--agent <name>', "default: the config's first")
     .option('--id <id>', 'with one that exists, attach to it and start nothing')
     .option('--chat', 'wait for another message after each answer')
+    .option('--context <json>', "for the agent's tools and hooks; the model never sees it", parseJsonOption)
+    .addOption(labelOption('to find the run by'))
+    .addOption(attachOption().conflicts('each'))
     .addOption(new Option('--each <file>', 'a batch: one run for each line, under one --max-usd').conflicts('chat'))
     .option('--concurrency <count>', "how many of a batch's runs work at a time (default: 10)", wholeNumber(1)),
 ).action((prompt: string | undefined, options: Options) => {
@@ -35,13 +51,20 @@ export const runVerb = addLaunchOptions(
 
 async function runOne(argument: string | undefined, options: Options): Promise<void> {
   using keyboard = options.chat ? new Keyboard() : undefined;
+  const attach = await readAttachments(options.attach);
   // With only an id, the run may exist already, so the prompt is read later if at all.
   const early = argument !== undefined || !options.id ? await readPrompt(argument, keyboard) : undefined;
   await withWorker('launch', options, async (client, agents) => {
-    const { id, chat } = options;
+    const { id, chat, context, label: labels } = options;
     const agent = await chooseAgent(options, agents);
     const start = async () =>
-      client.start(agent, early ?? (await readPrompt(argument, keyboard)), { id, chat, budget: toBudget(options) });
+      client.start(agent, attach(early ?? (await readPrompt(argument, keyboard))), {
+        id,
+        chat,
+        context,
+        labels,
+        budget: toBudget(options),
+      });
     const run = early === undefined && id && (await client.exists(id)) ? client.get(id) : await start();
     if (run.isNew) note(`Started ${run.id}. ${run.url ?? ''}`, 'dim');
     else note(`The run ${run.id} exists, so nothing was started.`);

@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { readText } from '../input.js';
-import type { CommonOptions } from '../options.js';
+import { attachOption, type CommonOptions, readAttachments } from '../options.js';
 import { note, print, printJson } from '../output.js';
 import { withWorker } from '../session.js';
 import { command, howToGoOn } from '../words.js';
@@ -11,11 +11,26 @@ export const sendVerb = new Command('send')
   .description('give a run a message: a live one reads it at its next step, and one that has ended goes on')
   .argument('<id>')
   .argument('<text>', 'in quotes; with -, standard input')
-  .action(async (id: string, argument: string, options: CommonOptions) => {
-    const text = argument === '-' ? await readText('-') : argument;
-    await withWorker('keep', options, (client) => client.get(id).send(text));
+  .addOption(attachOption())
+  .action(async (id: string, argument: string, options: CommonOptions & { attach?: string[] }) => {
+    const attach = await readAttachments(options.attach);
+    const prompt = attach(argument === '-' ? await readText('-') : argument);
+    await withWorker('keep', options, (client) => client.get(id).send(prompt));
     if (options.json) return printJson({ id, sent: true });
     print(`Sent. To follow the run: ${command('show', id, '--follow')}`);
+  });
+
+export const answerVerb = new Command('answer')
+  .description('give an external call its result, or a question its answer')
+  .argument('<id>')
+  .argument('<call>')
+  .argument('<text>', 'in quotes; with -, standard input')
+  .option('--error', 'tell the model that the call failed')
+  .action(async (id: string, callId: string, argument: string, options: CommonOptions & { error?: boolean }) => {
+    const text = argument === '-' ? await readText('-') : argument;
+    await withWorker('keep', options, (client) => client.get(id).answer(callId, text, { isError: options.error }));
+    if (options.json) return printJson({ id, callId, answered: true });
+    print(`Answered ${callId}. To follow the run: ${command('show', id, '--follow')}`);
   });
 
 export const cancelVerb = new Command('cancel')

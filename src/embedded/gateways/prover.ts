@@ -57,7 +57,7 @@ export class Prover {
     const request = log && pendingRequests(fold(log)).find(({ callId }) => callId === decision?.callId);
     if (!request) return undefined;
     const { payloadConverter, payloadCodecs } = getConverter(client);
-    const proof = approvalSigner(this.settings)({ ...request, runId });
+    const proof = approvalSigner(this.settings)({ ...request, runId, input: decision?.input ?? request.input });
     let payloads = [payloadConverter.toPayload({ ...decision, proof })];
     for (const codec of payloadCodecs) payloads = await codec.encode(payloads);
     return { payloads };

@@ -32,7 +32,7 @@ export interface Server {
   stop(): Promise<void>;
 }
 
-const SEARCH_ATTRIBUTES = { LonghaulAgent: 'Keyword', LonghaulWaiting: 'Bool' };
+const SEARCH_ATTRIBUTES = { LonghaulAgent: 'Keyword', LonghaulWaiting: 'Bool', LonghaulLabels: 'KeywordList' };
 const PRAGMAS = { journal_mode: 'WAL', synchronous: 'FULL' };
 const TUNING = {
   'system.enableActivityEagerExecution': true,
