@@ -1,3 +1,4 @@
+export { askUser, type AskUserOptions } from './ask-user.js';
 export { fetchUrl, type FetchUrlOptions } from './fetch-url.js';
 export { getCurrentTime, type GetCurrentTimeOptions } from './get-current-time.js';
 export { getWeather, type GetWeatherOptions } from './get-weather.js';
