@@ -46,6 +46,28 @@ async function checkEntryPoints() {
   assert.deepEqual(ours, []);
 }
 
+/** The manual's first test passes, with the jest settings that the manual gives. */
+async function checkFirstTest() {
+  const manual = readFileSync(join(root, 'docs/testing.md'), 'utf8');
+  const [test, config] = [...manual.matchAll(/^```js\n([^]*?)^```/gm)].map((match) => match[1]);
+  const agent = `
+    import { defineAgent, defineTool } from 'longhaul';
+    import { z } from 'zod';
+    const refund = defineTool({
+      name: 'refund',
+      description: 'Refund an order.',
+      inputSchema: z.object({ cents: z.int() }),
+      needsApproval: true,
+      run: ({ cents }, { context }) => \`Refunded \${cents} for \${context.tenant}\`,
+    });
+    export const agent = defineAgent({ name: 'support', tools: [refund] });`;
+  const files = { 'agent.ts': agent, 'agent.test.ts': test, 'jest.config.js': config };
+  for (const [name, code] of Object.entries(files)) writeFileSync(join(folder, name), code);
+  await run('npm', 'pkg', 'set', 'type=module');
+  await run('npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', 'jest', '@swc/core', '@swc/jest');
+  await run(process.execPath, '--experimental-vm-modules', 'node_modules/jest/bin/jest.js');
+}
+
 try {
   writeFileSync(join(folder, 'package.json'), '{}');
   await run('npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', process.argv[2] ?? (await pack()));
@@ -53,6 +75,7 @@ try {
   const answer = await longhaul('run', 'Roll a die.').finally(() => longhaul('down'));
   assert.match(answer, /^You rolled [1-6]\.\n$/);
   await checkEntryPoints();
+  await checkFirstTest();
   console.log('The package installs, and runs an agent.');
 } finally {
   await model.close();

@@ -76,6 +76,7 @@ const toName = (agent: AgentName<unknown>) => (typeof agent === 'object' ? agent
 
 /** May start the embedded server. Never starts or replaces a worker. */
 export async function connect({ home, client, taskQueue }: ConnectOptions = {}): Promise<Longhaul> {
+  if (client && taskQueue) return new Longhaul({ temporal: client, close: async () => {} }, taskQueue);
   const settings = readSettings({ home });
   const service = client ? { temporal: client, close: async () => {} } : await connectService(settings);
   return new Longhaul(service, taskQueue ?? settings.taskQueue);

@@ -1,12 +1,26 @@
 import type { Agent } from '../agent/agent.js';
 import type { Source } from '../history/replay/file.js';
+import type { Prompt } from '../log/prompt.js';
 import type { RunReport } from '../log/report.js';
 import type { ReplayAgentOptions } from './replay-agent.js';
+import type { RunAgentOptions } from './run-agent.js';
 
 export { type MessagesRequest, textOf, toolResults } from './request.js';
 export { apiError, type Reply, type Script, sequence, text, thinking, toolCall } from './script.js';
 export { type ScriptedModel, type ScriptedModelOptions, startScriptedModel } from './scripted-model.js';
-export type { ReplayAgentOptions } from './replay-agent.js';
+export { toolContext } from './tool-context.js';
+export type { ReplayAgentOptions, RunAgentOptions };
+
+/**
+ * Runs the agent on a throwaway server against the scripted model, with its tools in this process. Gives the report
+ * once the run has ended, or waits for something that the options do not give.
+ */
+export const runAgent = async <Output, Context>(
+  agent: Agent<Output, Context>,
+  prompt: Prompt,
+  options: RunAgentOptions<NoInfer<Context>>,
+): Promise<RunReport<Output>> =>
+  (await import('./run-agent.js')).runScripted(agent, prompt, options) as Promise<RunReport<Output>>;
 
 /**
  * Takes today's agent through an exported run, with no server and no model. Rejects at the first request or result
