@@ -23,7 +23,8 @@ export function print(text: string): void {
 }
 
 export function printJson(value: unknown): void {
-  print(revealAll(JSON.stringify(value)));
+  endLine();
+  process.stdout.write(`${revealAll(JSON.stringify(value))}\n`);
 }
 
 /** Prints progress on standard error. */

@@ -42,6 +42,13 @@ export async function describe(client: Client, id: string, runId?: string): Prom
   }
 }
 
+/** Two of three events only say that a task was handed out, and add nothing to the log. */
+const isRoutine = (event: HistoryEvent) =>
+  event.workflowTaskScheduledEventAttributes ??
+  event.workflowTaskStartedEventAttributes ??
+  event.workflowTaskCompletedEventAttributes ??
+  event.activityTaskStartedEventAttributes;
+
 /** An execution on a server. It keeps its place in the history, so each read costs only what is new. */
 export class LiveExecution extends Execution {
   /** It has closed, and both its events and its final size have been read. */
@@ -110,11 +117,12 @@ export class LiveExecution extends Execution {
   }
 
   async #takeNew(page: HistoryEvent[]): Promise<void> {
-    const events = page.filter(({ eventId }) => Number(eventId) > this.#lastEventId);
+    const events = page.filter((event) => !isRoutine(event) && Number(event.eventId) > this.#lastEventId);
     await inlineStored(this.converter, events);
     for (const event of events) {
       await this.take(event);
       this.#lastEventId = Number(event.eventId);
     }
+    this.#lastEventId = Math.max(this.#lastEventId, Number(page.at(-1)?.eventId ?? 0));
   }
 }

@@ -55,9 +55,21 @@ export class RunReader {
   }
 
   /** The executions that hold every step after `step`, or the whole run. */
-  lineage(current: Execution, step?: number): Promise<Execution[]> {
+  async lineage(current: Execution, step?: number): Promise<Execution[]> {
+    if (step === undefined) await this.#readPredecessors(current);
     const isEnough = ({ inheritedStep = 0 }: Execution) => step !== undefined && inheritedStep <= step;
     return readLineage(current, (origin) => this.#open(origin), isEnough);
+  }
+
+  /** An execution names its predecessor in its first event, so the rest of it is read beside that one. */
+  async #readPredecessors({ input: { from } }: Execution): Promise<void> {
+    if (!from || this.#executions.has(from.execution)) return;
+    const description = await describe(this.client, from.id, from.execution);
+    if (!description) return;
+    const previous = new LiveExecution(this.client, from.id, from.execution);
+    await previous.readMore();
+    await Promise.all([previous.catchUp(description), this.#readPredecessors(previous)]);
+    this.#executions.set(from.execution, previous);
   }
 
   async #open(origin: Origin): Promise<Execution | undefined> {

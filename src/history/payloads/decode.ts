@@ -1,9 +1,16 @@
-import { fromPayloadsAtIndex, type LoadedDataConverter, type Payload } from '@temporalio/common';
+import {
+  defaultPayloadConverter,
+  fromPayloadsAtIndex,
+  type LoadedDataConverter,
+  type Payload,
+} from '@temporalio/common';
 // The SDK has no public way to load a data converter, or to resolve the stored payloads in a history.
 import {
   decodeExternalStorageReferences,
   loadDataConverter,
   externalStorageRetrieveVisitOptions,
+  hasReferenceMarker,
+  isReferencePayload,
   newDriverOperationLimit,
   visit,
   walkGetWorkflowExecutionHistoryResponse as walk,
@@ -20,6 +27,8 @@ export type ExecutionInfo = temporal.api.workflow.v1.IWorkflowExecutionInfo;
 
 type Payloads = temporal.api.common.v1.IPayloads;
 
+const utf8 = new TextDecoder();
+
 export async function encode({ payloadConverter, payloadCodecs }: LoadedDataConverter, value: unknown) {
   let payloads = [payloadConverter.toPayload(value)];
   for (const codec of payloadCodecs) payloads = await codec.encode(payloads);
@@ -29,6 +38,11 @@ export async function encode({ payloadConverter, payloadCodecs }: LoadedDataConv
 export async function decode<T>({ payloadConverter, payloadCodecs }: LoadedDataConverter, encoded?: Payloads | null) {
   let payloads = encoded?.payloads;
   if (payloads) for (const codec of payloadCodecs.toReversed()) payloads = await codec.decode(payloads);
+  const { metadata, data } = payloads?.[0] ?? {};
+  // The SDK decodes UTF-8 in JavaScript, which takes many times as long as Node does.
+  if (data && payloadConverter === defaultPayloadConverter && utf8.decode(metadata?.encoding) === 'json/plain') {
+    return JSON.parse(utf8.decode(data)) as T | undefined;
+  }
   return fromPayloadsAtIndex<T | undefined>(payloadConverter, 0, payloads);
 }
 
@@ -39,12 +53,30 @@ export function readMemo<T>(converter: LoadedDataConverter, { memo }: ExecutionI
 
 /** Puts externally stored payloads in place of their references. The SDK's history calls leave those unresolved. */
 export async function inlineStored(converter: LoadedDataConverter, events: HistoryEvent[]): Promise<void> {
-  const response = { history: { events } };
+  // The SDK's visit is slow for each payload, stored or not, so it gets only the events that need it.
+  const response = { history: { events: events.filter(holdsReference) } };
+  if (response.history.events.length === 0) return;
   const { externalStorage } = converter;
   const driverOperationLimit = newDriverOperationLimit(externalStorage);
   await decodeExternalStorageReferences(response, walk, converter);
   const options = externalStorageRetrieveVisitOptions({ externalStorage, payloadCache: false, driverOperationLimit });
   await visit(response, walk, options);
+}
+
+function holdsReference(event: HistoryEvent): boolean {
+  let isFound = false;
+  const check = (payload: Payload) => {
+    isFound ||= hasReferenceMarker(payload) || isReferencePayload(payload);
+    return payload;
+  };
+  const visitor = {
+    transformPayload: async (payload: Payload) => check(payload),
+    transformPayloads: async (payloads: Payload[]) => payloads.map(check),
+    skipHeaders: false,
+    skipSearchAttributes: true,
+  };
+  void walk({ history: { events: [event] } }, visitor, undefined);
+  return isFound;
 }
 
 const limiter = { permit: <T>(_item: unknown, operation: () => Promise<T>) => operation() };
