@@ -3,13 +3,17 @@ import pLimit from 'p-limit';
 import type { ActivityAttempt } from '../activities/attempt.js';
 import { isEncrypted } from '../activities/attempts.js';
 import { millis } from '../history/execution.js';
-import { describe, executionId, isOpen, isTransient } from '../history/live.js';
-import { RunReader } from '../history/reader.js';
+import { describe, executionId, getConverter, isOpen, isTransient } from '../history/live.js';
+import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
+import { isUnknownRun, RunReader } from '../history/reader.js';
 import { listExecutions, quoted } from '../history/search.js';
 import { startRun } from '../history/start.js';
+import type { RunMemo } from '../log/protocol.js';
 import { runStatus } from '../log/report.js';
 import { readBatch, startBatch } from './history.js';
 import type { BatchActivities, BatchRun, RunUpdate } from './protocol.js';
+
+const STATUS_COMPLETED = 2;
 
 type Task<Name extends keyof BatchActivities> = Parameters<BatchActivities[Name]>[0];
 
@@ -27,7 +31,18 @@ export async function launchMember(task: Task<'launchMember'>, { client, context
 }
 
 export async function surveyMembers(ids: string[], { client }: ActivityAttempt) {
-  return { members: await pLimit(8).map(ids, (id) => readRun(client, id)), sealed: isEncrypted() };
+  // A single run is asked about because it has just closed, which the search may not know yet.
+  const listed = ids.length > 1 ? await listLatest(client, ids) : undefined;
+  return { members: await pLimit(8).map(ids, (id) => readRun(client, id, listed?.get(id))), sealed: isEncrypted() };
+}
+
+async function listLatest(client: Client, ids: string[]): Promise<Map<string, ExecutionInfo>> {
+  const latest = new Map<string, ExecutionInfo>();
+  for await (const info of listExecutions(client, `WorkflowId IN (${ids.map(quoted).join(', ')})`)) {
+    const id = info.execution?.workflowId ?? '';
+    if (millis(info.startTime) >= millis(latest.get(id)?.startTime)) latest.set(id, info);
+  }
+  return latest;
 }
 
 export async function findEndedMembers(
@@ -65,15 +80,18 @@ export async function reopenBatch(
 }
 
 /** A run that cannot be read counts as failed, so that it holds up no other. */
-async function readRun(client: Client, id: string): Promise<BatchRun> {
-  if (!(await describe(client, id))) return { status: 'queued', usd: 0 };
+async function readRun(client: Client, id: string, listed?: ExecutionInfo): Promise<BatchRun> {
   try {
+    // Only a run that has completed is sure to have its whole cost in its memo.
+    const isCompleted = listed && Number(listed.status) === STATUS_COMPLETED;
+    const memo = isCompleted && (await readMemo<RunMemo>(getConverter(client), listed, 'longhaul'));
+    if (memo) return { status: 'completed', usd: memo.usd };
     const reader = new RunReader(client, id);
     const snapshot = await reader.snapshot();
     const state = await reader.state(snapshot);
     return { status: runStatus(state, snapshot.ending), usd: state.spend.usd };
   } catch (error) {
     if (isTransient(error)) throw error;
-    return { status: 'failed', usd: 0 };
+    return { status: isUnknownRun(error) ? 'queued' : 'failed', usd: 0 };
   }
 }

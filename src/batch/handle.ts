@@ -7,8 +7,9 @@ import { RunHandle } from '../client/run-handle.js';
 import { cancel, whileOpen } from '../client/steering.js';
 import { errorMessage, type RunError, UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
-import { getConverter, describe, isOpen, isTransient } from '../history/live.js';
+import { getConverter, describe, isTransient } from '../history/live.js';
 import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
+import { isUnknownRun } from '../history/reader.js';
 import type { RunReport, RunStatus } from '../log/report.js';
 import { payloadLimits } from '../log/size.js';
 import { type Budget, DEFAULT_BUDGET } from '../log/spec.js';
@@ -106,14 +107,14 @@ export class BatchHandle {
     const { items } = await this.#input();
     const hasEnded = !!(await this.#describe()).closeTime;
     const read = async (item: BatchItem) => {
-      const description = await describe(this.#link.temporal, item.id);
       const run = new RunHandle(this.#link, item.id);
       try {
+        const report = await run.report();
+        if (!hasEnded || report.status !== 'running') return { ...item, report };
         // A run tells its batch of its end just before it closes.
-        if (hasEnded && description && isOpen(description))
-          await run.wait({ signal: AbortSignal.timeout(1000), lastSteps: 0 }).catch(() => 'it goes on by itself');
-        return { ...item, report: description && (await run.report()) };
+        return { ...item, report: await run.wait({ signal: AbortSignal.timeout(1000) }).catch(() => run.report()) };
       } catch (error) {
+        if (isUnknownRun(error)) return { ...item, report: undefined };
         if (isTransient(error)) throw error;
         return { ...item, unreadable: errorMessage(error) };
       }

@@ -23,6 +23,7 @@ export class Scheduler {
   #spentElsewhere: number;
   readonly #input: BatchInput;
   readonly #rows: { item: BatchItem; run: BatchRun }[];
+  readonly #indexes: Map<string, number>;
 
   constructor(input: BatchInput) {
     const { items, carried } = input;
@@ -31,6 +32,7 @@ export class Scheduler {
       item,
       run: carried?.members[index] ?? { status: 'queued', usd: 0 },
     }));
+    this.#indexes = new Map(items.map(({ id }, index) => [id, index]));
     this.#spentElsewhere = carried?.spentElsewhere ?? 0;
     this.stopped = carried ? carried.stopped : input.lendsOnly?.stopped;
     this.isEncrypted = carried?.sealed ?? false;
@@ -38,7 +40,7 @@ export class Scheduler {
 
   /** False if it has no such run. */
   update({ id, status, usd, error }: RunUpdate): boolean {
-    const row = this.#rows.find(({ item }) => item.id === id);
+    const row = this.#rows[this.#indexes.get(id) ?? -1];
     if (!row) return false;
     row.run = { status, usd: Math.max(usd, row.run.usd) };
     this.hasChanged = true;

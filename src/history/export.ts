@@ -37,25 +37,17 @@ export const isBatchHistory = (events: HistoryEvent[]): boolean =>
  * an id is its latest. Payloads are copied as they are stored, so encrypted ones stay encrypted.
  */
 export async function* exportRun(client: Client, id: string): AsyncGenerator<string> {
-  const wanted: Wanted[] = [{ id }];
   const written = new Set<string>();
   const claims = new Map<string, Claim>();
   const head = `{"longhaulExport":${EXPORT_VERSION},"id":${JSON.stringify(id)},"executions":[\n`;
 
-  for (const each of wanted) {
-    const description = await describe(client, each.id, each.runId);
-    if (!description || written.has(executionId(description))) continue;
-    const runId = executionId(description);
-    const events = await fetchEvents(client, each.id, runId);
-    const needs = await findReferences(new Execution(each.id, runId, getConverter(client)), events, client);
-    wanted.push(...needs.executions);
-    for (const claim of needs.claims) claims.set(JSON.stringify(claim), claim);
-
-    const historyBytes = Number(description.workflowExecutionInfo?.historySizeBytes);
-    yield `${written.size > 0 ? ',' : head}{"id":${JSON.stringify(each.id)},"runId":"${runId}","historyBytes":${historyBytes},"events":[\n`;
+  for await (const { events, references, ...execution } of readExecutions(client, id)) {
+    if (written.has(execution.runId)) continue;
+    for (const claim of references.claims) claims.set(JSON.stringify(claim), claim);
+    yield `${written.size > 0 ? ',' : head}${JSON.stringify(execution).slice(0, -1)},"events":[\n`;
     for (const [index, event] of events.entries()) yield `${index > 0 ? ',' : ''}${eventToJson(event)}\n`;
     yield ']}\n';
-    written.add(runId);
+    written.add(execution.runId);
   }
 
   yield '],"results":[\n';
@@ -71,10 +63,32 @@ function eventToJson(event: HistoryEvent): string {
   return JSON.stringify(events[0]);
 }
 
-async function fetchEvents(client: Client, workflowId: string, runId: string): Promise<HistoryEvent[]> {
-  const { events } = await client.workflow.getHandle(workflowId, runId).fetchHistory();
-  await inlineStored(getConverter(client), events ?? []);
-  return events ?? [];
+/** The latest execution under the id, and all that it refers to, a few at a time. */
+async function* readExecutions(client: Client, id: string) {
+  const queue: Wanted[] = [{ id }];
+  // Each execution of a batch names all of its runs again.
+  const queued = new Set<string>();
+  while (queue.length > 0) {
+    for (const found of await Promise.all(queue.splice(0, 8).map((wanted) => readExecution(client, wanted)))) {
+      if (!found) continue;
+      for (const wanted of found.references.executions) {
+        const key = JSON.stringify(wanted);
+        if (!queued.has(key)) queue.push(wanted);
+        queued.add(key);
+      }
+      yield found;
+    }
+  }
+}
+
+async function readExecution(client: Client, { id, runId: wantedId }: Wanted) {
+  const description = await describe(client, id, wantedId);
+  if (!description) return undefined;
+  const runId = executionId(description);
+  const events = (await client.workflow.getHandle(id, runId).fetchHistory()).events ?? [];
+  await inlineStored(getConverter(client), events);
+  const references = await findReferences(new Execution(id, runId, getConverter(client)), events, client);
+  return { id, runId, historyBytes: Number(description.workflowExecutionInfo?.historySizeBytes), events, references };
 }
 
 /** What else must be in the file for this execution to be understood. */

@@ -14,6 +14,8 @@ export interface Snapshot {
   ending: Ending | undefined;
 }
 
+export const isUnknownRun = (error: unknown): boolean => error instanceof UsageError && error.code === 'NotFound';
+
 /** Reads a run across its executions, and never reads an event twice. */
 export class RunReader {
   readonly #executions = new Map<string, LiveExecution>();
