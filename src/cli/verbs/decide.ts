@@ -90,7 +90,8 @@ async function decide(
   { reason, input, json }: Options,
 ): Promise<void> {
   const approved = verb === 'approve';
-  const decided = await pLimit(8).map(targets, async ({ runId, callId }) => {
+  // Each decision makes its run signal the batch. With more at once, those signals keep the batch locked until the last.
+  const decided = await pLimit(2).map(targets, async ({ runId, callId }) => {
     const run = client.get(runId);
     try {
       await (approved ? run.approve(callId, { input }) : run.reject(callId, reason));
