@@ -1,4 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { MockActivityEnvironment } from '@temporalio/testing';
+import { surveyMembers } from '../../src/batch/activities.js';
 import { defineAgent, subagent } from '../../src/index.js';
 import { apiError, text, textOf, toolCall, toolResults } from '../../src/testing/index.js';
 import { startStack, until } from '../support/stack.js';
@@ -78,6 +80,20 @@ test('one budget covers all runs, overshot by at most a request for each that is
   expect(stopped.usd).toBeLessThan(7 + 2);
   await batch.resume({ budget: { usd: 100 } });
   expect(await batch.wait()).toMatchObject({ status: 'completed', usd: 18, counts: { completed: 6 } });
+});
+
+test('a survey gives the same answer from the search as from each history', async () => {
+  s.model.play((request) => ({ content: close(request), usage: DOLLAR }));
+  const batch = await s.client.startBatch(agent, tickets(2));
+  await batch.wait();
+  const ids = (await reportsOf(batch)).map(({ id }) => id);
+  await until(async () => (await s.client.list({ batch: batch.id, status: 'completed' })).length === 2);
+  const client = s.client.temporal;
+  const activity = new MockActivityEnvironment(undefined, { client });
+  const survey = async (some) => (await activity.run(surveyMembers, some, { client })).members;
+  const completed = { status: 'completed', usd: 1 };
+  expect(await survey([...ids, "it's new"])).toEqual([completed, completed, { status: 'queued', usd: 0 }]);
+  expect(await survey([ids[0]])).toEqual([completed]);
 });
 
 test('a bad key stops the batch, and resume finishes it', async () => {
