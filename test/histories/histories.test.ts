@@ -22,6 +22,7 @@ const EXECUTIONS = {
   batch: 3,
   'format-2-approval': 2,
   'format-2-withheld-call': 2,
+  'format-2-external-call': 2,
   'format-2-reopened-batch': 3,
 };
 /** Runs and batches of 0.1.0 under a random script, with random approvals, messages, cancels and resumes. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { defineAgent, subagent, UnknownOutcomeError } from '../../src/index.js';
+import { defineAgent, defineTool, subagent, UnknownOutcomeError } from '../../src/index.js';
 import { apiError, sequence, text, thinking, toolCall } from '../../src/testing/index.js';
 import { sleep } from '../../src/tools/index.js';
 import { DOLLAR, puppet, triesOf } from '../support/tools.js';
@@ -8,6 +8,8 @@ import { until } from '../support/until.js';
 const look = puppet('look', { idempotent: true });
 const refund = puppet('refund', { needsApproval: true });
 const lost = { ...puppet('send'), run: () => Promise.reject(new UnknownOutcomeError('the line dropped')) };
+const sign = defineTool({ name: 'sign', description: 'Signs.', inputSchema: z.object({}), external: true });
+const signer = defineAgent({ name: 'signer', tools: [sign] });
 const helper = defineAgent({ name: 'helper', tools: [refund] });
 
 export const agents = [
@@ -17,10 +19,14 @@ export const agents = [
   defineAgent({ name: 'send', tools: [lost] }),
   defineAgent({ name: 'sleep', tools: [sleep()] }),
   defineAgent({ name: 'lead', tools: [subagent(helper)] }),
+  defineAgent({ name: 'app', context: z.object({ tenant: z.string() }), tools: [subagent(signer), refund, sleep()] }),
+  defineAgent({ name: 'hasty', tools: [refund], approvalTimeout: '100ms' }),
   defineAgent({ name: 'typed', output: z.object({ degrees: z.number() }) }),
 ];
 
 const call = (name, input, id = 'call_1') => toolCall(name, input, id);
+const context = { tenant: 'acme' };
+const note = { type: 'document', source: { type: 'text', media_type: 'text/plain', data: 'A note.' } };
 const by = { by: 'operator' };
 const badKey = apiError(401, 'authentication_error', 'API key is invalid.');
 const calls = (...expected) => ({ steps: [{ calls: expected }, {}] });
@@ -146,6 +152,33 @@ export const scenarios = {
     [[call('refund', { tag: 'x' })]],
     calls({ isError: true }),
     onceIdle((run) => run.cancel().then(() => run.send('Do not.'))),
+  ),
+  'format-2-external-call': scenario(
+    'app',
+    [[call('signer', { prompt: 'Sign it.' })], [call('sign', {}, 'call_2')], [text('Signed.')]],
+    { ...calls({ result: 'Signed.' }), context, labels: { user: 'u1' } },
+    { context, labels: { user: 'u1' }, ...onceIdle((run) => run.answer('call_2', { signed: true }, by)) },
+  ),
+  'format-2-edited-approval': scenario(
+    'app',
+    [[call('refund', { tag: 'x' })]],
+    calls({ result: 'y ok', approvedInput: { tag: 'y' } }),
+    { context, ...onceIdle((run) => run.approve('call_1', { input: { tag: 'y' }, ...by })) },
+  ),
+  'format-2-expired-approval': scenario('hasty', [[call('refund', { tag: 'x' })]], calls({ decisions: [{ expired: true }] }), {
+    steer: (run) => until(async () => (await run.report()).status === 'completed').then(() => run),
+  }),
+  'format-2-woken-by-a-file': scenario(
+    'app',
+    [[call('sleep', { seconds: 3600 })]],
+    { steps: [{ calls: [{ isError: false }] }, { messages: ['[document]\nRead this.'] }] },
+    {
+      context,
+      async steer(run) {
+        await until(async () => (await run.holdups()).some(({ type }) => type === 'sleep'));
+        await run.send([note, 'Read this.'], { id: 'm1' });
+      },
+    },
   ),
   'format-2-reopened-batch': {
     expected: [{ status: 'completed' }],

@@ -14,6 +14,7 @@ const tools = [
   puppet('look', { idempotent: true }),
   puppet('charge'),
   puppet('refund', { needsApproval: true, parallel: true }),
+  puppet('sign', { external: true, parallel: true }),
   sleep(),
 ];
 const child = defineAgent({ name: 'child', system: 'child', tools });
@@ -28,6 +29,7 @@ const call = fc.constantFrom(
   ['look', { tag: 'x', throws: 'final' }],
   ['charge', { tag: 'x' }],
   ['refund', { tag: 'x' }],
+  ['sign', { tag: 'x' }],
   ['sleep', { seconds: 0.01 }],
   ['child', { prompt: 'help' }],
   ['missing', {}],
@@ -47,7 +49,7 @@ const reply = fc.oneof(
 );
 const job = fc.record({
   replies: fc.array(reply, { minLength: 3, maxLength: 6 }),
-  moves: fc.array(fc.constantFrom('approve', 'reject', 'send', 'cancel'), { minLength: 30, maxLength: 30 }),
+  moves: fc.array(fc.constantFrom('approve', 'edit', 'reject', 'send', 'cancel'), { minLength: 30, maxLength: 30 }),
 });
 
 function scriptOf(replies) {
@@ -64,11 +66,13 @@ function scriptOf(replies) {
 async function play({ replies, moves }) {
   const run = await s.start(scriptOf(replies), { chat: true });
   for (let turn = 0; ; turn++) {
-    const { status, approvals, text: answer } = await run.wait();
+    const { status, approvals, awaiting, text: answer } = await run.wait();
     const move = moves[turn] ?? 'approve';
     if (status !== 'waiting') await run.resume();
-    else if (approvals.length === 0 && answer === 'The end.') return run;
+    else if (approvals.length + awaiting.length === 0 && answer === 'The end.') return run;
     else if (move === 'cancel') await run.cancel();
+    else if (awaiting.length > 0) await run.answer(awaiting[0].callId, 'Signed.');
+    else if (move === 'edit' && approvals.length > 0) await run.approve(approvals[0].callId, { input: { tag: 'y' } });
     else if (move === 'send' || approvals.length === 0) await run.send('More.');
     else await run[move](approvals[0].callId);
   }
