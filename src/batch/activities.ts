@@ -18,11 +18,11 @@ const STATUS_COMPLETED = 2;
 type Task<Name extends keyof BatchActivities> = Parameters<BatchActivities[Name]>[0];
 
 export async function launchMember(task: Task<'launchMember'>, { client, context }: ActivityAttempt): Promise<void> {
-  const { batch, agent, steps, needsPrice } = task;
+  const { batch, agent, steps, needsPrice, labels } = task;
   const { taskQueue, scheduledTimestampMs } = context.info;
   await pLimit(16).map('runs' in task ? task.runs : [task], async ({ item: { id, prompt }, usd }) => {
-    const input = { batch, needsPrice, allowance: { usd }, ...(steps && { budget: { steps } }) };
-    if (await startRun(client, taskQueue, id, { agent, prompt, ...input })) return;
+    const input = { batch, needsPrice, labels, allowance: { usd }, ...(steps && { budget: { steps } }) };
+    if (await startRun(client, taskQueue, id, { agent, prompt, context: task.context, ...input })) return;
     const earlier = await describe(client, id);
     // A run that an earlier attempt at this task started may have ended since, and must stay so.
     if (!earlier || isOpen(earlier) || millis(earlier.workflowExecutionInfo?.startTime) >= scheduledTimestampMs) return;

@@ -1,17 +1,17 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { checkBudget, checkId, type Link, newId, retryRead, linkToUi } from '../client/link.js';
+import { checkBudget, checkId, getLimits, type Link, linkToUi, newId, retryRead } from '../client/link.js';
 import { listRuns, readStatus } from '../client/list.js';
 import { RunHandle } from '../client/run-handle.js';
 import { cancel, whileOpen } from '../client/steering.js';
 import { errorMessage, type RunError, UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
-import { getConverter, describe, isTransient } from '../history/live.js';
+import { describe, getConverter, isTransient } from '../history/live.js';
 import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
 import { isUnknownRun } from '../history/reader.js';
+import type { RunInput } from '../log/input.js';
 import type { RunReport, RunStatus } from '../log/report.js';
-import { payloadLimits } from '../log/size.js';
 import { type Budget, DEFAULT_BUDGET } from '../log/spec.js';
 import { readBatch, startBatch } from './history.js';
 import { BATCH_WORKFLOW, type BatchInput, type BatchItem, type BatchLimits, type BatchMemo } from './protocol.js';
@@ -20,7 +20,7 @@ import { Scheduler } from './scheduler.js';
 const MAX_RUNS = 10_000;
 const MAX_CONCURRENCY = 500;
 
-export interface BatchOptions {
+export interface BatchOptions extends Pick<RunInput, 'context' | 'labels'> {
   id?: string;
   /** Runs at work at one time. One that waits for a person does not count. Default 10. */
   concurrency?: number;
@@ -63,6 +63,8 @@ export class BatchHandle {
     const input = {
       ...before,
       agent: agent ?? before?.agent,
+      context: options.context ?? before?.context,
+      labels: options.labels ?? before?.labels,
       items,
       spentBefore: spent,
       relaunch: !!earlier,
@@ -123,7 +125,7 @@ export class BatchHandle {
   }
 
   /** Goes on with what failed, was cancelled or never started, under any new limits. The batch may be open. */
-  async resume(options: Omit<BatchOptions, 'id'> = {}): Promise<void> {
+  async resume(options: Pick<BatchOptions, 'concurrency' | 'budget'> = {}): Promise<void> {
     const before = await this.#describe();
     const input = await this.#input();
     const signal = this.#link.temporal.workflow.getHandle(this.id).signal('resume', mergeLimits(input, options));
@@ -157,6 +159,7 @@ export class BatchHandle {
       info
         ? `${this.id} is not a batch. Give the batch another id.`
         : `There is no batch ${shellWord(this.id)}. See: longhaul list`,
+      { code: info ? 'AlreadyExists' : 'NotFound' },
     );
   }
 
@@ -202,7 +205,7 @@ function launch(
 }
 
 /** A run's id comes from its prompt, so that a second launch finds it even if the lines have moved. */
-function toItems({ temporal }: Link, batch: string, prompts: string[]): BatchItem[] {
+function toItems(link: Link, batch: string, prompts: string[]): BatchItem[] {
   if (prompts.length === 0 || prompts.length > MAX_RUNS) {
     throw new UsageError(
       `A batch takes 1 to ${MAX_RUNS} prompts, not ${prompts.length}.${prompts.length > 0 ? ' Split it.' : ''}`,
@@ -217,7 +220,7 @@ function toItems({ temporal }: Link, batch: string, prompts: string[]): BatchIte
     const hash = createHash('sha256').update(`${batch}\n${copy}\n${prompt}`).digest('hex');
     return { id: `${batch}/${hash.slice(0, 12)}`, prompt };
   });
-  const limit = payloadLimits(getConverter(temporal).externalStorage !== undefined).prompt;
+  const limit = getLimits(link).prompt;
   if (Buffer.byteLength(JSON.stringify(items)) <= limit) return items;
   throw new UsageError(
     `The prompts of a batch may take ${limit} bytes together. Split it, or let a tool fetch the text.`,

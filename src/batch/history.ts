@@ -38,6 +38,7 @@ export function startBatch(
   return startWorkflow(client, BATCH_WORKFLOW, {
     workflowId: id,
     taskQueue,
+    labels: input.labels,
     args: [{ ...input, format: FORMAT }],
     staticSummary: `A batch of ${input.items.length} runs`,
     memo: { longhaulBatch: memo },

@@ -1,5 +1,6 @@
 import type { RunError } from '../common/errors.js';
 import type { Versioned } from '../log/format.js';
+import type { RunInput } from '../log/input.js';
 import type { Labels } from '../log/labels.js';
 
 export const BATCH_WORKFLOW = 'agentBatch';
@@ -38,7 +39,7 @@ export interface BatchLimits {
   steps?: number;
 }
 
-export interface BatchInput extends BatchLimits, Versioned {
+export interface BatchInput extends BatchLimits, Versioned, Pick<RunInput, 'context' | 'labels'> {
   agent?: string;
   items: BatchItem[];
   /** Goes on with runs that failed or were cancelled. */
@@ -72,7 +73,8 @@ export interface Launch {
 export interface BatchActivities {
   /** Starts each run, or goes on with it if it has ended. In format 1 the task is itself the one `Launch`. */
   launchMember(
-    task: { batch: string } & ({ runs: Launch[] } | Launch) & Pick<BatchInput, 'agent' | 'steps' | 'needsPrice'>,
+    task: { batch: string } & ({ runs: Launch[] } | Launch) &
+      Pick<BatchInput, 'agent' | 'steps' | 'needsPrice' | 'context' | 'labels'>,
   ): Promise<void>;
   /** Where these runs stand, by Temporal's own record. */
   surveyMembers(ids: string[]): Promise<{ members: BatchRun[]; sealed: boolean }>;

@@ -116,8 +116,8 @@ export class Scheduler {
   memo(): BatchMemo {
     const counts = { queued: 0, running: 0, waiting: 0, completed: 0, failed: 0, cancelled: 0 };
     for (const { run } of this.#rows) counts[run.status === 'asking' ? 'running' : run.status]++;
-    const { agent, usd: limit } = this.#input;
-    return { agent, counts, usd: this.#total(({ usd }) => usd), limit, stopped: this.stopped };
+    const { agent, labels, usd: limit } = this.#input;
+    return { agent, labels, counts, usd: this.#total(({ usd }) => usd), limit, stopped: this.stopped };
   }
 
   snapshot(): BatchInput['carried'] {

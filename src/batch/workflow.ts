@@ -102,8 +102,8 @@ async function fillSlots(scheduler: Scheduler, input: BatchInput): Promise<void>
   await Promise.all([...answers, ...launches]);
 }
 
-function launch(runs: Launch[], { agent, steps, needsPrice }: BatchInput): Promise<void> {
-  const task = { batch: workflowInfo().workflowId, runs, agent, steps, needsPrice };
+function launch(runs: Launch[], { agent, steps, needsPrice, context, labels }: BatchInput): Promise<void> {
+  const task = { batch: workflowInfo().workflowId, runs, agent, steps, needsPrice, context, labels };
   const others = runs.length > 1 ? ` and ${runs.length - 1} more` : '';
   return schedule('launchMember', task, `Start ${verbatim(runs[0]?.item.prompt ?? '', 60)}${others}`);
 }

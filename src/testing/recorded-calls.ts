@@ -21,6 +21,7 @@ interface RecordedCall {
 export interface RecordedRun {
   id: string;
   agent: Agent;
+  context: unknown;
   log: Logged[];
   recording: Recording;
 }
@@ -48,7 +49,9 @@ export async function compareCall(recorded: RecordedCall, run: RecordedRun): Pro
 
 /** Repeats the attempt that gave the recorded result. Without `isLive`, it stops before the body, with no outcome. */
 function tryCall({ call, result }: RecordedCall, run: RecordedRun, isLive: boolean): Promise<CallOutcome | undefined> {
-  const { id, name, input } = call;
+  const { id, name } = call;
+  // The rule that asks for approval saw the model's input, and the body saw the approver's.
+  const input = (isLive ? call.approvedInput : undefined) ?? call.input;
   const tries = { started: (result.attempts ?? 1) - 1, failed: Infinity };
   const task = { id, name, input, ...toPlace(call), agent: run.agent.name, room: Infinity, idempotent: true, tries };
   const attempt: CallAttempt = {
@@ -64,7 +67,9 @@ function tryCall({ call, result }: RecordedCall, run: RecordedRun, isLive: boole
     findSubagent: async () => undefined,
     wholeResult: async (other) => joinText(await run.recording.whole(findResult(run.log, other))),
   };
-  return runCall({ ...task, runKey: crypto.randomUUID(), ...(isLive && { approved: true }) }, run.agent, attempt).catch(
-    (error: unknown) => (error === STOPPED_BEFORE_BODY ? undefined : Promise.reject(error)),
-  );
+  return runCall(
+    { ...task, context: run.context, runKey: crypto.randomUUID(), ...(isLive && { approved: true }) },
+    run.agent,
+    attempt,
+  ).catch((error: unknown) => (error === STOPPED_BEFORE_BODY ? undefined : Promise.reject(error)));
 }

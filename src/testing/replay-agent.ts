@@ -1,4 +1,5 @@
 import { type Agent, agentsByName } from '../agent/agent.js';
+import { parseContext, resolveSystem } from '../agent/context.js';
 import { UsageError } from '../common/errors.js';
 import { toEntries } from '../history/lineage.js';
 import type { Source } from '../history/replay/file.js';
@@ -54,10 +55,11 @@ class Check {
     const entries = toEntries(log);
     const final = fold(entries);
     if (!final.spec) throw new UsageError(`The file has no step of ${id}. Make it with: longhaul export`);
-    const today = todaysSpec(agent, final.spec, final.model);
+    const context = await parseContext(agent, final.givenContext);
+    const today = todaysSpec(agent, final.spec, final.model, await resolveSystem(agent, context));
     // A resume or a fork describes the agent anew, and only the last description can be today's.
     const describedAt = entries.findLastIndex(({ type }) => type === 'opened');
-    const run: RunSoFar = { id, agent, state: emptyState(), log, recording: this.recording };
+    const run: RunSoFar = { id, agent, state: emptyState(), log, context, recording: this.recording };
     const firstStep = fold(entries.slice(0, describedAt + 1)).step + 1;
     const ignored = Object.fromEntries((this.options.ignore ?? []).map((field) => [field, today[field]]));
     throwIfDifferent(
@@ -99,8 +101,13 @@ class Check {
 }
 
 /** The model's limits and the tools of MCP servers are taken as recorded, since only a server could tell them. */
-function todaysSpec(agent: Agent, recorded: AgentSpec, model: string | undefined): AgentSpec {
-  const spec = describeAgent(agent, agent.tools, { model: model ?? agent.model, limits: recorded.limits });
+function todaysSpec(
+  agent: Agent,
+  recorded: AgentSpec,
+  model: string | undefined,
+  system: AgentSpec['system'],
+): AgentSpec {
+  const spec = describeAgent(agent, agent.tools, { model: model ?? agent.model, limits: recorded.limits, system });
   const isListed = (tool: AgentSpec['tools'][number]) =>
     'name' in tool && agent.sources.some(({ name }) => tool.name.startsWith(`${name}__`));
   const tools = spec.tools

@@ -1,10 +1,12 @@
+import { Readable } from 'node:stream';
 import { z } from 'zod';
 import { defineAgent, defineTool, subagent } from '../../src/index.js';
-import { apiError, sequence, text, textOf, toolCall, toolResults } from '../../src/testing/index.js';
+import { apiError, replayAgent, sequence, text, textOf, toolCall, toolResults } from '../../src/testing/index.js';
 import { startStack, until } from '../support/stack.js';
 
 const seen = [];
-const tool = (name, options) => defineTool({ name, description: name, inputSchema: z.object({}), idempotent: true, ...options });
+const tool = (name, options) =>
+  defineTool({ name, description: name, inputSchema: z.object({}), idempotent: true, ...options });
 const whoami = tool('whoami', { run: (_input, { context }) => (seen.push(context), 'noted') });
 const picky = tool('picky', { context: z.object({ tenant: z.literal('other') }), run: () => 'ran' });
 const plain = defineAgent({ name: 'plain', tools: [whoami], compactAtTokens: 3000 });
@@ -27,7 +29,11 @@ describe('the context', () => {
     const script = (request) => {
       if (toolResults(request).length > 0) return [text('Done.')];
       if (textOf(request.messages[0].content) === 'help') return [toolCall('whoami')];
-      return [toolCall('whoami'), toolCall('picky'), ...['plain', 'strict'].map((name) => toolCall(name, { prompt: 'help' }))];
+      return [
+        toolCall('whoami'),
+        toolCall('picky'),
+        ...['plain', 'strict'].map((name) => toolCall(name, { prompt: 'help' })),
+      ];
     };
     const run = await s.start(() => apiError(401, 'authentication_error', 'No'), { context, labels: { user: 'c' } });
     await s.settle(run, 'failed');
@@ -36,9 +42,26 @@ describe('the context', () => {
     expect((await s.settle(run)).steps[0].calls[1].result).toMatch(/lacks the context/);
     expect(await s.settle(await run.fork({ step: 0 }))).toMatchObject({ context, labels: { user: 'c' } });
     const parsed = { tenant: 'acme-7', limit: 100 };
-    expect(seen.map((each) => JSON.stringify(each)).sort()).toEqual([parsed, parsed, parsed, parsed, { extra: 'x' }, { extra: 'x' }].map((each) => JSON.stringify(each)).sort());
+    expect(seen.map((each) => JSON.stringify(each)).sort()).toEqual(
+      [parsed, parsed, parsed, parsed, { extra: 'x' }, { extra: 'x' }].map((each) => JSON.stringify(each)).sort(),
+    );
     expect(JSON.stringify(s.model.requests)).not.toContain('acme-7');
     expect(textOf(s.model.requests[0].system)).toBe('Up to 100.');
+  });
+
+  test('and the labels of a batch go to each of its runs', async () => {
+    s.model.play((request) => (toolResults(request).length > 0 ? [text('Done.')] : [toolCall('whoami')]));
+    await (await s.client.startBatch(main, ['a', 'b'], { context, labels: { job: 'night' } })).wait();
+    expect(seen.map(({ tenant }) => tenant)).toEqual(['acme-7', 'acme-7']);
+    const listed = await s.client.list({ labels: { job: 'night' } });
+    expect(listed.map(({ kind }) => kind).sort()).toEqual(['batch', 'run', 'run']);
+  });
+
+  test("is that of the recording when today's agent is taken through an export", async () => {
+    const run = await s.start(sequence([toolCall('whoami')]), { context });
+    await s.settle(run);
+    await replayAgent(main, Readable.from(run.export()), { live: ['whoami'], dataConverter: {} });
+    expect(seen.map(({ tenant }) => tenant)).toEqual(['acme-7', 'acme-7']);
   });
 
   test('that does not fit is refused by the client, or else by the worker before any request', async () => {
@@ -61,18 +84,31 @@ describe('labels', () => {
     await until(async () => (await ids({ labels: { team: 'a' }, status: 'running' })).length === 0);
     expect((await ids({ labels: { user: 'ada', team: 'a' } })).sort()).toEqual(['l1', 'l3']);
     const { raw } = await s.temporal.workflow.getHandle('l2').describe();
-    expect(Buffer.from(raw.workflowExecutionInfo.searchAttributes.indexedFields.LonghaulLabels.data).toString()).toMatch(/^\["h\w{1,4}","h\w{1,4}"\]$/);
+    expect(
+      Buffer.from(raw.workflowExecutionInfo.searchAttributes.indexedFields.LonghaulLabels.data).toString(),
+    ).toMatch(/^\["h\w{1,4}","h\w{1,4}"\]$/);
   });
 
   test('page with a cursor, open runs and ended ones each once', async () => {
     const labels = { page: 'yes' };
-    for (const chat of [false, true, false, true, false]) await (await s.start(sequence(), { context, labels, chat })).wait();
-    const [ended] = await until(async () => (await ids({ labels, status: 'completed' })).length === 3 && ids({ labels, status: 'completed' }));
+    for (const chat of [false, true, false, true, false])
+      await (await s.start(sequence(), { context, labels, chat })).wait();
+    const [ended] = await until(
+      async () => (await ids({ labels, status: 'completed' })).length === 3 && ids({ labels, status: 'completed' }),
+    );
     await s.client.get(ended).send('More.');
     await s.client.get(ended).wait();
-    await until(async () => (await ids({ labels, status: 'running' })).length === 0 && (await ids({ labels, status: 'completed' })).length === 3);
+    await until(
+      async () =>
+        (await ids({ labels, status: 'running' })).length === 0 &&
+        (await ids({ labels, status: 'completed' })).length === 3,
+    );
     const paged = [];
-    for (let page = await s.client.list({ labels, limit: 1 }); page.length > 0; page = await s.client.list({ labels, limit: 2, cursor: page.at(-1).cursor })) {
+    for (
+      let page = await s.client.list({ labels, limit: 1 });
+      page.length > 0;
+      page = await s.client.list({ labels, limit: 2, cursor: page.at(-1).cursor })
+    ) {
       paged.push(...page.map(({ id }) => id));
     }
     expect([paged.length, paged]).toEqual([5, await ids({ labels })]);
@@ -87,24 +123,36 @@ describe('labels', () => {
 describe('files in prompts', () => {
   const data = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
   const image = { type: 'image', source: { type: 'base64', media_type: 'image/png', data } };
-  const countImages = ({ messages }) => messages.flatMap(({ content }) => content).filter(({ type }) => type === 'image').length;
+  const countImages = ({ messages }) =>
+    messages.flatMap(({ content }) => content).filter(({ type }) => type === 'image').length;
 
   test('outlast a summary and reach a fork, and a message is added once under its id', async () => {
-    const script = (request) => ({ content: [text('Seen.')], usage: { input_tokens: request.messages.length > 2 ? 5000 : 10 } });
+    const script = (request) => ({
+      content: [text('Seen.')],
+      usage: { input_tokens: request.messages.length > 2 ? 5000 : 10 },
+    });
     const run = await s.start(script, { agent: 'plain', prompt: ['What is this?', image] });
     await s.settle(run);
     await Promise.all([1, 2].map(() => s.client.get(run.id).send([image, 'And this?'], { id: 'm1' })));
     await s.settle(run);
     await run.send('And now?');
     const { steps } = await s.settle(run);
-    expect(steps.map(({ messages }) => messages)).toEqual([['What is this?\n[image]'], ['[image]\nAnd this?'], ['And now?']]);
-    expect([JSON.stringify(s.model.requests.at(-1)).includes('<summary>'), countImages(s.model.requests.at(-1))]).toEqual([true, 2]);
+    expect(steps.map(({ messages }) => messages)).toEqual([
+      ['What is this?\n[image]'],
+      ['[image]\nAnd this?'],
+      ['And now?'],
+    ]);
+    expect([
+      JSON.stringify(s.model.requests.at(-1)).includes('<summary>'),
+      countImages(s.model.requests.at(-1)),
+    ]).toEqual([true, 2]);
     await s.settle(await run.fork({ step: 0 }));
     expect(countImages(s.model.requests.at(-1))).toBe(1);
   });
 
   test('that the API refuses fail a task, and do not end a chat', async () => {
-    const script = (request) => (countImages(request) > 0 ? apiError(400, 'invalid_request_error', 'Could not process image') : [text('Hm.')]);
+    const script = (request) =>
+      countImages(request) > 0 ? apiError(400, 'invalid_request_error', 'Could not process image') : [text('Hm.')];
     const options = { agent: 'plain', prompt: ['What is this?', image] };
     expect((await s.run(script, { ...options, status: 'failed' })).error.type).toBe('BadRequest');
     await s.run(script, { ...options, chat: true, status: 'waiting' });

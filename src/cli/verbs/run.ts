@@ -89,11 +89,17 @@ async function runBatch(argument: string | undefined, file: string, options: Opt
   const prompts = (await readText(file)).split(/\r\n?|\n/).flatMap((line) => line.trim() || []);
   if (prompts.length === 0) throw new UsageError(`${file} has no prompts. Put one on each line.`);
   await withWorker('launch', options, async (client, agents) => {
-    const { id, concurrency } = options;
+    const { id, concurrency, context, label: labels } = options;
     // A batch that is launched again keeps its agent, unless the command names one, or a config.
     const keepsAgent = id && !options.agent && !options.config && (await client.exists(id));
     const agent = keepsAgent ? undefined : await chooseAgent(options, agents);
-    const batch = await client.startBatch(agent, prompts, { id, concurrency, budget: toBudget(options) });
+    const batch = await client.startBatch(agent, prompts, {
+      id,
+      concurrency,
+      context,
+      labels,
+      budget: toBudget(options),
+    });
     const howToChange = `To change its limits: ${command('resume', batch.id)}`;
     if (batch.isNew) note(`Started the batch ${batch.id} with ${count(prompts.length, 'prompt')}.`);
     else note(`The batch ${batch.id} is still open, so nothing was started. ${howToChange}`);
