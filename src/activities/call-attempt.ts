@@ -5,6 +5,7 @@ import { UsageError } from '../common/errors.js';
 import { describe, executionId, getConverter, isOpen } from '../history/live.js';
 import { store } from '../history/payloads/decode.js';
 import { RunReader } from '../history/reader.js';
+import { toTarget } from '../history/payloads/ownership.js';
 import { findResult, readWhole } from '../history/results.js';
 import { TryAgain } from '../log/attempt.js';
 import { joinText } from '../log/entries.js';
@@ -25,7 +26,7 @@ export function toResultStore(attempt: ActivityAttempt): ResultStore {
     checkpoint,
     heartbeat,
     publish,
-    store: converter.externalStorage && ((text) => store(converter, text)),
+    store: converter.externalStorage && ((text) => store(converter, text, toTarget(client, runId))),
   };
 }
 

@@ -1,6 +1,7 @@
 import type { Client } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
 import { readLogAt } from '../history/lineage.js';
+import { attachClaims, copyResults } from '../history/payloads/ownership.js';
 import type { Discarded } from '../log/entries.js';
 import type { Origin } from '../log/input.js';
 import type { Carried, Item } from '../log/log.js';
@@ -14,12 +15,13 @@ const PAGE_BYTES = 800_000;
 export class Inheritance {
   readonly #pagesByExecution = new LRUCache<string, Carried[]>({ max: 8 });
 
-  async page(from: Origin, page: number, { client, execution }: ActivityAttempt): Promise<Carried | Discarded> {
+  async page(from: Origin, page: number, { client, context, execution }: ActivityAttempt): Promise<Carried | Discarded> {
     const pages = this.#pagesByExecution.get(execution) ?? (await pagesAt(client, from));
     const carried = pages?.[page];
     if (carried && !carried.state) this.#pagesByExecution.set(execution, pages);
     else this.#pagesByExecution.delete(execution);
     const message = `The history of ${from.id} is gone, probably deleted by the namespace's retention. Start a new run.`;
+    if (carried) await copyResults(client, carried.items, context.info.workflowExecution?.workflowId ?? '');
     return carried ?? { type: 'discarded', final: true, error: { type: 'InvalidInput', message } };
   }
 }
@@ -29,6 +31,7 @@ async function pagesAt(client: Client, from: Origin): Promise<Carried[] | undefi
   if (!log) return undefined;
   const { items, state: whole } = buildTranscript(log);
   const state = saveState(whole);
+  attachClaims(items, log);
   const pages: Carried[] = [{ type: 'carried', items: [] }];
   let bytes = 0;
   function pageWithRoomFor(value: Item | typeof state): Carried {

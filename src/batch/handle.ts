@@ -13,7 +13,7 @@ import { isUnknownRun } from '../history/reader.js';
 import type { RunInput } from '../log/input.js';
 import type { RunReport, RunStatus } from '../log/report.js';
 import { type Budget, DEFAULT_BUDGET } from '../log/spec.js';
-import { readBatch, startBatch } from './history.js';
+import { dropDeleted, readBatch, startBatch } from './history.js';
 import { BATCH_WORKFLOW, type BatchInput, type BatchItem, type BatchLimits, type BatchMemo } from './protocol.js';
 import { Scheduler } from './scheduler.js';
 
@@ -131,7 +131,8 @@ export class BatchHandle {
     const signal = this.#link.temporal.workflow.getHandle(this.id).signal('resume', mergeLimits(input, options));
     if (!(await whileOpen(signal))) {
       const spentBefore = (await this.progress()).usd;
-      await launch(this.#link, this.id, { ...input, spentBefore, relaunch: true, resume: true }, options);
+      const items = await dropDeleted(this.#link.temporal, this.id, input.items);
+      await launch(this.#link, this.id, { ...input, items, spentBefore, relaunch: true, resume: true }, options);
       return;
     }
     const isUnmoved = ({ execution, closeTime }: ExecutionInfo) =>

@@ -1,9 +1,13 @@
 import type { Client } from '@temporalio/client';
+import pLimit from 'p-limit';
 import { getConverter, describe, executionId } from '../history/live.js';
 import { decode, inlineStored, readMemo } from '../history/payloads/decode.js';
 import { startWorkflow } from '../history/start.js';
+import { readEvents } from '../history/events.js';
+import { listExecutions, quoted } from '../history/search.js';
+import { activityType } from '../log/protocol.js';
 import { checkFormat, FORMAT } from '../log/format.js';
-import { BATCH_WORKFLOW, type BatchInput, type BatchMemo } from './protocol.js';
+import { BATCH_WORKFLOW, type BatchInput, type BatchItem, type BatchMemo, type Launch } from './protocol.js';
 
 /** What the batch was last started with, and how it stands. */
 export async function readBatch(
@@ -43,4 +47,23 @@ export function startBatch(
     staticSummary: `A batch of ${input.items.length} runs`,
     memo: { longhaulBatch: memo },
   });
+}
+
+/** Leaves out the runs that the batch once started and that are gone, so that a resume does not do their work again. */
+export async function dropDeleted(client: Client, id: string, items: BatchItem[]): Promise<BatchItem[]> {
+  const converter = getConverter(client);
+  const started = new Set<string>();
+  for await (const { execution } of listExecutions(client, `WorkflowId = ${quoted(id)}`)) {
+    if (execution?.workflowId !== id) continue;
+    const events = await readEvents(client, execution);
+    const done = new Set(events.map((event) => Number(event.activityTaskCompletedEventAttributes?.scheduledEventId)));
+    for (const event of events.filter(({ eventId }) => done.has(Number(eventId)))) {
+      if (event.activityTaskScheduledEventAttributes?.activityType?.name !== activityType('launchMember')) continue;
+      await inlineStored(converter, [event]);
+      const task = await decode<{ runs: Launch[] } | Launch>(converter, event.activityTaskScheduledEventAttributes.input);
+      if (task) for (const { item } of 'runs' in task ? task.runs : [task]) started.add(item.id);
+    }
+  }
+  const kept = await pLimit(8).map(items, async (item) => (started.has(item.id) && !(await describe(client, item.id)) ? [] : [item]));
+  return kept.flat();
 }

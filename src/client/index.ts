@@ -11,6 +11,7 @@ import type { Prompt } from '../log/prompt.js';
 import type { Approval } from '../log/report.js';
 import type { Budget } from '../log/spec.js';
 import { readSettings } from '../settings/settings.js';
+import { type DeleteOptions, deleteRuns, type Deletion } from './delete.js';
 import { checkBudget, checkContext, checkId, checkLabels, type Link, newId, readUserPrompt } from './link.js';
 import { type ListOptions, listRuns, type RunSummary } from './list.js';
 import { RunHandle } from './run-handle.js';
@@ -32,6 +33,7 @@ export type {
 } from '../log/report.js';
 export { agentDataConverter } from '../history/payloads/converter.js';
 export type { BatchHandle, BatchOptions, BatchProgress } from '../batch/handle.js';
+export type { DeleteOptions, Deletion } from './delete.js';
 export type { RunDiff } from './diff.js';
 export type { ForkOptions } from './fork.js';
 export type { Holdup } from './holdups.js';
@@ -143,6 +145,11 @@ class Longhaul {
 
   list(options: ListOptions = {}): Promise<RunSummary[]> {
     return listRuns(this.#link, options);
+  }
+
+  /** Deletes runs and batches that have ended, with their sub-agents and stored payloads. */
+  delete(options: DeleteOptions): Promise<Deletion> {
+    return deleteRuns(this.#link, options);
   }
 
   /** The requests that wait for a person, in all runs, oldest run first. A run that cannot be read hides no other. */

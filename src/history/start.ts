@@ -40,6 +40,7 @@ export function startRun(client: Client, taskQueue: string, id: string, input: R
     labels,
     staticSummary: origin ?? verbatim(agent ? `${agent}: ${prompt}` : prompt, 120),
     memo: {
+      ...(from && !goesOn && { longhaulFork: true }),
       longhaul: { agent, title: brief(prompt, 200), steps: 0, usd: 0, batch, labels } satisfies RunMemo,
     },
     // When tasks queue up, those of a run that a person waits for go first.

@@ -2,10 +2,11 @@ import { spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { UsageError } from '../../common/errors.js';
+import { errorMessage, UsageError } from '../../common/errors.js';
 import { syncDirectory, writeDurably } from '../../history/payloads/durable-files.js';
 import { findTemporalBinary } from './binary.js';
 import { Child } from '../child.js';
+import { makeShrinkable } from './database.js';
 import { databaseIn } from '../home.js';
 import { LOOPBACK, randomPort } from './ports.js';
 import { ServerApi } from './api.js';
@@ -33,10 +34,20 @@ export interface Server {
 }
 
 const SEARCH_ATTRIBUTES = { LonghaulAgent: 'Keyword', LonghaulWaiting: 'Bool', LonghaulLabels: 'KeywordList' };
-const PRAGMAS = { journal_mode: 'WAL', synchronous: 'FULL' };
+const PRAGMAS = {
+  journal_mode: 'WAL',
+  synchronous: 'FULL',
+  // With these two, deleted rows are overwritten and their room is given back.
+  secure_delete: 'ON',
+  auto_vacuum: 'FULL',
+  // A client that has deleted runs locks the database for a moment.
+  busy_timeout: 10_000,
+};
 const TUNING = {
   'system.enableActivityEagerExecution': true,
   'history.transferProcessorMaxPollRPS': 1000,
+  // The server deletes an execution only after it has noted its close, by default every 30 seconds.
+  'history.transferProcessorUpdateAckInterval': '500ms',
   'history.timerProcessorMaxTimeShift': '100ms',
 };
 const RETENTION_DAYS = 3650;
@@ -50,6 +61,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   const port = options.port ?? (await randomPort());
   const api = new ServerApi(await randomPort());
   const isNew = await beginDatabase(directory);
+  if (tuned && !isNew) await makeShrinkable(directory).catch((error: unknown) => onLine(`The database cannot shrink: ${errorMessage(error)}`));
   const { PATH, HOME, TMPDIR } = process.env;
   const args = argumentsFor({ ...options, tuned, port }, api, isNew);
   const child = new Child(

@@ -6,38 +6,54 @@ import { errorMessage, UsageError } from '../../common/errors.js';
 import { syncDirectory, writeDurably } from './durable-files.js';
 import { payloadFromBytes, payloadToBytes } from './payload-bytes.js';
 
-/** Keeps each payload in a file named by its SHA-256. Histories refer to the driver's name and to `sha256`. */
-export function directoryDriver(directory: string): StorageDriver {
+export const DIRECTORY_DRIVER = 'longhaul-directory';
+
+export interface DirectoryDriver extends StorageDriver {
+  directory: string;
+}
+
+/**
+ * Keeps each payload in a file named `SHA256.OWNER`, where the owner is the workflow that it was stored for. No two
+ * workflows share a file, so deleting one cannot harm another. The files of 0.1.0 have no owner, and may be shared.
+ */
+export function directoryDriver(directory: string): DirectoryDriver {
   return {
-    name: 'longhaul-directory',
+    name: DIRECTORY_DRIVER,
     type: 'longhaul.directory',
-    store: ({ limiter }, payloads) =>
-      Promise.all(payloads.map((payload) => limiter.permit(payload, () => storePayload(directory, payload)))),
+    directory,
+    store: ({ limiter, target }, payloads) => {
+      const owner = target?.id === undefined ? undefined : toOwner(target.namespace, target.id);
+      return Promise.all(payloads.map((each) => limiter.permit(each, () => storePayload(directory, each, owner))));
+    },
     retrieve: ({ limiter }, claims) =>
       Promise.all(claims.map((claim) => limiter.permit(claim, () => readStoredPayload(directory, claim)))),
   };
 }
 
-const hash = (bytes: Uint8Array) => createHash('sha256').update(bytes).digest('hex');
+const hash = (data: Uint8Array | string) => createHash('sha256').update(data).digest('hex');
 
-async function storePayload(directory: string, payload: Payload): Promise<StorageDriverClaim> {
+export const toOwner = (namespace: string, id: string): string => hash(`${namespace}\n${id}`).slice(0, 32);
+
+const toFileName = ({ sha256 = '', owner }: Record<string, string>) => (owner ? `${sha256}.${owner}` : sha256);
+
+async function storePayload(directory: string, payload: Payload, owner?: string): Promise<StorageDriverClaim> {
   const bytes = Buffer.from(payloadToBytes(payload));
-  const sha256 = hash(bytes);
+  const claimData = { sha256: hash(bytes), ...(owner && { owner }) };
   const created = await mkdir(directory, { recursive: true, mode: 0o700 });
   if (created) await syncDirectory(dirname(created));
-  await writeDurably(join(directory, sha256), bytes);
-  return new StorageDriverClaim({ sha256 });
+  await writeDurably(join(directory, toFileName(claimData)), bytes);
+  return new StorageDriverClaim(claimData);
 }
 
 export async function readStoredPayload(directory: string, { claimData }: StorageDriverClaim): Promise<Payload> {
-  const { sha256 = '' } = claimData;
-  if (!/^[0-9a-f]{64}$/.test(sha256)) throw new UsageError('The history has a malformed reference to a payload.');
-  const path = join(directory, sha256);
+  const name = toFileName(claimData);
+  if (!/^[0-9a-f]{64}(\.[0-9a-f]{32})?$/.test(name)) throw new UsageError('The history has a malformed reference to a payload.');
+  const path = join(directory, name);
   const bytes = await readFile(path).catch((error: unknown) => {
     throw new UsageError(
       `Cannot read a stored payload: ${errorMessage(error)}. Every worker and client needs the same payload directory.`,
     );
   });
-  if (hash(bytes) !== sha256) throw new UsageError(`The stored payload ${path} is damaged. Restore it from a backup.`);
+  if (hash(bytes) !== claimData.sha256) throw new UsageError(`The stored payload ${path} is damaged. Restore it from a backup.`);
   return payloadFromBytes(bytes);
 }

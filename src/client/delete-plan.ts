@@ -1,0 +1,143 @@
+/** Finds out what a deletion would remove, and changes nothing. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client } from '@temporalio/client';
+import pLimit from 'p-limit';
+import { BATCH_WORKFLOW } from '../batch/protocol.js';
+import { UsageError } from '../common/errors.js';
+import { shellWord } from '../common/labels.js';
+import { millis } from '../history/execution.js';
+import { describe, getConverter, isOpen, isTransient, LiveExecution } from '../history/live.js';
+import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
+import { listExecutions, quoted } from '../history/search.js';
+import { RUN_WORKFLOW, type RunMemo } from '../log/protocol.js';
+
+const SUBAGENT_SUFFIX = /(\/\d+\.\d+-[0-9a-f]{6})+$/;
+const IDS_PER_QUERY = 25;
+/** Gives the server's search time to learn of what has just started. */
+const INDEX_LAG_MS = 300;
+const MAX_NAMESAKES = 200;
+
+/** A run with its sub-agents, or a batch without its runs. */
+export interface Target {
+  id: string;
+  latest: ExecutionInfo;
+  /** Its earlier executions, and all of its sub-agents'. */
+  others: ExecutionInfo[];
+  batch?: string;
+  title?: string;
+  /** Why it cannot be deleted now, and what to do. */
+  obstacle?: string;
+}
+
+export interface Plan {
+  targets: Target[];
+  /** Each fork of a target, or of such a fork, with that target's id. */
+  forks: Map<string, string>;
+}
+
+export const idOf = ({ execution }: ExecutionInfo): string => execution?.workflowId ?? '';
+export const isBatch = ({ type }: ExecutionInfo): boolean => type?.name === BATCH_WORKFLOW;
+const topOf = (id: string) => id.replace(SUBAGENT_SUFFIX, '');
+const cancelFirst = (id: string) => `is still open. Wait for its end, or: longhaul cancel ${shellWord(id)}`;
+
+const readRunMemo = (client: Client, info: ExecutionInfo) =>
+  readMemo<RunMemo>(getConverter(client), info, 'longhaul').catch(() => undefined);
+
+/** Ids that are unknown, or that ended after `endedBy`, are left out. */
+export async function planDeletion(client: Client, ids: string[], endedBy = Infinity): Promise<Plan> {
+  const open = async (some: Iterable<string>) => (await pLimit(8).map(new Set(some), (id) => toTarget(client, id))).flat();
+  const named = (await open(ids)).filter(({ latest }) => millis(latest.closeTime) <= endedBy);
+  if (named.length === 0) return { targets: [], forks: new Map() };
+  await sleep(INDEX_LAG_MS);
+  const targets = new Map(named.map((target) => [target.id, target]));
+  const listed = await listUnder(client, [...targets.keys()]);
+  const batches = new Set(named.filter(({ latest }) => isBatch(latest)).map(({ id }) => id));
+  const below = listed.filter((info) => info.type?.name === RUN_WORKFLOW && !targets.has(topOf(idOf(info))));
+  const members = (await open(batches.size > 0 ? below.map((info) => topOf(idOf(info))) : [])).filter(({ batch = '' }) => batches.has(batch));
+  for (const member of members) targets.set(member.id, member);
+  for (const info of listed) {
+    const target = targets.get(idOf(info)) ?? targets.get(topOf(idOf(info)));
+    if (target && info.execution?.runId !== target.latest.execution?.runId) target.others.push(info);
+  }
+  await findOpenParts(client, [...targets.values()]);
+  const forks = await findForks(client, targets);
+  for (const { id, batch = '', obstacle } of targets.values()) {
+    const lender = targets.get(batch);
+    if (lender && obstacle) lender.obstacle ??= `has the run ${id}, which ${obstacle}`;
+  }
+  // A batch that must stay keeps the runs that were chosen only as part of it.
+  for (const { id, batch = '' } of members) if (targets.get(batch)?.obstacle) targets.delete(id);
+  return { targets: [...targets.values()], forks };
+}
+
+async function toTarget(client: Client, id: string): Promise<Target[]> {
+  const latest = (await describe(client, id))?.workflowExecutionInfo;
+  if (!latest || !(isBatch(latest) || latest.type?.name === RUN_WORKFLOW)) return [];
+  if (topOf(id) !== id && (await describe(client, topOf(id)))) {
+    throw new UsageError(`${id} is a sub-agent, and goes with its top run: longhaul delete ${shellWord(topOf(id))}`);
+  }
+  const { title, batch = /^(.*)\/[0-9a-f]{12}$/s.exec(id)?.[1] } = (await readRunMemo(client, latest)) ?? {};
+  return [{ id, latest, others: [], title, batch, obstacle: latest.closeTime ? undefined : cancelFirst(id) }];
+}
+
+/** The executions with these ids or below them. On some databases the search ignores case, so callers match again. */
+export async function listUnder(client: Client, ids: string[]): Promise<ExecutionInfo[]> {
+  const found = new Map<unknown, ExecutionInfo>();
+  const all = new Set(ids);
+  const tops = ids.filter((id) => !id.includes('/') || !all.has(id.slice(0, id.lastIndexOf('/'))));
+  while (tops.length > 0) {
+    const terms = tops.splice(0, IDS_PER_QUERY).map((id) => `WorkflowId = ${quoted(id)} OR WorkflowId STARTS_WITH ${quoted(`${id}/`)}`);
+    for await (const info of listExecutions(client, terms.join(' OR '))) found.set(info.execution?.runId, info);
+  }
+  return [...found.values()];
+}
+
+async function findOpenParts(client: Client, targets: Target[]): Promise<void> {
+  const isStillOpen = async (id: string, runId?: string | null) => {
+    const description = await describe(client, id, runId ?? undefined);
+    return description !== undefined && isOpen(description);
+  };
+  await pLimit(8).map(targets, async (target) => {
+    for (const info of target.others.filter(({ closeTime }) => !closeTime)) {
+      if (await isStillOpen(idOf(info), info.execution?.runId)) target.obstacle ??= `has the sub-agent ${idOf(info)}, which ${cancelFirst(idOf(info))}`;
+    }
+    // An open batch could start the run again.
+    if (target.batch && (await isStillOpen(target.batch))) target.obstacle ??= `is in the batch ${target.batch}, which ${cancelFirst(target.batch)}`;
+  });
+}
+
+/** Also holds back each target that an open fork has yet to copy. */
+async function findForks(client: Client, targets: Map<string, Target>): Promise<Plan['forks']> {
+  const forks = new Map<string, string>();
+  for (const { execution } of await listPossibleForks(client, targets)) {
+    const origin = { id: execution?.workflowId ?? '', execution: execution?.runId ?? '' };
+    const fork = await LiveExecution.open(client, origin).catch((error: unknown) => {
+      if (isTransient(error)) throw error;
+      return undefined;
+    });
+    const from = fork?.input.from?.id;
+    if (!fork || !from || from === fork.id) continue;
+    const target = targets.get(topOf(from));
+    const source = target?.id ?? forks.get(from);
+    if (source) forks.set(fork.id, source);
+    if (!target || fork.ending || fork.isSelfContained) continue;
+    target.obstacle ??= `has the fork ${fork.id}, which has not copied it yet. Try again once a worker has begun the fork.`;
+  }
+  return forks;
+}
+
+/** Oldest first. A fork that 0.1.0 started has no mark, but it has its origin's title. */
+async function listPossibleForks(client: Client, targets: Map<string, Target>): Promise<ExecutionInfo[]> {
+  const executions = [...targets.values()].flatMap(({ latest, others }) => [latest, ...others]);
+  const since = new Date(executions.reduce((first, { startTime }) => Math.min(first, millis(startTime)), Infinity));
+  const titles = new Set([...targets.values()].map(({ title }) => title));
+  const query = `WorkflowType = '${RUN_WORKFLOW}' AND StartTime >= ${quoted(since.toISOString())}`;
+  const marked: ExecutionInfo[] = [];
+  const namesakes: ExecutionInfo[] = [];
+  for await (const info of listExecutions(client, query, 1000)) {
+    if (info.memo?.fields?.longhaulFork) marked.push(info);
+    else if (targets.has(topOf(idOf(info))) || namesakes.length >= MAX_NAMESAKES) continue;
+    else if (titles.has((await readRunMemo(client, info))?.title ?? '')) namesakes.push(info);
+  }
+  return [...marked, ...namesakes].toSorted((a, b) => millis(a.startTime) - millis(b.startTime));
+}
