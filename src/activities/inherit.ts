@@ -15,7 +15,11 @@ const PAGE_BYTES = 800_000;
 export class Inheritance {
   readonly #pagesByExecution = new LRUCache<string, Carried[]>({ max: 8 });
 
-  async page(from: Origin, page: number, { client, context, execution }: ActivityAttempt): Promise<Carried | Discarded> {
+  async page(
+    from: Origin,
+    page: number,
+    { client, context, execution }: ActivityAttempt,
+  ): Promise<Carried | Discarded> {
     const pages = this.#pagesByExecution.get(execution) ?? (await pagesAt(client, from));
     const carried = pages?.[page];
     if (carried && !carried.state) this.#pagesByExecution.set(execution, pages);

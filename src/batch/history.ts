@@ -60,10 +60,15 @@ export async function dropDeleted(client: Client, id: string, items: BatchItem[]
     for (const event of events.filter(({ eventId }) => done.has(Number(eventId)))) {
       if (event.activityTaskScheduledEventAttributes?.activityType?.name !== activityType('launchMember')) continue;
       await inlineStored(converter, [event]);
-      const task = await decode<{ runs: Launch[] } | Launch>(converter, event.activityTaskScheduledEventAttributes.input);
+      const task = await decode<{ runs: Launch[] } | Launch>(
+        converter,
+        event.activityTaskScheduledEventAttributes.input,
+      );
       if (task) for (const { item } of 'runs' in task ? task.runs : [task]) started.add(item.id);
     }
   }
-  const kept = await pLimit(8).map(items, async (item) => (started.has(item.id) && !(await describe(client, item.id)) ? [] : [item]));
+  const kept = await pLimit(8).map(items, async (item) =>
+    started.has(item.id) && !(await describe(client, item.id)) ? [] : [item],
+  );
   return kept.flat();
 }

@@ -45,7 +45,8 @@ const readRunMemo = (client: Client, info: ExecutionInfo) =>
 
 /** Ids that are unknown, or that ended after `endedBy`, are left out. */
 export async function planDeletion(client: Client, ids: string[], endedBy = Infinity): Promise<Plan> {
-  const open = async (some: Iterable<string>) => (await pLimit(8).map(new Set(some), (id) => toTarget(client, id))).flat();
+  const open = async (some: Iterable<string>) =>
+    (await pLimit(8).map(new Set(some), (id) => toTarget(client, id))).flat();
   const named = (await open(ids)).filter(({ latest }) => millis(latest.closeTime) <= endedBy);
   if (named.length === 0) return { targets: [], forks: new Map() };
   await sleep(INDEX_LAG_MS);
@@ -53,7 +54,9 @@ export async function planDeletion(client: Client, ids: string[], endedBy = Infi
   const listed = await listUnder(client, [...targets.keys()]);
   const batches = new Set(named.filter(({ latest }) => isBatch(latest)).map(({ id }) => id));
   const below = listed.filter((info) => info.type?.name === RUN_WORKFLOW && !targets.has(topOf(idOf(info))));
-  const members = (await open(batches.size > 0 ? below.map((info) => topOf(idOf(info))) : [])).filter(({ batch = '' }) => batches.has(batch));
+  const members = (await open(batches.size > 0 ? below.map((info) => topOf(idOf(info))) : [])).filter(
+    ({ batch = '' }) => batches.has(batch),
+  );
   for (const member of members) targets.set(member.id, member);
   for (const info of listed) {
     const target = targets.get(idOf(info)) ?? targets.get(topOf(idOf(info)));
@@ -86,7 +89,9 @@ export async function listUnder(client: Client, ids: string[]): Promise<Executio
   const all = new Set(ids);
   const tops = ids.filter((id) => !id.includes('/') || !all.has(id.slice(0, id.lastIndexOf('/'))));
   while (tops.length > 0) {
-    const terms = tops.splice(0, IDS_PER_QUERY).map((id) => `WorkflowId = ${quoted(id)} OR WorkflowId STARTS_WITH ${quoted(`${id}/`)}`);
+    const terms = tops
+      .splice(0, IDS_PER_QUERY)
+      .map((id) => `WorkflowId = ${quoted(id)} OR WorkflowId STARTS_WITH ${quoted(`${id}/`)}`);
     for await (const info of listExecutions(client, terms.join(' OR '))) found.set(info.execution?.runId, info);
   }
   return [...found.values()];
@@ -99,10 +104,12 @@ async function findOpenParts(client: Client, targets: Target[]): Promise<void> {
   };
   await pLimit(8).map(targets, async (target) => {
     for (const info of target.others.filter(({ closeTime }) => !closeTime)) {
-      if (await isStillOpen(idOf(info), info.execution?.runId)) target.obstacle ??= `has the sub-agent ${idOf(info)}, which ${cancelFirst(idOf(info))}`;
+      if (await isStillOpen(idOf(info), info.execution?.runId))
+        target.obstacle ??= `has the sub-agent ${idOf(info)}, which ${cancelFirst(idOf(info))}`;
     }
     // An open batch could start the run again.
-    if (target.batch && (await isStillOpen(target.batch))) target.obstacle ??= `is in the batch ${target.batch}, which ${cancelFirst(target.batch)}`;
+    if (target.batch && (await isStillOpen(target.batch)))
+      target.obstacle ??= `is in the batch ${target.batch}, which ${cancelFirst(target.batch)}`;
   });
 }
 

@@ -34,7 +34,8 @@ export interface Deletion {
 
 export async function deleteRuns(link: Link, { ids, ...options }: DeleteOptions = {}): Promise<Deletion> {
   if (!ids) return deleteMatching(link, options);
-  if (!Array.isArray(ids) || options.labels || options.olderThan !== undefined) throw new UsageError('Give either a list of ids or a filter.');
+  if (!Array.isArray(ids) || options.labels || options.olderThan !== undefined)
+    throw new UsageError('Give either a list of ids or a filter.');
   return deleteByIds(link, ids, options.confirm);
 }
 
@@ -110,7 +111,10 @@ async function remove(link: Link, targets: Target[]): Promise<void> {
   const all = [...others, ...latest];
   await removePayloads(link.temporal, all.map(idOf), all);
   await deleteExecutions(link, others);
-  await deleteExecutions(link, latest.filter((info) => !isBatch(info)));
+  await deleteExecutions(
+    link,
+    latest.filter((info) => !isBatch(info)),
+  );
   await deleteExecutions(link, latest.filter(isBatch));
   await awaitUnlisted(link, latest);
   // On the embedded service the payloads are in the home, beside the database.
@@ -129,7 +133,8 @@ async function deleteExecutions(link: Link, executions: ExecutionInfo[]): Promis
   );
   await pLimit(8).map(executions, async (info) => {
     const find = () => describe(link.temporal, idOf(info), info.execution?.runId ?? undefined);
-    for (let pause = 20; await retryRead(link, link.closed, find); pause = Math.min(pause * 1.5, 500)) await sleep(pause);
+    for (let pause = 20; await retryRead(link, link.closed, find); pause = Math.min(pause * 1.5, 500))
+      await sleep(pause);
   });
 }
 

@@ -35,7 +35,10 @@ export interface Carried {
 }
 
 export type ReplyItem = Pick<Reply, 'type' | 'step' | 'content'>;
-export type ResultItem = Pick<Result, 'type' | 'step' | 'index' | 'id' | 'content' | 'isError' | 'interrupted' | 'whole'>;
+export type ResultItem = Pick<
+  Result,
+  'type' | 'step' | 'index' | 'id' | 'content' | 'isError' | 'interrupted' | 'whole'
+>;
 
 /** One piece of the live context. A `note` is ours, and unlike the user's own words it does not outlast a summary. */
 export type Item = { type: 'user' | 'note'; text: ResultContent } | ReplyItem | ResultItem;

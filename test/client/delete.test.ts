@@ -7,18 +7,32 @@ import { text, textOf, toolCall, toolResults } from '../../src/testing/index.js'
 import { startStack, until } from '../support/stack.js';
 
 const large = (word) => `${word} `.repeat(30_000);
-const dump = defineTool({ name: 'dump', description: 'Dumps.', inputSchema: z.object({}), idempotent: true, run: () => large('dumped') });
+const dump = defineTool({
+  name: 'dump',
+  description: 'Dumps.',
+  inputSchema: z.object({}),
+  idempotent: true,
+  run: () => large('dumped'),
+});
 const helper = defineAgent({ name: 'helper', system: 'helper' });
 const lead = defineAgent({ name: 'lead', system: 'lead', tools: [subagent(helper), dump] });
 const done = () => [text('done')];
-const once = (...calls) => (request) => (textOf(request.system) === 'helper' || toolResults(request).length > 0 || request.messages.length > 1 ? done() : calls);
+const once =
+  (...calls) =>
+  (request) =>
+    textOf(request.system) === 'helper' || toolResults(request).length > 0 || request.messages.length > 1
+      ? done()
+      : calls;
 
 let s;
 beforeAll(async () => (s = await startStack([lead])));
 afterAll(() => s.close());
 
 const remove = (options) => deleteRuns({ temporal: s.temporal, closed: new AbortController().signal }, options);
-const files = () => readdirSync(s.home, { recursive: true }).map((name) => join(s.home, name)).filter((path) => statSync(path).isFile());
+const files = () =>
+  readdirSync(s.home, { recursive: true })
+    .map((name) => join(s.home, name))
+    .filter((path) => statSync(path).isFile());
 const holding = (words) => files().filter((path) => readFileSync(path).includes(words));
 const size = () => files().reduce((sum, path) => sum + statSync(path).size, 0);
 
@@ -46,7 +60,13 @@ test('what is unknown, open, not yet copied or vaguely named is refused', async 
   const chat = await s.start(done, { chat: true });
   await expect(remove({ ids: [id, 'nobody'] })).rejects.toMatchObject({ code: 'NotFound' });
   await expect(remove({ ids: [id, chat.id] })).rejects.toMatchObject({ code: 'StillOpen' });
-  for (const filter of [{}, { labels: {} }, { labels: { user: undefined } }, { olderThan: '30' }, { olderThan: '1d', agent: 'a' }]) {
+  for (const filter of [
+    {},
+    { labels: {} },
+    { labels: { user: undefined } },
+    { olderThan: '30' },
+    { olderThan: '1d', agent: 'a' },
+  ]) {
     await expect(remove(filter)).rejects.toMatchObject({ code: 'InvalidInput' });
   }
   expect((await remove({ olderThan: '1d' })).deleted).toEqual([]);

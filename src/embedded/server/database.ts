@@ -6,7 +6,8 @@ const AUTO_VACUUM_FULL = 1;
 
 async function withDatabase(home: string, work: (database: DatabaseSyncInstance) => void): Promise<void> {
   const { DatabaseSync } = await import('@photostructure/sqlite');
-  const database = new DatabaseSync(databaseIn(home), { timeout: 2000 });
+  // Temporal's schema has strings in double quotes.
+  const database = new DatabaseSync(databaseIn(home), { timeout: 2000, enableDoubleQuotedStringLiterals: true });
   try {
     work(database);
   } finally {

@@ -61,7 +61,10 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   const port = options.port ?? (await randomPort());
   const api = new ServerApi(await randomPort());
   const isNew = await beginDatabase(directory);
-  if (tuned && !isNew) await makeShrinkable(directory).catch((error: unknown) => onLine(`The database cannot shrink: ${errorMessage(error)}`));
+  if (tuned && !isNew)
+    await makeShrinkable(directory).catch((error: unknown) =>
+      onLine(`The database cannot shrink: ${errorMessage(error)}`),
+    );
   const { PATH, HOME, TMPDIR } = process.env;
   const args = argumentsFor({ ...options, tuned, port }, api, isNew);
   const child = new Child(

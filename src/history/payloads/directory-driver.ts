@@ -47,13 +47,15 @@ async function storePayload(directory: string, payload: Payload, owner?: string)
 
 export async function readStoredPayload(directory: string, { claimData }: StorageDriverClaim): Promise<Payload> {
   const name = toFileName(claimData);
-  if (!/^[0-9a-f]{64}(\.[0-9a-f]{32})?$/.test(name)) throw new UsageError('The history has a malformed reference to a payload.');
+  if (!/^[0-9a-f]{64}(\.[0-9a-f]{32})?$/.test(name))
+    throw new UsageError('The history has a malformed reference to a payload.');
   const path = join(directory, name);
   const bytes = await readFile(path).catch((error: unknown) => {
     throw new UsageError(
       `Cannot read a stored payload: ${errorMessage(error)}. Every worker and client needs the same payload directory.`,
     );
   });
-  if (hash(bytes) !== claimData.sha256) throw new UsageError(`The stored payload ${path} is damaged. Restore it from a backup.`);
+  if (hash(bytes) !== claimData.sha256)
+    throw new UsageError(`The stored payload ${path} is damaged. Restore it from a backup.`);
   return payloadFromBytes(bytes);
 }

@@ -17,14 +17,20 @@ import { syncDirectory } from './durable-files.js';
 /** A process of 0.1.0 may take this long to record a payload that it has stored. */
 const RECORDING_MS = 600_000;
 
-export const toTarget = ({ options }: Client, id: string): StorageDriverTargetInfo => ({ kind: 'workflow', namespace: options.namespace, id });
+export const toTarget = ({ options }: Client, id: string): StorageDriverTargetInfo => ({
+  kind: 'workflow',
+  namespace: options.namespace,
+  id,
+});
 
 export const findPayloadDirectory = (client: Client): string | undefined =>
   (getConverter(client).externalStorage?.getDriver(DIRECTORY_DRIVER) as DirectoryDriver | null | undefined)?.directory;
 
 /** Lets inherited results name their stored wholes, which otherwise only the predecessor's history does. */
 export function attachClaims(items: Item[], log: Entry[]): void {
-  const results = new Map(log.filter((entry) => entry.type === 'result').map((entry) => [`${entry.step}.${entry.index}`, entry]));
+  const results = new Map(
+    log.filter((entry) => entry.type === 'result').map((entry) => [`${entry.step}.${entry.index}`, entry]),
+  );
   for (const item of items.filter((each) => each.type === 'result')) {
     const { whole, content } = results.get(`${item.step}.${item.index}`) ?? {};
     // A fork's edit has other content, and no whole.
@@ -61,7 +67,8 @@ export async function removePayloads(client: Client, ids: string[], executions: 
 
 /** Only the other histories can tell whether a file without an owner is still needed. */
 async function findUnshared(client: Client, directory: string, ownerless: Set<string>, executions: ExecutionInfo[]) {
-  const read = async (execution?: ExecutionKey | null) => findReferences(client, directory, await readEvents(client, execution ?? {}));
+  const read = async (execution?: ExecutionKey | null) =>
+    findReferences(client, directory, await readEvents(client, execution ?? {}));
   const found = await pLimit(8).map(executions, ({ execution }) => read(execution));
   const names = new Set(found.flat().filter((name) => ownerless.has(name)));
   if (names.size === 0) return [];
@@ -71,7 +78,10 @@ async function findUnshared(client: Client, directory: string, ownerless: Set<st
     if (names.size === 0) break;
   }
   // Storing a payload again renews its file, so a fresh one that these executions did not write is another run's.
-  const since = executions.reduce((last, { closeTime }) => Math.max(last, millis(closeTime)), Date.now() - RECORDING_MS);
+  const since = executions.reduce(
+    (last, { closeTime }) => Math.max(last, millis(closeTime)),
+    Date.now() - RECORDING_MS,
+  );
   const unshared = [];
   for (const name of names) {
     const file = await stat(join(directory, name)).catch(() => undefined);
