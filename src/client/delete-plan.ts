@@ -57,7 +57,10 @@ export async function planDeletion(client: Client, ids: string[], endedBy = Infi
   const members = (await open(batches.size > 0 ? below.map((info) => topOf(idOf(info))) : [])).filter(
     ({ batch = '' }) => batches.has(batch),
   );
-  for (const member of members) targets.set(member.id, member);
+  for (const member of members) {
+    if (millis(member.latest.closeTime) > endedBy) member.obstacle = 'went on more recently';
+    targets.set(member.id, member);
+  }
   for (const info of listed) {
     const target = targets.get(idOf(info)) ?? targets.get(topOf(idOf(info)));
     if (target && info.execution?.runId !== target.latest.execution?.runId) target.others.push(info);

@@ -107,3 +107,15 @@ test('a file without an owner, as 0.1.0 stored it, goes with the last run that n
   await remove({ ids: ['old-2'] });
   expect(holding('ancient ancient')).toEqual([]);
 });
+
+test('a filter deletes the ended runs with exactly its labels, and names the open ones', async () => {
+  const ended = await s.run(done, { labels: { user: 'ada' } });
+  const other = await s.run(done, { labels: { user: 'Ada' } });
+  const chat = await s.run(done, { labels: { user: 'ada' }, chat: true, status: 'waiting' });
+  expect(await s.client.delete({ labels: { user: 'ada' } })).toEqual({
+    deleted: [ended.id],
+    open: [chat.id],
+    forks: [],
+  });
+  expect(await s.client.exists(other.id)).toBe(true);
+});

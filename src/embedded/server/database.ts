@@ -19,7 +19,7 @@ async function withDatabase(home: string, work: (database: DatabaseSyncInstance)
 export function makeShrinkable(home: string): Promise<void> {
   return withDatabase(home, (database) => {
     const { auto_vacuum: mode } = database.prepare('PRAGMA auto_vacuum').get() as { auto_vacuum: number };
-    if (mode !== AUTO_VACUUM_FULL) database.exec('PRAGMA auto_vacuum = FULL; VACUUM');
+    if (mode !== AUTO_VACUUM_FULL) database.exec('PRAGMA secure_delete = ON; PRAGMA auto_vacuum = FULL; VACUUM');
   });
 }
 

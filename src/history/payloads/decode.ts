@@ -83,11 +83,19 @@ function holdsReference(event: HistoryEvent): boolean {
 const limiter = { permit: <T>(_item: unknown, operation: () => Promise<T>) => operation() };
 
 /** Stores a value beside the history, so that neither the workflow nor a replay ever loads it. */
-export async function store(converter: LoadedDataConverter, value: unknown, target?: Target): Promise<Claim | undefined> {
+export async function store(
+  converter: LoadedDataConverter,
+  value: unknown,
+  target?: Target,
+): Promise<Claim | undefined> {
   return storePayload(converter, await encode(converter, value), target);
 }
 
-export async function storePayload(converter: LoadedDataConverter, payload: Payload, target?: Target): Promise<Claim | undefined> {
+export async function storePayload(
+  converter: LoadedDataConverter,
+  payload: Payload,
+  target?: Target,
+): Promise<Claim | undefined> {
   const driver = converter.externalStorage?.driverSelector({ target }, payload);
   const [claim] = (await driver?.store({ limiter, target }, [payload])) ?? [];
   return driver && claim ? { driver: driver.name, data: claim.claimData } : undefined;
