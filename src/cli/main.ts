@@ -8,6 +8,7 @@ import { note } from './output.js';
 import { NO_ROOM, noteFullDisk } from './service-watch.js';
 import { approvalsVerb } from './verbs/approvals.js';
 import { approveVerb, rejectVerb } from './verbs/decide.js';
+import { deleteVerb } from './verbs/delete.js';
 import { diffVerb } from './verbs/diff.js';
 import { exportVerb } from './verbs/export.js';
 import { forkVerb } from './verbs/fork.js';
@@ -28,7 +29,7 @@ const GROUPS = {
   'Run:': [runVerb, resumeVerb, forkVerb],
   'Steer:': [sendVerb, answerVerb, approvalsVerb, approveVerb, rejectVerb, cancelVerb],
   'Inspect:': [listVerb, showVerb, diffVerb, exportVerb, replayVerb],
-  'Operate:': [initVerb, upVerb, downVerb, statusVerb, logsVerb, workerVerb],
+  'Operate:': [initVerb, deleteVerb, upVerb, downVerb, statusVerb, logsVerb, workerVerb],
 };
 
 const program = new Command('longhaul').description('Durable Claude agents on Temporal').exitOverride();

@@ -13,6 +13,7 @@ import type { Budget } from '../log/spec.js';
 import { buildTranscript } from '../log/transcript.js';
 import { type ModelRequest, stepRequest } from '../model/request.js';
 import { answer, type AnswerOptions, decide } from './deciding.js';
+import { deleteRuns, type Deletion } from './delete.js';
 import { diffRuns, type RunDiff } from './diff.js';
 import { type EventOptions, followEvents } from './events.js';
 import { fork, type ForkOptions } from './fork.js';
@@ -128,6 +129,11 @@ export class RunHandle<Output = unknown> {
     const snapshot = await this.#reader.snapshot();
     if (!snapshot.ending || snapshot.ending.status === 'completed') return false;
     return continueRun(this.#link, snapshot, { budget });
+  }
+
+  /** Removes the run, which must have ended, with its sub-agents and its stored payloads. */
+  delete(): Promise<Deletion> {
+    return deleteRuns(this.#link, { ids: [this.id] });
   }
 
   async fork(options: ForkOptions): Promise<RunHandle<Output>> {
