@@ -7,6 +7,7 @@ import { dbos, langGraph } from './measures/engines.js';
 import { follow } from './measures/follow.js';
 import { history } from './measures/history.js';
 import { kill } from './measures/kill.js';
+import { labels } from './measures/labels.js';
 import { list } from './measures/list.js';
 import { rateLimit } from './measures/rate-limit.js';
 import { step } from './measures/step.js';
@@ -26,6 +27,7 @@ const MEASURES = {
   command,
   follow,
   list,
+  labels,
   langgraph: langGraph,
   dbos,
 };

@@ -27,9 +27,10 @@ export interface Call {
 
 /** Finds the tool and validates the input. What it throws is for the model to read. */
 export async function prepareCall(task: ToolTask, agent: Agent): Promise<Call> {
-  const tool = await runUserCode(MAX_CHECK_MS, () => findTool(task, agent));
-  const input = await runUserCode(MAX_CHECK_MS, () => parseInput(task, tool));
-  const context = await runUserCode(MAX_CHECK_MS, () => checkContext(task, tool));
+  const { tool, input, context } = await runUserCode(MAX_CHECK_MS, async () => {
+    const tool = await findTool(task, agent);
+    return { tool, input: await parseInput(task, tool), context: await checkContext(task, tool) };
+  });
   const fingerprint = digest([task.name, task.input]);
   const held = task.repeatKeys?.[fingerprint];
   const isRepeat = held !== undefined && held.step < task.step;

@@ -6,7 +6,8 @@ import { fitImages, inlineImage } from '../common/image.js';
 import { detectMediaType, fromBase64, isMediaType, mediaBlock, PDF } from '../common/media.js';
 import { head, tail } from '../common/text.js';
 import type { Attempt } from '../log/attempt.js';
-import { type Claim, toPlace, type Result, type ResultBlock, type ResultContent, joinText } from '../log/entries.js';
+import { joinText, type ResultBlock, type ResultContent } from '../log/content.js';
+import { type Claim, type Result, toPlace } from '../log/entries.js';
 import type { CallTask } from '../log/protocol.js';
 import { sanitise } from '../settings/sanitise.js';
 

@@ -1,5 +1,6 @@
 import { content, type ContentBlock } from '../agent/returns.js';
-import { joinText, type Result } from '../log/entries.js';
+import { joinText } from '../log/content.js';
+import type { Result } from '../log/entries.js';
 import type { SettleTask } from '../log/protocol.js';
 import { errorResult, makeResult, type ResultStore, toContent } from './result.js';
 

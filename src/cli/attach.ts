@@ -2,7 +2,7 @@ import { readFile, stat } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { detectMediaType, isMediaType, MAX_IMAGE_FILE_BYTES, mediaBlock } from '../common/media.js';
-import type { ResultBlock } from '../log/entries.js';
+import type { ResultBlock } from '../log/content.js';
 import { readText } from './input.js';
 
 /** An image gets a title too, so that `preparePrompt` can refuse it by name. That function then drops the title. */

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { errorMessage } from '../common/errors.js';
 import type { Labels } from '../log/labels.js';
-import type { Prompt } from '../log/prompt.js';
+import type { Prompt } from '../log/content.js';
 import type { Budget } from '../log/spec.js';
 
 /** Every verb has these. */

@@ -2,7 +2,7 @@ import type { Approval, AwaitedCall, Holdup, RunError, Usage } from '../client/i
 import { revealAll } from '../common/invisible.js';
 import { shellWord } from '../common/labels.js';
 import { brief } from '../common/text.js';
-import type { ResultContent } from '../log/entries.js';
+import type { ResultContent } from '../log/content.js';
 import { dollars } from '../log/prices.js';
 import { readSettings } from '../settings/settings.js';
 import { indent, note } from './output.js';

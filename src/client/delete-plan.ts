@@ -35,9 +35,9 @@ export interface Plan {
   forks: Map<string, string>;
 }
 
-export const idOf = ({ execution }: ExecutionInfo): string => execution?.workflowId ?? '';
+export const workflowId = ({ execution }: ExecutionInfo): string => execution?.workflowId ?? '';
 export const isBatch = ({ type }: ExecutionInfo): boolean => type?.name === BATCH_WORKFLOW;
-const topOf = (id: string) => id.replace(SUBAGENT_SUFFIX, '');
+const toTopRun = (id: string) => id.replace(SUBAGENT_SUFFIX, '');
 const cancelFirst = (id: string) => `is still open. Wait for its end, or: longhaul cancel ${shellWord(id)}`;
 
 const readRunMemo = (client: Client, info: ExecutionInfo) =>
@@ -53,8 +53,8 @@ export async function planDeletion(client: Client, ids: string[], endedBy = Infi
   const targets = new Map(named.map((target) => [target.id, target]));
   const listed = await listUnder(client, [...targets.keys()]);
   const batches = new Set(named.filter(({ latest }) => isBatch(latest)).map(({ id }) => id));
-  const below = listed.filter((info) => info.type?.name === RUN_WORKFLOW && !targets.has(topOf(idOf(info))));
-  const members = (await open(batches.size > 0 ? below.map((info) => topOf(idOf(info))) : [])).filter(
+  const below = listed.filter((info) => info.type?.name === RUN_WORKFLOW && !targets.has(toTopRun(workflowId(info))));
+  const members = (await open(batches.size > 0 ? below.map((info) => toTopRun(workflowId(info))) : [])).filter(
     ({ batch = '' }) => batches.has(batch),
   );
   for (const member of members) {
@@ -62,7 +62,7 @@ export async function planDeletion(client: Client, ids: string[], endedBy = Infi
     targets.set(member.id, member);
   }
   for (const info of listed) {
-    const target = targets.get(idOf(info)) ?? targets.get(topOf(idOf(info)));
+    const target = targets.get(workflowId(info)) ?? targets.get(toTopRun(workflowId(info)));
     if (target && info.execution?.runId !== target.latest.execution?.runId) target.others.push(info);
   }
   await findOpenParts(client, [...targets.values()]);
@@ -79,8 +79,8 @@ export async function planDeletion(client: Client, ids: string[], endedBy = Infi
 async function toTarget(client: Client, id: string): Promise<Target[]> {
   const latest = (await describe(client, id))?.workflowExecutionInfo;
   if (!latest || !(isBatch(latest) || latest.type?.name === RUN_WORKFLOW)) return [];
-  if (topOf(id) !== id && (await describe(client, topOf(id)))) {
-    throw new UsageError(`${id} is a sub-agent, and goes with its top run: longhaul delete ${shellWord(topOf(id))}`);
+  if (toTopRun(id) !== id && (await describe(client, toTopRun(id)))) {
+    throw new UsageError(`${id} is a sub-agent, and goes with its top run: longhaul delete ${shellWord(toTopRun(id))}`);
   }
   const { title, batch = /^(.*)\/[0-9a-f]{12}$/s.exec(id)?.[1] } = (await readRunMemo(client, latest)) ?? {};
   return [{ id, latest, others: [], title, batch, obstacle: latest.closeTime ? undefined : cancelFirst(id) }];
@@ -107,8 +107,8 @@ async function findOpenParts(client: Client, targets: Target[]): Promise<void> {
   };
   await pLimit(8).map(targets, async (target) => {
     for (const info of target.others.filter(({ closeTime }) => !closeTime)) {
-      if (await isStillOpen(idOf(info), info.execution?.runId))
-        target.obstacle ??= `has the sub-agent ${idOf(info)}, which ${cancelFirst(idOf(info))}`;
+      if (await isStillOpen(workflowId(info), info.execution?.runId))
+        target.obstacle ??= `has the sub-agent ${workflowId(info)}, which ${cancelFirst(workflowId(info))}`;
     }
     // An open batch could start the run again.
     if (target.batch && (await isStillOpen(target.batch)))
@@ -127,7 +127,7 @@ async function findForks(client: Client, targets: Map<string, Target>): Promise<
     });
     const from = fork?.input.from?.id;
     if (!fork || !from || from === fork.id) continue;
-    const target = targets.get(topOf(from));
+    const target = targets.get(toTopRun(from));
     const source = target?.id ?? forks.get(from);
     if (source) forks.set(fork.id, source);
     if (!target || fork.ending || fork.isSelfContained) continue;
@@ -146,7 +146,7 @@ async function listPossibleForks(client: Client, targets: Map<string, Target>): 
   const namesakes: ExecutionInfo[] = [];
   for await (const info of listExecutions(client, query, 1000)) {
     if (info.memo?.fields?.longhaulFork) marked.push(info);
-    else if (targets.has(topOf(idOf(info))) || namesakes.length >= MAX_NAMESAKES) continue;
+    else if (targets.has(toTopRun(workflowId(info))) || namesakes.length >= MAX_NAMESAKES) continue;
     else if (titles.has((await readRunMemo(client, info))?.title ?? '')) namesakes.push(info);
   }
   return [...marked, ...namesakes].toSorted((a, b) => millis(a.startTime) - millis(b.startTime));

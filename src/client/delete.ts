@@ -8,7 +8,7 @@ import { ignoreNotFound } from '../history/events.js';
 import { describe } from '../history/live.js';
 import type { ExecutionInfo } from '../history/payloads/decode.js';
 import { findPayloadDirectory, removePayloads } from '../history/payloads/ownership.js';
-import { idOf, isBatch, listUnder, type Plan, planDeletion, type Target } from './delete-plan.js';
+import { workflowId, isBatch, listUnder, type Plan, planDeletion, type Target } from './delete-plan.js';
 import { type Link, retryRead } from './link.js';
 import { listRuns } from './list.js';
 
@@ -109,7 +109,7 @@ async function remove(link: Link, targets: Target[]): Promise<void> {
   const others = targets.flatMap((target) => target.others);
   const latest = targets.map((target) => target.latest);
   const all = [...others, ...latest];
-  await removePayloads(link.temporal, all.map(idOf), all);
+  await removePayloads(link.temporal, all.map(workflowId), all);
   await deleteExecutions(link, others);
   await deleteExecutions(
     link,
@@ -132,7 +132,7 @@ async function deleteExecutions(link: Link, executions: ExecutionInfo[]): Promis
     workflowService.deleteWorkflowExecution({ namespace: options.namespace, workflowExecution }).catch(ignoreNotFound),
   );
   await pLimit(8).map(executions, async (info) => {
-    const find = () => describe(link.temporal, idOf(info), info.execution?.runId ?? undefined);
+    const find = () => describe(link.temporal, workflowId(info), info.execution?.runId ?? undefined);
     for (let pause = 20; await retryRead(link, link.closed, find); pause = Math.min(pause * 1.5, 500))
       await sleep(pause);
   });
@@ -144,6 +144,6 @@ async function awaitUnlisted({ temporal }: Link, executions: ExecutionInfo[]): P
   const gone = new Set(last.map(({ execution }) => execution?.runId));
   for (let tries = 0; tries < 20; tries++) {
     await sleep(150);
-    if (!(await listUnder(temporal, last.map(idOf))).some(({ execution }) => gone.has(execution?.runId))) return;
+    if (!(await listUnder(temporal, last.map(workflowId))).some(({ execution }) => gone.has(execution?.runId))) return;
   }
 }

@@ -6,7 +6,7 @@ import { startRun } from '../history/start.js';
 import { samePlace } from '../log/entries.js';
 import type { RunInput } from '../log/input.js';
 import type { Logged } from '../log/log.js';
-import type { Prompt } from '../log/prompt.js';
+import type { Prompt } from '../log/content.js';
 import type { Budget } from '../log/spec.js';
 import { buildTranscript } from '../log/transcript.js';
 import { checkBudget, checkId, checkSize, type Link, newId, readUserPrompt } from './link.js';

@@ -7,7 +7,7 @@ import { errorMessage } from '../common/errors.js';
 import { describe, isTransient } from '../history/live.js';
 import { startRun } from '../history/start.js';
 import type { Labels } from '../log/labels.js';
-import type { Prompt } from '../log/prompt.js';
+import type { Prompt } from '../log/content.js';
 import type { Approval } from '../log/report.js';
 import type { Budget } from '../log/spec.js';
 import { readSettings } from '../settings/settings.js';
@@ -19,7 +19,7 @@ import { connectService } from './service/connection.js';
 
 export { type RunError, UsageError, type UsageErrorCode } from '../common/errors.js';
 export type { Labels } from '../log/labels.js';
-export type { Prompt } from '../log/prompt.js';
+export type { Prompt } from '../log/content.js';
 export type {
   Approval,
   AwaitedCall,

@@ -8,7 +8,7 @@ import { errorMessage, UsageError } from '../common/errors.js';
 import { getConverter, isTransient } from '../history/live.js';
 import { budgetProblem, contextProblem } from '../log/input.js';
 import { type Labels, labelsProblem } from '../log/labels.js';
-import type { Prompt, ResultContent } from '../log/prompt.js';
+import type { Prompt, ResultContent } from '../log/content.js';
 import { type PayloadLimits, payloadLimits } from '../log/size.js';
 import type { Budget } from '../log/spec.js';
 import type { ApprovalSigner } from '../settings/approval-proof.js';

@@ -1,10 +1,10 @@
 import type { RunError } from '../common/errors.js';
 import { findPendingRequest, isExternal } from '../log/approvals.js';
 import type { Tail } from '../log/attempt.js';
-import { joinText, type Reply, type ResultContent, toolUses } from '../log/entries.js';
+import { joinText, promptToText, type ResultContent, toolUses } from '../log/content.js';
+import type { Reply } from '../log/entries.js';
 import { apply } from '../log/fold.js';
 import type { Ending, Entry } from '../log/log.js';
-import { promptToText } from '../log/prompt.js';
 import {
   type Approval,
   type AwaitedCall,

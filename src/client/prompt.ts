@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { UsageError } from '../common/errors.js';
 import { fitImages, inlineImage } from '../common/image.js';
 import { detectMediaType, fromBase64, isMediaType, mediaBlock, PDF } from '../common/media.js';
-import type { Prompt, ResultBlock, ResultContent } from '../log/entries.js';
+import type { Prompt, ResultBlock, ResultContent } from '../log/content.js';
 import type { PayloadLimits } from '../log/size.js';
 
 /** The API takes no more in a request to a model with a window of 200,000 tokens. */

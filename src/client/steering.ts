@@ -10,7 +10,7 @@ import type { RunReader, Snapshot } from '../history/reader.js';
 import { startRun } from '../history/start.js';
 import type { RunInput } from '../log/input.js';
 import type { Entry } from '../log/log.js';
-import type { Prompt, ResultContent } from '../log/prompt.js';
+import type { Prompt, ResultContent } from '../log/content.js';
 import type { RunMemo, Signals } from '../log/protocol.js';
 import { CHARS_PER_TOKEN, measure } from '../log/size.js';
 import { hasMessage } from '../log/state.js';

@@ -1,6 +1,7 @@
 import type { LoadedDataConverter } from '@temporalio/common';
 import { UsageError } from '../common/errors.js';
-import type { Result, ResultContent } from '../log/entries.js';
+import type { ResultContent } from '../log/content.js';
+import type { Result } from '../log/entries.js';
 import type { Logged } from '../log/log.js';
 import { decode, retrieve } from './payloads/decode.js';
 

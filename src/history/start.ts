@@ -5,7 +5,7 @@ import { verbatim } from '../common/labels.js';
 import { brief } from '../common/text.js';
 import type { RunInput } from '../log/input.js';
 import { hashLabels, type Labels } from '../log/labels.js';
-import { promptToText } from '../log/prompt.js';
+import { promptToText } from '../log/content.js';
 import { LABELS_ATTRIBUTE, RUN_WORKFLOW, type RunMemo } from '../log/protocol.js';
 import { findIndexes } from './search.js';
 

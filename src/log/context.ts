@@ -1,5 +1,5 @@
 /** How full the model's context is, and what follows from that. */
-import type { ResultContent } from './prompt.js';
+import type { ResultContent } from './content.js';
 import { CHARS_PER_TOKEN, measure } from './size.js';
 import type { AgentSpec } from './spec.js';
 import { getSpec, type RunState } from './state.js';

@@ -2,7 +2,7 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type { RunError } from '../common/errors.js';
 import type { RunInput } from './input.js';
-import type { ResultContent } from './prompt.js';
+import type { ResultContent } from './content.js';
 import type { Spend } from './prices.js';
 import type { AgentSpec } from './spec.js';
 
@@ -14,8 +14,6 @@ export interface CallPlace {
   step: number;
   index: number;
 }
-
-export type { Prompt, ResultBlock, ResultContent } from './prompt.js';
 
 /** Names a value in external storage. */
 export interface Claim {
@@ -249,13 +247,3 @@ export interface Spent extends CallPlace {
 export const samePlace = (a: CallPlace, b: CallPlace): boolean => a.step === b.step && a.index === b.index;
 
 export const toPlace = ({ step, index }: CallPlace): CallPlace => ({ step, index });
-
-export function joinText(content: string | readonly Anthropic.ContentBlockParam[]): string {
-  if (typeof content === 'string') return content;
-  return content.map((block) => (block.type === 'text' ? block.text : '')).join('');
-}
-
-export const toolUses = (content: readonly Anthropic.ContentBlockParam[]): Anthropic.ToolUseBlockParam[] =>
-  content.filter((block) => block.type === 'tool_use');
-
-export const isThinking = ({ type }: { type: string }): boolean => type === 'thinking' || type === 'redacted_thinking';

@@ -1,9 +1,9 @@
 import type { RunError } from '../common/errors.js';
 import { brief } from '../common/text.js';
 import { addDecision, addRequest, findOwnRequest, withdrawRequest } from './approvals.js';
+import { joinText, promptToText, readPrompt, removeMedia, type ResultContent, toolUses } from './content.js';
 import {
   type Begun,
-  joinText,
   type Message,
   type Opened,
   type Reply,
@@ -11,11 +11,9 @@ import {
   samePlace,
   type Spent,
   type Started,
-  toolUses,
 } from './entries.js';
 import type { Entry } from './log.js';
 import { addSpend, NO_SPEND } from './prices.js';
-import { promptToText, readPrompt, removeMedia, type ResultContent } from './prompt.js';
 import { addSize, measure } from './size.js';
 import { callAt, emptyState, hasMessage, mayHaveRun, type OpenCall, type RunState, saveState } from './state.js';
 

@@ -1,5 +1,5 @@
 import { type Labels, labelsProblem } from './labels.js';
-import { readPrompt, type ResultContent } from './prompt.js';
+import { readPrompt, type ResultContent } from './content.js';
 import type { Budget } from './spec.js';
 
 /** A place in a run's log: the end of one execution or, for a fork, the end of a step in it. */

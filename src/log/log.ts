@@ -1,21 +1,20 @@
 import type { RunError } from '../common/errors.js';
-import {
-  type Asked,
-  type Begun,
-  type CallOutcome,
-  type Decided,
-  joinText,
-  type Message,
-  type ModelOutcome,
-  type Opened,
-  type Reply,
-  type Result,
-  type Spent,
-  type Started,
-  type Upgraded,
-  type Withdrawn,
+import { joinText, type ResultContent } from './content.js';
+import type {
+  Asked,
+  Begun,
+  CallOutcome,
+  Decided,
+  Message,
+  ModelOutcome,
+  Opened,
+  Reply,
+  Result,
+  Spent,
+  Started,
+  Upgraded,
+  Withdrawn,
 } from './entries.js';
-import type { ResultContent } from './prompt.js';
 import type { SavedState } from './state.js';
 
 /**

@@ -6,7 +6,7 @@ import type { Origin, RunInput } from './input.js';
 import type { Labels } from './labels.js';
 import type { Entry } from './log.js';
 import type { Spend } from './prices.js';
-import { readPrompt } from './prompt.js';
+import { readPrompt } from './content.js';
 import type { CallApproval, RunState } from './state.js';
 
 export const RUN_WORKFLOW = 'agentRun';

@@ -1,20 +1,11 @@
 import type { RunError } from '../common/errors.js';
 import { findPendingRequest, isExternal, needsPerson, pendingRequests } from './approvals.js';
-import {
-  type Asked,
-  type CallPlace,
-  type Decided,
-  type GateReason,
-  joinText,
-  type Result,
-  type ResultContent,
-  toolUses,
-} from './entries.js';
+import { joinText, promptToText, type ResultContent, toolUses } from './content.js';
+import type { Asked, CallPlace, Decided, GateReason, Result } from './entries.js';
 import { apply, fold } from './fold.js';
 import type { Labels } from './labels.js';
 import type { Ending, Logged, ReplyItem, ResultItem } from './log.js';
 import type { Spend } from './prices.js';
-import { promptToText } from './prompt.js';
 import { callAt, type RunState } from './state.js';
 
 export type RunStatus = Ending['status'] | 'running' | 'waiting';

@@ -1,4 +1,4 @@
-import type { ResultContent } from './entries.js';
+import type { ResultContent } from './content.js';
 
 /** On the safe side for prose and code. Each reply replaces the estimate with the API's own count. */
 export const CHARS_PER_TOKEN = 3;

@@ -19,7 +19,7 @@ import {
 } from './entries.js';
 import type { Labels } from './labels.js';
 import { NO_SPEND, type Spend } from './prices.js';
-import type { ResultContent } from './prompt.js';
+import type { ResultContent } from './content.js';
 import type { Size } from './size.js';
 import type { AgentSpec, Budget } from './spec.js';
 

@@ -1,8 +1,8 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import { isThinking, type Retired, samePlace, type Summary } from './entries.js';
+import { isThinking, promptToText, removeMedia, type ResultContent } from './content.js';
+import { type Retired, samePlace, type Summary } from './entries.js';
 import { apply } from './fold.js';
 import type { Entry, Item, ResultItem } from './log.js';
-import { promptToText, removeMedia, type ResultContent } from './prompt.js';
 import { measure } from './size.js';
 import type { AgentSpec } from './spec.js';
 import { callAt, emptyState, type RunState } from './state.js';

@@ -1,9 +1,9 @@
 import type { APIError } from '@anthropic-ai/sdk';
 import { causeChain, errorMessage, explain, type RunErrorType } from '../common/errors.js';
+import { hasMedia, isThinking } from '../log/content.js';
 import { deliverable } from '../log/context.js';
-import { type Discarded, isThinking, type Overflow, type Retired } from '../log/entries.js';
+import type { Discarded, Overflow, Retired } from '../log/entries.js';
 import type { Item } from '../log/log.js';
-import { hasMedia } from '../log/prompt.js';
 import type { Transcript } from '../log/transcript.js';
 import { sanitise } from '../settings/sanitise.js';
 import { groupByMessage } from './request.js';

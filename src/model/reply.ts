@@ -1,6 +1,7 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type { RunErrorType } from '../common/errors.js';
-import { toolUses, type Discarded, isThinking, type Overflow, type Reply, joinText } from '../log/entries.js';
+import { isThinking, joinText, toolUses } from '../log/content.js';
+import type { Discarded, Overflow, Reply } from '../log/entries.js';
 import type { ApiUsage } from '../log/prices.js';
 import { measure } from '../log/size.js';
 import { isDeeperThan } from './json.js';

@@ -3,7 +3,8 @@
  * change to any of them would miss the prompt cache just when the context is largest.
  */
 import type Anthropic from '@anthropic-ai/sdk';
-import { joinText, type Reply, toolUses } from '../log/entries.js';
+import { joinText, toolUses } from '../log/content.js';
+import type { Reply } from '../log/entries.js';
 import type { AgentSpec, JsonSchema } from '../log/spec.js';
 import { getSpec } from '../log/state.js';
 import type { Transcript } from '../log/transcript.js';

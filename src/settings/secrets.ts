@@ -13,6 +13,7 @@ const URL_VALUE = /^[a-z][\w+.:-]*:\/\//i;
 
 /** Every secret seen so far is kept, because one that was taken out of `.env` may still be in use. */
 const patterns = new Map<string, RegExp>();
+const noted = new Set<string>();
 
 /** Replaces the secrets of the environment and of `.env`. */
 export function redact(text: string): string {
@@ -36,6 +37,9 @@ export function noteSecret(secret: string, before?: string): void {
 }
 
 function noteSetting(name: string, value: string, isFromFile: boolean): void {
+  const setting = `${isFromFile} ${name}=${value}`;
+  if (noted.has(setting)) return;
+  noted.add(setting);
   noteSecretsInside(value);
   if (URL_VALUE.test(value)) {
     // Whoever has the address of a webhook may use it.

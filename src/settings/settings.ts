@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { resolve } from 'node:path';
 import { parse, populate } from 'dotenv';
@@ -75,7 +75,8 @@ export function loadDotEnv(): void {
 
 export function readDotEnv(): Record<string, string> {
   try {
-    return parse(readFileSync('.env'));
+    // Every result is checked against this file, and an error for a missing one is slow to make.
+    return existsSync('.env') ? parse(readFileSync('.env')) : {};
   } catch (error) {
     // A directory of that name is usually a Python environment.
     if (['ENOENT', 'EISDIR'].includes((error as NodeJS.ErrnoException).code ?? '')) return {};

@@ -1,6 +1,6 @@
 import type { Agent } from '../agent/agent.js';
 import type { Source } from '../history/replay/file.js';
-import type { Prompt } from '../log/prompt.js';
+import type { Prompt } from '../log/content.js';
 import type { RunReport } from '../log/report.js';
 import type { ReplayAgentOptions } from './replay-agent.js';
 import type { RunAgentOptions } from './run-agent.js';

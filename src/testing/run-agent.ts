@@ -7,7 +7,7 @@ import { isNamed } from '../agent/errors.js';
 import type { RunHandle } from '../client/index.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { describe, isOpen } from '../history/live.js';
-import type { Prompt } from '../log/prompt.js';
+import type { Prompt } from '../log/content.js';
 import type { Approval, AwaitedCall, RunReport } from '../log/report.js';
 import type { Reply, Script } from './script.js';
 import { startScriptedModel } from './scripted-model.js';

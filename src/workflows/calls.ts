@@ -11,7 +11,7 @@ import {
   type Sleep,
   toPlace,
 } from '../log/entries.js';
-import { promptToText } from '../log/prompt.js';
+import { promptToText } from '../log/content.js';
 import type { Settlement, ToolTask } from '../log/protocol.js';
 import type { Budget } from '../log/spec.js';
 import { getSpec, mayHaveRun, type OpenCall } from '../log/state.js';

@@ -1,5 +1,6 @@
 import type { DataConverter, LoadedDataConverter } from '@temporalio/common';
-import type { Result, ResultContent } from '../../log/entries.js';
+import type { ResultContent } from '../../log/content.js';
+import type { Result } from '../../log/entries.js';
 import type { Logged } from '../../log/log.js';
 import { buildReport, type RunReport } from '../../log/report.js';
 import { readSettings } from '../../settings/settings.js';

@@ -1,3 +1,4 @@
+/** What messages, replies and results are made of. */
 import type Anthropic from '@anthropic-ai/sdk';
 
 export type ResultBlock = Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.DocumentBlockParam;
@@ -47,3 +48,13 @@ export function removeMedia(
       : block,
   );
 }
+
+export function joinText(content: string | readonly Anthropic.ContentBlockParam[]): string {
+  if (typeof content === 'string') return content;
+  return content.map((block) => (block.type === 'text' ? block.text : '')).join('');
+}
+
+export const toolUses = (content: readonly Anthropic.ContentBlockParam[]): Anthropic.ToolUseBlockParam[] =>
+  content.filter((block) => block.type === 'tool_use');
+
+export const isThinking = ({ type }: { type: string }): boolean => type === 'thinking' || type === 'redacted_thinking';
