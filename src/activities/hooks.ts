@@ -12,14 +12,15 @@ const HOOK_TIMEOUT_MS = 60_000;
 
 /** The hook is the top agent's, or else that of the sub-agent whose call it is. */
 export async function announceRequest(
-  { asked, agent, context }: Parameters<Activities['requestApproval']>[0],
+  { asked, agent, context: topContext }: Parameters<Activities['requestApproval']>[0],
   agents: Map<string, Agent>,
   attempt: Attempt,
 ): Promise<void> {
   if (!agent) return;
   const { callId, tool, input, via } = asked;
   const name = isExternal(asked) ? 'onAwaiting' : 'onApproval';
-  const owner = [findAgent(agents, agent, attempt), agents.get(via?.agent ?? '')].find((each) => each?.[name]);
+  const top = findAgent(agents, agent, attempt);
+  const [owner, context] = top[name] ? [top, topContext] : [agents.get(via?.agent ?? ''), via?.context];
   await runHook(
     name,
     () => owner?.[name]?.({ runId: attempt.runId, callId, tool, input, context }, { context }),

@@ -24,9 +24,11 @@ export async function openRun(
   clients: Clients,
   { checkpoint, client }: ActivityAttempt,
 ): Promise<Opened | Discarded> {
-  const context = await runUserCode(MAX_SET_UP_MS, () => parseContext(agent, task.context)).catch((error: unknown) => {
-    throw new Fault(errorMessage(error), 'InvalidInput');
-  });
+  const context = await runUserCode(MAX_SET_UP_MS, () => parseContext(agent, task.context, task.parentContext)).catch(
+    (error: unknown) => {
+      throw new Fault(errorMessage(error), 'InvalidInput');
+    },
+  );
   const listed = await listTools(agent).catch((error: unknown) => {
     const reason = `The agent's tools could not be listed: ${errorMessage(error)}`;
     const failures = (checkpoint.failures = (checkpoint.failures ?? 0) + 1);

@@ -3,8 +3,12 @@ import type { AgentSpec } from '../log/spec.js';
 import type { Agent } from './agent.js';
 
 /** The context as the agent's tools and hooks get it: checked by its schema, with defaults filled in, as JSON. */
-export async function parseContext({ name, context: schema }: Agent, given: unknown): Promise<unknown> {
-  if (!schema) return given;
+export async function parseContext(
+  { name, context: schema }: Agent,
+  given: unknown,
+  inherited = given,
+): Promise<unknown> {
+  if (!schema) return inherited;
   const parsed = await schema.safeParseAsync(given ?? {}).catch((error: unknown) => errorMessage(error));
   if (typeof parsed !== 'string' && parsed.success) return JSON.parse(JSON.stringify(parsed.data) ?? 'null');
   const problems =

@@ -1,7 +1,16 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { checkBudget, checkId, getLimits, type Link, linkToUi, newId, retryRead } from '../client/link.js';
+import {
+  checkBudget,
+  checkId,
+  getLimits,
+  type Link,
+  linkToUi,
+  newId,
+  readUserPrompt,
+  retryRead,
+} from '../client/link.js';
 import { listRuns, readStatus } from '../client/list.js';
 import { RunHandle } from '../client/run-handle.js';
 import { cancel, whileOpen } from '../client/steering.js';
@@ -10,6 +19,7 @@ import { shellWord } from '../common/labels.js';
 import { describe, getConverter, isTransient } from '../history/live.js';
 import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
 import { isUnknownRun } from '../history/reader.js';
+import { type Prompt, promptToText } from '../log/content.js';
 import type { RunInput } from '../log/input.js';
 import type { RunReport, RunStatus } from '../log/report.js';
 import { type Budget, DEFAULT_BUDGET } from '../log/spec.js';
@@ -51,11 +61,11 @@ export class BatchHandle {
   static async start(
     link: Link,
     agent: string | undefined,
-    prompts: string[],
+    prompts: readonly Prompt[],
     options: BatchOptions,
   ): Promise<BatchHandle> {
     const id = checkId(options.id ?? newId('batch'));
-    const items = toItems(link, id, prompts);
+    const items = await toItems(link, id, prompts);
     const earlier = options.id && (await describe(link.temporal, id)) ? new BatchHandle(link, id) : undefined;
     const before = earlier && (await earlier.#input());
     if (before && agent !== undefined) await checkSameAgent(link, id, agent, before);
@@ -105,11 +115,11 @@ export class BatchHandle {
   }
 
   /** In the order of the prompts. A run that has not started, or cannot be read, has no report. */
-  async *reports(): AsyncGenerator<BatchItem & { report?: RunReport; unreadable?: string }> {
+  async *reports(): AsyncGenerator<{ id: string; prompt: string; report?: RunReport; unreadable?: string }> {
     const { items } = await this.#input();
     const hasEnded = !!(await this.#describe()).closeTime;
-    const read = async (item: BatchItem) => {
-      const run = new RunHandle(this.#link, item.id);
+    const read = async ({ id, prompt }: BatchItem) => {
+      const [item, run] = [{ id, prompt: promptToText(prompt) }, new RunHandle(this.#link, id)];
       try {
         const report = await run.report();
         if (!hasEnded || report.status !== 'running') return { ...item, report };
@@ -206,21 +216,28 @@ function launch(
 }
 
 /** A run's id comes from its prompt, so that a second launch finds it even if the lines have moved. */
-function toItems(link: Link, batch: string, prompts: string[]): BatchItem[] {
+async function toItems(link: Link, batch: string, prompts: readonly Prompt[]): Promise<BatchItem[]> {
   if (prompts.length === 0 || prompts.length > MAX_RUNS) {
     throw new UsageError(
       `A batch takes 1 to ${MAX_RUNS} prompts, not ${prompts.length}.${prompts.length > 0 ? ' Split it.' : ''}`,
     );
   }
   const copies = new Map<string, number>();
-  const items = prompts.map((prompt, index) => {
-    if (typeof prompt !== 'string' || !prompt.trim())
-      throw new UsageError(`Prompt ${index + 1} of the batch is empty. Remove it.`);
-    const copy = (copies.get(prompt) ?? 0) + 1;
-    copies.set(prompt, copy);
-    const hash = createHash('sha256').update(`${batch}\n${copy}\n${prompt}`).digest('hex');
-    return { id: `${batch}/${hash.slice(0, 12)}`, prompt };
-  });
+  const items: BatchItem[] = [];
+  for (const [index, given] of prompts.entries()) {
+    const prompt = await readUserPrompt(link, 'prompt', given).catch((error: unknown) => {
+      if (typeof given === 'string' && !given.trim())
+        throw new UsageError(`Prompt ${index + 1} of the batch is empty. Remove it.`);
+      throw error instanceof UsageError
+        ? new UsageError(`In prompt ${index + 1} of the batch: ${error.message}`)
+        : error;
+    });
+    const text = typeof given === 'string' ? given : JSON.stringify(given);
+    const copy = (copies.get(text) ?? 0) + 1;
+    copies.set(text, copy);
+    const hash = createHash('sha256').update(`${batch}\n${copy}\n${text}`).digest('hex');
+    items.push({ id: `${batch}/${hash.slice(0, 12)}`, prompt });
+  }
   const limit = getLimits(link).prompt;
   if (Buffer.byteLength(JSON.stringify(items)) <= limit) return items;
   throw new UsageError(

@@ -1,4 +1,5 @@
 import type { RunError } from '../common/errors.js';
+import { readPrompt, type ResultContent } from '../log/content.js';
 import type { Versioned } from '../log/format.js';
 import type { RunInput } from '../log/input.js';
 import type { Labels } from '../log/labels.js';
@@ -7,7 +8,7 @@ export const BATCH_WORKFLOW = 'agentBatch';
 
 export interface BatchItem {
   id: string;
-  prompt: string;
+  prompt: ResultContent;
 }
 
 /** A run that is `asking` is open, and wants a slot or more money. */
@@ -88,7 +89,7 @@ export interface BatchActivities {
 export function batchProblem(input: Partial<BatchInput> | undefined): string | undefined {
   const { items, concurrency = 0, usd = 0 } = input ?? {};
   const isText = (value: unknown) => typeof value === 'string' && value.trim() !== '';
-  if (!Array.isArray(items) || !items.every((item) => isText(item?.id) && isText(item.prompt))) {
+  if (!Array.isArray(items) || !items.every((item) => isText(item?.id) && readPrompt(item.prompt))) {
     return '"items" must be a list of { "id": "ID", "prompt": "TEXT" }';
   }
   if (new Set(items.map(({ id }) => id)).size < items.length) return 'two of its items have the same id';

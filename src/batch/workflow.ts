@@ -12,6 +12,7 @@ import {
 } from '@temporalio/workflow';
 import { errorMessage } from '../common/errors.js';
 import { verbatim } from '../common/labels.js';
+import { promptToText } from '../log/content.js';
 import { checkFormat } from '../log/format.js';
 import { toWorkflowFailure } from '../workflows/failure.js';
 import { schedule, signal } from '../workflows/schedule.js';
@@ -105,7 +106,7 @@ async function fillSlots(scheduler: Scheduler, input: BatchInput): Promise<void>
 function launch(runs: Launch[], { agent, steps, needsPrice, context, labels }: BatchInput): Promise<void> {
   const task = { batch: workflowInfo().workflowId, runs, agent, steps, needsPrice, context, labels };
   const others = runs.length > 1 ? ` and ${runs.length - 1} more` : '';
-  return schedule('launchMember', task, `Start ${verbatim(runs[0]?.item.prompt ?? '', 60)}${others}`);
+  return schedule('launchMember', task, `Start ${verbatim(promptToText(runs[0]?.item.prompt), 60)}${others}`);
 }
 
 /** A run that is terminated says nothing, so the batch looks for itself: often while it is busy, then ever less. */

@@ -47,7 +47,8 @@ async function tryCall(task: ToolTask, agent: Agent, attempt: CallAttempt): Prom
     // A deploy can take a tool away, or change its schema, under a call that has begun.
     if (mayHaveRun && task.idempotent === false) return interruptedResult(task, 'its worker stopped', attempt);
     const problem = brief(sanitise(errorMessage(error)), 1000);
-    if (task.edited && task.approval) return { type: 'gated', ...toPlace(task), reason: task.approval.reason, problem };
+    if (task.edited && task.approval && !task.withheld)
+      return { type: 'gated', ...toPlace(task), reason: task.approval.reason, problem };
     return errorResult(task, errorMessage(error), attempt);
   }
   const held = (await checkEarlierTries(call, tries, attempt)) ?? (await checkApproval(call, attempt));
@@ -100,12 +101,12 @@ async function finishCall(call: Call, ending: BodyOutcome, tries: Tries, attempt
   const attempts = tries.started > 1 ? tries.started : undefined;
   if (ending.type === 'returned') {
     const { directive, value } = ending;
-    if (task.external) return { type: 'awaiting', ...toPlace(task) };
+    const repeat = call.isRepeat ? { fingerprint } : undefined;
+    if (task.external) return { type: 'awaiting', ...toPlace(task), repeat };
     if (directive?.type === 'sleep') {
       return { type: 'sleep', ...toPlace(task), until: Date.now() + directive.seconds * 1000 };
     }
     if (directive?.type === 'delegate') return delegate(call, directive, attempt);
-    const repeat = call.isRepeat ? { fingerprint } : undefined;
     return makeResult(task, await toContent(value, attempt.limits.media), attempt, { attempts, repeat });
   }
   if (ending.type === 'unknown' && !idempotent) return interrupt(call, ending.message, attempt);

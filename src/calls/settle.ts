@@ -13,5 +13,6 @@ export async function settleCall(task: SettleTask, store: ResultStore): Promise<
   }
   const { result, isBlocks, isError } = task.answer;
   const given = await toContent(isBlocks ? content(result as ContentBlock[]) : result, store.limits.media);
-  return isError ? errorResult(task, joinText(given), store) : makeResult(task, given, store);
+  const more = { repeat: task.repeat };
+  return isError ? errorResult(task, joinText(given), store, more) : makeResult(task, given, store, more);
 }

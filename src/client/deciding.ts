@@ -29,7 +29,7 @@ export async function decide(link: Link, reader: RunReader, decision: Decision):
   }
   const state = await reader.state(snapshot);
   const request = findOpen(state, decision);
-  if (!request) throw explainMissing(snapshot, state, decision);
+  if (!request) throw await explainMissing(reader, snapshot, decision);
   if (reason) checkSize(link, 'reason', reason);
   const input = decision.input === undefined ? undefined : await checkEdit(link, state, request, decision.input);
   const approved = { ...request, runId: reader.id, input: input ?? request.input };
@@ -56,8 +56,7 @@ export async function answer(
     answer: { result, isBlocks, isError: options.isError || undefined },
   };
   if (await answerBelow(link, reader, decision)) return;
-  const snapshot = await reader.snapshot();
-  throw explainMissing(snapshot, await reader.state(snapshot), decision);
+  throw await explainMissing(reader, await reader.snapshot(), decision);
 }
 
 export interface AnswerOptions {
@@ -76,7 +75,8 @@ async function answerBelow(link: Link, reader: RunReader, decision: Decision): P
     const above = parent && new RunReader(link.temporal, parent.id);
     const relayed =
       above && findRelayed(await above.state(await above.snapshot()), { id: reader.id, callId: decision.callId });
-    if (above && relayed) return !relayed.decision && answerBelow(link, above, { ...decision, callId: relayed.callId });
+    if (above && relayed && isExternal(relayed))
+      return !relayed.decision && answerBelow(link, above, { ...decision, callId: relayed.callId });
     await record(link, reader, snapshot, decision);
     return true;
   }
@@ -118,20 +118,18 @@ function describeDecision(decided: Decided | undefined): string {
   return `was ${decided.answer ? 'answered' : decided.approved ? 'approved' : 'rejected'} by ${decided.by ?? 'someone else'}`;
 }
 
-function explainMissing({ current }: Snapshot, state: RunState, decision: Decision): UsageError {
+async function explainMissing(reader: RunReader, { current }: Snapshot, decision: Decision): Promise<UsageError> {
   const { callId, answer } = decision;
-  const earlier = findDecision(toEntries(current.log), decision);
-  const isDecided = !!earlier || (!answer && Object.hasOwn(state.askedIds, callId));
-  const why = isDecided
-    ? `it is already decided${earlier ? `: it ${describeDecision(earlier)}` : ''}`
-    : 'it is unknown';
+  const entries = toEntries(await reader.log(current));
+  const [state, earlier] = [fold(entries), findDecision(entries, decision)];
+  const why = earlier ? `it is already decided: it ${describeDecision(earlier)}` : 'it is unknown';
   const open = pendingRequests(state).map(
     (request) => `${request.callId} (${isExternal(request) ? 'an answer' : 'approval'})`,
   );
   const waiting =
     open.length > 0 ? `It waits for: ${open.join(', ')}` : `It waits for no ${answer ? 'answer' : 'approval'}.`;
   const message = `The run ${current.id} has no open request ${callId} for ${answer ? 'an answer' : 'approval'}, because ${why}. ${waiting}`;
-  return new UsageError(message, { code: isDecided ? 'AlreadyDecided' : 'NotFound' });
+  return new UsageError(message, { code: earlier ? 'AlreadyDecided' : 'NotFound' });
 }
 
 /** Only the worker has the tool's own schema, and asks again if that refuses. Its JSON Schema catches most mistakes here. */
@@ -146,9 +144,8 @@ async function checkEdit(link: Link, state: RunState, request: OpenRequest, edit
   checkSize(link, 'input', input);
   const definition = state.spec?.tools.find((each) => 'name' in each && each.name === tool);
   const { createParser } = await import('../agent/schema.js');
-  return createParser(definition && 'input_schema' in definition ? definition.input_schema : { type: 'object' })(
-    input,
-  ).catch((error: unknown) => {
+  const parse = createParser(definition && 'input_schema' in definition ? definition.input_schema : { type: 'object' });
+  return parse(input).catch((error: unknown) => {
     throw new UsageError(`That input does not fit ${tool}, so nothing was approved:\n${errorMessage(error)}`);
   });
 }

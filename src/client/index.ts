@@ -124,7 +124,11 @@ class Longhaul {
   }
 
   /** One run for each prompt. Launched again under its id, it starts only what is missing. */
-  async startBatch(agent: AgentName<unknown>, prompts: string[], options: BatchOptions = {}): Promise<BatchHandle> {
+  async startBatch(
+    agent: AgentName<unknown>,
+    prompts: readonly Prompt[],
+    options: BatchOptions = {},
+  ): Promise<BatchHandle> {
     checkLabels(options.labels);
     if (options.context !== undefined) await checkContext(agent, options.context);
     return BatchHandle.start(this.#link, toName(agent), prompts, options);

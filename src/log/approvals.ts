@@ -45,13 +45,15 @@ const timesAsked = ({ askedIds }: RunState, id: string) => (Object.hasOwn(askedI
  * The id for the next request about `callId`. An approval's gets a suffix if any earlier request had it. An answer
  * comes under the id that the tool was given, so that gets one only while another call waits under it.
  */
-export function nextRequestId(state: RunState, { callId, reason }: Pick<Asked, 'callId' | 'reason'>): string {
-  const id = withoutSuffix(callId);
-  let earlier = isExternal({ reason }) ? 0 : timesAsked(state, id);
-  const numbered = () => (earlier > 0 ? `${id}#${earlier + 1}` : id);
-  while (isExternal({ reason }) && state.requests.some((other) => other.callId === numbered() && !other.decision))
-    earlier++;
-  return numbered();
+export function nextRequestId(state: RunState, asked: Pick<Asked, 'callId' | 'reason' | 'via'>): string {
+  const id = withoutSuffix(asked.callId);
+  const numbered = (earlier: number) => (earlier > 0 ? `${id}#${earlier + 1}` : id);
+  if (!isExternal(asked)) return numbered(timesAsked(state, id));
+  const ownCalls = asked.via ? state.calls.filter(({ name }) => state.spec?.traits[name]?.external) : [];
+  const taken = new Set([...pendingRequests(state).map(({ callId }) => callId), ...ownCalls.map((call) => call.id)]);
+  let earlier = 0;
+  while (taken.has(numbered(earlier))) earlier++;
+  return numbered(earlier);
 }
 
 export function addRequest(state: RunState, asked: Asked): void {

@@ -165,6 +165,8 @@ export interface Awaiting extends CallPlace {
   type: 'awaiting';
   /** The body did not end well, so this is the result unless an answer has come already. */
   orElse?: Result;
+  /** For its result: releases the key of an earlier call that this one repeated. */
+  repeat?: Result['repeat'];
 }
 
 /** The call is safe to try again, from `until` on: its body never began, had no effect, or is idempotent. */
@@ -205,7 +207,7 @@ export interface Asked extends CallPlace {
   /** When it was made, and when it expires. The reader of a history fills `since` in for format 1. */
   since?: number;
   until?: number;
-  via?: { id: string; callId: string; agent?: string };
+  via?: { id: string; callId: string; agent?: string; context?: unknown };
 }
 
 /** Ends a request: a person's decision, an external call's answer, or its expiry. */

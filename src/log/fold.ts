@@ -175,6 +175,7 @@ function setPhase(state: RunState, phase: NonNullable<OpenCall['phase']>): void 
   const call = callAt(state, phase);
   if (!call) return;
   call.phase = phase;
+  if (phase.type === 'gated' && phase.repeat) call.heldKey = phase.repeat;
   // The edit was not used, unless it is a try with it that was interrupted.
   if (phase.type === 'gated' && (phase.problem || phase.reason !== 'interrupted')) delete call.approvedInput;
 }

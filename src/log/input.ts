@@ -29,6 +29,8 @@ export interface RunInput {
   messageId?: string;
   /** JSON for the agent's tools and hooks. */
   context?: unknown;
+  /** What its parent's schema made of `context`. A sub-agent without a schema of its own gets this. */
+  parentContext?: unknown;
   labels?: Labels;
   /** Waits for another message after each answer. */
   chat?: boolean;

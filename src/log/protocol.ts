@@ -37,7 +37,7 @@ export interface RunMemo {
   batch?: string;
 }
 
-export interface OpenTask extends Pick<RunInput, 'agent' | 'model' | 'context'> {
+export interface OpenTask extends Pick<RunInput, 'agent' | 'model' | 'context' | 'parentContext'> {
   isSubagent: boolean;
   /** The user has set a limit in dollars, on the run or on its batch. */
   needsPrice?: true;
@@ -96,7 +96,9 @@ export interface ToolTask extends CallTask {
 /** Ends a call whose outcome came from outside: from a person, an answer, a timer or a sub-agent. */
 export type SettleTask = CallTask & Settlement;
 export type Settlement =
-  ({ text: string } & Pick<Result, 'isError' | 'interrupted' | 'repeat'>) | { answer: Answer } | { result: Result };
+  | ({ text: string } & Pick<Result, 'isError' | 'interrupted' | 'repeat'>)
+  | { answer: Answer; repeat?: Result['repeat'] }
+  | { result: Result };
 
 export interface Activities {
   carry(task: { from: Origin; page: number }): Promise<StoredOutcome>;

@@ -24,8 +24,6 @@ export interface ToolTraits {
   idempotent: boolean;
   parallel: boolean;
   delegates?: true;
-  /** Its sub-agent has a schema of its own, so it gets the context as it was given. */
-  parsesContext?: true;
   external?: { timeoutMs?: number };
 }
 

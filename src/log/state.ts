@@ -36,6 +36,8 @@ export interface OpenCall extends CallPlace {
   phase?: Started | Gated | Awaiting | Sleep | Delegated | Postponed;
   /** The approval under which its latest try began. It also covers the tries after a postponement. */
   approval?: CallApproval;
+  /** The idempotency key of a try that was interrupted, for the result if there is no other try. */
+  heldKey?: Gated['repeat'];
   /** What a person has put in place of `input`. */
   approvedInput?: unknown;
   /** An external call's answer, which may come before the call waits for it. */

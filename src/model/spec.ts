@@ -73,7 +73,6 @@ const toTraits = ({ idempotent, parallel, subagent, external }: AgentTool): Tool
   idempotent,
   parallel,
   ...(subagent && { delegates: true }),
-  ...(subagent?.context && { parsesContext: true }),
   ...(external && { external }),
 });
 

@@ -15,7 +15,7 @@ import { dropThinking, type Transcript } from '../log/transcript.js';
 import { fatal, judgeError, type Transient } from './errors.js';
 import { publishText, withdrawText } from './live-text.js';
 import { checkOutput } from './output.js';
-import { Pacer } from './pacer.js';
+import type { Pacer } from './pacer.js';
 import { judgeReply, measureContext } from './reply.js';
 import { type ModelRequest, stepRequest } from './request.js';
 import { StalledError, type StreamOptions, streamReply } from './stream.js';

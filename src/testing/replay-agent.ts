@@ -56,7 +56,7 @@ class Check {
     const entries = toEntries(log);
     const final = fold(entries);
     if (!final.spec) throw new UsageError(`The file has no step of ${id}. Make it with: longhaul export`);
-    const context = await parseContext(agent, final.givenContext);
+    const context = await parseContext(agent, final.givenContext, final.spec.context);
     const today = todaysSpec(agent, final.spec, final.model, await resolveSystem(agent, context));
     // A resume or a fork describes the agent anew, and only the last description can be today's.
     const describedAt = entries.findLastIndex(({ type }) => type === 'opened');

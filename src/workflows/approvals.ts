@@ -3,7 +3,7 @@ import { callLabel, shellWord, verbatim } from '../common/labels.js';
 import { findOwnRequest, findRelayed, isExternal, nextRequestId, pendingRequests } from '../log/approvals.js';
 import { type Asked, type Decided, toPlace } from '../log/entries.js';
 import { callAt, getSpec, type OpenCall, type OpenRequest } from '../log/state.js';
-import { Run } from './run.js';
+import type { Run } from './run.js';
 import { record, signal } from './schedule.js';
 import { wait } from './wait.js';
 
@@ -45,7 +45,7 @@ function ask(run: Run, question: Omit<Asked, 'type'>): OpenRequest {
   record(
     'requestApproval',
     { asked, agent, context },
-    labelRequest(asked, isExternal(asked) ? 'asks outside' : 'asks a person'),
+    labelRequest(asked, isExternal(asked) ? 'asks for an answer' : 'asks a person'),
   );
   return run.state.requests.at(-1) as OpenRequest;
 }
@@ -55,7 +55,8 @@ export function awaitDecision(run: Run, request: OpenRequest): Promise<void> {
   if (request.decision) return Promise.resolve();
   const { id, input, state } = run;
   const { callId, until } = request;
-  const via = { id, callId, agent: request.via?.agent ?? state.agent };
+  const { agent, context } = request.via ?? { agent: state.agent, context: getSpec(state).context };
+  const via = { id, callId, agent, context };
   return wait(run, {
     ...describeWait(run, request),
     // A failing run still waits for its sub-agents, so their requests stay open.
@@ -64,7 +65,8 @@ export function awaitDecision(run: Run, request: OpenRequest): Promise<void> {
       (run.failing && !request.via) ||
       !state.requests.includes(request) ||
       (!request.via && !!callAt(state, request)?.answer),
-    timer: until ? { until, onTime: async () => expire(run, request) } : undefined,
+    // Decisions reach the top run first, so only that can tell whether one came in time.
+    timer: until && !input.parent ? { until, onTime: async () => expire(run, request) } : undefined,
     outside: { relay: input.parent && { ...request, ...toPlace(input.parent), via } },
   });
 }

@@ -81,7 +81,8 @@ async function answer(run: Run, call: OpenCall, { room, share }: CallLimits): Pr
   while (run.state.calls.includes(call) && !run.failing) {
     if (run.state.failure) throw new Stop(run.state.failure);
     const { phase } = call;
-    if (call.answer) await settle(run, call, room, { answer: call.answer });
+    const repeat = phase?.type === 'awaiting' ? phase.repeat : undefined;
+    if (call.answer) await settle(run, call, room, { answer: call.answer, repeat });
     else if (phase?.type === 'gated') await passGate(run, call, phase, room);
     else if (phase?.type === 'awaiting') await awaitAnswer(run, call, phase, room);
     else if (phase?.type === 'sleep') await sleep(run, call, phase, room);
@@ -132,7 +133,11 @@ async function passGate(run: Run, call: OpenCall, { reason, repeat, problem }: G
     if (run.lender.slot === 'released') await run.lender.borrow();
     return runTool(run, call, room);
   }
-  return settle(run, call, room, { isError: true, ...explainRefusal(decision, reason), repeat });
+  return settle(run, call, room, {
+    isError: true,
+    ...explainRefusal(decision, reason),
+    repeat: repeat ?? call.heldKey,
+  });
 }
 
 function explainRefusal({ expired, reason }: Decided, gate: GateReason): { text: string; interrupted?: true } {

@@ -44,6 +44,7 @@ async function describeAgent(run: Run): Promise<void> {
     agent: state.agent,
     model: state.model,
     context: state.givenContext,
+    parentContext: input.parentContext,
     isSubagent: !!input.parent,
     needsPrice,
   };

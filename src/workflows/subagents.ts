@@ -29,10 +29,11 @@ export async function runSubagent(
 ): Promise<SubagentResult | undefined> {
   const parent = toParent(run.input, { id: run.id, ...toPlace(call) });
   if (!parent) return { text: `Sub-agents nest at most ${MAX_DEPTH} deep. Do this yourself.`, isError: true };
-  const { traits, context } = getSpec(run.state);
+  const { context } = getSpec(run.state);
   const input: RunInput = {
     ...delegated.input,
-    context: traits[call.name]?.parsesContext ? run.state.givenContext : context,
+    context: run.state.givenContext,
+    parentContext: context,
     labels: run.state.labels,
     guarded: run.state.wasReset ? 'reset' : run.state.guarded,
     parent,
@@ -51,11 +52,11 @@ export async function runSubagent(
     return { text };
   } catch (error) {
     if (CancellationScope.current().consideredCancelled) throw error;
-    return judgeFailure(error, call);
+    return judgeFailure(error, call, run.state.format);
   }
 }
 
-function judgeFailure(error: unknown, { name }: OpenCall): SubagentResult | undefined {
+function judgeFailure(error: unknown, { name }: OpenCall, format: number): SubagentResult | undefined {
   // It did not start, because the same id was still open. The next round waits for that.
   if (!(error instanceof ChildWorkflowFailure)) return undefined;
   const { cause } = error;
@@ -66,7 +67,8 @@ function judgeFailure(error: unknown, { name }: OpenCall): SubagentResult | unde
     const message = `The sub-agent ${name}, or one of its own, has spent the budget in its definition. Raise it there.`;
     throw new Stop({ type: failure.type, message });
   }
-  if (NEEDS_A_PERSON.test(failure.type)) {
+  // The reason why a context does not fit may quote it, and the model must not see that.
+  if (NEEDS_A_PERSON.test(failure.type) || (failure.type === 'InvalidInput' && format > 1)) {
     throw new Stop({ type: failure.type, message: `In the sub-agent ${name}: ${failure.message}` });
   }
   return { text: `The sub-agent failed, and part of its work may be done. ${failure.message}`, isError: true };

@@ -64,6 +64,12 @@ describe('the context', () => {
     expect(seen.map(({ tenant }) => tenant)).toEqual(['acme-7', 'acme-7']);
   });
 
+  test('that does not fit a sub-agent fails the run, and the model is not told why', async () => {
+    const script = sequence([toolCall('strict', { prompt: 'help' })]);
+    const { error } = await s.run(script, { context: { tenant: 'acme-7' }, status: 'failed' });
+    expect([error.type, s.model.requests.length]).toEqual(['InvalidInput', 1]);
+  });
+
   test('that does not fit is refused by the client, or else by the worker before any request', async () => {
     await expect(s.client.start(main, 'go', { context: { tenant: 7 } })).rejects.toThrow(/context\.tenant/);
     await expect(s.client.start('main', 'go', { context: 'x'.repeat(20_000) })).rejects.toThrow(/over 16000/);
@@ -148,6 +154,12 @@ describe('files in prompts', () => {
     ]).toEqual([true, 2]);
     await s.settle(await run.fork({ step: 0 }));
     expect(countImages(s.model.requests.at(-1))).toBe(1);
+  });
+
+  test("go with a batch's items", async () => {
+    s.model.play(() => [text('Seen.')]);
+    await (await s.client.startBatch('plain', [['One', image], 'Two'])).wait();
+    expect(s.model.requests.map(countImages).sort((a, b) => a - b)).toEqual([0, 1]);
   });
 
   test('that the API refuses fail a task, and do not end a chat', async () => {

@@ -9,10 +9,17 @@ let duringBody = async (_context) => {};
 const tool = (name, options) => defineTool({ name, description: name, inputSchema: z.object({}), ...options });
 const tools = [
   tool('sign', { external: true, run: (_input, context) => duringBody(context) }),
+  tool('stamp', { external: true, onInterrupt: 'ask', run: () => Promise.reject(new UnknownOutcomeError('Lost.')) }),
+  tool('wave', { external: { timeout: '3s' } }),
   tool('ring', { external: { timeout: '200ms' } }),
   tool('notarise', { external: true, needsApproval: true }),
   tool('refund', {
-    inputSchema: z.object({ usd: z.number().max(100).refine((usd) => usd !== 13, 'Not 13') }),
+    inputSchema: z.object({
+      usd: z
+        .number()
+        .max(100)
+        .refine((usd) => usd !== 13, 'Not 13'),
+    }),
     needsApproval: true,
     run: ({ usd }) => (refunds.push(usd), 'refunded'),
   }),
@@ -34,12 +41,14 @@ beforeEach(() => {
 
 const calling = (name, input = {}) => sequence([toolCall(name, input, 'c')]);
 /** Each of these sub-agents makes the call, and then answers with its result. */
-const delegating = (name, input, helpers = 1) => (request) => {
-  const results = toolResults(request).map((result) => textOf(result.content));
-  if (results.length > 0) return [text(results.join())];
-  if (textOf(request.messages[0].content) === 'help') return [toolCall(name, input, 'c')];
-  return Array.from({ length: helpers }, () => toolCall('helper', { prompt: 'help' }));
-};
+const delegating =
+  (name, input, helpers = 1) =>
+  (request) => {
+    const results = toolResults(request).map((result) => textOf(result.content));
+    if (results.length > 0) return [text(results.join())];
+    if (textOf(request.messages[0].content) === 'help') return [toolCall(name, input, 'c')];
+    return Array.from({ length: helpers }, () => toolCall('helper', { prompt: 'help' }));
+  };
 const untilCompleted = (run) => until(async () => (await run.report()).status === 'completed').then(() => run.report());
 
 describe('an external call', () => {
@@ -56,7 +65,9 @@ describe('an external call', () => {
     await expect(run.answer('c', 'x')).rejects.toMatchObject({ code: 'Ended' });
     await run.resume();
     const outcomes = await Promise.allSettled([run.answer('c', { n: 1 }), s.client.get(run.id).answer('c', { n: 1 })]);
-    expect(outcomes.flatMap(({ reason }) => reason?.code ?? [])).toEqual([expect.stringMatching(/AlreadyDecided|Ended/)]);
+    expect(outcomes.flatMap(({ reason }) => reason?.code ?? [])).toEqual([
+      expect.stringMatching(/AlreadyDecided|Ended/),
+    ]);
     await s.settle(run);
     await expect(run.answer('c', 'late')).rejects.toMatchObject({ code: 'AlreadyDecided' });
     expect([s.results(), bodies]).toEqual([['{"n":1}'], 1]);
@@ -95,9 +106,38 @@ describe('an external call', () => {
     expect((await s.run(calling('sign'))).steps[0].calls[0]).toMatchObject({ interrupted: true });
   });
 
+  test('in a sub-agent takes its answer while a second try waits for approval', async () => {
+    const run = await s.start(delegating('stamp'));
+    expect((await s.settle(run, 'waiting')).approvals).toMatchObject([{ reason: 'interrupted' }]);
+    await run.answer('c', 'stamped');
+    expect((await untilCompleted(run)).text).toBe('stamped');
+  });
+
+  test('in a sub-agent keeps an answer that came in time, although no worker ran until after the timeout', async () => {
+    const run = await s.start(delegating('wave'));
+    const [{ until: end }] = (await s.settle(run, 'waiting')).awaiting;
+    await s.stopWorkers();
+    await run.answer('c', 'waved');
+    await until(() => Date.now() > Date.parse(end) + 200);
+    await s.addWorker();
+    expect((await untilCompleted(run)).text).toBe('waved');
+  });
+
+  test("releases an interrupted call's idempotency key once its repeat is answered", async () => {
+    const keys = [];
+    duringBody = async ({ idempotencyKey, runId, callId }) => {
+      if (keys.push(idempotencyKey) === 1) throw new UnknownOutcomeError('The line dropped.');
+      await s.client.get(runId).answer(callId, 'signed');
+    };
+    await s.run(sequence([toolCall('sign')], [toolCall('sign')], [toolCall('sign')]));
+    expect(keys.map((key) => key === keys[0])).toEqual([true, true, false]);
+  });
+
   test('of two sub-agents reaches the top run, and is answered there or where it was made', async () => {
     const run = await s.start(delegating('sign', {}, 2));
-    const awaiting = await until(async () => (await run.report()).awaiting.length === 2 && run.report()).then((report) => report.awaiting);
+    const awaiting = await until(async () => (await run.report()).awaiting.length === 2 && run.report()).then(
+      (report) => report.awaiting,
+    );
     expect(awaiting.map(({ callId }) => callId)).toEqual(['c', 'c#2']);
     await s.client.get(awaiting[1].subagent).answer('c', 'second');
     expect((await run.report()).awaiting).toEqual([awaiting[0]]);
@@ -140,7 +180,9 @@ describe('an edited approval', () => {
     await expect(run.approve('c', { input: { usd: 101 } })).rejects.toMatchObject({ code: 'InvalidInput' });
     await run.approve('c', { input: { usd: 13 } });
     const { approvals } = await s.settle(run, 'waiting');
-    expect(approvals).toMatchObject([{ callId: 'c#2', input: { usd: 90 }, problem: expect.stringContaining('Not 13') }]);
+    expect(approvals).toMatchObject([
+      { callId: 'c#2', input: { usd: 90 }, problem: expect.stringContaining('Not 13') },
+    ]);
     await run.approve('c#2', { input: { usd: 37 } });
     expect((await s.settle(run)).steps[0].calls[0]).toMatchObject({ input: { usd: 90 }, approvedInput: { usd: 37 } });
     expect([refunds, s.results()]).toEqual([[37], [expect.stringMatching(/changed .*"usd":37[^]*refunded/)]]);
@@ -159,5 +201,8 @@ test('a message wakes a sleeping run', async () => {
   const run = await s.start(calling('sleep', { seconds: 3600 }));
   await until(async () => (await run.holdups()).some(({ type }) => type === 'sleep'));
   await run.send('Now.');
-  expect((await s.settle(run)).steps).toMatchObject([{ calls: [{ result: expect.stringMatching(/^Woken/) }] }, { messages: ['Now.'] }]);
+  expect((await s.settle(run)).steps).toMatchObject([
+    { calls: [{ result: expect.stringMatching(/^Woken/) }] },
+    { messages: ['Now.'] },
+  ]);
 });
