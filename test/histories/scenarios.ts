@@ -165,9 +165,14 @@ export const scenarios = {
     calls({ result: 'y ok', approvedInput: { tag: 'y' } }),
     { context, ...onceIdle((run) => run.approve('call_1', { input: { tag: 'y' }, ...by })) },
   ),
-  'format-2-expired-approval': scenario('hasty', [[call('refund', { tag: 'x' })]], calls({ decisions: [{ expired: true }] }), {
-    steer: (run) => until(async () => (await run.report()).status === 'completed').then(() => run),
-  }),
+  'format-2-expired-approval': scenario(
+    'hasty',
+    [[call('refund', { tag: 'x' })]],
+    calls({ decisions: [{ expired: true }] }),
+    {
+      steer: (run) => until(async () => (await run.report()).status === 'completed').then(() => run),
+    },
+  ),
   'format-2-woken-by-a-file': scenario(
     'app',
     [[call('sleep', { seconds: 3600 })]],
