@@ -9,5 +9,6 @@ export default {
     '^(\\.{1,2}/.*)\\.js$': '$1',
   },
   testTimeout: 120_000,
-  maxWorkers: 2,
+  // Many tests wait out a timeout, so a third worker has room even on two cores.
+  maxWorkers: 3,
 };

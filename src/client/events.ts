@@ -48,6 +48,8 @@ export async function* followEvents(link: Link, reader: RunReader, options: Even
   }
 }
 
+const RETRY_MS = 500;
+
 /** A run sends live text only while somebody asks for it. */
 class Lease implements Disposable {
   readonly #left = new AbortController();
@@ -66,7 +68,10 @@ class Lease implements Disposable {
     const { temporal, closed } = this.link;
     const handle = temporal.workflow.getHandle(this.id);
     const query = () => temporal.withDeadline(Date.now() + FOLLOW_LEASE_MS, () => handle.query('follow', follower));
-    temporal.withAbortSignal(AbortSignal.any([this.#left.signal, closed]), query).catch(() => 'it is asked again');
+    temporal.withAbortSignal(AbortSignal.any([this.#left.signal, closed]), query).catch(() => {
+      // A run that has only just started, or whose worker is changing, may answer a moment later.
+      this.#askedAt[kind] = Math.min(this.#askedAt[kind], performance.now() - FOLLOW_LEASE_MS / 2 + RETRY_MS);
+    });
   }
 
   [Symbol.dispose](): void {

@@ -30,7 +30,7 @@ describe('approvals', () => {
     const refund = (tag) => [toolCall('refund', { tag }, 'same')];
     const run = await s.start(sequence(refund('first'), refund('second')));
     expect((await s.settle(run, 'waiting')).approvals).toEqual([
-      { callId: 'same', tool: 'refund', input: { tag: 'first' }, reason: 'rule' },
+      { callId: 'same', tool: 'refund', input: { tag: 'first' }, reason: 'rule', since: expect.any(String) },
     ]);
     await until(async () => (await s.client.approvals()).some(({ runId }) => runId === run.id));
     await until(() => notified.length);
@@ -184,7 +184,7 @@ describe('events', () => {
   test('text comes in pieces, each once, and a reply that is written again is marked', async () => {
     const run = await s.start(
       sequence(
-        { content: [text(`broken ${words}`)], delayMs: 40, fault: 'reset' },
+        { content: [text(`broken ${words}`)], delayMs: 150, fault: 'reset' },
         { content: [thinking('Hm.'), text(words)], delayMs: 40 },
       ),
     );

@@ -106,7 +106,9 @@ export class Connection {
     const transport = isHttp(options)
       ? new HttpTransport(options)
       : new StdioTransport(options, (text) => this.#log(text));
-    const ready = client.connect(transport).catch((error: unknown) => {
+    const ready = client.connect(transport).catch(async (error: unknown) => {
+      // A write to a server that has exited can fail before its last output has been read.
+      if (findCause(error) instanceof NotSentError) await transport.close().catch(() => {});
       const where = isHttp(options) ? `at ${new URL(options.url).origin}` : `by running "${options.command}"`;
       throw new RetryableError(this.#explain(`cannot be reached ${where}`, error));
     });

@@ -1,6 +1,6 @@
 import { connect } from '../../../src/client/index.js';
 import { connectService } from '../../../src/client/service/connection.js';
-import { isSearchable } from '../../../src/history/search.js';
+import { findIndexes } from '../../../src/history/search.js';
 import { defineAgent } from '../../../src/index.js';
 import { settingsFrom } from '../../../src/settings/settings.js';
 import { sequence, toolCall, toolResults } from '../../../src/testing/index.js';
@@ -83,9 +83,11 @@ test('in a namespace without our search attributes, runs wait, are found and fin
   await until(() => stack.temporal.workflowService.countWorkflowExecutions({ namespace }).catch(() => false));
   stack.model.play((request) => sequence([toolCall('ask', { tag: 'bare' })])(request, toolResults(request).length));
   await withService({ TEMPORAL_ADDRESS: stack.server.address, TEMPORAL_NAMESPACE: namespace }, async (client) => {
-    expect(await isSearchable(client.temporal)).toBe(false);
-    const run = await client.start('main', 'go');
-    const { runId, callId } = await until(async () => (await client.approvals({ agent: 'main' }))[0]);
+    expect(await findIndexes(client.temporal)).toEqual({ searchable: false, indexesLabels: false });
+    const labels = { user: 'u1' };
+    const run = await client.start('main', 'go', { labels });
+    const { runId, callId } = await until(async () => (await client.approvals({ agent: 'main', labels }))[0]);
+    expect(await client.list({ labels: { user: 'u2' } })).toEqual([]);
     expect([runId, await client.list({ agent: 'other' })]).toEqual([run.id, []]);
     await run.approve(callId);
     expect(await run.wait()).toMatchObject({ status: 'completed', text: 'done' });
