@@ -71,6 +71,7 @@ export const howToDecide = (id: string, callId: string): string =>
   `Decide with: ${command('approve', id, callId)}\n         or: ${command('reject', id, callId)} --reason TEXT`;
 
 export function howToGoOn(id: string, error?: RunError): string {
+  if (error?.type === 'InvalidInput') return `Start a new run, or fix the agent and then: ${command('resume', id)}`;
   const limit = /--max-(usd|steps)/.exec(error?.type === 'BudgetExceeded' ? error.message : '')?.[0];
   return `To go on: ${command('resume', id)}${limit ? ` ${limit} N` : ''}`;
 }
