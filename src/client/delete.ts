@@ -8,8 +8,9 @@ import { ignoreNotFound } from '../history/events.js';
 import { describe } from '../history/live.js';
 import type { ExecutionInfo } from '../history/payloads/decode.js';
 import { findPayloadDirectory, removePayloads } from '../history/payloads/ownership.js';
-import { workflowId, isBatch, listUnder, type Plan, planDeletion, type Target } from './delete-plan.js';
-import { type Link, retryRead } from './link.js';
+import { hasLabels } from '../log/labels.js';
+import { isBatch, listUnder, type Plan, planDeletion, type Target, workflowId } from './delete-plan.js';
+import { checkLabels, type Link, retryRead } from './link.js';
 import { listRuns } from './list.js';
 
 /** A run must match all that is given. */
@@ -63,8 +64,10 @@ async function deleteMatching(link: Link, options: DeleteOptions): Promise<Delet
     throw new UsageError("Say which runs to delete, with only these: { labels: { KEY: 'VALUE' }, olderThan: '30d' }.");
   }
   const endedBy = olderThan === undefined ? Infinity : Date.now() - toMilliseconds(olderThan);
-  const runs = await listRuns(link, { labels, limit: Infinity });
-  const ids = runs
+  checkLabels(labels);
+  // The index of labels lacks runs from before the service had it, and a deletion must miss none.
+  const ids = (await listRuns(link, { limit: Infinity }))
+    .filter((run) => hasLabels(run.labels, labels))
     .filter(({ endedAt }) => olderThan === undefined || Date.parse(endedAt ?? '') <= endedBy)
     .map(({ id }) => id);
   return carryOut(link, confirm, (chosen = ids) => planDeletion(link.temporal, chosen, endedBy));

@@ -6,7 +6,7 @@ import { writeDurably } from '../history/payloads/durable-files.js';
 export const databaseIn = (home: string) => join(home, 'temporal.db');
 
 /** Raise this when the home's files change in a way that an earlier longhaul would misread. */
-export const HOME_FORMAT = 2;
+export const HOME_FORMAT = 1;
 
 export interface HomeRecord {
   format: number;

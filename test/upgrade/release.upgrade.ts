@@ -144,3 +144,19 @@ test('the open runs of 0.1.0 go on, through a rolling upgrade, and 0.1.0 then re
     expect([id, today.run('replay', id).status]).toEqual([id, 0]);
   for (const id of Object.keys(stored)) expect(released.run('show', id).stderr).toMatch(/newer longhaul/);
 }, 300_000);
+
+test("a home of 0.1.0 opens with its runs, and gets today's search attributes", async () => {
+  const { PATH, HOME, XDG_CACHE_HOME, TEMPORAL_CLI_PATH } = process.env;
+  const env = { PATH, HOME, XDG_CACHE_HOME, TEMPORAL_CLI_PATH, LONGHAUL_HOME: join(directory, 'home') };
+  Object.assign(env, { ANTHROPIC_API_KEY: 'scripted', ANTHROPIC_BASE_URL: model.url });
+  const [before, after] = [install('home-before', RELEASE, env), install('home-after', resolve('.'), env)];
+  const listed = (...filter) => JSON.parse(after.run('list', '--json', ...filter).stdout).map(({ id }) => id);
+  try {
+    expect([before.run('run', 'chat', '--id', 'old', '--detach').status, before.run('down').status]).toEqual([0, 0]);
+    expect(after.run('run', 'chat', '--id', 'new', '--detach', '--label', 'user=u1').status).toBe(0);
+    await until(() => listed().length === 2);
+    expect(listed('--label', 'user=u1')).toEqual(['new']);
+  } finally {
+    after.run('down');
+  }
+}, 300_000);

@@ -12,9 +12,9 @@ export class ServerApi {
 
   constructor(readonly port: number) {}
 
-  async hasSearchAttributes(names: string[]): Promise<boolean> {
+  async listSearchAttributes(): Promise<string[]> {
     const { customAttributes = {} } = await this.#call<{ customAttributes?: object }>('search-attributes');
-    return names.every((name) => name in customAttributes);
+    return Object.keys(customAttributes);
   }
 
   async setRetention(days: number): Promise<void> {
@@ -22,9 +22,12 @@ export class ServerApi {
   }
 
   async hasOpenRuns(): Promise<boolean> {
-    const query = new URLSearchParams({ query: 'ExecutionStatus = "Running"' });
-    const { count = '0' } = await this.#call<{ count?: string }>(`workflow-count?${query.toString()}`);
-    return Number(count) > 0;
+    return (await this.count('ExecutionStatus = "Running"')) > 0;
+  }
+
+  async count(query: string): Promise<number> {
+    const path = `workflow-count?${new URLSearchParams({ query }).toString()}`;
+    return Number((await this.#call<{ count?: string }>(path)).count ?? 0);
   }
 
   async #call<T>(path: string, body?: object): Promise<T> {

@@ -1,7 +1,8 @@
-import { spawn } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import { errorMessage, UsageError } from '../../common/errors.js';
 import { syncDirectory, writeDurably } from '../../history/payloads/durable-files.js';
 import { findTemporalBinary } from './binary.js';
@@ -73,6 +74,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   );
   try {
     await untilServing(child, api, binary);
+    await addSearchAttributes(api, binary, port);
     if (isNew && tuned) await raiseRetention(api);
     if (isNew) await finishDatabase(directory);
   } catch (error) {
@@ -103,13 +105,35 @@ function argumentsFor({ directory, tuned, port, ui }: ServerOptions, api: Server
 async function untilServing(child: Child, api: ServerApi, binary: string): Promise<void> {
   let ending: string | undefined;
   void child.exited.then((how) => (ending = how));
-  const serves = () => api.hasSearchAttributes(Object.keys(SEARCH_ATTRIBUTES)).catch(() => false);
+  const serves = () =>
+    api.listSearchAttributes().then(
+      (names) => names.length > 0,
+      () => false,
+    );
   if ((await pollFor(async () => ending ?? (await serves()), START_TIMEOUT_MS)) === true) return;
   await sleep(50); // The last line of its output may arrive after its exit.
   throw new UsageError(
     `The Temporal server did not start (${ending ?? 'no answer in a minute'}): ${child.lastLine || 'it printed nothing'}. ` +
       `Check that ${binary} is the Temporal CLI, 1.7 or later; TEMPORAL_CLI_PATH names another.`,
   );
+}
+
+/** The server takes them from its arguments only for a new database, so one of an earlier release lacks some. */
+async function addSearchAttributes(api: ServerApi, binary: string, port: number): Promise<void> {
+  const known = await api.listSearchAttributes();
+  for (const [name, type] of Object.entries(SEARCH_ATTRIBUTES).filter(([each]) => !known.includes(each))) {
+    const where = ['--address', `${LOOPBACK}:${port}`, '--disable-config-file'];
+    const create = ['operator', 'search-attribute', 'create', '--name', name, '--type', type];
+    await promisify(execFile)(binary, [...create, ...where], { env: { HOME: process.env.HOME } });
+    await pollFor(
+      () =>
+        api.count(`${name} = 'none'`).then(
+          () => true,
+          () => false,
+        ),
+      START_TIMEOUT_MS,
+    );
+  }
 }
 
 /** The server fixes a run's deletion time from its namespace cache, so this waits for that cache to refresh. */
