@@ -2,7 +2,8 @@
 import { jest } from '@jest/globals';
 import { Pacer } from '../../src/model/pacer.js';
 
-beforeEach(() => jest.useFakeTimers());
+// The `date` header has whole seconds, so the figures depend on where in a second the clock starts.
+beforeEach(() => jest.useFakeTimers({ now: Date.UTC(2026, 0, 1) }));
 afterEach(() => jest.useRealTimers());
 
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
