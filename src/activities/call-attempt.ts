@@ -14,6 +14,7 @@ import type { ToolTask } from '../log/protocol.js';
 import type { approvalVerifier } from '../settings/approval-proof.js';
 import type { ActivityAttempt } from './attempt.js';
 import { fence } from './fence.js';
+import type { Replays } from './replays.js';
 import type { Resets } from './resets.js';
 
 export function toResultStore(attempt: ActivityAttempt): ResultStore {
@@ -34,7 +35,7 @@ export function toResultStore(attempt: ActivityAttempt): ResultStore {
 export function toCallAttempt(
   task: ToolTask,
   attempt: ActivityAttempt,
-  { resets, verify }: { resets: Resets; verify: ReturnType<typeof approvalVerifier> },
+  { resets, replays, verify }: { resets: Resets; replays: Replays; verify: ReturnType<typeof approvalVerifier> },
 ): CallAttempt {
   const { id: callId, name: tool, input, approval } = task;
   return {
@@ -42,6 +43,7 @@ export function toCallAttempt(
     fence: (call) => fence(attempt, call),
     isProven: () => verify({ runId: attempt.runId, callId, tool, input }, approval?.proof),
     recallForgotten: () => resets.recall(task, attempt),
+    recallOrigin: () => replays.recall(task, attempt),
     findSubagent: (id) => findSubagent(id, attempt),
     wholeResult: (call) =>
       readWholeResult(call, attempt).catch((error: unknown) => {

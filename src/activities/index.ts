@@ -26,6 +26,7 @@ import { Inheritance } from './inherit.js';
 import { jsonLength, Logs } from './logs.js';
 import { countSpend } from './metrics.js';
 import { openRun } from './open-run.js';
+import { Replays } from './replays.js';
 import { Resets } from './resets.js';
 
 interface ActivityOptions {
@@ -42,6 +43,7 @@ export function createActivities(options: ActivityOptions) {
   const clients = new Clients();
   const inheritance = new Inheritance();
   const resets = new Resets();
+  const replays = new Replays();
   const verify = approvalVerifier(options.settings);
   const pacer = new Pacer(options.maxModelRequests ?? 100);
 
@@ -99,7 +101,11 @@ export function createActivities(options: ActivityOptions) {
     summarise: modelStep(summarise),
     runTool: logActivity(async (task, attempt) => {
       await giveWayToOwner(attempt.checkpoint);
-      return runCall(task, findAgent(agents, task.agent, attempt), toCallAttempt(task, attempt, { resets, verify }));
+      return runCall(
+        task,
+        findAgent(agents, task.agent, attempt),
+        toCallAttempt(task, attempt, { resets, replays, verify }),
+      );
     }, true),
     settleCall: logActivity((task, attempt) => settleCall(task, toResultStore(attempt))),
     requestApproval: sideActivity((task, attempt) => announceRequest(task, agents, attempt)),

@@ -7,6 +7,7 @@ import { type CallOutcome, type Gated, type Result, toPlace, type Tries } from '
 import type { Origin } from '../log/input.js';
 import type { ToolTask } from '../log/protocol.js';
 import { sanitise } from '../settings/sanitise.js';
+import { type DryAttempt, skipSleep, standIn } from './dry.js';
 import { type BodyOutcome, executeCall } from './execute.js';
 import { type Call, prepareCall, reasonToAsk } from './prepare.js';
 import { errorResult, makeResult, type ResultStore, toContent } from './result.js';
@@ -15,7 +16,7 @@ const MAX_CRASHES = 10;
 const MAX_RETRY_DELAY_MS = 3_600_000;
 
 /** What a call needs from whatever runs it. */
-export interface CallAttempt extends ResultStore, Pick<ToolContext, 'wholeResult'> {
+export interface CallAttempt extends DryAttempt, Pick<ToolContext, 'wholeResult'> {
   /** Records that the body is about to begin, so that no later attempt takes it for one that never did. */
   fence: (call: Call) => Promise<void>;
   /** Whether the task's approval comes from somebody who may give it. */
@@ -45,14 +46,17 @@ async function tryCall(task: ToolTask, agent: Agent, attempt: CallAttempt): Prom
     call = await prepareCall(task, agent);
   } catch (error) {
     // A deploy can take a tool away, or change its schema, under a call that has begun.
-    if (mayHaveRun && task.idempotent === false) return interruptedResult(task, 'its worker stopped', attempt);
+    if (mayHaveRun && task.idempotent === false && !task.replay)
+      return interruptedResult(task, 'its worker stopped', attempt);
     const problem = brief(sanitise(errorMessage(error)), 1000);
     if (task.edited && task.approval && !task.withheld)
       return { type: 'gated', ...toPlace(task), reason: task.approval.reason, problem };
     return errorResult(task, errorMessage(error), attempt);
   }
-  const held = (await checkEarlierTries(call, tries, attempt)) ?? (await checkApproval(call, attempt));
-  if (held) return held;
+  const instead = task.replay
+    ? ((await standIn(call, attempt)) ?? (await checkEarlierTries(call, tries, attempt)))
+    : ((await checkEarlierTries(call, tries, attempt)) ?? (await checkApproval(call, attempt)));
+  if (instead) return instead;
 
   await attempt.fence(call);
   tries.started++;
@@ -104,6 +108,7 @@ async function finishCall(call: Call, ending: BodyOutcome, tries: Tries, attempt
     const repeat = call.isRepeat ? { fingerprint } : undefined;
     if (task.external) return { type: 'awaiting', ...toPlace(task), repeat };
     if (directive?.type === 'sleep') {
+      if (task.replay) return skipSleep(call, directive.seconds, attempt);
       return { type: 'sleep', ...toPlace(task), until: Date.now() + directive.seconds * 1000 };
     }
     if (directive?.type === 'delegate') return delegate(call, directive, attempt);

@@ -36,7 +36,8 @@ export class EventView {
       case 'progress':
         return note(`… ${brief(event.text, LINE)}`, 'dim');
       case 'result': {
-        const line = `← ${event.name}${event.interrupted ? ' was interrupted' : ''}: ${brief(describeContent(event.result), LINE)}`;
+        const fate = (['interrupted', 'held', 'replayed'] as const).find((flag) => event[flag]);
+        const line = `← ${event.name}${fate ? ` was ${fate}` : ''}: ${brief(describeContent(event.result), LINE)}`;
         return note(line, event.isError ? 'red' : 'dim');
       }
       case 'decision':

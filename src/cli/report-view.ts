@@ -69,7 +69,8 @@ export function describeStep(
 function describeCall(call: Call, cut: (words: string) => string): string[] {
   const { id, name, input, result, attempts, durationMs, subagent, decisions = [] } = call;
   const details = aside(id, durationMs !== undefined && duration(durationMs), attempts && count(attempts, 'attempt'));
-  const outcome = call.interrupted ? 'interrupted' : call.isError ? 'error' : 'result';
+  const outcome =
+    (['interrupted', 'held', 'replayed'] as const).find((flag) => call[flag]) ?? (call.isError ? 'error' : 'result');
   return [
     labelled('call', `${name} ${cut(JSON.stringify(input))}${details}`),
     ...(subagent ? [labelled('sub-agent', subagent)] : []),

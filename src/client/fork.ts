@@ -1,5 +1,6 @@
 import { UsageError } from '../common/errors.js';
-import { joinLogs, toEntries, upToStep } from '../history/lineage.js';
+import { planFork } from '../history/fork.js';
+import { toEntries } from '../history/lineage.js';
 import type { RunReader } from '../history/reader.js';
 import { findResult } from '../history/results.js';
 import { startRun } from '../history/start.js';
@@ -12,8 +13,8 @@ import { buildTranscript } from '../log/transcript.js';
 import { checkBudget, checkId, checkSize, type Link, newId, readUserPrompt } from './link.js';
 
 export interface ForkOptions {
-  /** The fork starts with steps 1 to this one, their results included. */
-  step: number;
+  /** The fork starts with steps 1 to this one, their results included. Default 0. */
+  step?: number;
   id?: string;
   /** A message that follows that step. At step 0 it replaces the first prompt. */
   prompt?: Prompt;
@@ -22,31 +23,24 @@ export interface ForkOptions {
   results?: Record<string, string>;
   /** Lets calls that are not idempotent run without approval. */
   live?: boolean;
+  /** No call with a side effect runs and nobody is asked. Such a call gets the origin's result, or is held. */
+  dry?: boolean;
   budget?: Partial<Budget>;
+}
+
+export function checkFork({ id, budget, dry, live }: ForkOptions & { id: string }): void {
+  checkId(id);
+  checkBudget(budget);
+  if (dry && live) throw new UsageError('A fork is either dry or live. Leave one of the two out.');
 }
 
 /** Starts the fork, and returns its id. */
 export async function fork(link: Link, reader: RunReader, options: ForkOptions): Promise<string> {
-  const { step, model, budget, id = newId('fork') } = options;
-  checkId(id);
-  checkBudget(budget);
+  const { step = 0, model, budget, dry, live, id = newId('fork') } = options;
+  checkFork({ ...options, id });
   const prompt = options.prompt === undefined ? undefined : await readUserPrompt(link, 'prompt', options.prompt);
-  const snapshot = await reader.snapshot();
-  const { step: steps, labels } = await reader.state(snapshot);
-  if (!Number.isInteger(step) || step < 0 || step > steps) {
-    throw new UsageError(
-      `The run ${reader.id} has ${steps} steps, so it cannot be forked at ${step}. Name a step from 0 to ${steps}.`,
-    );
-  }
-  const [origin] = await reader.lineage(snapshot.current, step);
-  if (!origin?.isSelfContained || (origin.inheritedStep ?? 0) > step) {
-    throw new UsageError(
-      `The history of step ${step} is gone, deleted by the namespace's retention. Fork at a later step.`,
-    );
-  }
-  const edits = toEdits(link, upToStep(joinLogs([origin]), step), options.results ?? {});
-  const from = { id: origin.id, execution: origin.runId, step };
-  const input: RunInput = { from, prompt, model, budget, edits, labels, guarded: !options.live };
+  const planned = await planFork(reader, { id, step, dry, live, prompt: () => prompt });
+  const input = { ...planned.input, model, budget, edits: toEdits(link, planned.kept, options.results ?? {}) };
   if (await startRun(link.temporal, link.taskQueue, id, input)) return id;
   throw new UsageError(`A run with the id ${id} exists. Give the fork another.`, { code: 'AlreadyExists' });
 }

@@ -29,7 +29,16 @@ type EventBody =
   | { type: 'step'; isAnswer: boolean; usage: Usage; sources: Source[] }
   | { type: 'call'; callId: string; name: string; input: unknown }
   | { type: 'progress'; callId: string; text: string }
-  | { type: 'result'; callId: string; name: string; result: ResultContent; isError: boolean; interrupted: boolean }
+  | {
+      type: 'result';
+      callId: string;
+      name: string;
+      result: ResultContent;
+      isError: boolean;
+      interrupted: boolean;
+      held?: true;
+      replayed?: true;
+    }
   | ({ type: 'approval' } & Approval)
   | { type: 'decision'; callId: string; approved: boolean; by?: string; expired?: true; input?: unknown }
   /** An external call waits for its answer, and then has it or waits no longer. */
@@ -101,8 +110,9 @@ export class EventMaker {
       case 'retired':
         return yield { type: 'notice', text: `Going on without a block that the API refused: ${entry.reason}` };
       case 'result': {
-        const { content: result, isError = false, interrupted = false } = entry;
-        return yield { type: 'result', callId, name: call?.name ?? '', result, isError, interrupted };
+        const { content: result, isError = false, interrupted = false, held, replayed } = entry;
+        const dry = { ...(held && { held }), ...(replayed && { replayed }) };
+        return yield { type: 'result', callId, name: call?.name ?? '', result, isError, interrupted, ...dry };
       }
       case 'asked':
         if (isExternal(entry)) return yield { type: 'awaiting', ...toAwaited(entry) };

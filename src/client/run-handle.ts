@@ -135,7 +135,7 @@ export class RunHandle<Output = unknown> {
     return deleteRuns(this.#link, { ids: [this.id] });
   }
 
-  async fork(options: ForkOptions): Promise<RunHandle<Output>> {
+  async fork(options: ForkOptions = {}): Promise<RunHandle<Output>> {
     return new RunHandle(this.#link, await fork(this.#link, this.#reader, options), true);
   }
 

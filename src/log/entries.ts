@@ -138,6 +138,9 @@ export interface Result extends CallPlace {
   content: ResultContent;
   isError?: true;
   interrupted?: true;
+  /** In a dry fork the call did not run: it was `held`, or its result was `replayed` from the origin. */
+  held?: true;
+  replayed?: true;
   attempts?: number;
   /** Present if `content` was shortened. */
   whole?: { content: ResultContent } | { claim: Claim };

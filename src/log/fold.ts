@@ -1,7 +1,7 @@
 import type { RunError } from '../common/errors.js';
 import { brief } from '../common/text.js';
 import { addDecision, addRequest, findOwnRequest, withdrawRequest } from './approvals.js';
-import { joinText, promptToText, readPrompt, removeMedia, type ResultContent, toolUses } from './content.js';
+import { joinText, promptToText, readPrompt, removeMedia, toolUses } from './content.js';
 import {
   type Begun,
   type Message,
@@ -82,7 +82,7 @@ export function apply(state: RunState, entry: Entry): void {
 }
 
 function begin(state: RunState, { execution, input, wasReset }: Begun): void {
-  if (input.from?.step !== undefined) fork(state, input.prompt);
+  if (input.from?.step !== undefined) fork(state, input);
   if (wasReset) state.wasReset = true;
   Object.assign(state, { format: 1, batch: input.batch ?? state.batch });
   if (input.from?.seamless) return;
@@ -95,6 +95,7 @@ function begin(state: RunState, { execution, input, wasReset }: Begun): void {
   state.model = input.model ?? state.model;
   state.chat = input.chat ?? state.chat;
   state.guarded = input.guarded ?? state.guarded;
+  if (input.replay) state.replay = input.replay;
   state.budget = { ...state.budget, ...input.budget };
   Object.assign(state, { setbacks: 0, pauses: 0, outage: undefined, failure: undefined });
   state.context.overflowed &&= state.context.compactable;
@@ -109,16 +110,17 @@ function open(state: RunState, { spec, service }: Opened): void {
 }
 
 /** A fork keeps the conversation and nothing that belongs to the original: not its bill, inbox, decisions or keys. */
-function fork(state: RunState, prompt: ResultContent | undefined): void {
+function fork(state: RunState, { prompt, guarded }: Begun['input']): void {
   Object.assign(state, { key: '', spend: NO_SPEND, budgetSteps: 0, requests: [], askedIds: {}, repeatKeys: {} });
   delete state.wasReset;
   delete state.batch;
   delete state.messageIds;
+  delete state.replay;
   state.inbox = state.step === 0 && prompt === undefined ? state.inbox.slice(0, 1) : [];
   if (state.step === 0 && prompt !== undefined) state.title = '';
   state.calls = state.calls.map((call) => {
     const { step, index, id, name, input, phase } = call;
-    return { step, index, id, name, input, ...(mayHaveRun(call) && { phase }) };
+    return { step, index, id, name, input, ...(mayHaveRun(call) && guarded !== 'dry' && { phase }) };
   });
 }
 

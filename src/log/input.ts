@@ -20,6 +20,15 @@ export interface Parent {
   inBatch?: true;
 }
 
+/** Where a dry fork and its sub-agents find the results of the calls that they must not make. */
+export interface Replay {
+  /** The id of the run that was forked, and the key in its state. */
+  origin: string;
+  key: string;
+  /** The id of the fork. */
+  fork: string;
+}
+
 /** The workflow's input. `{ agent, prompt }` starts a run; the rest is optional, or set by longhaul. */
 export interface RunInput {
   /** Default: the worker's first agent. */
@@ -36,8 +45,9 @@ export interface RunInput {
   chat?: boolean;
   budget?: Partial<Budget>;
   model?: string;
-  /** Calls that are not idempotent need approval: in a fork, or in a sub-agent of a run that was reset. */
-  guarded?: boolean | 'reset';
+  /** Calls that are not idempotent need approval: in a fork, or in a sub-agent of a run that was reset. If `dry`, they never run. */
+  guarded?: boolean | 'reset' | 'dry';
+  replay?: Replay;
   /** Goes on from here: continue-as-new, resume, fork, or a message to a run that has ended. */
   from?: Origin;
   /** Lets the sender of `prompt` find it in the log. */

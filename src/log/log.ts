@@ -36,7 +36,7 @@ export interface Carried {
 export type ReplyItem = Pick<Reply, 'type' | 'step' | 'content'>;
 export type ResultItem = Pick<
   Result,
-  'type' | 'step' | 'index' | 'id' | 'content' | 'isError' | 'interrupted' | 'whole'
+  'type' | 'step' | 'index' | 'id' | 'content' | 'isError' | 'interrupted' | 'held' | 'replayed' | 'whole'
 >;
 
 /** One piece of the live context. A `note` is ours, and unlike the user's own words it does not outlast a summary. */

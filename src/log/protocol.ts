@@ -2,7 +2,7 @@
 import type { RunError } from '../common/errors.js';
 import type { Answer, Asked, CallPlace, Decided, Message, Result, Spent, Tries, Withdrawn } from './entries.js';
 import type { StoredOutcome } from './format.js';
-import type { Origin, RunInput } from './input.js';
+import type { Origin, Replay, RunInput } from './input.js';
 import type { Labels } from './labels.js';
 import type { Entry } from './log.js';
 import type { Spend } from './prices.js';
@@ -84,6 +84,8 @@ export interface ToolTask extends CallTask {
   tries?: Tries;
   /** Why it needs approval if it is not idempotent. */
   guard?: 'fork' | 'reset';
+  /** Present in a dry fork. It is empty if that was started by hand, with no origin. */
+  replay?: Partial<Replay>;
   /** An earlier try left no outcome: its execution closed under it. */
   cutOff?: true;
   /** The Temporal UI's Reset has rewound the run, which may have made this call before. */

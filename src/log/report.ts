@@ -41,6 +41,10 @@ export interface Call {
   result?: ResultContent;
   isError?: boolean;
   interrupted?: boolean;
+  /** A dry fork did not run it, and its origin had not made the same call. */
+  held?: boolean;
+  /** A dry fork did not run it, and took the result from its origin. */
+  replayed?: boolean;
   /** What the tool threw, unless that was a `ToolError` or a `RetryableError`. */
   thrown?: Result['thrown'];
   /** If more than one. */
@@ -199,9 +203,9 @@ class StepList {
   }
 
   #setResult(result: ResultItem, more: Partial<Call>): void {
-    delete this.#callAt(result)?.interrupted;
-    const { content, isError = false, interrupted } = result;
-    this.#update(result, { result: content, isError, interrupted, ...more });
+    for (const flag of ['interrupted', 'held', 'replayed'] as const) delete this.#callAt(result)?.[flag];
+    const { content, isError = false, interrupted, held, replayed } = result;
+    this.#update(result, { result: content, isError, interrupted, held, replayed, ...more });
   }
 
   #update(place: CallPlace, fields: Partial<Call>): void {

@@ -17,6 +17,7 @@ import {
   type Spent,
   type Started,
 } from './entries.js';
+import type { Replay } from './input.js';
 import type { Labels } from './labels.js';
 import { NO_SPEND, type Spend } from './prices.js';
 import type { ResultContent } from './content.js';
@@ -65,7 +66,8 @@ export interface RunState {
   givenContext?: unknown;
   labels?: Labels;
   chat: boolean;
-  guarded: boolean | 'reset';
+  guarded: boolean | 'reset' | 'dry';
+  replay?: Replay;
   wasReset?: true;
   /** Limits given at start or resume, which override the agent's. */
   budget: Partial<Budget>;
@@ -151,7 +153,7 @@ const SAVED_FIELDS = [
   ...(['key', 'title', 'agent', 'model', 'chat', 'guarded', 'wasReset', 'budget', 'spec', 'service', 'batch'] as const),
   ...(['step', 'stop', 'serverCallOpen', 'container', 'answer', 'inbox', 'calls', 'requests', 'askedIds'] as const),
   ...(['interrupted', 'repeatKeys', 'spend', 'budgetSteps', 'context', 'setbacks', 'pauses', 'outage'] as const),
-  ...(['givenContext', 'labels', 'messageIds'] as const),
+  ...(['givenContext', 'labels', 'messageIds', 'replay'] as const),
 ];
 
 export type SavedState = Pick<RunState, (typeof SAVED_FIELDS)[number]>;

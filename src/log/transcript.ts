@@ -40,9 +40,9 @@ function extend(transcript: Transcript, entry: Entry): void {
       if (entry.feedback) items.push({ type: 'note', text: entry.feedback });
       return;
     case 'result': {
-      const { type, step, index, id, isError, interrupted } = entry;
+      const { type, step, index, id, isError, interrupted, held, replayed } = entry;
       const content = noteEdit(entry.content, callAt(state, entry)?.approvedInput);
-      return void items.push({ type, step, index, id, content, isError, interrupted });
+      return void items.push({ type, step, index, id, content, isError, interrupted, held, replayed });
     }
     case 'summary':
       return restart(transcript, entry);
@@ -54,7 +54,7 @@ function extend(transcript: Transcript, entry: Entry): void {
 }
 
 /** The model's own call keeps its input, so the result says what ran instead. */
-function noteEdit(content: ResultContent, approvedInput: unknown): ResultContent {
+export function noteEdit(content: ResultContent, approvedInput: unknown): ResultContent {
   if (approvedInput === undefined) return content;
   const text = `[A person changed this call's input to ${JSON.stringify(approvedInput)}, and approved that.]`;
   return typeof content === 'string' ? `${text}\n${content}` : [{ type: 'text', text }, ...content];

@@ -65,6 +65,7 @@ function tryCall({ call, result }: RecordedCall, run: RecordedRun, isLive: boole
     fence: () => (isLive ? Promise.resolve() : Promise.reject(STOPPED_BEFORE_BODY)),
     isProven: () => true,
     recallForgotten: async () => undefined,
+    recallOrigin: async () => undefined,
     findSubagent: async () => undefined,
     wholeResult: async (other) => joinText(await run.recording.whole(findResult(run.log, other))),
   };

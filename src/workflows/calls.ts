@@ -115,6 +115,7 @@ function runTool(run: Run, call: OpenCall, room: number, more?: Partial<ToolTask
     ...(traits[name]?.external && { external: true }),
     ...(call.approvedInput !== undefined && { edited: true }),
     ...(state.guarded && { guard: state.guarded === 'reset' ? 'reset' : 'fork' }),
+    ...(state.guarded === 'dry' && { replay: state.replay ?? {} }),
     ...(state.wasReset && { wasReset: true }),
     ...(held.length > 0 && { repeatKeys: Object.fromEntries(held) }),
     ...(call.approval && { approved: true, approval: call.approval }),

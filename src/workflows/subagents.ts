@@ -35,7 +35,8 @@ export async function runSubagent(
     context: run.state.givenContext,
     parentContext: context,
     labels: run.state.labels,
-    guarded: run.state.wasReset ? 'reset' : run.state.guarded,
+    guarded: run.state.wasReset && run.state.guarded !== 'dry' ? 'reset' : run.state.guarded,
+    replay: run.state.replay,
     parent,
     allowance: { usd: (call.spent?.spend.usd ?? 0) + share.usd, steps: (call.spent?.steps ?? 0) + share.steps },
   };

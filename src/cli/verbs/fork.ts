@@ -1,20 +1,23 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import type { ForkOptions } from '../../client/index.js';
 import { follow } from '../follow.js';
 import { addLaunchOptions, toBudget, type LaunchOptions, wholeNumber } from '../options.js';
 import { note } from '../output.js';
 import { withWorker } from '../session.js';
 
-type Options = LaunchOptions & ForkOptions & { result?: ForkOptions['results'] };
+type Options = LaunchOptions & ForkOptions & { step: number; result?: ForkOptions['results'] };
 
 export const forkVerb = addLaunchOptions(
   new Command('fork')
     .description('start a new run from the first steps of another')
     .argument('<id>')
-    .requiredOption('--step <number>', 'the last step to keep, with its results', wholeNumber(0))
+    .option('--step <number>', 'the last step to keep, with its results', wholeNumber(0), 0)
     .option('--prompt <text>', 'a message after that step; at step 0, another first prompt')
     .option('--model <name>', 'another model')
     .option('--result <call=text>', "replace a call's result; may be repeated", addResult)
+    .addOption(
+      new Option('--dry', "repeat no side effect and ask nobody: reuse the origin's results").conflicts('live'),
+    )
     .option('--live', 'let calls that are not idempotent run without approval')
     .option('--id <id>', "the fork's id"),
 ).action((id: string, options: Options) =>
