@@ -3,5 +3,6 @@ export { RetryableError, ToolError, UnknownOutcomeError } from './agent/errors.j
 export { content, type ContentBlock } from './agent/returns.js';
 export { subagent } from './agent/subagent.js';
 export { defineTool, type Tool, type ToolContext, type ToolOptions } from './agent/tool.js';
+export type { RunEnd } from './log/end.js';
 export type { Budget, Prices } from './log/spec.js';
 export { mcpServer, type McpServerOptions } from './tools/mcp/index.js';

@@ -1,14 +1,22 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Agent } from '../agent/agent.js';
+import { parseContext } from '../agent/context.js';
 import { runUserCode } from '../agent/user-code.js';
 import { backOff } from '../common/backoff.js';
 import { errorMessage } from '../common/errors.js';
+import { describe, isOpen } from '../history/live.js';
 import { isExternal } from '../log/approvals.js';
 import { type Attempt, Fault, TryAgain } from '../log/attempt.js';
+import type { EndTask } from '../log/end.js';
 import type { Activities } from '../log/protocol.js';
 import { findAgent } from './agents.js';
+import type { ActivityAttempt } from './attempt.js';
 
 const HOOK_TRIES = 10;
 const HOOK_TIMEOUT_MS = 60_000;
+/** A run closes within this time of a worker's crash. One that a message has kept open does not. */
+const MAX_CLOSING_MS = 10_000;
+const END_PATIENCE_MS = 86_400_000;
 
 /** The hook is the top agent's, or else that of the sub-agent whose call it is. */
 export async function announceRequest(
@@ -26,6 +34,27 @@ export async function announceRequest(
     () => owner?.[name]?.({ runId: attempt.runId, callId, tool, input, context }, { context }),
     attempt,
   );
+}
+
+export async function announceEnd(task: EndTask, agents: Map<string, Agent>, attempt: ActivityAttempt): Promise<void> {
+  const agent = findAgent(agents, task.agent, attempt, END_PATIENCE_MS);
+  if (!agent.onEnd) return;
+  if (!attempt.checkpoint.failures) await awaitClose(task, attempt);
+  const given = task.end.context;
+  async function callHook() {
+    // A context that does not fit may be the very reason for the end.
+    const context = task.isParsed ? given : await parseContext(agent, given).catch(() => given ?? {});
+    return agent.onEnd?.({ ...task.end, context }, { context });
+  }
+  await runHook('onEnd', callHook, attempt);
+}
+
+/** A hook that reads the report, or resumes the run, must find it ended. */
+async function awaitClose({ end, execution }: EndTask, { client, signal }: ActivityAttempt): Promise<void> {
+  for (const until = Date.now() + MAX_CLOSING_MS; Date.now() < until; await sleep(25, undefined, { signal })) {
+    const description = await describe(client, end.runId, execution);
+    if (!description || !isOpen(description)) return;
+  }
 }
 
 /** Runs one of an agent's hooks. One that throws is tried again, for about a quarter of an hour. */

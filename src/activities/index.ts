@@ -21,7 +21,7 @@ import type { ActivityAttempt } from './attempt.js';
 import { Attempts, toFailure } from './attempts.js';
 import { toCallAttempt, toResultStore } from './call-attempt.js';
 import { giveWayToOwner } from './fence.js';
-import { announceRequest } from './hooks.js';
+import { announceEnd, announceRequest } from './hooks.js';
 import { Inheritance } from './inherit.js';
 import { jsonLength, Logs } from './logs.js';
 import { countSpend } from './metrics.js';
@@ -110,6 +110,7 @@ export function createActivities(options: ActivityOptions) {
     settleCall: logActivity((task, attempt) => settleCall(task, toResultStore(attempt))),
     requestApproval: sideActivity((task, attempt) => announceRequest(task, agents, attempt)),
     expireRequest: async () => {},
+    announceEnd: sideActivity((task, attempt) => announceEnd(task, agents, attempt)),
     launchMember: sideActivity(launchMember),
     surveyMembers: sideActivity(surveyMembers),
     findEndedMembers: sideActivity(findEndedMembers),

@@ -2,6 +2,7 @@ import type Anthropic from '@anthropic-ai/sdk';
 import type { Duration } from '@temporalio/common/time';
 import type { z } from 'zod';
 import { errorMessage, UsageError } from '../common/errors.js';
+import type { RunEnd } from '../log/end.js';
 import { budgetProblem } from '../log/input.js';
 import { findPrices } from '../log/prices.js';
 import type { Budget, Prices } from '../log/spec.js';
@@ -59,6 +60,8 @@ export interface AgentOptions<Output = unknown, GivenContext = unknown, Context 
   onApproval?: Hook<NoInfer<Context>>;
   /** The same, when an external call starts to wait for its answer. */
   onAwaiting?: Hook<NoInfer<Context>>;
+  /** The same, when a run or a batch has ended. Sub-agents, dry forks and the runs of a batch do not call it. */
+  onEnd?(end: RunEnd<NoInfer<Output>, NoInfer<Context>>, run: { context: NoInfer<Context> }): unknown;
 }
 
 export interface AgentTool extends Tool {

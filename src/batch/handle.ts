@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
+import { awaitEndHook } from '../client/end-hook.js';
 import {
   checkBudget,
   checkId,
@@ -101,8 +102,12 @@ export class BatchHandle {
   async *watch(signal = this.#link.closed): AsyncGenerator<BatchProgress> {
     for (let last = '', pause = 50; ; pause = Math.min(pause * 1.5, 1000)) {
       const progress = await retryRead(this.#link, signal, () => this.progress());
+      const hasEnded = progress.status !== 'running' && progress.status !== 'waiting';
+      const { temporal } = this.#link;
+      if (hasEnded)
+        await retryRead(this.#link, signal, async () => awaitEndHook(temporal, await describe(temporal, this.id)));
       if (JSON.stringify(progress) !== last) yield progress;
-      if (progress.status !== 'running' && progress.status !== 'waiting') return;
+      if (hasEnded) return;
       last = JSON.stringify(progress);
       await sleep(pause, undefined, { signal });
     }

@@ -14,6 +14,7 @@ import { errorMessage } from '../common/errors.js';
 import { verbatim } from '../common/labels.js';
 import { promptToText } from '../log/content.js';
 import { checkFormat } from '../log/format.js';
+import { announceBatchEnd } from '../workflows/end.js';
 import { toWorkflowFailure } from '../workflows/failure.js';
 import { schedule, signal } from '../workflows/schedule.js';
 import { isFormat2 } from '../workflows/upgrade.js';
@@ -54,6 +55,8 @@ export async function agentBatch(input: BatchInput): Promise<BatchMemo> {
     for (;;) {
       await fillSlots(scheduler, input);
       upsertMemo({ longhaulBatch: scheduler.memo() });
+      if (scheduler.isDone) await announceBatchEnd(input, scheduler.memo());
+      // A signal that came meanwhile may have brought more to do.
       if (scheduler.isDone) break;
       // After a resume, a new execution has the new limits in its input, where clients read them.
       if (isResumed || workflowInfo().historyLength > MAX_EVENTS)
@@ -62,9 +65,11 @@ export async function agentBatch(input: BatchInput): Promise<BatchMemo> {
     }
   } catch (error) {
     if (isCancellation(error)) await cancelRuns(scheduler);
+    if (isCancellation(error)) await announceBatchEnd(input, scheduler.memo(), 'cancelled');
     if (isCancellation(error) || !(error instanceof ActivityFailure)) throw error;
     scheduler.stopped = { type: 'Internal', message: errorMessage(error.cause) };
     upsertMemo({ longhaulBatch: scheduler.memo() });
+    await announceBatchEnd(input, scheduler.memo());
   }
   if (scheduler.stopped) throw toWorkflowFailure(scheduler.stopped, scheduler.isEncrypted);
   return scheduler.memo();

@@ -9,6 +9,7 @@ import { millis } from '../history/execution.js';
 import { describe, getConverter, isOpen, isTransient, LiveExecution } from '../history/live.js';
 import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
 import { listExecutions, quoted } from '../history/search.js';
+import { END_SUFFIX, END_WORKFLOW } from '../log/end.js';
 import { RUN_WORKFLOW, type RunMemo } from '../log/protocol.js';
 
 const SUBAGENT_SUFFIX = /(\/\d+\.\d+-[0-9a-f]{6})+$/;
@@ -21,7 +22,7 @@ const MAX_NAMESAKES = 200;
 export interface Target {
   id: string;
   latest: ExecutionInfo;
-  /** Its earlier executions, and all of its sub-agents'. */
+  /** Its earlier executions, all of its sub-agents', and those that call `onEnd`. */
   others: ExecutionInfo[];
   batch?: string;
   title?: string;
@@ -37,6 +38,7 @@ export interface Plan {
 
 export const workflowId = ({ execution }: ExecutionInfo): string => execution?.workflowId ?? '';
 export const isBatch = ({ type }: ExecutionInfo): boolean => type?.name === BATCH_WORKFLOW;
+const isEndHook = ({ type }: ExecutionInfo) => type?.name === END_WORKFLOW;
 const toTopRun = (id: string) => id.replace(SUBAGENT_SUFFIX, '');
 const cancelFirst = (id: string) => `is still open. Wait for its end, or: longhaul cancel ${shellWord(id)}`;
 
@@ -62,7 +64,8 @@ export async function planDeletion(client: Client, ids: string[], endedBy = Infi
     targets.set(member.id, member);
   }
   for (const info of listed) {
-    const target = targets.get(workflowId(info)) ?? targets.get(toTopRun(workflowId(info)));
+    const id = isEndHook(info) ? workflowId(info).replace(END_SUFFIX, '') : workflowId(info);
+    const target = targets.get(id) ?? targets.get(toTopRun(id));
     if (target && info.execution?.runId !== target.latest.execution?.runId) target.others.push(info);
   }
   await findOpenParts(client, [...targets.values()]);
@@ -106,7 +109,7 @@ async function findOpenParts(client: Client, targets: Target[]): Promise<void> {
     return description !== undefined && isOpen(description);
   };
   await pLimit(8).map(targets, async (target) => {
-    for (const info of target.others.filter(({ closeTime }) => !closeTime)) {
+    for (const info of target.others.filter((other) => !other.closeTime && !isEndHook(other))) {
       if (await isStillOpen(workflowId(info), info.execution?.runId))
         target.obstacle ??= `has the sub-agent ${workflowId(info)}, which ${cancelFirst(workflowId(info))}`;
     }

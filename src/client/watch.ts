@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RunReader, Snapshot } from '../history/reader.js';
+import { awaitEndHook } from './end-hook.js';
 import { type Link, retryRead } from './link.js';
 
 interface WatchOptions {
@@ -24,6 +25,7 @@ export async function* watch(link: Link, reader: RunReader, options: WatchOption
       const snapshot = await retryRead(link, signal, () => reader.snapshot());
       const { current, ending } = snapshot;
       const seen = current.log.length;
+      if (ending) await awaitEndHook(link.temporal, snapshot.description, { signal });
       yield snapshot;
       if (ending) return;
       // A busy run is read in batches, since each read takes time from the server that runs it.

@@ -1,5 +1,6 @@
 /** What the workflow, its activities and its clients say to each other through Temporal. */
 import type { RunError } from '../common/errors.js';
+import type { EndTask } from './end.js';
 import type { Answer, Asked, CallPlace, Decided, Message, Result, Spent, Tries, Withdrawn } from './entries.js';
 import type { StoredOutcome } from './format.js';
 import type { Origin, Replay, RunInput } from './input.js';
@@ -114,6 +115,7 @@ export interface Activities {
   requestApproval(task: { asked: Asked; agent?: string; context?: unknown }): Promise<void>;
   /** Its input is the record that a request has expired. */
   expireRequest(task: { decided: Decided }): Promise<void>;
+  announceEnd(task: EndTask): Promise<void>;
 }
 
 /** Live text and progress are sent for this long after the query `follow`. A follower asks again before then. */

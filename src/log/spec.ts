@@ -47,6 +47,7 @@ export interface AgentSpec {
   /** A sub-agent has no default budget: it lives on its share of its parent's. */
   budget: Partial<Budget>;
   approvalTimeoutMs?: number;
+  hasOnEnd?: true;
   /** The run's context after the agent's schema has parsed it. */
   context?: unknown;
   /** Absent for a model whose price is unknown. */

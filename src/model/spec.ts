@@ -42,6 +42,7 @@ export function describeAgent(
     compactAtTokens: agent.compactAtTokens ?? 150_000,
     budget: {},
     approvalTimeoutMs: toWaitMs(agent.approvalTimeout),
+    ...(agent.onEnd && { hasOnEnd: true }),
   };
 }
 

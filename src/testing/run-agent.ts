@@ -4,6 +4,7 @@ import type { Client } from '@temporalio/client';
 import { Agent as Dispatcher, fetch } from 'undici';
 import type { Agent } from '../agent/agent.js';
 import { isNamed } from '../agent/errors.js';
+import { awaitEndHook } from '../client/end-hook.js';
 import type { RunHandle } from '../client/index.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { describe, isOpen } from '../history/live.js';
@@ -52,7 +53,10 @@ export async function runScripted(agent: Agent, prompt: Prompt, options: RunAgen
     const client = new Anthropic({ baseURL: model.url, apiKey: 'scripted', authToken: null, ...network });
     const report = await withWorker(standIn(agent, client, guard), async (longhaul) => {
       const run = await longhaul.start(agent.name, prompt, { context: options.context });
-      return attend(run, longhaul.temporal, options, broken.signal);
+      const last = await attend(run, longhaul.temporal, options, broken.signal);
+      const description = await describe(longhaul.temporal, run.id);
+      await awaitEndHook(longhaul.temporal, description, { graceMs: Infinity, signal: broken.signal });
+      return last;
     }).finally(() => broken.signal.throwIfAborted());
     const refusal = report.error?.type === 'BadRequest' && model.refusals.at(-1);
     if (refusal) throw new UsageError(`The scripted model refused a request, as the API would: ${refusal}`);

@@ -28,6 +28,7 @@ export function standIn(agent: Agent, client: ModelClient, guard: Guard): Agent 
     copy.tools = copy.tools.map(hurry);
     copy.onApproval &&= guard(copy.onApproval);
     copy.onAwaiting &&= guard(copy.onAwaiting);
+    copy.onEnd &&= guard(copy.onEnd);
   }
   return copies.get(agent.name) ?? agent;
 }

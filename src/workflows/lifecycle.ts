@@ -14,6 +14,7 @@ import { FORMAT } from '../log/format.js';
 import { inputProblem, type RunInput } from '../log/input.js';
 import { ENTRY_SIGNALS, type RunResult, signalToEntry } from '../log/protocol.js';
 import { relayRequest } from './approvals.js';
+import { announceRunEnd, callsEndHook } from './end.js';
 import { Stop, toWorkflowFailure } from './failure.js';
 import type { Run } from './run.js';
 import { publish, reportStatus } from './status.js';
@@ -87,6 +88,8 @@ export async function nextMessageArrives(run: Run): Promise<boolean> {
   const isOver = () => state.inbox.length > 0;
   await reportStatus(run, { status: state.chat ? 'waiting' : 'completed' });
   if (state.chat) await wait(run, { details: 'Waiting for the next message', isOver, outside: {} });
+  // A message that comes meanwhile goes on with the run, as it would a moment after the end.
+  if (!isOver() && callsEndHook(run)) await announceRunEnd(run, { status: 'completed' });
   return isOver();
 }
 
@@ -102,6 +105,8 @@ export async function reportFailure(run: Run, error: unknown): Promise<unknown> 
   if (!failure && !isCancellation(error)) return error;
   setCurrentDetails('');
   publish(run, { ended: true });
-  await reportStatus(run, { status: failure ? 'failed' : 'cancelled', error: failure });
+  const ending = { status: failure ? 'failed' : 'cancelled', error: failure } as const;
+  await reportStatus(run, ending);
+  if (callsEndHook(run)) await announceRunEnd(run, ending);
   return failure ? toWorkflowFailure(failure, run.state.service.sealed) : error;
 }

@@ -53,7 +53,7 @@ export class Run {
   }
 
   /** Runs an activity and appends its outcome. */
-  async perform<Name extends Exclude<keyof Activities, 'requestApproval' | 'expireRequest'>>(
+  async perform<Name extends Exclude<keyof Activities, 'requestApproval' | 'expireRequest' | 'announceEnd'>>(
     name: Name,
     task: Parameters<Activities[Name]>[0],
     label: string,

@@ -108,3 +108,12 @@ test("toolContext lets a test call a tool's run", async () => {
   const whose = tool('whose', { run: (_, { context, attempt }) => [context, attempt] });
   expect(await whose.run({}, toolContext({ context: 'acme' }))).toEqual(['acme', 1]);
 });
+
+test('onEnd has run by the time that the report comes, and one that throws fails the test', async () => {
+  const ends = [];
+  const script = [[text('Hi')]];
+  await runAgent(defineAgent({ name: 'told', onEnd: (end) => ends.push(end.text) }), 'go', { script });
+  expect(ends).toEqual(['Hi']);
+  const broken = defineAgent({ name: 'broken', onEnd: () => Promise.reject(new Error('no inbox')) });
+  await expect(runAgent(broken, 'go', { script })).rejects.toThrow('no inbox');
+});

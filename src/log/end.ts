@@ -1,0 +1,31 @@
+import type { RunError } from '../common/errors.js';
+
+/** The workflow that calls `onEnd`. Its id is that of the run or the batch, and then `END_SUFFIX`. */
+export const END_WORKFLOW = 'agentEnded';
+export const END_SUFFIX = /\/end-[0-9a-f]{8}$/;
+
+/** What `onEnd` is told. */
+export interface RunEnd<Output = unknown, Context = unknown> {
+  /** The id of the run, or of the batch. */
+  runId: string;
+  kind: 'run' | 'batch';
+  status: 'completed' | 'failed' | 'cancelled';
+  /** A run's latest final answer. */
+  text?: string;
+  output?: Output;
+  error?: RunError;
+  /** Absent for a run whose model has no known price. */
+  usd?: number;
+  /** Of a batch's runs. */
+  counts?: Record<'queued' | 'running' | 'waiting' | 'completed' | 'failed' | 'cancelled', number>;
+  context: Context;
+}
+
+export interface EndTask {
+  agent?: string;
+  end: RunEnd;
+  /** The agent's schema has parsed the context already. */
+  isParsed?: boolean;
+  /** The execution that is about to close. */
+  execution?: string;
+}

@@ -1,0 +1,49 @@
+/** `onEnd` runs in a workflow of its own, so the run can close while the hook is slow or is tried again. */
+import { CancellationScope, patched, startChild, uuid4, workflowInfo } from '@temporalio/workflow';
+import type { BatchInput, BatchMemo } from '../batch/protocol.js';
+import { END_WORKFLOW, type EndTask, type RunEnd } from '../log/end.js';
+import { toUsage } from '../log/report.js';
+import type { Run } from './run.js';
+import { schedule } from './schedule.js';
+
+export function agentEnded(task: EndTask): Promise<void> {
+  return schedule('announceEnd', task, 'Call onEnd');
+}
+
+/** Temporal drops a child whose parent closes before it has started, so this waits for the start. */
+export async function startEndHook(task: EndTask): Promise<void> {
+  if (task.end.error?.type === 'UnknownAgent' || !patched('longhaul-on-end')) return;
+  const { workflowId, runId: execution, taskTimeoutMs } = workflowInfo();
+  await CancellationScope.nonCancellable(() =>
+    startChild<typeof agentEnded>(END_WORKFLOW, {
+      workflowId: `${workflowId}/end-${uuid4().slice(0, 8)}`,
+      args: [{ ...task, execution }],
+      staticSummary: 'onEnd',
+      workflowTaskTimeout: taskTimeoutMs,
+      parentClosePolicy: 'ABANDON',
+    }),
+  ).catch(() => 'a hook does not change how a run ends');
+}
+
+/** A run that ends before it has described its agent cannot tell whether there is a hook, so it tries. */
+export function callsEndHook({ input, state }: Run): boolean {
+  const isPart = input.parent ?? input.batch ?? state.batch;
+  const isDry = [input.guarded, state.guarded].some((guarded) => String(guarded) === 'dry');
+  return !isPart && !isDry && (!state.spec || !!state.spec.hasOnEnd);
+}
+
+export function announceRunEnd({ id, input, state }: Run, ending: Pick<RunEnd, 'status' | 'error'>): Promise<void> {
+  const { spec, answer, agent = input.agent, givenContext = input.context } = state;
+  const context = spec ? spec.context : givenContext;
+  const end: RunEnd = { runId: id, kind: 'run', ...ending, ...answer, usd: toUsage(state).usd, context };
+  return startEndHook({ agent, end, isParsed: !!spec });
+}
+
+export async function announceBatchEnd(
+  { agent, context, lendsOnly }: BatchInput,
+  { stopped: error, usd, counts }: BatchMemo,
+  status: RunEnd['status'] = error ? 'failed' : 'completed',
+): Promise<void> {
+  const end: RunEnd = { runId: workflowInfo().workflowId, kind: 'batch', status, error, usd, counts, context };
+  if (!lendsOnly) await startEndHook({ agent, end });
+}
