@@ -65,6 +65,6 @@ export const attachOption = (): Option =>
 /** Files go before the text, where the model reads them best. */
 export async function readAttachments(files: string[] = []): Promise<(text: string) => Prompt> {
   if (files.length === 0) return (text) => text;
-  const blocks = await Promise.all(files.map((await import('./attach.js')).readAttachment));
+  const blocks = await Promise.all(files.map((await import('../table/attach.js')).readAttachment));
   return (text) => [...blocks, text];
 }

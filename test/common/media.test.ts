@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import sharp from 'sharp';
 import { content } from '../../dist/agent/returns.js';
 import { toContent } from '../../dist/calls/result.js';
-import { readAttachment } from '../../dist/cli/attach.js';
+import { readAttachment } from '../../dist/table/attach.js';
 import { preparePrompt } from '../../dist/client/prompt.js';
 import { payloadLimits } from '../../dist/log/size.js';
 import { readFile } from '../../dist/tools/index.js';

@@ -5,7 +5,7 @@ import { errorMessage, UsageError } from '../../common/errors.js';
 import { brief } from '../../common/text.js';
 import { hasLabels, type Labels } from '../../log/labels.js';
 import { askForDecision } from '../ask.js';
-import { readText } from '../input.js';
+import { readText } from '../../table/text.js';
 import { hasTerminal, Keyboard } from '../keyboard.js';
 import { type CommonOptions, labelOption, parseJsonOption } from '../options.js';
 import { note, print, printJson } from '../output.js';

@@ -4,7 +4,7 @@ import type { Labels } from '../../log/labels.js';
 import { followBatch } from '../batch-view.js';
 import { chooseAgent } from '../choose-agent.js';
 import { follow } from '../follow.js';
-import { readText } from '../input.js';
+import { readText } from '../../table/text.js';
 import { Keyboard } from '../keyboard.js';
 import {
   addLaunchOptions,

@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { readText } from '../input.js';
+import { readText } from '../../table/text.js';
 import { attachOption, type CommonOptions, readAttachments } from '../options.js';
 import { note, print, printJson } from '../output.js';
 import { withWorker } from '../session.js';

@@ -1,0 +1,93 @@
+/** Finds the delimiter and the header in the first lines of a table, which may have a title above it. */
+import { parse } from 'csv-parse/sync';
+import { findName } from './template.js';
+import { countBreaks } from './text.js';
+
+/** A header is looked for in this many rows. */
+const SAMPLE_ROWS = 50;
+
+export interface SampleRow {
+  line: number;
+  cells: string[];
+  /** The number of cells up to the last that is not empty. */
+  width: number;
+  /** The number of empty rows above it. */
+  gaps: number;
+}
+
+export interface Layout {
+  delimiter: string;
+  header: SampleRow;
+  below: SampleRow[];
+}
+
+export const measureWidth = (cells: string[]): number => cells.findLastIndex((cell) => cell.trim()) + 1;
+
+/** A person types a space after each comma, and a spreadsheet does not. */
+export const isSpaced = ({ cells, width }: SampleRow): boolean =>
+  width > 1 && cells.slice(1, width).every((cell) => cell.startsWith(' '));
+
+/** `names` are the columns that the user expects. Of delimiters that fit equally well, the first wins. */
+export function findLayout(sample: string, delimiters: string[], names: string[]): Layout | undefined {
+  const [hint, declared] = /^"?sep=([^"\n])"?[,;\t]*(?=\n)/i.exec(sample) ?? [''];
+  const layouts = (declared ? [declared] : delimiters).flatMap((delimiter) => {
+    const rows = parseSample(sample.slice(hint.length), delimiter);
+    const header = findHeader(rows, names);
+    return header ? { delimiter, header, below: rows.slice(rows.indexOf(header) + 1) } : [];
+  });
+  const compare = (a: number[], b: number[]) => a.map((mark, index) => (b[index] ?? 0) - mark).find(Boolean) ?? 0;
+  return layouts.toSorted((a, b) => compare(rate(a, names), rate(b, names)))[0];
+}
+
+/** Marks for a layout, the most telling first. */
+function rate({ header, below }: Layout, names: string[]): number[] {
+  const found = countNames(header, names);
+  const isSplit = header.width > 1;
+  const goesOn = isSplit && (below[0]?.cells.length ?? 0) > 1;
+  // Only a named header proves that a file has one column, whose cells may then hold any other delimiter.
+  const fitting = isSplit || found ? below.filter(({ cells }) => cells.length === header.cells.length).length : 0;
+  return [found, Number(goesOn), Number(isSplit), -header.line, fitting, header.cells.length];
+}
+
+const countNames = ({ cells }: SampleRow, names: string[]) => names.filter((name) => findName(cells, name)).length;
+
+function findHeader(rows: SampleRow[], names: string[]): SampleRow | undefined {
+  const isNamed = (row: SampleRow) => names.length > 0 && countNames(row, names) === names.length;
+  const isTitle = (above: SampleRow, row: SampleRow) => {
+    const isNarrower = above.width < row.width;
+    const isApart = above.gaps < row.gaps;
+    const isAlone = above.cells.filter((cell) => cell.trim()).length === 1;
+    if (isNamed(row)) return isNarrower || isApart || isAlone || isSpaced(above);
+    if (isApart && isSpaced(above) && !isSpaced(row) && row.width > 1) return true;
+    // Under a line of one cell, a sentence with a comma is a row of a table with one column.
+    return isNarrower && (isApart || (isAlone && !isSpaced(row)));
+  };
+  const candidates = rows.filter((row, index) => rows.slice(0, index).every((above) => isTitle(above, row)));
+  const named = candidates.filter(isNamed);
+  if (named.length > 0) return named.find(({ width }) => width > 1) ?? named[0];
+  // A header has rows of its own kind under it, unlike a lone row with a stray delimiter.
+  const leadsRows = (row: SampleRow) => {
+    const below = rows.slice(rows.indexOf(row) + 1);
+    return below.filter(({ cells }) => cells.length >= row.width).length * 2 >= below.length;
+  };
+  return candidates.findLast((row) => leadsRows(row) && (row !== rows.at(-1) || !isSpaced(row))) ?? rows[0];
+}
+
+function parseSample(sample: string, delimiter: string): SampleRow[] {
+  const records = parse(sample, {
+    delimiter,
+    record_delimiter: '\n',
+    relax_column_count: true,
+    relax_quotes: true,
+    // The sample may end inside a quoted cell.
+    skip_records_with_error: true,
+  });
+  const rows: SampleRow[] = [];
+  let line = 1;
+  for (const [index, cells] of records.entries()) {
+    const width = measureWidth(cells);
+    if (width > 0 && rows.length < SAMPLE_ROWS) rows.push({ line, cells, width, gaps: index - rows.length });
+    line += 1 + countBreaks(cells.join());
+  }
+  return rows;
+}

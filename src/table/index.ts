@@ -1,0 +1,126 @@
+import { stat } from 'node:fs/promises';
+import { extname } from 'node:path';
+import { UsageError } from '../common/errors.js';
+import { brief } from '../common/text.js';
+import { contextProblem } from '../log/input.js';
+import { openDelimited } from './delimited.js';
+import { openFolder } from './folder.js';
+import { openJsonLines } from './json-lines.js';
+import { type Cells, type Row, type RowOptions, type Rows, type Source, tooMany } from './rows.js';
+import { checkNames, fillTemplate, findName, formatCell, formatRow, listPlaceholders, readCell } from './template.js';
+import { describePath, streamLines } from './text.js';
+
+export type { Row, Rows, Table } from './rows.js';
+export { fillTemplate } from './template.js';
+
+/** Parsing is what takes time, so an input up to this size is kept from the first pass. A larger one is read again. */
+const MAX_KEPT_CHARS = 64e6;
+
+/** Checks and counts the rows of a table, a folder or a file of lines. `rows` then gives them, as often as asked. */
+export async function openRows(path: string, given: RowOptions): Promise<Rows> {
+  const options = { ...given, template: given.template?.trim() ? given.template : undefined, key: given.key?.trim() };
+  const stats = path === '-' ? undefined : await stat(path).catch(() => undefined);
+  if (stats?.isDirectory()) return openFolder(path, options);
+
+  const names = [...listPlaceholders(options.template), ...(options.key === undefined ? [] : [options.key])];
+  const open = (source: Source) => openTable(path, source, names, options);
+  const extension = extname(path).toLowerCase();
+  if (!['.csv', '.tsv', '.jsonl', '.ndjson'].includes(extension)) return openLines(path, options, stats?.isFile());
+  if (stats && !stats.isFile()) throw new UsageError(`${path} is a pipe or a device. Save the table to a file.`);
+  if (extension === '.csv') return open(await openDelimited(path, [',', ';', '\t'], names));
+  if (extension === '.tsv') return open(await openDelimited(path, ['\t', ',', ';'], names));
+  return open(openJsonLines(path, names, options.key));
+}
+
+async function openLines(path: string, { template, key, maxRows }: RowOptions, isFile = false): Promise<Rows> {
+  const name = describePath(path);
+  const { count, kept } = await scan(name, streamLines(path), maxRows, ({ text }) => {
+    // This waits for a first line, so that a workbook or a missing file is refused as what it is.
+    if (template === undefined && key === undefined) return text.length;
+    throw new UsageError(
+      `Each line of ${name} is a whole prompt, so it takes no other prompt and no key. ` +
+        "Use a .csv, .tsv or .jsonl file, or put what the lines share in the agent's system prompt.",
+    );
+  });
+  if (count === 0) throw new UsageError(`${name} has no prompts. Put one on each line.`);
+  if (!kept && !isFile) throw new UsageError(`${name} is too long to hold in memory. Save it to a file.`);
+  return {
+    count,
+    rows: mapRows(
+      () => kept ?? streamLines(path),
+      ({ text }) => ({ prompt: text }),
+    ),
+  };
+}
+
+async function openTable(path: string, source: Source, names: string[], options: RowOptions): Promise<Rows> {
+  const { template, maxRows } = options;
+  const columns = [...(source.columns ?? [])];
+  const known = new Set(columns);
+  const findKeyColumn = () => options.key && findName(columns, options.key);
+  const hasPlaceholders = listPlaceholders(template).length > 0;
+
+  function toRow(cells: Cells): Row & { prompt: string } {
+    const keyColumn = findKeyColumn();
+    const key = keyColumn ? { key: formatCell(readCell(cells, keyColumn)).trim() } : {};
+    if (template && hasPlaceholders) return { ...key, prompt: fillTemplate(template, cells), context: cells };
+    const text = formatRow(cells, columns);
+    return { ...key, prompt: template && text ? `${template}\n\n${text}` : text, context: cells };
+  }
+
+  const keyLines = new Map<string, number>();
+  function findFlaw({ key, prompt, context }: ReturnType<typeof toRow>, line: number): string | undefined {
+    if (options.key !== undefined) {
+      if (!key) return `has no key. Fill in its "${options.key}"`;
+      const quoted = () => JSON.stringify(brief(key, 200));
+      if (/\p{C}/u.test(key)) return `has a line break or an invisible character in its key ${quoted()}. Remove it`;
+      if (keyLines.has(key)) return `repeats the key ${quoted()} of line ${keyLines.get(key)}. Give each row its own`;
+      keyLines.set(key, line);
+    }
+    if (!prompt.trim()) return 'would have an empty prompt. Fill in the row, or remove it';
+    const problem = contextProblem(context);
+    return problem && `is too long to be a run's context: ${problem}`;
+  }
+
+  if (source.columns) checkNames(path, names, columns);
+  let flaw: UsageError | undefined;
+  const { count, kept } = await scan(path, source.read(), maxRows, ({ line, cells }) => {
+    for (const column of Object.keys(cells)) if (!known.has(column) && known.add(column)) columns.push(column);
+    const found = flaw ? undefined : findFlaw(toRow(cells), line);
+    if (found) flaw = new UsageError(`Line ${line} of ${path} ${found}.`);
+    // A column that no line of JSON has is the better explanation, and only the end of the file shows that.
+    if (flaw && names.every((name) => findName(columns, name))) throw flaw;
+    return Object.values(cells).reduce((size: number, value) => size + formatCell(value).length + 16, 0);
+  });
+  if (count === 0) throw new UsageError(`${path} has ${source.columns ? 'a header but ' : ''}no rows. Add some.`);
+  checkNames(path, names, columns);
+
+  const table = { columns, key: findKeyColumn(), template, delimiter: source.delimiter };
+  return {
+    table,
+    count,
+    rows: mapRows(
+      () => kept ?? source.read(),
+      ({ cells }) => toRow(cells),
+    ),
+  };
+}
+
+/** The first pass. `check` throws for a bad item, and gives the size of a good one. */
+async function scan<T>(name: string, items: AsyncIterable<T>, maxRows: number, check: (item: T) => number) {
+  let kept: T[] | undefined = [];
+  let count = 0;
+  let size = 0;
+  for await (const item of items) {
+    if (++count > maxRows) throw tooMany(name, maxRows, 'rows');
+    if ((size += check(item)) > MAX_KEPT_CHARS) kept = undefined;
+    kept?.push(item);
+  }
+  return { count, kept };
+}
+
+const mapRows = <T>(read: () => T[] | AsyncIterable<T>, toRow: (item: T) => Row): AsyncIterable<Row> => ({
+  async *[Symbol.asyncIterator]() {
+    for await (const item of read()) yield toRow(item);
+  },
+});
