@@ -4,7 +4,7 @@ import { UsageError } from '../common/errors.js';
 import { findLayout, isSpaced, type Layout, measureWidth } from './header.js';
 import type { Source } from './rows.js';
 import { respell } from './template.js';
-import { countBreaks, MAX_TEXT_BYTES, streamText } from './text.js';
+import { countBreaks, isCodeFence, MAX_TEXT_BYTES, streamText } from './text.js';
 
 const SAMPLE_CHARS = 60_000;
 const UNCLOSED = 'has a quote that is not closed. Close it, and write a quote inside a quoted cell as ""';
@@ -19,6 +19,10 @@ export async function openDelimited(path: string, delimiters: string[], names: s
     throw new UsageError(`${path} ${flaw}.`);
   }
   const { header, below, delimiter } = layout;
+  // With a quote left open in the header, the true delimiter finds no row, and another finds one column.
+  if (header.width === 1 && /[,;\t]"[^"]*$/.test(header.cells.join())) {
+    throw new UsageError(`Line ${header.line} of ${path} ${UNCLOSED}.`);
+  }
 
   // A column without a name counts only if it holds something, as a data frame's index does.
   const headings = header.cells.slice(0, header.width).map((cell, index) => {
@@ -67,7 +71,7 @@ async function* parseRecords(path: string, { header, delimiter }: Layout) {
   for await (const { record, raw, error } of parser as AsyncIterable<Parsed>) {
     if (error?.code === 'CSV_MAX_RECORD_SIZE') throw refuse(`is over ${MAX_TEXT_BYTES} bytes long, or ${UNCLOSED}`);
     if (error || record.some((cell) => isRunaway(cell, raw, delimiter))) throw refuse(UNCLOSED);
-    if (line > header.line && measureWidth(record) > 0) yield { line, record };
+    if (line > header.line && measureWidth(record) > 0 && !isCodeFence(raw)) yield { line, record };
     line += countBreaks(raw);
   }
 }

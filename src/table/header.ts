@@ -1,7 +1,7 @@
 /** Finds the delimiter and the header in the first lines of a table, which may have a title above it. */
 import { parse } from 'csv-parse/sync';
 import { findName } from './template.js';
-import { countBreaks } from './text.js';
+import { countBreaks, isCodeFence } from './text.js';
 
 /** A header is looked for in this many rows. */
 const SAMPLE_ROWS = 50;
@@ -85,7 +85,7 @@ function parseSample(sample: string, delimiter: string): SampleRow[] {
   const rows: SampleRow[] = [];
   let line = 1;
   for (const [index, cells] of records.entries()) {
-    const width = measureWidth(cells);
+    const width = isCodeFence(cells.join()) ? 0 : measureWidth(cells);
     if (width > 0 && rows.length < SAMPLE_ROWS) rows.push({ line, cells, width, gaps: index - rows.length });
     line += 1 + countBreaks(cells.join());
   }

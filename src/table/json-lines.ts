@@ -1,7 +1,7 @@
 import { errorMessage, UsageError } from '../common/errors.js';
 import type { Cells, Source } from './rows.js';
 import { findName, respell } from './template.js';
-import { streamLines } from './text.js';
+import { isCodeFence, streamLines } from './text.js';
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|(-?\d[\d.eE+-]*)/g;
 
@@ -9,6 +9,7 @@ const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|(-?\d[\d.eE+-]*)/g;
 export const openJsonLines = (path: string, names: string[], key?: string): Source => ({
   async *read() {
     for await (const { line, text } of streamLines(path)) {
+      if (isCodeFence(text)) continue;
       const refuse = (flaw: string) => new UsageError(`Line ${line} of ${path} ${flaw}. Put one object on each line.`);
       let value: unknown;
       try {

@@ -6,6 +6,8 @@ import { payloadLimits } from '../log/size.js';
 export const MAX_TEXT_BYTES = payloadLimits(true).prompt;
 
 export const describePath = (path: string): string => (path === '-' ? 'standard input' : path);
+/** A table that was copied from a chat has such a line above and below it. */
+export const isCodeFence = (line: string): boolean => /^```\w*\s*$/.test(line);
 export const toLf = (text: string): string => text.replace(/\r\n?/g, '\n');
 export const countBreaks = (text: string): number => text.match(/\r\n?|\n/g)?.length ?? 0;
 
@@ -51,8 +53,8 @@ async function* decode(chunks: Chunks, name: string, { isCut = false } = {}): As
   let decoder: InstanceType<typeof TextDecoder> | undefined;
   let line = 1;
   let heldBack = '';
-  const refuse = (before: string) =>
-    new UsageError(`Line ${line + countBreaks(before)} of ${name} is not text in UTF-8. Save it as UTF-8.`);
+  const refuse = (before: string, cause = '') =>
+    new UsageError(`Line ${line + countBreaks(before)} of ${name} is not text in UTF-8${cause}. Save it as UTF-8.`);
 
   function decodeNext(bytes: Buffer, stream: boolean): string {
     decoder ??= new TextDecoder(getBOMEncoding(bytes) ?? 'utf-8', { fatal: true });
@@ -68,7 +70,7 @@ async function* decode(chunks: Chunks, name: string, { isCut = false } = {}): As
   for await (const bytes of chunks) {
     if (!decoder) refuseDocument(bytes, name);
     const text = decodeNext(bytes, true);
-    if (text.includes('\0')) throw refuse(text.slice(0, text.indexOf('\0')));
+    if (text.includes('\0')) throw refuse(text.slice(0, text.indexOf('\0')), ': it has a NUL byte');
     // A CR waits for the next piece, so that a CRLF is never split.
     heldBack = text.endsWith('\r') ? '\r' : '';
     const piece = heldBack ? text.slice(0, -1) : text;
