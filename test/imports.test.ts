@@ -7,11 +7,21 @@ const folders = [...page.slice(page.indexOf('## The folders')).matchAll(/^\| `([
 /** `batch/` has a file for each layer that batches need. */
 const BATCH_LAYERS = {
   'protocol.ts': 'log',
+  'projection.ts': 'log',
+  'rows.ts': 'log',
   'scheduler.ts': 'log',
+  'words.ts': 'log',
   'lender.ts': 'workflows',
   'workflow.ts': 'workflows',
   'history.ts': 'history',
+  'items.ts': 'history',
   'activities.ts': 'activities',
+  'survey.ts': 'activities',
+  'intake.ts': 'client',
+  'relaunch.ts': 'client',
+  'launch.ts': 'client',
+  'results.ts': 'client',
+  'triage.ts': 'client',
   'handle.ts': 'client',
 };
 

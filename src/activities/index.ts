@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { type Agent, agentsByName } from '../agent/agent.js';
-import { findEndedMembers, launchMember, reopenBatch, surveyMembers } from '../batch/activities.js';
+import { launchMember, reopenBatch } from '../batch/activities.js';
 import type { BatchActivities } from '../batch/protocol.js';
+import { findEndedMembers, readPages, surveyMembers } from '../batch/survey.js';
 import { runCall } from '../calls/call.js';
 import { settleCall } from '../calls/settle.js';
 import { Fault } from '../log/attempt.js';
@@ -112,6 +113,7 @@ export function createActivities(options: ActivityOptions) {
     expireRequest: async () => {},
     announceEnd: sideActivity((task, attempt) => announceEnd(task, agents, attempt)),
     launchMember: sideActivity(launchMember),
+    readPages: sideActivity(readPages),
     surveyMembers: sideActivity(surveyMembers),
     findEndedMembers: sideActivity(findEndedMembers),
     reopenBatch: sideActivity(reopenBatch),

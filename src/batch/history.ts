@@ -1,35 +1,48 @@
 import type { Client } from '@temporalio/client';
-import pLimit from 'p-limit';
-import { getConverter, describe, executionId } from '../history/live.js';
+import { count } from '../common/text.js';
+import { type ExecutionKey, ignoreNotFound, readEvents } from '../history/events.js';
+import { describe, executionId, getConverter } from '../history/live.js';
 import { decode, inlineStored, readMemo } from '../history/payloads/decode.js';
-import { startWorkflow } from '../history/start.js';
-import { readEvents } from '../history/events.js';
 import { listExecutions, quoted } from '../history/search.js';
-import { activityType } from '../log/protocol.js';
+import { startWorkflow } from '../history/start.js';
 import { checkFormat, FORMAT } from '../log/format.js';
-import { BATCH_WORKFLOW, type BatchInput, type BatchItem, type BatchMemo, type Launch } from './protocol.js';
+import { activityType } from '../log/protocol.js';
+import { BATCH_WORKFLOW, type BatchInput, type BatchMemo, countItems, listLaunches, type Task } from './protocol.js';
 
-/** What the batch was last started with, and how it stands. */
-export async function readBatch(
-  client: Client,
-  id: string,
-): Promise<{ input: BatchInput; memo: BatchMemo } | undefined> {
+export interface StoredBatch {
+  /** What it was last started with. */
+  input: BatchInput;
+  memo: BatchMemo;
+}
+
+export async function readBatch(client: Client, id: string): Promise<StoredBatch | undefined> {
   const description = await describe(client, id);
   const info = description?.workflowExecutionInfo;
   if (!description || info?.type?.name !== BATCH_WORKFLOW) return undefined;
-  const { history } = await client.workflowService.getWorkflowExecutionHistory({
-    namespace: client.options.namespace,
-    execution: { workflowId: id, runId: executionId(description) },
-    maximumPageSize: 1,
-  });
-  const converter = getConverter(client);
-  const events = history?.events?.slice(0, 1) ?? [];
-  await inlineStored(converter, events);
-  const input = (await decode(converter, events[0]?.workflowExecutionStartedEventAttributes?.input)) as BatchInput;
-  checkFormat(input);
-  const memo = (await readMemo(converter, info, 'longhaulBatch')) as BatchMemo;
-  return { input: { ...input, carried: undefined, lendsOnly: undefined }, memo };
+  const input = await readInput(client, { workflowId: id, runId: executionId(description) });
+  const memo = (await readMemo(getConverter(client), info, 'longhaulBatch')) as BatchMemo;
+  return input && { input: { ...input, carried: undefined, lendsOnly: undefined }, memo };
 }
+
+async function readInput(client: Client, execution: ExecutionKey): Promise<BatchInput | undefined> {
+  const request = { namespace: client.options.namespace, execution, maximumPageSize: 1 };
+  const page = await client.workflowService.getWorkflowExecutionHistory(request).catch(ignoreNotFound);
+  const converter = getConverter(client);
+  const events = page?.history?.events?.slice(0, 1) ?? [];
+  await inlineStored(converter, events);
+  const input = await decode<BatchInput>(converter, events[0]?.workflowExecutionStartedEventAttributes?.input);
+  checkFormat(input ?? {});
+  return input;
+}
+
+/** The input of a launch that goes on from this one. */
+export const relaunchOf = ({ input, memo }: StoredBatch): BatchInput => ({
+  ...input,
+  spentBefore: memo.usd,
+  sample: memo.sample,
+  relaunch: true,
+  resume: false,
+});
 
 /** False if a batch under this id is open. */
 export function startBatch(
@@ -44,31 +57,49 @@ export function startBatch(
     taskQueue,
     labels: input.labels,
     args: [{ ...input, format: FORMAT }],
-    staticSummary: `A batch of ${input.items.length} runs`,
+    staticSummary: `A batch of ${count(countItems(input), 'run')}`,
     memo: { longhaulBatch: memo },
   });
 }
 
-/** Leaves out the runs that the batch once started and that are gone, so that a resume does not do their work again. */
-export async function dropDeleted(client: Client, id: string, items: BatchItem[]): Promise<BatchItem[]> {
-  const converter = getConverter(client);
-  const started = new Set<string>();
+/** The ids below the batch's that the search knows. They include sub-agents'. */
+export async function listStarted(client: Client, batch: string): Promise<Set<string>> {
+  const ids = new Set<string>();
+  const query = `WorkflowId STARTS_WITH ${quoted(`${batch}/`)}`;
+  for await (const { execution } of listExecutions(client, query, 1000)) ids.add(execution?.workflowId ?? '');
+  return ids;
+}
+
+async function* listOwnExecutions(client: Client, id: string): AsyncGenerator<ExecutionKey> {
   for await (const { execution } of listExecutions(client, `WorkflowId = ${quoted(id)}`)) {
-    if (execution?.workflowId !== id) continue;
+    if (execution?.workflowId === id) yield execution;
+  }
+}
+
+/** The input of each launch, the latest first. */
+export async function* readLaunches(client: Client, id: string): AsyncGenerator<BatchInput> {
+  for await (const execution of listOwnExecutions(client, id)) {
+    const input = await readInput(client, execution);
+    if (input && !input.carried && !input.lendsOnly) yield input;
+  }
+}
+
+/** The runs that the batch once started and that are gone. A resume must not do their work again. */
+export async function findDeleted(client: Client, id: string): Promise<Set<string>> {
+  const converter = getConverter(client);
+  const listed = await listStarted(client, id);
+  const deleted = new Set<string>();
+  for await (const execution of listOwnExecutions(client, id)) {
     const events = await readEvents(client, execution);
     const done = new Set(events.map((event) => Number(event.activityTaskCompletedEventAttributes?.scheduledEventId)));
     for (const event of events.filter(({ eventId }) => done.has(Number(eventId)))) {
       if (event.activityTaskScheduledEventAttributes?.activityType?.name !== activityType('launchMember')) continue;
       await inlineStored(converter, [event]);
-      const task = await decode<{ runs: Launch[] } | Launch>(
-        converter,
-        event.activityTaskScheduledEventAttributes.input,
-      );
-      if (task) for (const { item } of 'runs' in task ? task.runs : [task]) started.add(item.id);
+      const task = await decode<Task<'launchMember'>>(converter, event.activityTaskScheduledEventAttributes.input);
+      for (const { item } of task ? listLaunches(task) : []) {
+        if (!listed.has(item.id) && !(await describe(client, item.id))) deleted.add(item.id);
+      }
     }
   }
-  const kept = await pLimit(8).map(items, async (item) =>
-    started.has(item.id) && !(await describe(client, item.id)) ? [] : [item],
-  );
-  return kept.flat();
+  return deleted;
 }

@@ -1,14 +1,39 @@
 import type { RunError } from '../common/errors.js';
 import { readPrompt, type ResultContent } from '../log/content.js';
+import type { Claim } from '../log/entries.js';
 import type { Versioned } from '../log/format.js';
 import type { RunInput } from '../log/input.js';
 import type { Labels } from '../log/labels.js';
+import type { Projection, Sample } from './projection.js';
 
 export const BATCH_WORKFLOW = 'agentBatch';
 
+export const MAX_ROWS = 250_000;
+
+/** The file or folder that a batch's items came from. */
+export interface Table {
+  columns: string[];
+  /** The column that names a row. */
+  key?: string;
+  template?: string;
+  delimiter?: string;
+}
+
 export interface BatchItem {
   id: string;
+  /** With `stored`, only the start of its text. */
   prompt: ResultContent;
+  /** Names the whole prompt, if that is large. */
+  stored?: Claim;
+  context?: unknown;
+  /** Of the prompt and the context as they were given. It tells whether a row has changed. */
+  digest?: string;
+}
+
+/** A list of items in external storage. */
+export interface Page {
+  claim: Claim;
+  count: number;
 }
 
 /** A run that is `asking` is open, and wants a slot or more money. */
@@ -19,6 +44,16 @@ export interface BatchRun {
   usd: number;
   /** While it runs: the total that it may reach. */
   allowed?: number;
+}
+
+/** What the batch keeps of an item and its run. */
+export interface Row extends BatchRun {
+  id: string;
+  /** The number of the page that holds its item. */
+  page?: number;
+  /** How long it has had a slot before, and since when it has this one. */
+  ms?: number;
+  since?: number;
 }
 
 /** What a run tells its batch, in the signal `member`. */
@@ -40,9 +75,19 @@ export interface BatchLimits {
   steps?: number;
 }
 
-export interface BatchInput extends BatchLimits, Versioned, Pick<RunInput, 'context' | 'labels'> {
+/** A few items stand in the input. More are in pages, which the workflow never loads. */
+export interface Items {
+  items?: BatchItem[];
+  pages?: Page[];
+}
+
+export interface BatchInput extends BatchLimits, Items, Versioned, Pick<RunInput, 'context' | 'labels'> {
   agent?: string;
-  items: BatchItem[];
+  table?: Table;
+  /** A pilot: only so many items get a run. */
+  first?: number;
+  /** What the runs of earlier launches have shown. */
+  sample?: Sample;
   /** Goes on with runs that failed or were cancelled. */
   resume?: boolean;
   /** The total of the launch before, whose runs may not all be in this one. */
@@ -52,7 +97,20 @@ export interface BatchInput extends BatchLimits, Versioned, Pick<RunInput, 'cont
   /** One of its runs opened it again. It lends to the runs that ask, starts none, and ends as it had ended. */
   lendsOnly?: { stopped?: RunError };
   /** Passed on by continue-as-new. */
-  carried?: { members: BatchRun[]; spentElsewhere: number; sealed: boolean; stopped?: RunError };
+  carried?: Carried;
+}
+
+export interface Carried {
+  /** In format 1 they have no ids, and stand in the order of the items. */
+  members: (BatchRun & Partial<Row>)[];
+  /** The numbers of the pages whose rows are yet to come. */
+  unread?: number[];
+  /** How many completed runs are no longer among the members. Their cost is in `spentElsewhere`. */
+  forgotten?: number;
+  spentElsewhere: number;
+  sample?: Sample;
+  sealed: boolean;
+  stopped?: RunError;
 }
 
 /** Kept under the memo key `longhaulBatch`. */
@@ -62,13 +120,27 @@ export interface BatchMemo {
   counts: Record<Exclude<BatchRunStatus, 'asking'>, number>;
   usd: number;
   limit: number;
+  /** In a pilot: the rows after its last, which `counts` leaves out. */
+  later?: number;
+  sample?: Sample;
+  projection?: Projection;
   stopped?: RunError;
 }
 
 /** A run to start, and its allowance. */
 export interface Launch {
-  item: BatchItem;
+  /** Without a prompt or a page, the run exists and only has to go on. */
+  item: BatchItem | { id: string; page?: Claim };
   usd: number;
+}
+
+export interface PagesRead {
+  rows: Row[];
+  /** The pages that were looked at, and have no run yet. */
+  unread: number[];
+  /** These are not among the rows. */
+  completed: { count: number; usd: number };
+  sealed: boolean;
 }
 
 export interface BatchActivities {
@@ -77,6 +149,8 @@ export interface BatchActivities {
     task: { batch: string } & ({ runs: Launch[] } | Launch) &
       Pick<BatchInput, 'agent' | 'steps' | 'needsPrice' | 'context' | 'labels'>,
   ): Promise<void>;
+  /** The rows of these pages, or of their first `count` items. With `surveyOf`, also where that batch's runs stand. */
+  readPages(task: { pages: (Page & { number: number })[]; surveyOf?: string }): Promise<PagesRead>;
   /** Where these runs stand, by Temporal's own record. */
   surveyMembers(ids: string[]): Promise<{ members: BatchRun[]; sealed: boolean }>;
   /** The runs that have ended: of those that were terminated since then, and of `suspects`. */
@@ -85,9 +159,24 @@ export interface BatchActivities {
   reopenBatch(task: { batch: string; id: string }): Promise<boolean>;
 }
 
+export type Task<Name extends keyof BatchActivities> = Parameters<BatchActivities[Name]>[0];
+
+export const listLaunches = (task: Task<'launchMember'>): Launch[] => ('runs' in task ? task.runs : [task]);
+
+export const countItems = ({ items = [], pages = [] }: Items): number =>
+  pages.reduce((sum, { count }) => sum + count, items.length);
+
+/** The memo of a run that 0.1.0 started may not name its batch, but the form of its id does. */
+export const findBatch = (id: string, memo: { batch?: string } | undefined): string | undefined =>
+  memo?.batch ?? /^(.*)\/[0-9a-f]{12}$/s.exec(id)?.[1];
+
+/** A run's id is `BATCH/KEY`. */
+export const toKey = (batch: string, id: string): string =>
+  id.startsWith(`${batch}/`) ? id.slice(batch.length + 1) : id;
+
 /** Input also comes from the Temporal UI, schedules and other languages, where nothing has checked it. */
 export function batchProblem(input: Partial<BatchInput> | undefined): string | undefined {
-  const { items, concurrency = 0, usd = 0 } = input ?? {};
+  const { pages, items = Array.isArray(pages) ? [] : undefined, concurrency = 0, usd = 0 } = input ?? {};
   const isText = (value: unknown) => typeof value === 'string' && value.trim() !== '';
   if (!Array.isArray(items) || !items.every((item) => isText(item?.id) && readPrompt(item.prompt))) {
     return '"items" must be a list of { "id": "ID", "prompt": "TEXT" }';

@@ -6,13 +6,13 @@ import {
   defineSignal,
   getExternalWorkflowHandle,
   isCancellation,
+  setCurrentDetails,
   setHandler,
   upsertMemo,
   workflowInfo,
 } from '@temporalio/workflow';
 import { errorMessage } from '../common/errors.js';
 import { verbatim } from '../common/labels.js';
-import { promptToText } from '../log/content.js';
 import { checkFormat } from '../log/format.js';
 import { announceBatchEnd } from '../workflows/end.js';
 import { toWorkflowFailure } from '../workflows/failure.js';
@@ -24,9 +24,12 @@ import {
   type BatchMemo,
   batchProblem,
   type Launch,
+  type Row,
   type RunUpdate,
+  toKey,
 } from './protocol.js';
 import { Scheduler } from './scheduler.js';
+import { describeOutlook } from './words.js';
 
 const MAX_EVENTS = 4000;
 const SURVEY_PAGE = 200;
@@ -53,8 +56,9 @@ export async function agentBatch(input: BatchInput): Promise<BatchMemo> {
       isResumed = true;
     });
     for (;;) {
+      while (scheduler.needsRows) await readPages(scheduler, 1);
       await fillSlots(scheduler, input);
-      upsertMemo({ longhaulBatch: scheduler.memo() });
+      publish(scheduler);
       if (scheduler.isDone) await announceBatchEnd(input, scheduler.memo());
       // A signal that came meanwhile may have brought more to do.
       if (scheduler.isDone) break;
@@ -68,11 +72,17 @@ export async function agentBatch(input: BatchInput): Promise<BatchMemo> {
     if (isCancellation(error)) await announceBatchEnd(input, scheduler.memo(), 'cancelled');
     if (isCancellation(error) || !(error instanceof ActivityFailure)) throw error;
     scheduler.stopped = { type: 'Internal', message: errorMessage(error.cause) };
-    upsertMemo({ longhaulBatch: scheduler.memo() });
+    publish(scheduler);
     await announceBatchEnd(input, scheduler.memo());
   }
   if (scheduler.stopped) throw toWorkflowFailure(scheduler.stopped, scheduler.isEncrypted);
   return scheduler.memo();
+}
+
+function publish(scheduler: Scheduler): void {
+  const memo = scheduler.memo();
+  upsertMemo({ longhaulBatch: memo });
+  setCurrentDetails(describeOutlook(memo));
 }
 
 /** Anyone can send a signal by hand, so one that makes no sense is ignored. */
@@ -82,9 +92,17 @@ function receive(scheduler: Scheduler, update: RunUpdate | undefined): void {
 }
 
 /** Learns what an earlier launch left. */
-async function readEarlierLaunch(scheduler: Scheduler, { items, relaunch }: BatchInput): Promise<void> {
-  await survey(scheduler, relaunch ? items.map(({ id }) => id) : []);
+async function readEarlierLaunch(scheduler: Scheduler, { pages, relaunch }: BatchInput): Promise<void> {
+  if (!pages) await survey(scheduler, relaunch ? scheduler.ids('queued') : []);
+  else if (relaunch) await readPages(scheduler, pages.length, workflowInfo().workflowId);
   scheduler.reopen();
+}
+
+async function readPages(scheduler: Scheduler, count: number, surveyOf?: string): Promise<void> {
+  const pages = scheduler.rows.unreadPages.slice(0, count);
+  const read = await schedule('readPages', { pages, surveyOf }, surveyOf ? 'Check on the runs' : 'Read more rows');
+  scheduler.isEncrypted = read.sealed;
+  scheduler.rows.add(read, count);
 }
 
 async function survey(scheduler: Scheduler, ids: string[], keep = (_update: RunUpdate) => true): Promise<void> {
@@ -101,17 +119,22 @@ async function fillSlots(scheduler: Scheduler, input: BatchInput): Promise<void>
   const grants = scheduler.fillSlots();
   const answers = grants
     .filter(({ isOpen }) => isOpen)
-    .map(async ({ item, answer }) => (await signal(item.id, 'allowance', answer)) || survey(scheduler, [item.id]));
-  const runs = grants.flatMap(({ item, isOpen, answer }) => (!isOpen && 'usd' in answer ? { item, ...answer } : []));
+    .map(async ({ row, answer }) => (await signal(row.id, 'allowance', answer)) || survey(scheduler, [row.id]));
+  const runs = grants.flatMap(({ row, isOpen, answer }) =>
+    !isOpen && 'usd' in answer ? { item: findItem(input, row), ...answer } : [],
+  );
   const launches = [];
   while (runs.length > 0) launches.push(launch(runs.splice(0, isFormat2() ? LAUNCH_PAGE : 1), input));
   await Promise.all([...answers, ...launches]);
 }
 
+const findItem = ({ items, pages }: BatchInput, { id, page = -1 }: Row): Launch['item'] =>
+  items?.find((item) => item.id === id) ?? { id, page: pages?.[page]?.claim };
+
 function launch(runs: Launch[], { agent, steps, needsPrice, context, labels }: BatchInput): Promise<void> {
   const task = { batch: workflowInfo().workflowId, runs, agent, steps, needsPrice, context, labels };
   const others = runs.length > 1 ? ` and ${runs.length - 1} more` : '';
-  return schedule('launchMember', task, `Start ${verbatim(promptToText(runs[0]?.item.prompt), 60)}${others}`);
+  return schedule('launchMember', task, `Start ${verbatim(toKey(task.batch, runs[0]?.item.id ?? ''), 60)}${others}`);
 }
 
 /** A run that is terminated says nothing, so the batch looks for itself: often while it is busy, then ever less. */
@@ -154,6 +177,6 @@ function cancelRuns(scheduler: Scheduler): Promise<void> {
     // A resume right after would take runs that are still stopping for ones at work.
     await condition(() => stillOpen().length === 0, '1 minute');
     scheduler.markCancelled(stillOpen());
-    upsertMemo({ longhaulBatch: scheduler.memo() });
+    publish(scheduler);
   });
 }

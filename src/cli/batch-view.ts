@@ -1,22 +1,20 @@
-import type { BatchHandle, BatchProgress, RunReport } from '../client/index.js';
-import { brief } from '../common/text.js';
+import type { BatchHandle, BatchProgress, RowResult, Triage } from '../client/index.js';
+import { describeEstimate, describeOutlook, describeProgress } from '../batch/words.js';
+import { brief, count, duration } from '../common/text.js';
 import { dollars } from '../log/prices.js';
 import { detach, leaveOnInterrupt } from './detach.js';
 import type { FollowOptions } from './follow.js';
 import type { CommonOptions } from './options.js';
-import { indent, note, print, printJson } from './output.js';
+import { indent, note, print, printFile, printJson } from './output.js';
 import { waitOutOutages } from './service-watch.js';
-import { command, count, describeError, howToGoOn, noteUnreadable } from './words.js';
+import { command, describeError, howToGoOn, noteUnreadable } from './words.js';
 
 const PROGRESS_EVERY_MS = 3000;
+const MAX_GROUPS = 10;
 
-export const describeCounts = (counts: BatchProgress['counts']): string =>
-  Object.entries(counts)
-    .flatMap(([status, runs]) => (runs > 0 ? [`${runs.toLocaleString('en')} ${status}`] : []))
-    .join(', ');
-
-const describeProgress = ({ counts, usd, limit }: BatchProgress) =>
-  `${describeCounts(counts)}; ${dollars(usd)} of ${dollars(limit)}`;
+interface ResultOptions extends CommonOptions {
+  csv?: boolean;
+}
 
 const isOpen = ({ status }: BatchProgress) => status === 'running' || status === 'waiting';
 
@@ -24,21 +22,60 @@ const needsResume = (progress: BatchProgress) =>
   !isOpen(progress) && (progress.status !== 'completed' || progress.counts.failed + progress.counts.cancelled > 0);
 
 /** Describes a batch's status, and what to do next. */
-export function describeBatch(progress: BatchProgress): string {
+export function describeBatch(progress: BatchProgress, triage?: Triage): string {
   const { id, status, counts, error } = progress;
   return [
-    `${id}: ${status}; ${describeProgress(progress)}`,
+    `${id}: ${status}; ${isOpen(progress) ? describeOutlook(progress) : describeProgress(progress)}`,
     error && describeError(error),
+    ...describeRest(progress),
+    triage && describeTriage(triage),
     counts.waiting > 0 && `To see what waits for a person: ${command('approvals', '--batch', id)}`,
-    counts.failed > 0 && `To see what failed: ${command('list', '--batch', id, '--status', 'failed')}`,
+    counts.failed > 0 &&
+      `To see what failed: ${triage ? command('list', '--batch', id, '--status', 'failed') : command('show', id)}`,
     needsResume(progress) && howToGoOn(id, error),
   ]
     .filter(Boolean)
     .join('\n');
 }
 
+function describeRest(progress: BatchProgress): (string | false)[] {
+  const { id, later = 0, projection, limit, counts } = progress;
+  const isOver = !!projection && projection.usd.expected > limit;
+  const rows = Object.values(counts).reduce((sum, runs) => sum + runs, later);
+  const isShown = projection && (later > 0 || !isOpen(progress));
+  return [
+    !!isShown &&
+      `All ${count(rows, 'row')} would cost ${describeEstimate(projection.usd, dollars)}, and the rest would take ${describeEstimate(projection.msLeft, duration)}.`,
+    isOver && `It is likely to reach its budget of ${dollars(limit)} before its last row. Raise that with --max-usd.`,
+    later > 0 &&
+      `This is a pilot. To run the other ${count(later, 'row')}, launch it again without --first, with --id ${id}.`,
+  ];
+}
+
+function describeTriage({ failures, toolErrors, costs }: Triage): string {
+  const figure = (n: number | string) => n.toLocaleString('en').padStart(9);
+  const sections = {
+    Failures: failures.map(
+      ({ count, type, message, example }) => `${figure(count)}  ${type}: ${brief(message, 200)} (as in ${example})`,
+    ),
+    'Errors of tools': toolErrors.map(
+      ({ count: errors, tool, runs, completed, example }) =>
+        `${figure(errors)}  ${tool}, in ${count(runs, 'run')} of which ${completed.toLocaleString('en')} completed (as in ${example})`,
+    ),
+    Cost: costs.map(({ usd, agent, model }) => `${figure(dollars(usd))}  ${agent} on ${model}`),
+  };
+  const parts = Object.entries(sections).flatMap(([heading, lines]) => {
+    const more = lines.length > MAX_GROUPS ? [`${figure('')}  and ${lines.length - MAX_GROUPS} more: see --json`] : [];
+    return lines.length > 0 ? [`\n${heading}:`, ...lines.slice(0, MAX_GROUPS), ...more] : [];
+  });
+  return parts.length > 0 ? `${parts.join('\n')}\n` : '';
+}
+
 /** Shows a batch's progress until it ends, and then prints its results. */
-export async function followBatch(batch: BatchHandle, options: Omit<FollowOptions, 'chat'>): Promise<void> {
+export async function followBatch(
+  batch: BatchHandle,
+  options: Omit<FollowOptions, 'chat'> & ResultOptions,
+): Promise<void> {
   const followCommand = command('show', batch.id, '--follow');
   if (options.detach) return detach(batch, followCommand, options);
   waitOutOutages();
@@ -47,7 +84,7 @@ export async function followBatch(batch: BatchHandle, options: Omit<FollowOption
   for await (const progress of batch.watch()) {
     const isDue = performance.now() - shown.at > PROGRESS_EVERY_MS;
     if (!isOpen(progress) || (!isDue && progress.status === shown.status)) continue;
-    note(progress.status === 'waiting' ? describeBatch(progress) : describeProgress(progress));
+    note(progress.status === 'waiting' ? describeBatch(progress) : describeOutlook(progress));
     shown = { at: performance.now(), status: progress.status };
   }
   await printResults(batch, options);
@@ -56,19 +93,26 @@ export async function followBatch(batch: BatchHandle, options: Omit<FollowOption
   if (needsResume(progress) && !options.readOnly) process.exitCode = 1;
 }
 
-/** Prints the results in the order of the prompts. */
-export async function printResults(batch: BatchHandle, { json }: CommonOptions): Promise<void> {
+/** Prints the results in the order of the input. */
+export async function printResults(batch: BatchHandle, { json, csv }: ResultOptions): Promise<void> {
+  if (csv) return printFile(batch.csv());
   let unstarted = 0;
-  for await (const { id, prompt, report, unreadable } of batch.reports()) {
-    if (unreadable) noteUnreadable(id, unreadable);
-    else if (!report) unstarted++;
-    else if (json) printJson({ prompt, ...report });
-    else print(describeResult(prompt, report));
+  if (json) {
+    for await (const { id, report, unreadable, ...item } of batch.reports()) {
+      if (unreadable) noteUnreadable(id, unreadable);
+      else if (report) printJson({ ...item, ...report });
+      else unstarted++;
+    }
+  } else {
+    for await (const result of batch.results()) {
+      if (result.status === 'queued') unstarted++;
+      else print(describeResult(result));
+    }
   }
   if (unstarted > 0) note(`${count(unstarted, 'run')} did not start yet.`);
 }
 
-function describeResult(prompt: string, { id, status, text, error }: RunReport): string {
-  const result = error ? describeError(error) : status === 'completed' && text;
+function describeResult({ id, status, prompt, text, error }: RowResult): string {
+  const result = error ? describeError(error) : text;
   return [`${id} ${status}: ${brief(prompt, 100)}`, ...(result ? [indent(result)] : [])].join('\n');
 }

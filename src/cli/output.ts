@@ -1,4 +1,5 @@
 // Everything that the command prints passes through here, so no model or tool can send the terminal a command.
+import { once } from 'node:events';
 import { fstatSync } from 'node:fs';
 import { styleText } from 'node:util';
 import { revealAll, revealInProse } from '../common/invisible.js';
@@ -25,6 +26,14 @@ export function print(text: string): void {
 export function printJson(value: unknown): void {
   endLine();
   process.stdout.write(`${revealAll(JSON.stringify(value))}\n`);
+}
+
+/** Prints a file's text as it is, unless a terminal shows it. */
+export async function printFile(pieces: AsyncIterable<string>): Promise<void> {
+  for await (const piece of pieces) {
+    const text = process.stdout.isTTY ? revealInProse(piece.replace(/^\ufeff|\r(?=\n)/g, '')) : piece;
+    if (!process.stdout.write(text)) await once(process.stdout, 'drain');
+  }
 }
 
 /** Prints progress on standard error. */

@@ -1,18 +1,16 @@
 import type { Call, Holdup, RunReport, Step } from '../client/index.js';
-import { brief } from '../common/text.js';
+import { brief, count, duration } from '../common/text.js';
 import { dollars } from '../log/prices.js';
 import { indent } from './output.js';
 import {
   clock,
   command,
-  count,
   describeApproval,
   describeAwaited,
   describeContent,
   describeError,
   describeUsage,
   describeWait,
-  duration,
   howToGoOn,
 } from './words.js';
 

@@ -1,7 +1,7 @@
 import type { Approval, AwaitedCall, Holdup, RunError, Usage } from '../client/index.js';
 import { revealAll } from '../common/invisible.js';
 import { shellWord } from '../common/labels.js';
-import { brief } from '../common/text.js';
+import { brief, duration } from '../common/text.js';
 import type { ResultContent } from '../log/content.js';
 import { dollars } from '../log/prices.js';
 import { readSettings } from '../settings/settings.js';
@@ -10,15 +10,6 @@ import { indent, note } from './output.js';
 /** Writes a command that can be pasted into a shell. */
 export const command = (verb: string, ...words: string[]): string =>
   ['longhaul', verb, ...words.map((word) => (/^--[a-z]+$/.test(word) ? word : shellWord(word)))].join(' ');
-
-export const count = (n: number, noun: string): string => `${n.toLocaleString('en')} ${noun}${n === 1 ? '' : 's'}`;
-
-export function duration(ms: number): string {
-  if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
-  if (ms < 100_000) return `${(ms / 1000).toFixed(1)} s`;
-  if (ms < 6_000_000) return `${Math.round(ms / 60_000)} min`;
-  return ms < 172_800_000 ? `${Math.round(ms / 3_600_000)} h` : `${Math.round(ms / 86_400_000)} days`;
-}
 
 /** Shows local time. Swedish happens to write dates as ISO 8601 does. */
 export const clock = (iso: string): string => new Date(iso).toLocaleString('sv');

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import pLimit from 'p-limit';
-import { BATCH_WORKFLOW } from '../batch/protocol.js';
+import { BATCH_WORKFLOW, findBatch } from '../batch/protocol.js';
 import { UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
 import { millis } from '../history/execution.js';
@@ -85,8 +85,9 @@ async function toTarget(client: Client, id: string): Promise<Target[]> {
   if (toTopRun(id) !== id && (await describe(client, toTopRun(id)))) {
     throw new UsageError(`${id} is a sub-agent, and goes with its top run: longhaul delete ${shellWord(toTopRun(id))}`);
   }
-  const { title, batch = /^(.*)\/[0-9a-f]{12}$/s.exec(id)?.[1] } = (await readRunMemo(client, latest)) ?? {};
-  return [{ id, latest, others: [], title, batch, obstacle: latest.closeTime ? undefined : cancelFirst(id) }];
+  const memo = await readRunMemo(client, latest);
+  const obstacle = latest.closeTime ? undefined : cancelFirst(id);
+  return [{ id, latest, others: [], title: memo?.title, batch: findBatch(id, memo), obstacle }];
 }
 
 /** The executions with these ids or below them. On some databases the search ignores case, so callers match again. */

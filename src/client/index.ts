@@ -1,7 +1,9 @@
 import type { Client } from '@temporalio/client';
 import pLimit from 'p-limit';
 import type { Agent } from '../agent/agent.js';
-import { BatchHandle, type BatchOptions } from '../batch/handle.js';
+import { BatchHandle } from '../batch/handle.js';
+import type { GivenItems } from '../batch/intake.js';
+import { type BatchOptions, launchBatch } from '../batch/launch.js';
 import { BATCH_WORKFLOW } from '../batch/protocol.js';
 import { errorMessage } from '../common/errors.js';
 import { describe, isTransient } from '../history/live.js';
@@ -13,7 +15,7 @@ import type { Budget } from '../log/spec.js';
 import { readSettings } from '../settings/settings.js';
 import { type DeleteOptions, deleteRuns, type Deletion } from './delete.js';
 import { checkBudget, checkContext, checkId, checkLabels, type Link, newId, readUserPrompt } from './link.js';
-import { type ListOptions, listRuns, type RunSummary } from './list.js';
+import { bringUpToDate, type ListOptions, listRuns, type RunSummary } from './list.js';
 import { RunHandle } from './run-handle.js';
 import { connectService } from './service/connection.js';
 
@@ -32,7 +34,12 @@ export type {
   Usage,
 } from '../log/report.js';
 export { agentDataConverter } from '../history/payloads/converter.js';
-export type { BatchHandle, BatchOptions, BatchProgress } from '../batch/handle.js';
+export type { BatchHandle, BatchProgress, RowReport } from '../batch/handle.js';
+export type { Item } from '../batch/intake.js';
+export type { BatchOptions } from '../batch/launch.js';
+export type { Estimate, Projection } from '../batch/projection.js';
+export type { RowResult } from '../batch/results.js';
+export type { Triage } from '../batch/triage.js';
 export type { DeleteOptions, Deletion } from './delete.js';
 export type { RunDiff } from './diff.js';
 export type { ForkOptions } from './fork.js';
@@ -123,18 +130,17 @@ class Longhaul {
     return new RunHandle(this.#link, id);
   }
 
-  /** One run for each prompt. Launched again under its id, it starts only what is missing. */
-  async startBatch(
-    agent: AgentName<unknown>,
-    prompts: readonly Prompt[],
+  /** One run for each item. Launched again under its id, it starts only what is missing. */
+  async startBatch<Output = unknown, Context = unknown>(
+    agent: AgentName<Output, Context>,
+    items: GivenItems<NoInfer<Context>>,
     options: BatchOptions = {},
-  ): Promise<BatchHandle> {
-    checkLabels(options.labels);
-    if (options.context !== undefined) await checkContext(agent, options.context);
-    return BatchHandle.start(this.#link, toName(agent), prompts, options);
+  ): Promise<BatchHandle<Output>> {
+    const { id, isNew } = await launchBatch(this.#link, agent, items, options);
+    return new BatchHandle(this.#link, id, isNew);
   }
 
-  getBatch(id: string): BatchHandle {
+  getBatch<Output = unknown>(id: string): BatchHandle<Output> {
     return new BatchHandle(this.#link, id);
   }
 
@@ -147,8 +153,8 @@ class Longhaul {
     return (await describe(this.temporal, id))?.workflowExecutionInfo?.type?.name === BATCH_WORKFLOW;
   }
 
-  list(options: ListOptions = {}): Promise<RunSummary[]> {
-    return listRuns(this.#link, options);
+  async list(options: ListOptions = {}): Promise<RunSummary[]> {
+    return pLimit(8).map(await listRuns(this.#link, options), (run) => bringUpToDate(this.#link, run));
   }
 
   /** Deletes runs and batches that have ended, with their sub-agents and stored payloads. */
@@ -160,7 +166,7 @@ class Longhaul {
   async approvals({ onUnreadable = warnOfUnreadable, ...filter }: ApprovalsOptions = {}): Promise<
     (Approval & { runId: string; title?: string })[]
   > {
-    const waiting = await this.list({ ...filter, status: 'waiting', limit: Infinity });
+    const waiting = await listRuns(this.#link, { ...filter, status: 'waiting', limit: Infinity });
     const runs = waiting
       .filter((run) => run.waiting === 'approval' || (run.unreadable && run.kind === 'run'))
       .toReversed();

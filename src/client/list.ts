@@ -1,9 +1,10 @@
-import { BATCH_WORKFLOW, type BatchMemo } from '../batch/protocol.js';
+import { BATCH_WORKFLOW, type BatchMemo, findBatch } from '../batch/protocol.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { millis } from '../history/execution.js';
 import { describe, executionId, getConverter } from '../history/live.js';
 import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
 import { findIndexes, listExecutions, quoted } from '../history/search.js';
+import { readStanding } from '../history/standing.js';
 import { hashLabels, hasLabels, type Labels } from '../log/labels.js';
 import { AGENT_ATTRIBUTE, LABELS_ATTRIBUTE, RUN_WORKFLOW, type RunMemo, WAITING_ATTRIBUTE } from '../log/protocol.js';
 import type { RunStatus } from '../log/report.js';
@@ -22,7 +23,7 @@ export interface ListOptions {
   limit?: number;
 }
 
-export interface RunSummary extends Partial<RunMemo> {
+export interface RunSummary extends Partial<Omit<RunMemo, 'end'>> {
   id: string;
   kind: 'run' | 'batch';
   status: RunStatus;
@@ -98,9 +99,21 @@ function queryAfter(cursor: string): string {
 /** The server's search only narrows the choice: on some databases it ignores case, and a prefix has longer matches. */
 function matches(summary: RunSummary, { agent, status, batch, labels }: ListOptions): boolean {
   if (!hasLabels(summary.labels, labels)) return false;
-  if (batch !== undefined && (summary.batch ?? /^(.*)\/[0-9a-f]{12}$/s.exec(summary.id)?.[1]) !== batch) return false;
+  if (batch !== undefined && !isInBatch(summary, batch)) return false;
   if (summary.unreadable) return !status || summary.status === (status === 'waiting' ? 'running' : status);
   return (agent === undefined || summary.agent === agent) && (!status || summary.status === status);
+}
+
+/** All that is known of a run that cannot be read is its id, and a key may have a slash in it. */
+const isInBatch = (run: RunSummary, batch: string) =>
+  run.unreadable ? run.id.startsWith(`${batch}/`) : findBatch(run.id, run) === batch;
+
+/** A memo has a run's totals only as of its last wait or its end, and those of 0.1.0 lack a failure's reason. */
+export async function bringUpToDate({ temporal }: Link, run: RunSummary): Promise<RunSummary> {
+  const isStale = run.status === 'running' || (run.status === 'failed' && !run.error);
+  if (run.kind === 'batch' || run.unreadable || !isStale) return run;
+  const standing = await readStanding(temporal, run.id).catch(() => undefined);
+  return standing ? { ...run, steps: standing.steps, usd: standing.usd, error: standing.error } : run;
 }
 
 /** A filter on status, or a later page, can find an execution that failed, although the run was resumed. */
@@ -132,16 +145,23 @@ async function summarise({ temporal }: Link, info: ExecutionInfo): Promise<RunSu
     endedAt: info.closeTime ? new Date(millis(info.closeTime)).toISOString() : undefined,
   } as const;
   try {
-    const run = await readMemo<RunMemo>(getConverter(temporal), info, 'longhaul');
+    const { end: _end, ...run } =
+      (await readMemo<RunMemo>(getConverter(temporal), info, 'longhaul')) ?? ({} as RunMemo);
     const batch = await readMemo<BatchMemo>(getConverter(temporal), info, 'longhaulBatch');
-    const waiting = known.status === 'running' ? run?.waiting : undefined;
+    const waiting = known.status === 'running' ? run.waiting : undefined;
     const status = waiting ? 'waiting' : readStatus(info, batch);
     return {
       ...known,
       status,
       ...run,
       waiting,
-      ...(batch && { agent: batch.agent, labels: batch.labels, usd: batch.usd, counts: batch.counts }),
+      ...(batch && {
+        agent: batch.agent,
+        labels: batch.labels,
+        usd: batch.usd,
+        counts: batch.counts,
+        error: batch.stopped,
+      }),
     };
   } catch (error) {
     return { ...known, unreadable: errorMessage(error) };

@@ -24,3 +24,12 @@ export function brief(text: string, length: number): string {
     .trim();
   return (line.length > length || text.length > length * 4 ? `${head(line, length - 1)}…` : line).toWellFormed();
 }
+
+export const count = (n: number, noun: string): string => `${n.toLocaleString('en')} ${noun}${n === 1 ? '' : 's'}`;
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
+  if (ms < 100_000) return `${(ms / 1000).toFixed(1)} s`;
+  if (ms < 6_000_000) return `${Math.round(ms / 60_000)} min`;
+  return ms < 172_800_000 ? `${Math.round(ms / 3_600_000)} h` : `${Math.round(ms / 86_400_000)} days`;
+}

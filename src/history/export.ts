@@ -1,5 +1,6 @@
 import type { Client } from '@temporalio/client';
 import { historyToJSON, type JSONPayload, payloadToJSON } from '@temporalio/common/proto-utils';
+import { readItems } from '../batch/items.js';
 import { BATCH_WORKFLOW, type BatchInput } from '../batch/protocol.js';
 import type { Claim } from '../log/entries.js';
 import { Execution } from './execution.js';
@@ -66,7 +67,6 @@ function eventToJson(event: HistoryEvent): string {
 /** The latest execution under the id, and all that it refers to, a few at a time. */
 async function* readExecutions(client: Client, id: string) {
   const queue: Wanted[] = [{ id }];
-  // Each execution of a batch names all of its runs again.
   const queued = new Set<string>();
   while (queue.length > 0) {
     for (const found of await Promise.all(queue.splice(0, 8).map((wanted) => readExecution(client, wanted)))) {
@@ -87,7 +87,7 @@ async function readExecution(client: Client, { id, runId: wantedId }: Wanted) {
   const runId = executionId(description);
   const events = (await client.workflow.getHandle(id, runId).fetchHistory()).events ?? [];
   await inlineStored(getConverter(client), events);
-  const references = await findReferences(new Execution(id, runId, getConverter(client)), events, client);
+  const references = await findReferences(new Execution(id, runId, getConverter(client)), events, client, !wantedId);
   return { id, runId, historyBytes: Number(description.workflowExecutionInfo?.historySizeBytes), events, references };
 }
 
@@ -96,10 +96,14 @@ async function findReferences(
   execution: Execution,
   events: HistoryEvent[],
   client: Client,
+  isLatest: boolean,
 ): Promise<{ executions: Wanted[]; claims: Claim[] }> {
   if (isBatchHistory(events)) {
     const { input, continuedExecutionRunId: runId } = events[0]?.workflowExecutionStartedEventAttributes ?? {};
-    const members = (await decode<BatchInput>(getConverter(client), input))?.items.map(({ id }) => ({ id })) ?? [];
+    const batch = (await decode<BatchInput>(getConverter(client), input)) ?? {};
+    const members: Wanted[] = [];
+    // Continue-as-new leaves the items as they were, so only the latest execution has to name them.
+    if (isLatest) for await (const items of readItems(client, batch)) members.push(...items.map(({ id }) => ({ id })));
     return { executions: [...(runId ? [{ id: execution.id, runId }] : []), ...members], claims: [] };
   }
   for (const event of events) await execution.take(event);

@@ -5,6 +5,7 @@ import type { RunInput } from './input.js';
 import type { ResultContent } from './content.js';
 import type { Spend } from './prices.js';
 import type { AgentSpec } from './spec.js';
+import type { Tally } from './tally.js';
 
 export type ModelOutcome = Reply | Discarded | Summary | Overflow | Retired | Wasted;
 export type CallOutcome = Result | Gated | Awaiting | Sleep | Delegated | Postponed;
@@ -247,6 +248,7 @@ export interface Spent extends CallPlace {
   type: 'spent';
   spend: Spend;
   steps: number;
+  tally?: Tally;
 }
 
 export const samePlace = (a: CallPlace, b: CallPlace): boolean => a.step === b.step && a.index === b.index;

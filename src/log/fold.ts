@@ -16,6 +16,7 @@ import type { Entry } from './log.js';
 import { addSpend, NO_SPEND } from './prices.js';
 import { addSize, measure } from './size.js';
 import { callAt, emptyState, hasMessage, mayHaveRun, type OpenCall, type RunState, saveState } from './state.js';
+import { addTally, tallyCost, tallyError } from './tally.js';
 
 const MAX_SETBACKS = 3;
 const MAX_PAUSES = 30;
@@ -32,6 +33,7 @@ export function fold(log: Iterable<Entry>): RunState {
 export function apply(state: RunState, entry: Entry): void {
   if (entry.type !== 'spent' && 'spend' in entry && entry.spend) {
     state.spend = addSpend(state.spend, entry.spend);
+    if (state.spec) state.tally = addTally(state.tally, tallyCost(state.spec, entry.spend.usd));
     state.outage = entry.type === 'wasted' ? (entry.outage ?? state.outage) : undefined;
   }
   switch (entry.type) {
@@ -112,6 +114,7 @@ function open(state: RunState, { spec, service }: Opened): void {
 /** A fork keeps the conversation and nothing that belongs to the original: not its bill, inbox, decisions or keys. */
 function fork(state: RunState, { prompt, guarded }: Begun['input']): void {
   Object.assign(state, { key: '', spend: NO_SPEND, budgetSteps: 0, requests: [], askedIds: {}, repeatKeys: {} });
+  state.tally = {};
   delete state.wasReset;
   delete state.batch;
   delete state.messageIds;
@@ -198,6 +201,12 @@ function startCall(state: RunState, started: Started): void {
 }
 
 function closeCall(state: RunState, result: Result): void {
+  const { name = '', phase } = callAt(state, result) ?? {};
+  // A call that a person refused is no error of its tool.
+  if (result.isError && phase?.type !== 'gated') {
+    const isKnown = Object.hasOwn(state.spec?.traits ?? {}, name);
+    state.tally = addTally(state.tally, tallyError(isKnown ? name : '(no such tool)'));
+  }
   state.calls = state.calls.filter((call) => !samePlace(call, result));
   state.requests = state.requests.filter((request) => !samePlace(request, result));
   Object.assign(state.context, addSize(state.context, measure(result.content)));
@@ -210,10 +219,11 @@ function closeCall(state: RunState, result: Result): void {
   state.repeatKeys = Object.fromEntries(others.slice(-MAX_REMEMBERED));
 }
 
-function takeSpent(state: RunState, { spend, steps, ...place }: Spent): void {
+function takeSpent(state: RunState, { spend, steps, tally, ...place }: Spent): void {
   const call = callAt(state, place);
   if (!call) return;
   state.spend = addSpend(addSpend(state.spend, spend), call.spent?.spend ?? NO_SPEND, -1);
   state.budgetSteps += steps - (call.spent?.steps ?? 0);
-  call.spent = { spend, steps };
+  state.tally = addTally(addTally(state.tally, tally), call.spent?.tally, -1);
+  call.spent = { spend, steps, tally };
 }

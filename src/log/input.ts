@@ -79,7 +79,7 @@ export function budgetProblem(budget: Partial<Budget> | undefined): string | und
 }
 
 /** Every call's task holds a copy. */
-const MAX_CONTEXT_CHARS = 16_000;
+const MAX_CONTEXT_CHARS = 250_000;
 
 export function contextProblem(context: unknown): string | undefined {
   if ((JSON.stringify(context)?.length ?? 0) <= MAX_CONTEXT_CHARS) return undefined;

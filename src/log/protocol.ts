@@ -36,6 +36,9 @@ export interface RunMemo {
   usd: number;
   parent?: string;
   batch?: string;
+  error?: RunError;
+  /** Of a batch's run that has ended, so that a whole batch can be read by a search. A long answer is left out. */
+  end?: Pick<RunState, 'tally' | 'answer'>;
 }
 
 export interface OpenTask extends Pick<RunInput, 'agent' | 'model' | 'context' | 'parentContext'> {

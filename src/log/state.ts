@@ -23,6 +23,7 @@ import { NO_SPEND, type Spend } from './prices.js';
 import type { ResultContent } from './content.js';
 import type { Size } from './size.js';
 import type { AgentSpec, Budget } from './spec.js';
+import type { Tally } from './tally.js';
 
 export interface CallApproval {
   reason: GateReason;
@@ -44,7 +45,7 @@ export interface OpenCall extends CallPlace {
   /** An external call's answer, which may come before the call waits for it. */
   answer?: Answer;
   /** What its sub-agent has added to the run's totals. */
-  spent?: Pick<Spent, 'spend' | 'steps'>;
+  spent?: Pick<Spent, 'spend' | 'steps' | 'tally'>;
   /** The run stopped with this call open, and a message has come since. The call goes no further. */
   withheld?: true;
 }
@@ -95,6 +96,7 @@ export interface RunState {
   repeatKeys: Record<string, { key: string; step: number; tool?: string }>;
 
   spend: Spend;
+  tally: Tally;
   /** Replies and summaries, sub-agents' included. */
   budgetSteps: number;
   context: Size & { pinnedTokens: number; compactable: boolean; overflowed: boolean };
@@ -122,6 +124,7 @@ export const emptyState = (): RunState => ({
   interrupted: [],
   repeatKeys: {},
   spend: NO_SPEND,
+  tally: {},
   budgetSteps: 0,
   context: { tokens: 0, bytes: 0, pinnedTokens: 0, compactable: false, overflowed: false },
   setbacks: 0,
@@ -153,7 +156,7 @@ const SAVED_FIELDS = [
   ...(['key', 'title', 'agent', 'model', 'chat', 'guarded', 'wasReset', 'budget', 'spec', 'service', 'batch'] as const),
   ...(['step', 'stop', 'serverCallOpen', 'container', 'answer', 'inbox', 'calls', 'requests', 'askedIds'] as const),
   ...(['interrupted', 'repeatKeys', 'spend', 'budgetSteps', 'context', 'setbacks', 'pauses', 'outage'] as const),
-  ...(['givenContext', 'labels', 'messageIds', 'replay'] as const),
+  ...(['givenContext', 'labels', 'messageIds', 'replay', 'tally'] as const),
 ];
 
 export type SavedState = Pick<RunState, (typeof SAVED_FIELDS)[number]>;

@@ -1,5 +1,6 @@
 import { stringify } from 'csv-stringify/sync';
-import type { Cells, Table } from './rows.js';
+import type { Table } from '../batch/protocol.js';
+import type { Cells } from './rows.js';
 import { foldName, formatCell, readCell } from './template.js';
 
 export interface ResultRow {

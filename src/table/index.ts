@@ -10,7 +10,7 @@ import { type Cells, type Row, type RowOptions, type Rows, type Source, tooMany 
 import { checkNames, fillTemplate, findName, formatCell, formatRow, listPlaceholders, readCell } from './template.js';
 import { describePath, streamLines } from './text.js';
 
-export type { Row, Rows, Table } from './rows.js';
+export type { Row, Rows } from './rows.js';
 export { fillTemplate } from './template.js';
 
 /** Parsing is what takes time, so an input up to this size is kept from the first pass. A larger one is read again. */

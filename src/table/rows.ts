@@ -1,13 +1,6 @@
+import type { Table } from '../batch/protocol.js';
 import { UsageError } from '../common/errors.js';
 import type { Prompt } from '../log/content.js';
-
-/** What is stored with a batch about its input. */
-export interface Table {
-  columns: string[];
-  key?: string;
-  template?: string;
-  delimiter?: string;
-}
 
 export interface Row {
   key?: string;

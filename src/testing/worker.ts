@@ -1,11 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { Client, Connection } from '@temporalio/client';
+import { Client } from '@temporalio/client';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { createActivities } from '../activities/index.js';
 import { type Agent, agentsByName } from '../agent/agent.js';
 import type { ToolSource } from '../agent/tool.js';
 import { connect, type Longhaul } from '../client/index.js';
 import { prebuiltBundle } from '../common/dist.js';
+import { openConnection } from '../history/connection.js';
 import { dataConverterFor } from '../history/payloads/converter.js';
 import { settingsFrom } from '../settings/settings.js';
 import { getServer } from './server.js';
@@ -24,8 +25,7 @@ export async function withWorker<T>(agent: Agent, work: (client: Longhaul) => Pr
   const shared = { taskQueue: randomUUID(), dataConverter: dataConverterFor(settings) };
   silenceRuntime();
   const native = await NativeConnection.connect({ address });
-  const channelArgs = { 'grpc.max_receive_message_length': 128 << 20, 'grpc.enable_http_proxy': 0 };
-  const connection = Connection.lazy({ address, channelArgs });
+  const connection = openConnection({ address, channelArgs: { 'grpc.enable_http_proxy': 0 } });
   workers++;
   try {
     for (const each of agentsByName([agent]).values()) each.sources.forEach((source) => sources.add(source));

@@ -104,7 +104,7 @@ export async function reportFailure(run: Run, error: unknown): Promise<unknown> 
   const failure = error instanceof Stop ? error.failure : undefined;
   if (!failure && !isCancellation(error)) return error;
   setCurrentDetails('');
-  publish(run, { ended: true });
+  publish(run, { ended: true, error: failure });
   const ending = { status: failure ? 'failed' : 'cancelled', error: failure } as const;
   await reportStatus(run, ending);
   if (callsEndHook(run)) await announceRunEnd(run, ending);

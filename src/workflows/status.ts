@@ -1,6 +1,8 @@
 /** What a run reports of itself: to the list of runs, to its parent and to its lender. */
 import { defineSearchAttributeKey } from '@temporalio/common';
 import { upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
+import type { RunError } from '../common/errors.js';
+import { head } from '../common/text.js';
 import { isExternal, needsPerson, pendingRequests } from '../log/approvals.js';
 import { toPlace } from '../log/entries.js';
 import { hashLabels } from '../log/labels.js';
@@ -10,12 +12,14 @@ import type { StatusChange } from './lender.js';
 import type { Run } from './run.js';
 import { signal } from './schedule.js';
 
+const MAX_MEMO_TEXT = 2000;
+
 const agentAttribute = defineSearchAttributeKey(AGENT_ATTRIBUTE, 'KEYWORD');
 const labelsAttribute = defineSearchAttributeKey(LABELS_ATTRIBUTE, 'KEYWORD_LIST');
 const waitingAttribute = defineSearchAttributeKey(WAITING_ATTRIBUTE, 'BOOL');
 
 /** Updates what a list of runs shows of this one. */
-export function publish(run: Run, { ended = false } = {}): void {
+export function publish(run: Run, { ended, error }: { ended?: true; error?: RunError } = {}): void {
   const { state, input } = run;
   const waiting = !ended && needsPerson(state);
   const memo: RunMemo = {
@@ -27,6 +31,11 @@ export function publish(run: Run, { ended = false } = {}): void {
     parent: input.parent?.id,
     batch: state.batch ?? input.batch,
     labels: state.labels ?? input.labels,
+    error: error && { type: error.type, message: head(error.message, MAX_MEMO_TEXT) },
+    end:
+      ended && state.batch
+        ? { tally: state.tally, answer: isShort(state.answer) ? state.answer : undefined }
+        : undefined,
   };
   // Each upsert is a write to the server's index, which a run that has just started can do without.
   const isKnown = state.format > 1 && JSON.stringify(memo) === JSON.stringify(workflowInfo().memo?.longhaul);
@@ -40,6 +49,8 @@ export function publish(run: Run, { ended = false } = {}): void {
   ]);
 }
 
+const isShort = (value: unknown) => JSON.stringify(value ?? '').length <= MAX_MEMO_TEXT;
+
 function awaited(state: RunState): RunMemo['waiting'] {
   const requests = pendingRequests(state);
   return requests.length === 0 ? 'message' : requests.every(isExternal) ? 'answer' : 'approval';
@@ -48,10 +59,10 @@ function awaited(state: RunState): RunMemo['waiting'] {
 /** Tells a sub-agent's parent its totals so far. */
 export async function reportSpend(run: Run): Promise<void> {
   const { parent } = run.input;
-  const { spend, budgetSteps: steps } = run.state;
+  const { spend, budgetSteps: steps, tally } = run.state;
   if (!parent || spend.usd + steps === 0) return;
   run.reportedUsd = spend.usd;
-  await signal(parent.id, 'spent', { ...toPlace(parent), spend, steps } satisfies Signals['spent']);
+  await signal(parent.id, 'spent', { ...toPlace(parent), spend, steps, tally } satisfies Signals['spent']);
 }
 
 export async function reportStatus(run: Run, change: StatusChange): Promise<void> {

@@ -72,7 +72,7 @@ describe('the context', () => {
 
   test('that does not fit is refused by the client, or else by the worker before any request', async () => {
     await expect(s.client.start(main, 'go', { context: { tenant: 7 } })).rejects.toThrow(/context\.tenant/);
-    await expect(s.client.start('main', 'go', { context: 'x'.repeat(20_000) })).rejects.toThrow(/over 16000/);
+    await expect(s.client.start('main', 'go', { context: 'x'.repeat(300_000) })).rejects.toThrow(/over 250000/);
     const { error } = await s.run(sequence(), { agent: 'main', status: 'failed' });
     expect([error.type, s.model.requests]).toEqual(['InvalidInput', []]);
   });

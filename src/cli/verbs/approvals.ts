@@ -1,10 +1,10 @@
 import { Command } from 'commander';
-import { brief } from '../../common/text.js';
+import { brief, count } from '../../common/text.js';
 import type { Labels } from '../../log/labels.js';
 import { type CommonOptions, labelOption } from '../options.js';
 import { note, print, printJson } from '../output.js';
 import { withClient } from '../session.js';
-import { count, describeApproval, noteUnreadable } from '../words.js';
+import { describeApproval, noteUnreadable } from '../words.js';
 
 export const approvalsVerb = new Command('approvals')
   .description('list the calls that wait for a person, in all runs')

@@ -1,11 +1,11 @@
 import { Command } from 'commander';
 import type { RunDiff } from '../../client/index.js';
-import { brief } from '../../common/text.js';
+import { brief, count } from '../../common/text.js';
 import { type Difference, excerptSides } from '../../log/difference.js';
 import type { CommonOptions } from '../options.js';
 import { print, printJson } from '../output.js';
 import { withClient } from '../session.js';
-import { count, describeError, describeUsage } from '../words.js';
+import { describeError, describeUsage } from '../words.js';
 
 export const diffVerb = new Command('diff')
   .description('say where two runs diverge, and how')

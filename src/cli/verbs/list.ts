@@ -1,14 +1,14 @@
 import { Command, Option } from 'commander';
+import { describeCounts } from '../../batch/words.js';
 import type { ListOptions, RunSummary } from '../../client/index.js';
 import { revealInProse } from '../../common/invisible.js';
 import { brief } from '../../common/text.js';
 import type { Labels } from '../../log/labels.js';
 import { dollars } from '../../log/prices.js';
-import { describeCounts } from '../batch-view.js';
 import { type CommonOptions, labelOption, wholeNumber } from '../options.js';
 import { note, print, printJson } from '../output.js';
 import { withClient } from '../session.js';
-import { clock } from '../words.js';
+import { clock, describeError } from '../words.js';
 
 const STATUSES = ['running', 'waiting', 'completed', 'failed', 'cancelled'];
 
@@ -34,10 +34,17 @@ export const listVerb = new Command('list')
 function toRow(run: RunSummary) {
   const { id, agent = '', status, waiting, startedAt, steps, usd = 0, title = '', counts, unreadable } = run;
   if (unreadable) return [id, '', status, clock(startedAt), '', '', `Cannot be read. ${unreadable}`];
-  // A run publishes its totals only when it waits or ends.
-  const totals = status === 'running' && !counts ? ['', ''] : [String(steps ?? ''), dollars(usd)];
-  const about = counts ? `A batch: ${describeCounts(counts)}` : brief(title, 60);
-  return [id, agent, waiting ? `${status}: ${waiting}` : status, clock(startedAt), ...totals, about];
+  const what = counts ? `A batch: ${describeCounts(counts)}` : brief(title, 60);
+  const about = run.error ? `${brief(what, 40)} → ${brief(describeError(run.error), 120)}` : what;
+  return [
+    id,
+    agent,
+    waiting ? `${status}: ${waiting}` : status,
+    clock(startedAt),
+    String(steps ?? ''),
+    dollars(usd),
+    about,
+  ];
 }
 
 async function formatTable(rows: string[][]): Promise<string> {

@@ -1,12 +1,13 @@
 import { statSync } from 'node:fs';
 import { Command } from 'commander';
 import type { RunReport } from '../../client/index.js';
+import { count } from '../../common/text.js';
 import type { Divergence, Source } from '../../history/replay/index.js';
 import type { CommonOptions } from '../options.js';
 import { indent, note, print, printJson } from '../output.js';
 import { describeRun } from '../report-view.js';
 import { withClient } from '../session.js';
-import { command, count } from '../words.js';
+import { command } from '../words.js';
 
 const NOT_DETERMINISTIC = 1;
 

@@ -1,10 +1,12 @@
 import { Command, Option } from 'commander';
+import { MAX_ROWS } from '../../batch/protocol.js';
 import { UsageError } from '../../common/errors.js';
+import { count } from '../../common/text.js';
 import type { Labels } from '../../log/labels.js';
+import { readText } from '../../table/text.js';
 import { followBatch } from '../batch-view.js';
 import { chooseAgent } from '../choose-agent.js';
 import { follow } from '../follow.js';
-import { readText } from '../../table/text.js';
 import { Keyboard } from '../keyboard.js';
 import {
   addLaunchOptions,
@@ -18,13 +20,15 @@ import {
 } from '../options.js';
 import { note } from '../output.js';
 import { withWorker } from '../session.js';
-import { command, count } from '../words.js';
+import { command } from '../words.js';
 
 interface Options extends LaunchOptions {
   agent?: string;
   id?: string;
   chat?: boolean;
   each?: string;
+  key?: string;
+  first?: number;
   concurrency?: number;
   context?: unknown;
   label?: Labels;
@@ -34,18 +38,23 @@ interface Options extends LaunchOptions {
 export const runVerb = addLaunchOptions(
   new Command('run')
     .description('start a run and follow it; Ctrl-C leaves it running')
-    .argument('[prompt]', 'in quotes; without it, or with -, standard input')
+    .argument('[prompt]', 'in quotes; without it, or with -, standard input; for a table, with {{column}}')
     .option('--agent <name>', "default: the config's first")
     .option('--id <id>', 'with one that exists, attach to it and start nothing')
     .option('--chat', 'wait for another message after each answer')
     .option('--context <json>', "for the agent's tools and hooks; the model never sees it", parseJsonOption)
     .addOption(labelOption('to find the run by'))
     .addOption(attachOption().conflicts('each'))
-    .addOption(new Option('--each <file>', 'a batch: one run for each line, under one --max-usd').conflicts('chat'))
+    .addOption(
+      new Option('--each <path>', 'a batch: a run for each row, line or file, under one --max-usd').conflicts('chat'),
+    )
+    .option('--key <column>', "the column that names a table's rows")
+    .option('--first <count>', 'a pilot: run only so many rows, and project the cost of all', wholeNumber(1))
     .option('--concurrency <count>', "how many of a batch's runs work at a time (default: 10)", wholeNumber(1)),
 ).action((prompt: string | undefined, options: Options) => {
   if (options.each !== undefined) return runBatch(prompt, options.each, options);
-  if (options.concurrency) throw new UsageError('--concurrency is for a batch. Add --each FILE, or leave it out.');
+  const misplaced = (['concurrency', 'key', 'first'] as const).find((name) => options[name] !== undefined);
+  if (misplaced) throw new UsageError(`--${misplaced} is for a batch. Add --each FILE, or leave it out.`);
   return runOne(prompt, options);
 });
 
@@ -83,25 +92,30 @@ async function readPrompt(argument: string | undefined, keyboard: Keyboard | und
 }
 
 async function runBatch(argument: string | undefined, file: string, options: Options): Promise<void> {
-  if (argument !== undefined) {
-    throw new UsageError("--each takes its prompts from the file. Put what they share in the agent's system prompt.");
-  }
-  const prompts = (await readText(file)).split(/\r\n?|\n/).flatMap((line) => line.trim() || []);
-  if (prompts.length === 0) throw new UsageError(`${file} has no prompts. Put one on each line.`);
+  const [{ openRows }, { withProgressBar }] = await Promise.all([
+    import('../../table/index.js'),
+    import('../progress-bar.js'),
+  ]);
+  if (argument === '-' && file === '-') throw new UsageError('Standard input cannot be both the prompt and the rows.');
+  const template = argument === undefined ? undefined : await readPrompt(argument, undefined);
+  const { rows, table, count: total } = await openRows(file, { template, key: options.key, maxRows: MAX_ROWS });
   await withWorker('launch', options, async (client, agents) => {
-    const { id, concurrency, context, label: labels } = options;
+    const { id, first, concurrency, context, label: labels } = options;
     // A batch that is launched again keeps its agent, unless the command names one, or a config.
     const keepsAgent = id && !options.agent && !options.config && (await client.exists(id));
     const agent = keepsAgent ? undefined : await chooseAgent(options, agents);
-    const batch = await client.startBatch(agent, prompts, {
+    const batch = await client.startBatch(agent, withProgressBar(rows, total, 'Storing the rows'), {
       id,
+      table,
+      first,
       concurrency,
       context,
       labels,
       budget: toBudget(options),
     });
     const howToChange = `To change its limits: ${command('resume', batch.id)}`;
-    if (batch.isNew) note(`Started the batch ${batch.id} with ${count(prompts.length, 'prompt')}.`);
+    if (batch.isNew)
+      note(`Started the batch ${batch.id} with ${count(Math.min(total, first ?? total), table ? 'row' : 'prompt')}.`);
     else note(`The batch ${batch.id} is still open, so nothing was started. ${howToChange}`);
     await followBatch(batch, options);
   });

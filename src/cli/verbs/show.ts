@@ -1,29 +1,32 @@
 import { Command, Option } from 'commander';
 import type { BatchHandle, RunHandle } from '../../client/index.js';
 import { UsageError } from '../../common/errors.js';
+import { count } from '../../common/text.js';
 import { describeBatch, followBatch, printResults } from '../batch-view.js';
 import { follow, latestStep } from '../follow.js';
 import { type CommonOptions, wholeNumber } from '../options.js';
 import { note, print, printJson } from '../output.js';
 import { describeRun, describeStep } from '../report-view.js';
 import { findWaitReasons, withClient } from '../session.js';
-import { command, count, describeContent } from '../words.js';
+import { command, describeContent } from '../words.js';
 
 const LAST_STEPS = 30;
 
 interface Options extends CommonOptions {
   follow?: boolean;
   all?: boolean;
+  csv?: boolean;
   call?: string;
   step?: number;
   request?: boolean;
 }
 
 export const showVerb = new Command('show')
-  .description(`print a run's last ${LAST_STEPS} steps and its status, or a batch's progress`)
+  .description(`print a run's last ${LAST_STEPS} steps and its status, or a batch's progress, failures and cost`)
   .argument('<id>')
   .addOption(new Option('-f, --follow', 'follow it until it ends').conflicts(['all', 'call', 'step']))
   .option('--all', 'every step of a run, or every result of a batch')
+  .addOption(new Option('--csv', "a batch's input with its results as further columns").conflicts(['json', 'all']))
   .addOption(new Option('--call <call>', "a call's whole result; STEP:CALL if its id repeats").conflicts('step'))
   .option('--step <number>', 'one step, with nothing shortened', wholeNumber(1))
   .option('--request', 'with --step: what the model was sent')
@@ -36,6 +39,7 @@ export const showVerb = new Command('show')
 
 async function showRun(run: RunHandle, options: Options): Promise<void> {
   const { call, step, json } = options;
+  if (options.csv) throw new UsageError(`${run.id} is not a batch, and only a batch has a CSV. Leave --csv out.`);
   if (options.follow) return follow(run, { json, readOnly: true });
   if (call !== undefined) return showCall(run, call, options);
   if (step && options.request) return print(JSON.stringify(await run.request(step), undefined, json ? undefined : 2));
@@ -64,9 +68,9 @@ async function showBatch(batch: BatchHandle, options: Options): Promise<void> {
   if (options.call !== undefined || options.step) {
     throw new UsageError(`${batch.id} is a batch. Name one of its runs: ${command('list', '--batch', batch.id)}`);
   }
-  if (options.follow) return followBatch(batch, { json: options.json, readOnly: true });
-  if (options.all) return printResults(batch, options);
-  const progress = await batch.progress();
-  if (options.json) return printJson(progress);
-  print(`${describeBatch(progress)}\nTo read the results: ${command('show', batch.id, '--all')}`);
+  if (options.follow) return followBatch(batch, { ...options, readOnly: true });
+  if (options.all || options.csv) return printResults(batch, options);
+  const [progress, triage] = await Promise.all([batch.progress(), batch.triage()]);
+  if (options.json) return printJson({ ...progress, ...triage });
+  print(`${describeBatch(progress, triage)}\nTo read the results: ${command('show', batch.id, '--csv')}, or --all`);
 }

@@ -1,4 +1,5 @@
-import { Client, Connection, defaultGrpcRetryOptions, makeGrpcRetryInterceptor } from '@temporalio/client';
+import { Client, Connection } from '@temporalio/client';
+import { openConnection } from '../../history/connection.js';
 import { dataConverterFor } from '../../history/payloads/converter.js';
 import { type ApprovalSigner, approvalSigner } from '../../settings/approval-proof.js';
 import type { Settings } from '../../settings/settings.js';
@@ -13,24 +14,19 @@ interface Service {
   close: () => Promise<void>;
 }
 
-const CHANNEL = { 'grpc.max_receive_message_length': 128 << 20 };
-
 /** The embedded server restarts within a second or so, and is never behind a proxy. */
-const embeddedTransport = () => ({
-  channelArgs: {
-    ...CHANNEL,
-    'grpc.initial_reconnect_backoff_ms': 100,
-    'grpc.max_reconnect_backoff_ms': 250,
-    'grpc.enable_http_proxy': 0,
-  },
-  interceptors: [makeGrpcRetryInterceptor(defaultGrpcRetryOptions({ maxAttempts: 100, maxIntervalMs: () => 300 }))],
-});
+const EMBEDDED_CHANNEL = {
+  'grpc.initial_reconnect_backoff_ms': 100,
+  'grpc.max_reconnect_backoff_ms': 250,
+  'grpc.enable_http_proxy': 0,
+};
+const EMBEDDED_RETRIES = { maxAttempts: 100, maxIntervalMs: () => 300 };
 
 /** Starts the embedded server if that is the service and it is not running. Never starts a worker. */
 export async function connectService(settings: Settings): Promise<Service> {
   const target = await findTarget(settings);
   const connection = settings.embedded
-    ? Connection.lazy({ ...target.options, ...embeddedTransport() })
+    ? openConnection({ ...target.options, channelArgs: EMBEDDED_CHANNEL }, EMBEDDED_RETRIES)
     : await connectToOwn(target);
   return {
     temporal: new Client({ connection, namespace: target.namespace, dataConverter: dataConverterFor(settings) }),
@@ -44,8 +40,8 @@ export async function connectService(settings: Settings): Promise<Service> {
 async function connectToOwn(target: Target): Promise<Connection> {
   let connection: Connection | undefined;
   try {
-    const channelArgs = { ...CHANNEL, 'grpc.max_reconnect_backoff_ms': 2000 };
-    connection = Connection.lazy({ ...target.options, channelArgs, connectTimeout: '5s' });
+    const channelArgs = { 'grpc.max_reconnect_backoff_ms': 2000 };
+    connection = openConnection({ ...target.options, channelArgs, connectTimeout: '5s' });
     await connection.ensureConnected().catch(async (error: unknown) => {
       await probe(target);
       throw error;

@@ -1,0 +1,89 @@
+/** Checks what a user gives to a batch, and makes items of it. Nothing is paid for before all of it has passed. */
+import { createHash } from 'node:crypto';
+import { pMapIterable } from 'p-map';
+import { stringify } from 'safe-stable-stringify';
+import type { Agent } from '../agent/agent.js';
+import { checkContext, type Link, readUserPrompt } from '../client/link.js';
+import { UsageError } from '../common/errors.js';
+import { brief } from '../common/text.js';
+import type { Prompt } from '../log/content.js';
+import { measure } from '../log/size.js';
+import { mergeContext, storeFiles } from './items.js';
+import { type BatchItem, MAX_ROWS } from './protocol.js';
+
+const MAX_KEY_CHARS = 200;
+/** Files are stored a few at a time, so that the disk is never idle. */
+const AT_ONCE = 8;
+
+/** With a `key`, the run's id is `BATCH/KEY`. Its `context` goes over the batch's. */
+export type Item<Context = unknown> =
+  Prompt | { key?: string | number; prompt: Prompt; context?: Context extends object ? Partial<Context> : Context };
+
+export type GivenItems<Context = unknown> = Iterable<Item<Context>> | AsyncIterable<Item<Context>>;
+
+interface Intake {
+  batch: string;
+  agent: Agent | string | undefined;
+  context: unknown;
+}
+
+const hash = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, 12);
+
+export async function* toItems(link: Link, given: GivenItems, intake: Intake): AsyncGenerator<BatchItem> {
+  if (typeof given !== 'object' || !given) throw new UsageError('The items of a batch must be a list.');
+  if (Array.isArray(given) && given.length > MAX_ROWS) throw tooMany();
+  const copies = new Map<string, number>();
+  const ids = new Set<string>();
+
+  /** Without a key, the id comes from the item itself, so that a second launch finds it even if it has moved. */
+  function name(key: unknown, text: string, digest: string): string {
+    if (key !== undefined) return checkKey(key);
+    const copy = (copies.get(digest) ?? 0) + 1;
+    copies.set(digest, copy);
+    return hash(`${intake.batch}\n${copy}\n${text}`);
+  }
+
+  async function toItem(item: Item, index: number): Promise<BatchItem> {
+    if (index >= MAX_ROWS) throw tooMany();
+    const { key, prompt: raw, context } = isRow(item) ? item : { prompt: item, key: undefined, context: undefined };
+    try {
+      const text = typeof raw === 'string' && context === undefined ? raw : stringify([raw, context]);
+      const digest = hash(text);
+      const id = `${intake.batch}/${name(key, text, digest)}`;
+      if (ids.has(id)) throw new UsageError('An earlier item has the same key. Give each its own.');
+      ids.add(id);
+      await checkContext(intake.agent, mergeContext(intake.context, context));
+      const prompt = await readUserPrompt(link, 'prompt', raw);
+      return await storeFiles(link.temporal, intake.batch, { id, prompt, context, digest }, measure(prompt).bytes);
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      const named = key === undefined ? '' : ` (${brief(String(key), 60)})`;
+      throw new UsageError(`In item ${index + 1}${named} of the batch: ${error.message}`);
+    }
+  }
+
+  const pending = new Set<Promise<unknown>>();
+  function begin(item: Item, index: number): Promise<BatchItem> {
+    const work = toItem(item, index).finally(() => pending.delete(work));
+    pending.add(work);
+    return work;
+  }
+
+  try {
+    yield* pMapIterable(given, begin, { concurrency: AT_ONCE });
+  } finally {
+    // After an error the caller removes what was stored, so nothing may still be on its way.
+    await Promise.allSettled(pending);
+  }
+  if (ids.size === 0) throw new UsageError('The batch has no items. Give it at least one.');
+}
+
+const isRow = (item: Item): item is Exclude<Item, Prompt> => typeof item === 'object' && !!item && 'prompt' in item;
+
+const tooMany = () => new UsageError(`A batch takes at most ${MAX_ROWS.toLocaleString('en')} items. Split it.`);
+
+function checkKey(key: unknown): string {
+  const text = typeof key === 'string' || typeof key === 'number' ? String(key) : '';
+  if (text && text.length <= MAX_KEY_CHARS && text.trim() === text && !/[\p{Cc}\p{Cs}]/u.test(text)) return text;
+  throw new UsageError(`A key is 1 to ${MAX_KEY_CHARS} characters on one line, with no space at either end.`);
+}

@@ -1,0 +1,82 @@
+/** A batch that is launched again keeps the runs that it has. These checks make sure that they are the right ones. */
+import type { Client } from '@temporalio/client';
+import type { Link } from '../client/link.js';
+import { listRuns } from '../client/list.js';
+import { UsageError } from '../common/errors.js';
+import { shellWord } from '../common/labels.js';
+import { describe } from '../history/live.js';
+import { listStarted, readLaunches } from './history.js';
+import { readItems } from './items.js';
+import { type BatchInput, type BatchItem, type Table, toKey } from './protocol.js';
+
+/** The runs that the batch has already would pass for the new agent's. */
+export async function checkSameAgent(link: Link, batch: string, agent: string, before: BatchInput): Promise<void> {
+  const earlier = before.agent ?? (await listRuns(link, { batch, limit: 1 }))[0]?.agent ?? agent;
+  if (earlier === agent) return;
+  throw new UsageError(
+    `The batch ${batch} belongs to the agent ${earlier}. To run it with ${agent}, give it another id.`,
+  );
+}
+
+/** If rows are named in another way than before, all of them look new, and are paid for again. */
+export function checkSameNaming(batch: string, table: Table | undefined, before: Table | undefined): void {
+  const was = findOtherNaming(table, before);
+  if (!was) return;
+  throw new UsageError(
+    `The batch ${batch} was started ${was}, so its rows would all run again. Launch it as before, go on with: longhaul resume ${shellWord(batch)}, or give this batch another id.`,
+  );
+}
+
+function findOtherNaming(table: Table | undefined, before: Table | undefined): string | undefined {
+  if (!before) return table && 'from lines, and this file is now read as a table (named .txt, it is read by lines)';
+  if (!table) return 'from a table';
+  if (table.key?.toLowerCase() !== before.key?.toLowerCase()) {
+    return before.key === undefined ? 'without a key' : `with the key ${before.key}`;
+  }
+  if (table.key !== undefined) return undefined;
+  if (table.template !== before.template) return 'without a key, and with another prompt';
+  const names = ({ columns }: Table) => JSON.stringify(columns.toSorted());
+  return names(table) === names(before) ? undefined : 'without a key, and with other columns';
+}
+
+/** Passes the items on, and refuses one whose id belongs to a run that was started from something else. */
+export async function* refuseChanged(
+  client: Client,
+  batch: string,
+  before: BatchInput | undefined,
+  items: AsyncIterable<BatchItem>,
+): AsyncGenerator<BatchItem> {
+  const started = await listStarted(client, batch);
+  const digests = before ? await readDigests(client, batch, before) : new Map<string, string | undefined>();
+  for await (const item of items) {
+    const { id, digest } = item;
+    // A row that has not run yet is free to change.
+    if ((digests.get(id) ?? digest) !== digest && (await describe(client, id))) {
+      throw new UsageError(
+        `The row ${toKey(batch, id)} has changed since its run began, or the prompt has. Nothing was started. Undo the change, give the row another key, or give the batch another id.`,
+      );
+    }
+    if (!before && started.has(id) && (await describe(client, id))) {
+      throw new UsageError(`The id ${id} belongs to another run. Give the batch another id.`, {
+        code: 'AlreadyExists',
+      });
+    }
+    yield item;
+  }
+}
+
+/** The latest digest of each item that the batch has had. The search may not know of the last launch yet. */
+async function readDigests(client: Client, batch: string, last: BatchInput): Promise<Map<string, string | undefined>> {
+  const digests = new Map<string, string | undefined>();
+  const seen = new Set<string>();
+  async function take(input: BatchInput): Promise<void> {
+    const pages = input.pages?.filter(({ claim }) => !seen.has(JSON.stringify(claim)));
+    for (const { claim } of pages ?? []) seen.add(JSON.stringify(claim));
+    for await (const items of readItems(client, { items: input.items, pages })) {
+      for (const { id, digest } of items) if (!digests.has(id)) digests.set(id, digest);
+    }
+  }
+  await take(last);
+  for await (const input of readLaunches(client, batch)) await take(input);
+  return digests;
+}

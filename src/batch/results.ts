@@ -1,0 +1,94 @@
+/** What became of each of a batch's rows. */
+import type { Client } from '@temporalio/client';
+import pLimit from 'p-limit';
+import { errorMessage, type RunError } from '../common/errors.js';
+import { isTransient } from '../history/live.js';
+import type { ExecutionInfo } from '../history/payloads/decode.js';
+import { isUnknownRun, RunReader } from '../history/reader.js';
+import { listLatest, readAnswer, readStanding, type Standing } from '../history/standing.js';
+import { promptToText } from '../log/content.js';
+import type { RunStatus } from '../log/report.js';
+import { enforcedSchema } from '../model/output.js';
+import type { StoredBatch } from './history.js';
+import { readItems } from './items.js';
+import { type BatchItem, toKey } from './protocol.js';
+
+export interface RowResult<Output = unknown> {
+  id: string;
+  key: string;
+  /** Its text. Of a prompt with large files, only the start. */
+  prompt: string;
+  context?: unknown;
+  /** `queued`: it has no run yet, or no longer. */
+  status: RunStatus | 'queued';
+  /** The answer of a run that has completed. */
+  text?: string;
+  output?: Output;
+  error?: RunError;
+  usd?: number;
+}
+
+export interface SurveyedRow {
+  item: BatchItem;
+  run?: Standing;
+  listed?: ExecutionInfo;
+}
+
+export const describeItem = (batch: string, { id, prompt, context }: BatchItem) => ({
+  id,
+  key: toKey(batch, id),
+  prompt: promptToText(prompt),
+  context,
+});
+
+/** Each item with its run, in their order, a page at a time. */
+export async function* surveyRows(client: Client, { input, memo }: StoredBatch): AsyncGenerator<SurveyedRow[]> {
+  const { queued: _queued, ...started } = memo.counts;
+  let unseen = Object.values(started).reduce((sum, runs) => sum + runs);
+  for await (const items of readItems(client, input)) {
+    const ids = items.map(({ id }) => id);
+    const latest = await listLatest(client, ids);
+    unseen -= latest.size;
+    yield await pLimit(8).map(items, async (item) => {
+      const listed = latest.get(item.id);
+      // The search lags, so a run that it lacks is looked for while the batch counts more than were seen.
+      const run = listed || unseen > 0 ? await readRun(client, item.id, listed) : undefined;
+      if (run && !listed) unseen--;
+      return { item, run, listed };
+    });
+  }
+}
+
+async function readRun(client: Client, id: string, listed?: ExecutionInfo): Promise<Standing | undefined> {
+  try {
+    return await readStanding(client, id, listed);
+  } catch (error) {
+    if (isUnknownRun(error)) return undefined;
+    if (isTransient(error)) throw error;
+    const message = `The run cannot be read. ${errorMessage(error)}`;
+    return { status: 'failed', steps: 0, usd: 0, tally: {}, error: { type: 'Internal', message } };
+  }
+}
+
+export async function* readResults(client: Client, id: string, batch: StoredBatch): AsyncGenerator<RowResult> {
+  for await (const rows of surveyRows(client, batch)) {
+    yield* await pLimit(8).map(rows, async ({ item, run, listed }): Promise<RowResult> => {
+      const { status = 'queued', error, usd } = run ?? {};
+      const answer = status === 'completed' && (run?.answer ?? (listed && (await readAnswer(client, listed))));
+      return { ...describeItem(id, item), status, ...answer, error, usd };
+    });
+  }
+}
+
+/** The fields of the typed answer, as the first run that has described its agent knows them. */
+export async function findAnswerFields(client: Client, batch: StoredBatch): Promise<string[] | undefined> {
+  for await (const rows of surveyRows(client, batch)) {
+    for (const { item } of rows.filter(({ run }) => run && run.steps > 0)) {
+      const reader = new RunReader(client, item.id);
+      const { spec } = await reader.state(await reader.snapshot());
+      const fields = spec && (spec.outputSchema ?? enforcedSchema(spec))?.properties;
+      return fields ? Object.keys(fields) : undefined;
+    }
+  }
+  return undefined;
+}
