@@ -6,9 +6,11 @@ import { findEndedMembers, readPages, surveyMembers } from '../batch/survey.js';
 import { runCall } from '../calls/call.js';
 import { settleCall } from '../calls/settle.js';
 import { Fault } from '../log/attempt.js';
+import type { EndTask } from '../log/end.js';
 import { FORMAT, type StoredOutcome, writeOutcome } from '../log/format.js';
 import { findProblem, type Outcome } from '../log/log.js';
 import { type Activities, activityType, type ModelTask } from '../log/protocol.js';
+import type { LaunchActivities, LaunchTask } from '../log/schedule.js';
 import { getSpec } from '../log/state.js';
 import { buildTranscript } from '../log/transcript.js';
 import { Clients } from '../model/clients.js';
@@ -35,6 +37,8 @@ interface ActivityOptions {
   settings: Settings;
   /** Requests to models that this worker has open at one time. Default 100. */
   maxModelRequests?: number;
+  /** Starts a schedule's job. That takes a client, which this layer cannot load. */
+  launchJob?: (task: LaunchTask, agents: Map<string, Agent>, attempt: ActivityAttempt) => Promise<EndTask | undefined>;
 }
 
 export function createActivities(options: ActivityOptions) {
@@ -92,7 +96,7 @@ export function createActivities(options: ActivityOptions) {
       return outcome;
     });
 
-  const activities: Activities & BatchActivities = {
+  const activities: Activities & BatchActivities & LaunchActivities = {
     carry: logActivity(({ from, page }, attempt) => inheritance.page(from, page, attempt)),
     openRun: logActivity(async (task, attempt) =>
       openRun(task, findAgent(agents, task.agent, attempt, NEW_RUN_PATIENCE_MS), clients, attempt),
@@ -112,6 +116,7 @@ export function createActivities(options: ActivityOptions) {
     requestApproval: sideActivity((task, attempt) => announceRequest(task, agents, attempt)),
     expireRequest: async () => {},
     announceEnd: sideActivity((task, attempt) => announceEnd(task, agents, attempt)),
+    launchJob: sideActivity(async (task, attempt) => options.launchJob?.(task, agents, attempt)),
     launchMember: sideActivity(launchMember),
     readPages: sideActivity(readPages),
     surveyMembers: sideActivity(surveyMembers),

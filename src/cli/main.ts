@@ -18,6 +18,7 @@ import { logsVerb } from './verbs/logs.js';
 import { replayVerb } from './verbs/replay.js';
 import { resumeVerb } from './verbs/resume.js';
 import { runVerb } from './verbs/run.js';
+import { scheduleVerb } from './verbs/schedule.js';
 import { downVerb, statusVerb, upVerb, workerVerb } from './verbs/service.js';
 import { showVerb } from './verbs/show.js';
 import { answerVerb, cancelVerb, sendVerb } from './verbs/steer.js';
@@ -26,7 +27,7 @@ const WRONG_CALL = 2;
 /** These are gRPC's codes for "deadline exceeded" and "unavailable". */
 const NO_ANSWER_CODES = new Set([4, 14]);
 const GROUPS = {
-  'Run:': [runVerb, resumeVerb, forkVerb],
+  'Run:': [runVerb, resumeVerb, forkVerb, scheduleVerb],
   'Steer:': [sendVerb, answerVerb, approvalsVerb, approveVerb, rejectVerb, cancelVerb],
   'Inspect:': [listVerb, showVerb, diffVerb, exportVerb, replayVerb],
   'Operate:': [initVerb, deleteVerb, upVerb, downVerb, statusVerb, logsVerb, workerVerb],
@@ -36,7 +37,10 @@ const program = new Command('longhaul').description('Durable Claude agents on Te
 for (const [heading, verbs] of Object.entries(GROUPS)) {
   program.commandsGroup(heading);
   for (const verb of verbs) {
-    verb.option('--json', 'print the result as JSON').option('--config <file>', 'the file that defines the agents');
+    for (const leaf of verb.commands.length > 0 ? verb.commands : [verb]) {
+      leaf.option('--json', 'print the result as JSON').option('--config <file>', 'the file that defines the agents');
+      leaf.copyInheritedSettings(program);
+    }
     program.addCommand(verb.copyInheritedSettings(program));
   }
 }

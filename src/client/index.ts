@@ -17,6 +17,7 @@ import { type DeleteOptions, deleteRuns, type Deletion } from './delete.js';
 import { checkBudget, checkContext, checkId, checkLabels, type Link, newId, readUserPrompt } from './link.js';
 import { bringUpToDate, type ListOptions, listRuns, type RunSummary } from './list.js';
 import { RunHandle } from './run-handle.js';
+import { addSchedule, listSchedules, removeSchedule, type ScheduleOptions, type ScheduleSummary } from './schedules.js';
 import { connectService } from './service/connection.js';
 
 export { type RunError, UsageError, type UsageErrorCode } from '../common/errors.js';
@@ -47,6 +48,7 @@ export type { Holdup } from './holdups.js';
 export type { ListOptions, RunSummary } from './list.js';
 export type { RunEvent } from './log-events.js';
 export type { RunHandle } from './run-handle.js';
+export type { ScheduleOptions, ScheduleSummary } from './schedules.js';
 
 export interface ConnectOptions {
   /** The embedded server's folder. Default: `LONGHAUL_HOME`, or `.longhaul`. */
@@ -142,6 +144,25 @@ class Longhaul {
 
   getBatch<Output = unknown>(id: string): BatchHandle<Output> {
     return new BatchHandle(this.#link, id);
+  }
+
+  /** Starts a run or a batch on a timetable. The job is checked now, and its files are read anew each time. */
+  async addSchedule(
+    name: string,
+    { agent, ...options }: Omit<ScheduleOptions, 'agent'> & { agent?: AgentName<unknown> },
+  ): Promise<ScheduleSummary> {
+    // A batch's rows may bring the rest of the context.
+    await checkContext(options.each === undefined ? agent : undefined, options.context);
+    return addSchedule(this.#link, name, { ...options, agent: toName(agent) });
+  }
+
+  listSchedules(): Promise<ScheduleSummary[]> {
+    return listSchedules(this.#link);
+  }
+
+  /** The runs that it has started stay. */
+  removeSchedule(name: string): Promise<void> {
+    return removeSchedule(this.#link, name);
   }
 
   /** Whether a run or a batch has this id. */

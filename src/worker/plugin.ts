@@ -7,6 +7,7 @@ import { UsageError } from '../common/errors.js';
 import { hasOurCodec } from '../history/payloads/converter.js';
 import { readSettings, type Settings } from '../settings/settings.js';
 import { bundlerPlugin } from './bundling.js';
+import { launchJob } from './launch.js';
 import { openTelemetry, type Telemetry } from './telemetry/index.js';
 
 export interface AgentPluginOptions {
@@ -32,7 +33,7 @@ export function agentPlugin(options: AgentPluginOptions): WorkerPlugin & Bundler
     async configureWorker(host) {
       checkConverter(host.dataConverter, settings);
       const { interceptor, sinks } = await (telemetry ??= openTelemetry());
-      const ours = createActivities({ agents, settings, maxModelRequests });
+      const ours = createActivities({ agents, settings, maxModelRequests, launchJob });
       return {
         ...host,
         ...(!host.workflowsPath && !host.workflowBundle && { workflowBundle: prebuiltBundle() }),

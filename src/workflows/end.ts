@@ -28,7 +28,7 @@ export async function startEndHook(task: EndTask): Promise<void> {
 /** A run that ends before it has described its agent cannot tell whether there is a hook, so it tries. */
 export function callsEndHook({ input, state }: Run): boolean {
   const isPart = input.parent ?? input.batch ?? state.batch;
-  const isDry = [input.guarded, state.guarded].some((guarded) => String(guarded) === 'dry');
+  const isDry = (input.guarded ?? state.guarded) === 'dry';
   return !isPart && !isDry && (!state.spec || !!state.spec.hasOnEnd);
 }
 

@@ -3,3 +3,4 @@ export type { RunResult } from '../log/protocol.js';
 export { agentBatch } from '../batch/workflow.js';
 export { agentRun } from './agent-run.js';
 export { agentEnded } from './end.js';
+export { agentLaunch } from './launcher.js';

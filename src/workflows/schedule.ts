@@ -10,8 +10,9 @@ import {
 import type { BatchActivities } from '../batch/protocol.js';
 import { FORMAT, type StoredOutcome } from '../log/format.js';
 import { type Activities, activityType } from '../log/protocol.js';
+import type { LaunchActivities } from '../log/schedule.js';
 
-type All = Activities & BatchActivities;
+type All = Activities & BatchActivities & LaunchActivities;
 
 /** Activities count their own tries and time, so Temporal's limits only have to notice a dead worker. */
 const OPTIONS: ActivityOptions = {

@@ -71,7 +71,7 @@ test('a hook that throws is tried again, also by another worker', async () => {
   await until(() => tries === 1);
   await s.deploy();
   await until(() => heard.length === 1);
-  await s.settle(run);
+  expect([tries, (await run.report()).status]).toEqual([2, 'completed']);
 });
 
 test('a hook that keeps failing leaves the result alone, and is deleted with its run', async () => {
@@ -87,6 +87,12 @@ test('a message that comes as the run ends is answered', async () => {
   for (const word of ['one', 'two', 'three']) await run.send(word);
   const { steps } = await s.settle(run);
   expect(steps.flatMap(({ messages = [] }) => messages)).toEqual(['go', 'one', 'two', 'three']);
+});
+
+test('a dry fork is not told', async () => {
+  const { id } = await s.run(done);
+  await s.settle(await s.client.get(id).fork({ dry: true }));
+  expect(heard.map(({ runId }) => runId)).toEqual([id]);
 });
 
 test('an agent without the hook starts nothing for it', async () => {

@@ -82,7 +82,7 @@ async function runOne(argument: string | undefined, options: Options): Promise<v
   });
 }
 
-async function readPrompt(argument: string | undefined, keyboard: Keyboard | undefined): Promise<string> {
+export async function readPrompt(argument: string | undefined, keyboard: Keyboard | undefined): Promise<string> {
   const isPiped = argument === '-' || (argument === undefined && !keyboard && !process.stdin.isTTY);
   const prompt = isPiped
     ? (await readText('-')).replaceAll('\r\n', '\n').trim()

@@ -1,0 +1,80 @@
+import { Command } from 'commander';
+import type { Labels, ScheduleOptions, ScheduleSummary } from '../../client/index.js';
+import { UsageError } from '../../common/errors.js';
+import { embeddedStatus } from '../../embedded/index.js';
+import { readSettings } from '../../settings/settings.js';
+import { chooseAgent } from '../choose-agent.js';
+import { type CommonOptions, type LaunchOptions, toBudget } from '../options.js';
+import { indent, note, print, printJson } from '../output.js';
+import { withClient, withWorker } from '../session.js';
+import { command, describeError, when } from '../words.js';
+import { readPrompt, runVerb } from './run.js';
+
+/** These options of `run` describe the job. The others are about a single start. */
+const JOB_OPTIONS = ['agent', 'context', 'label', 'attach', 'each', 'key', 'concurrency', 'max-usd', 'max-steps'];
+
+type Options = LaunchOptions & ScheduleOptions & { label?: Labels };
+
+const add = new Command('add')
+  .description('start a run or a batch on a timetable')
+  .argument('<name>')
+  .argument('[prompt]', 'as for run')
+  .requiredOption('--cron <expression>', 'in quotes, such as "0 7 * * 1-5" or "@every 2h"')
+  .option('--time-zone <zone>', "such as Europe/Istanbul (default: this machine's)");
+
+for (const option of runVerb.options) if (JOB_OPTIONS.includes(option.name())) add.addOption(option);
+
+add.action(async (name: string, argument: string | undefined, options: Options) => {
+  const { cron, timeZone, context, label: labels, attach, each, key, concurrency } = options;
+  if (each === '-') throw new UsageError('A schedule cannot read standard input each time. Give --each a file.');
+  const prompt = each === undefined ? await readPrompt(argument, undefined) : argument;
+  const job = { prompt, context, labels, attach, each, key, concurrency, budget: toBudget(options) };
+  await withWorker('launch', options, async (client, agents) => {
+    const added = await client.addSchedule(name, { ...job, cron, timeZone, agent: await chooseAgent(options, agents) });
+    if (options.json) printJson(added);
+    else print(describeSchedule(added));
+    if (agents) note(`It runs while the service does. After a reboot: ${command('up')}`, 'dim');
+  });
+});
+
+const list = new Command('list')
+  .description('list the schedules, with the next time and the latest run of each')
+  .action(({ json }: CommonOptions) =>
+    withClient(async (client) => {
+      const schedules = await client.listSchedules();
+      if (json) printJson(schedules);
+      else if (schedules.length === 0) note('There are none.');
+      else print(schedules.map(describeSchedule).join('\n'));
+      const settings = readSettings();
+      if (schedules.length > 0 && settings.embedded && !(await embeddedStatus(settings)).worker) {
+        note(`No worker is running, so no schedule starts anything. Start one: ${command('up')}`, 'yellow');
+      }
+    }),
+  );
+
+const remove = new Command('remove')
+  .description('remove a schedule; the runs that it has started stay')
+  .argument('<name>')
+  .action((name: string, { json }: CommonOptions) =>
+    withClient(async (client) => {
+      await client.removeSchedule(name);
+      if (json) printJson({ removed: name });
+      else note(`Removed the schedule ${name}.`);
+    }),
+  );
+
+export const scheduleVerb = new Command('schedule')
+  .description('add, list or remove schedules')
+  .addCommand(add)
+  .addCommand(list)
+  .addCommand(remove);
+
+function describeSchedule({ name, cron, timeZone, paused, nextAt, latest, unreadable }: ScheduleSummary): string {
+  if (unreadable) return `${name}: Cannot be read. ${unreadable}`;
+  const lines = [
+    paused ? 'Paused. Unpause it in the Temporal UI.' : `Next: ${nextAt ? when(nextAt) : 'never'}`,
+    ...(latest ? [`Latest: ${latest.id} ${latest.status}`] : []),
+    ...(latest?.error ? [indent(describeError(latest.error))] : []),
+  ];
+  return `${name}: ${cron} (${timeZone})\n${indent(lines.join('\n'))}`;
+}

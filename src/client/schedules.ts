@@ -1,0 +1,185 @@
+import { resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Client, isGrpcServiceError, ScheduleAlreadyRunning, ScheduleNotFoundError } from '@temporalio/client';
+import pLimit from 'p-limit';
+import { BatchHandle } from '../batch/handle.js';
+import { causeChain, errorMessage, explain, type RunError, UsageError } from '../common/errors.js';
+import { ignoreNotFound } from '../history/events.js';
+import { describe, isOpen, isTransient } from '../history/live.js';
+import { checkFormat, FORMAT, type Versioned } from '../log/format.js';
+import type { RunStatus } from '../log/report.js';
+import { LAUNCHER_WORKFLOW, type LaunchResult, type LaunchTask, toLaunchedId, toLauncherId } from '../log/schedule.js';
+import { checkJob, type Job } from './job.js';
+import type { Link } from './link.js';
+import { RunHandle } from './run-handle.js';
+import { whileOpen } from './steering.js';
+
+const MEMO = 'longhaulSchedule';
+const INVALID_ARGUMENT = 3;
+
+export interface ScheduleOptions extends Job {
+  /** Five fields, or a form such as `@daily` or `@every 2h`. */
+  cron: string;
+  /** Such as `Europe/Istanbul`. Default: this machine's. */
+  timeZone?: string;
+}
+
+type Timetable = Required<Pick<ScheduleOptions, 'cron' | 'timeZone'>>;
+
+export interface ScheduleSummary extends Partial<Timetable> {
+  name: string;
+  job?: Job;
+  paused?: boolean;
+  /** In ISO 8601. */
+  nextAt?: string;
+  /** It is `starting` until a worker has started it. One that could not be started has `failed`, and is no run. */
+  latest?: { id: string; status: RunStatus | 'starting'; error?: RunError };
+  /** Why no more is known of it, such as a missing encryption key. */
+  unreadable?: string;
+}
+
+export async function addSchedule(link: Link, name: string, options: ScheduleOptions): Promise<ScheduleSummary> {
+  const { cron, timeZone = Intl.DateTimeFormat().resolvedOptions().timeZone, ...given } = options;
+  if (typeof name !== 'string' || !/^[\p{L}\p{N}][\p{L}\p{N}\p{M}_.-]{0,99}$/u.test(name)) {
+    throw new UsageError(
+      `${JSON.stringify(name)} cannot name a schedule. Use up to 100 letters, digits, "_", "." or "-".`,
+    );
+  }
+  const timetable = { cron, timeZone };
+  if (typeof cron !== 'string') throw refuseTimetable(timetable, 'the cron is missing');
+  // The worker reads the files, and has a working directory of its own.
+  const job = { ...given, each: given.each && resolve(given.each), attach: given.attach?.map((path) => resolve(path)) };
+  await checkJob(link, name, job);
+  await create(link, name, timetable, job);
+  const added = await summarise(link, name);
+  if (!added?.nextAt) {
+    await removeSchedule(link, name);
+    throw refuseTimetable(timetable, 'that time never comes');
+  }
+  // The server's list learns of it a moment later.
+  for (let tries = 0; tries < 50 && !(await listNames(link.temporal)).includes(name); tries++) await sleep(100);
+  return added;
+}
+
+async function create({ temporal, taskQueue }: Link, name: string, timetable: Timetable, job: Job): Promise<void> {
+  try {
+    await temporal.schedule.create({
+      scheduleId: name,
+      spec: { cronExpressions: [timetable.cron], timezone: timetable.timeZone },
+      memo: { [MEMO]: { ...timetable, job, format: FORMAT } },
+      // The times that were missed all fall due at once, so the first starts and the rest are skipped.
+      policies: { overlap: 'SKIP', catchupWindow: '365 days' },
+      action: {
+        type: 'startWorkflow',
+        workflowType: LAUNCHER_WORKFLOW,
+        workflowId: toLauncherId(name),
+        taskQueue,
+        args: [{ schedule: name } satisfies LaunchTask],
+      },
+    });
+  } catch (error) {
+    if (error instanceof ScheduleAlreadyRunning) {
+      const message = `There is a schedule ${name} already. Choose another name, or first: longhaul schedule remove ${name}`;
+      throw new UsageError(message, { code: 'AlreadyExists' });
+    }
+    // The SDK turns the server's refusal of a cron into a TypeError.
+    if (error instanceof TypeError) throw refuseTimetable(timetable, error.message);
+    const refusal = causeChain(error).find(isGrpcServiceError);
+    throw Number(refusal?.code) === INVALID_ARGUMENT
+      ? new UsageError(`Temporal refused the schedule: ${refusal?.details}`)
+      : error;
+  }
+}
+
+const refuseTimetable = ({ cron, timeZone }: Timetable, why: string) =>
+  new UsageError(
+    `Cannot schedule ${JSON.stringify(cron)} in the time zone ${timeZone}: ${why}. ` +
+      'Give a cron such as "0 7 * * *" or "@every 2h", and a time zone such as Europe/Istanbul.',
+  );
+
+export async function listSchedules(link: Link): Promise<ScheduleSummary[]> {
+  const read = (name: string) =>
+    summarise(link, name).catch((error: unknown) => {
+      if (isTransient(error)) throw error;
+      return { name, unreadable: errorMessage(error) };
+    });
+  const found = await pLimit(8).map((await listNames(link.temporal)).toSorted(), read);
+  return found.filter((schedule) => schedule !== undefined);
+}
+
+/** It reads no payload, so it works on a schedule that is unreadable. */
+export async function removeSchedule({ temporal }: Link, name: string): Promise<void> {
+  const { schedule, info } = await temporal.workflowService
+    .describeSchedule({ namespace: temporal.options.namespace, scheduleId: name })
+    .catch((error: unknown) => ignoreNotFound(error) ?? { schedule: undefined, info: undefined });
+  if (schedule?.action?.startWorkflow?.workflowType?.name !== LAUNCHER_WORKFLOW) {
+    const message = `There is no schedule ${JSON.stringify(name)}. See: longhaul schedule list`;
+    throw new UsageError(message, { code: 'NotFound' });
+  }
+  await temporal.schedule.getHandle(name).delete();
+  // A launcher that waits for a worker would start the job of a later schedule with this name.
+  for (const { workflowId } of info?.runningWorkflows ?? []) {
+    await whileOpen(temporal.workflow.getHandle(workflowId ?? '').terminate('Its schedule was removed.'));
+  }
+}
+
+export async function readSchedule(temporal: Client, name: string) {
+  try {
+    const { memo, info, state } = await temporal.schedule.getHandle(name).describe();
+    const stored = memo?.[MEMO] as (Timetable & Versioned & { job: Job }) | undefined;
+    checkFormat(stored ?? {});
+    return stored && { ...stored, info, paused: state.paused };
+  } catch (error) {
+    if (error instanceof ScheduleNotFoundError) return undefined;
+    throw error;
+  }
+}
+
+/** The SDK's own list decodes memos, and so fails as a whole on one that it cannot read. */
+async function listNames({ workflowService, options: { namespace } }: Client): Promise<string[]> {
+  const names: string[] = [];
+  let nextPageToken: Uint8Array | undefined;
+  do {
+    const page = await workflowService.listSchedules({ namespace, nextPageToken });
+    const ours = page.schedules.filter(({ info }) => info?.workflowType?.name === LAUNCHER_WORKFLOW);
+    names.push(...ours.map(({ scheduleId }) => scheduleId ?? ''));
+    nextPageToken = page.nextPageToken;
+  } while (nextPageToken.length > 0);
+  return names;
+}
+
+async function summarise(link: Link, name: string): Promise<ScheduleSummary | undefined> {
+  const found = await readSchedule(link.temporal, name);
+  if (!found) return undefined;
+  const { cron, timeZone, job, paused, info } = found;
+  const launcher = info.recentActions.at(-1)?.action.workflow.workflowId;
+  const nextAt = paused ? undefined : info.nextActionTimes[0]?.toISOString();
+  return {
+    name,
+    cron,
+    timeZone,
+    job,
+    paused,
+    nextAt,
+    latest: launcher ? await readLatest(link, launcher, job) : undefined,
+  };
+}
+
+async function readLatest(link: Link, launcherId: string, job: Job): Promise<ScheduleSummary['latest']> {
+  const id = toLaunchedId(launcherId);
+  if (await describe(link.temporal, id)) {
+    const { status, error } = await (job.each === undefined
+      ? new RunHandle(link, id).report({ lastSteps: 0 })
+      : new BatchHandle(link, id).progress());
+    return { id, status, error };
+  }
+  const launcher = await describe(link.temporal, launcherId);
+  if (!launcher) return undefined;
+  if (isOpen(launcher)) return { id, status: 'starting' };
+  const { error } = (await link.temporal.workflow
+    .getHandle(launcherId)
+    .result()
+    .catch((thrown: unknown) => ({ error: { type: 'Internal', message: explain(thrown) } }))) as LaunchResult;
+  // Without an error, the run has been deleted since.
+  return error && { id, status: 'failed', error };
+}

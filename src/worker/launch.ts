@@ -1,0 +1,35 @@
+import { findAgent, NEW_RUN_PATIENCE_MS } from '../activities/agents.js';
+import type { ActivityAttempt } from '../activities/attempt.js';
+import type { Agent } from '../agent/agent.js';
+import { connect } from '../client/index.js';
+import { readJob } from '../client/job.js';
+import { readSchedule } from '../client/schedules.js';
+import { type RunError, UsageError } from '../common/errors.js';
+import { Fault } from '../log/attempt.js';
+import type { EndTask } from '../log/end.js';
+import { type LaunchTask, toLaunchedId } from '../log/schedule.js';
+
+/** Starts a schedule's job, under an id that has the scheduled time in it, so a second attempt starts nothing. */
+export async function launchJob(
+  { schedule }: LaunchTask,
+  agents: Map<string, Agent>,
+  attempt: ActivityAttempt,
+): Promise<EndTask | undefined> {
+  const id = toLaunchedId(attempt.runId);
+  const client = await connect({ client: attempt.client, taskQueue: attempt.context.info.taskQueue });
+  const { job } = (await readSchedule(client.temporal, schedule)) ?? {};
+  if (!job || (await client.exists(id))) return undefined;
+  try {
+    // Another project's worker on this queue may not have the files.
+    const { name } = findAgent(agents, job.agent, attempt, NEW_RUN_PATIENCE_MS);
+    const input = await readJob(job);
+    if ('prompt' in input) await client.start(name, input.prompt, { ...job, id });
+    else await client.startBatch(name, input.rows, { ...job, id, table: input.table });
+    return undefined;
+  } catch (thrown) {
+    if (!(thrown instanceof UsageError || thrown instanceof Fault)) throw thrown;
+    const error: RunError = { type: thrown instanceof Fault ? thrown.type : 'InvalidInput', message: thrown.message };
+    const kind = job.each === undefined ? 'run' : 'batch';
+    return { agent: job.agent, end: { runId: id, kind, status: 'failed', error, usd: 0, context: job.context } };
+  }
+}

@@ -1,0 +1,96 @@
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { defineAgent, defineTool } from '../../src/index.js';
+import { text, toolCall } from '../../src/testing/index.js';
+import { startStack, until } from '../support/stack.js';
+
+const ends = [];
+const pay = defineTool({ name: 'pay', description: 'Pays.', inputSchema: z.object({}), needsApproval: true, run() {} });
+const clerk = defineAgent({ name: 'clerk', tools: [pay], onEnd: (end) => ends.push(end) });
+const YEARLY = { cron: '0 7 29 2 *', agent: 'clerk' };
+
+let s;
+beforeAll(async () => {
+  s = await startStack([clerk], { env: { LONGHAUL_ENCRYPTION_KEY: Buffer.alloc(32, 7).toString('base64') } });
+});
+afterAll(() => s.close());
+
+const find = async (name) => (await s.client.listSchedules()).find((schedule) => schedule.name === name);
+
+function write(name, content) {
+  writeFileSync(join(s.home, name), content);
+  return join(s.home, name);
+}
+
+/** Starts the job of a past leap year, and gives how it ended. */
+async function runFor(name, year) {
+  const [start, end] = [new Date(year, 0), new Date(year, 11)];
+  await s.temporal.schedule.getHandle(name).backfill({ start, end, overlap: 'BUFFER_ALL' });
+  return until(async () => {
+    const { latest } = await find(name);
+    return latest?.id.includes(year) && ['completed', 'failed'].includes(latest.status) && latest;
+  });
+}
+
+test('a run that waits for a person holds up no later one', async () => {
+  s.model.play(() => [toolCall('pay', {})]);
+  const labels = { job: 'often' };
+  await s.client.addSchedule('often', { cron: '@every 1s', prompt: 'go', labels });
+  await until(async () => (await s.client.list({ status: 'waiting', labels })).length >= 2);
+  await s.client.removeSchedule('often');
+  expect(await find('often')).toBeUndefined();
+  for (const { id } of await s.client.list()) expect(id).toMatch(/^often-\d{4}-.*Z$/);
+});
+
+test('a batch reads its file anew, and a launch that fails is listed and told', async () => {
+  s.model.play(() => [text('done')]);
+  const each = write('rows.csv', 'id,body\na,one\n');
+  await s.client.addSchedule('night', { ...YEARLY, prompt: 'Sort {{body}}', each, key: 'id' });
+  write('rows.csv', 'id,body\na,one\nb,two\n');
+  const { id } = await runFor('night', 2020);
+  expect((await s.client.get(`${id}/b`).report()).context).toEqual({ id: 'b', body: 'two' });
+  rmSync(each);
+  const failed = await runFor('night', 2024);
+  expect(failed.error).toEqual({ type: 'InvalidInput', message: expect.stringContaining('rows.csv') });
+  const end = await until(() => ends.find(({ runId }) => runId === failed.id));
+  expect(end).toMatchObject({ kind: 'batch', status: 'failed', error: failed.error });
+});
+
+test('a week of missed times starts one job', async () => {
+  s.model.play(() => [text('done')]);
+  const labels = { job: 'missed' };
+  await s.client.addSchedule('missed', { cron: '0 7 * * *', prompt: 'go', attach: [write('a.txt', 'a note')], labels });
+  await s.stopWorkers();
+  const handle = s.temporal.schedule.getHandle('missed');
+  await handle.backfill({ start: new Date(Date.now() - 7 * 86_400_000), end: new Date(), overlap: 'SKIP' });
+  await until(async () => (await find('missed')).latest?.status === 'starting');
+  await s.addWorker();
+  await until(async () => (await find('missed')).latest?.status === 'completed');
+  expect((await handle.describe()).info.numActionsTaken).toBe(1);
+  expect(JSON.stringify(s.model.requests.at(-1))).toContain('a note');
+});
+
+test('the time zone counts, and the job is encrypted', async () => {
+  const added = await s.client.addSchedule('east', { ...YEARLY, timeZone: 'Asia/Tokyo', prompt: 'forgetme' });
+  expect(added.nextAt).toMatch(/-02-28T22:00:00/);
+  const { raw } = await s.temporal.schedule.getHandle('east').describe();
+  expect(Buffer.from(raw.memo.fields.longhaulSchedule.data).includes('forgetme')).toBe(false);
+  await expect(s.client.addSchedule('east', { ...YEARLY, prompt: 'go' })).rejects.toThrow(/schedule remove east/);
+});
+
+test.each([
+  [{ cron: 'at seven' }, /Cannot schedule "at seven"/],
+  [{ cron: '' }, /Cannot schedule ""/],
+  [{ cron: '0 7 31 2 *' }, /never comes/],
+  [{ timeZone: 'Mars/Olympus' }, /Mars\/Olympus/],
+  [{ prompt: ' ' }, /prompt is empty/],
+  [{ each: 'gone.csv' }, /gone\.csv/],
+  [{ attach: ['gone.pdf'] }, /gone\.pdf/],
+  [{ key: 'id' }, /for a batch/],
+  [{ budget: { usd: -1 } }, /budget/],
+])('%j is refused, and nothing is added', async (flaw, message) => {
+  const adding = s.client.addSchedule('flawed', { ...YEARLY, prompt: 'go', ...flaw });
+  await expect(adding).rejects.toMatchObject({ name: 'UsageError', message: expect.stringMatching(message) });
+  await expect(s.client.removeSchedule('flawed')).rejects.toMatchObject({ code: 'NotFound' });
+});
