@@ -4,23 +4,26 @@ import type { ActivityAttempt } from '../activities/attempt.js';
 import { millis } from '../history/execution.js';
 import { describe, executionId, isOpen } from '../history/live.js';
 import { startRun } from '../history/start.js';
+import { planForkedRun } from './forked-run.js';
 import { readBatch, relaunchOf, startBatch } from './history.js';
 import { findItem, mergeContext, readItems, readWholePrompt } from './items.js';
 import { listLaunches, type Task } from './protocol.js';
 
 export async function launchMember(task: Task<'launchMember'>, { client, context }: ActivityAttempt): Promise<void> {
-  const { batch, agent, steps, needsPrice, labels } = task;
+  const { batch, agent, steps, needsPrice, labels, fork } = task;
   const { taskQueue, scheduledTimestampMs } = context.info;
   await pLimit(16).map(listLaunches(task), async ({ item: given, usd }) => {
     const { id } = given;
     const input = { batch, needsPrice, labels, allowance: { usd }, ...(steps && { budget: { steps } }) };
     const item = 'prompt' in given ? given : given.page && (await findItem(client, given.page, id));
     if (item) {
-      const start = {
-        agent,
-        prompt: await readWholePrompt(client, item),
-        context: mergeContext(task.context, item.context),
-      };
+      const start = fork
+        ? { agent, ...(await planForkedRun(client, batch, fork, item)) }
+        : {
+            agent,
+            prompt: await readWholePrompt(client, item),
+            context: mergeContext(task.context, item.context),
+          };
       if (await startRun(client, taskQueue, id, { ...start, ...input })) return;
     }
     const earlier = await describe(client, id);

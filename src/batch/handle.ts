@@ -11,7 +11,10 @@ import { shellWord } from '../common/labels.js';
 import { describe, getConverter, isTransient } from '../history/live.js';
 import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
 import { isUnknownRun } from '../history/reader.js';
+import { RUN_WORKFLOW } from '../log/protocol.js';
 import type { RunReport, RunStatus } from '../log/report.js';
+import { type BatchDiff, diffBatches, type Expected } from './diff.js';
+import { type BatchForkOptions, forkBatch } from './fork.js';
 import { readBatch, type StoredBatch } from './history.js';
 import { readItems } from './items.js';
 import { type LimitOptions, MAX_CONCURRENCY, mergeLimits, notABatch, relaunch } from './launch.js';
@@ -130,6 +133,23 @@ export class BatchHandle<Output = unknown> {
     const isUnmoved = ({ execution, closeTime }: ExecutionInfo) =>
       execution?.runId === before.execution?.runId && !closeTime;
     while (isUnmoved(await retryRead(this.#link, this.#link.closed, () => this.#describe()))) await sleep(100);
+  }
+
+  /** Starts a batch whose run `NEW/KEY` is the fork of this one's `KEY`. */
+  async fork(options: BatchForkOptions = {}): Promise<BatchHandle<Output>> {
+    const { id, isNew } = await forkBatch(this.#link, this.id, await this.#read(), options);
+    return new BatchHandle(this.#link, id, isNew);
+  }
+
+  /** Which rows differ in that batch. With `expect`, also how well each side agrees with the input's labels. */
+  async diff(other: BatchHandle | string, { expect = [] }: { expect?: Expected[] } = {}): Promise<BatchDiff> {
+    const read = async (id: string) => {
+      const type = (await describe(this.#link.temporal, id))?.workflowExecutionInfo?.type?.name;
+      if (type === RUN_WORKFLOW) throw new UsageError(`${id} is a run. Compare a batch with a batch, or two runs.`);
+      return { id, ...(await new BatchHandle(this.#link, id).#read()) };
+    };
+    const otherId = typeof other === 'string' ? other : other.id;
+    return diffBatches(this.#link.temporal, await read(this.id), await read(otherId), expect);
   }
 
   /** Cancels the batch and its open runs, also those that it left open when it stopped. Gives its status then. */

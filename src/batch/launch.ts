@@ -44,6 +44,7 @@ export async function launchBatch(
   const earlier = description && (await readBatch(temporal, id));
   if (description && !earlier) throw notABatch(id);
   const before = earlier && relaunchOf(earlier);
+  if (before?.fork) throw new UsageError(`${id} is a fork of ${before.fork.of}. Give the batch another id.`);
   if (before && name !== undefined) await checkSameAgent(link, id, name, before);
   if (before) checkSameNaming(id, table, before.table);
   if (description && isOpen(description)) return { id, isNew: false };

@@ -28,6 +28,18 @@ export interface BatchItem {
   context?: unknown;
   /** Of the prompt and the context as they were given. It tells whether a row has changed. */
   digest?: string;
+  /** In a fork: its prompt, filled in for this row. */
+  message?: string;
+}
+
+/** Makes each run a fork of the run that has its key in the batch `of`. */
+export interface BatchFork {
+  of: string;
+  step: number;
+  dry: boolean;
+  live: boolean;
+  model?: string;
+  prompt?: string;
 }
 
 /** A list of items in external storage. */
@@ -84,6 +96,7 @@ export interface Items {
 export interface BatchInput extends BatchLimits, Items, Versioned, Pick<RunInput, 'context' | 'labels'> {
   agent?: string;
   table?: Table;
+  fork?: BatchFork;
   /** A pilot: only so many items get a run. */
   first?: number;
   /** What the runs of earlier launches have shown. */
@@ -147,7 +160,7 @@ export interface BatchActivities {
   /** Starts each run, or goes on with it if it has ended. In format 1 the task is itself the one `Launch`. */
   launchMember(
     task: { batch: string } & ({ runs: Launch[] } | Launch) &
-      Pick<BatchInput, 'agent' | 'steps' | 'needsPrice' | 'context' | 'labels'>,
+      Pick<BatchInput, 'agent' | 'steps' | 'needsPrice' | 'context' | 'labels' | 'fork'>,
   ): Promise<void>;
   /** The rows of these pages, or of their first `count` items. With `surveyOf`, also where that batch's runs stand. */
   readPages(task: { pages: (Page & { number: number })[]; surveyOf?: string }): Promise<PagesRead>;

@@ -131,8 +131,8 @@ async function fillSlots(scheduler: Scheduler, input: BatchInput): Promise<void>
 const findItem = ({ items, pages }: BatchInput, { id, page = -1 }: Row): Launch['item'] =>
   items?.find((item) => item.id === id) ?? { id, page: pages?.[page]?.claim };
 
-function launch(runs: Launch[], { agent, steps, needsPrice, context, labels }: BatchInput): Promise<void> {
-  const task = { batch: workflowInfo().workflowId, runs, agent, steps, needsPrice, context, labels };
+function launch(runs: Launch[], { agent, steps, needsPrice, context, labels, fork }: BatchInput): Promise<void> {
+  const task = { batch: workflowInfo().workflowId, runs, agent, steps, needsPrice, context, labels, fork };
   const others = runs.length > 1 ? ` and ${runs.length - 1} more` : '';
   return schedule('launchMember', task, `Start ${verbatim(toKey(task.batch, runs[0]?.item.id ?? ''), 60)}${others}`);
 }

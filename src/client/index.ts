@@ -35,6 +35,8 @@ export type {
   Usage,
 } from '../log/report.js';
 export { agentDataConverter } from '../history/payloads/converter.js';
+export type { BatchDiff, Expected } from '../batch/diff.js';
+export type { BatchForkOptions } from '../batch/fork.js';
 export type { BatchHandle, BatchProgress, RowReport } from '../batch/handle.js';
 export type { Item } from '../batch/intake.js';
 export type { BatchOptions } from '../batch/launch.js';

@@ -8,9 +8,6 @@ export interface Difference {
   b?: unknown;
 }
 
-const SHOWN_BEFORE = 120;
-const SHOWN_IN_ALL = 400;
-
 const isContainer = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
 
 /** The first place where two JSON values differ, as a path below `what`. The order of keys does not count. */
@@ -25,12 +22,12 @@ export function firstDifference(what: string, a: unknown, b: unknown): Differenc
 }
 
 /** Both sides as JSON on one line each, cut to the part around the first character that differs. */
-export function excerptSides({ a, b }: Difference): [string, string] {
+export function excerptSides({ a, b }: Difference, length = 400): [string, string] {
   const [left = '', right = ''] = [a, b].map((side) => JSON.stringify(side));
   let same = 0;
   while (same < left.length && left[same] === right[same]) same++;
-  const from = Math.max(left.length, right.length) > SHOWN_IN_ALL ? Math.max(0, same - SHOWN_BEFORE) : 0;
-  const to = from + SHOWN_IN_ALL;
+  const from = Math.max(left.length, right.length) > length ? Math.max(0, same - Math.round(length * 0.3)) : 0;
+  const to = from + length;
   const cut = (text: string) =>
     `${from > 0 ? '…' : ''}${text.slice(from, to)}${text.length > to ? '…' : ''}`.toWellFormed() || '(nothing)';
   return [cut(left), cut(right)];

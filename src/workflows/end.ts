@@ -40,10 +40,10 @@ export function announceRunEnd({ id, input, state }: Run, ending: Pick<RunEnd, '
 }
 
 export async function announceBatchEnd(
-  { agent, context, lendsOnly }: BatchInput,
+  { agent, context, lendsOnly, fork }: BatchInput,
   { stopped: error, usd, counts }: BatchMemo,
   status: RunEnd['status'] = error ? 'failed' : 'completed',
 ): Promise<void> {
   const end: RunEnd = { runId: workflowInfo().workflowId, kind: 'batch', status, error, usd, counts, context };
-  if (!lendsOnly) await startEndHook({ agent, end });
+  if (!lendsOnly && !fork?.dry) await startEndHook({ agent, end });
 }

@@ -1,22 +1,36 @@
-import { Command } from 'commander';
-import type { RunDiff } from '../../client/index.js';
+import { Command, InvalidArgumentError } from 'commander';
+import type { Expected, RunDiff } from '../../client/index.js';
+import { UsageError } from '../../common/errors.js';
 import { brief, count } from '../../common/text.js';
 import { type Difference, excerptSides } from '../../log/difference.js';
+import { describeBatchDiff } from '../batch-diff-view.js';
 import type { CommonOptions } from '../options.js';
 import { print, printJson } from '../output.js';
 import { withClient } from '../session.js';
 import { describeError, describeUsage } from '../words.js';
 
 export const diffVerb = new Command('diff')
-  .description('say where two runs diverge, and how')
-  .argument('<a>', 'the id of a run')
+  .description('say where two runs diverge, or which rows of two batches differ')
+  .argument('<a>', 'the id of a run or a batch')
   .argument('<b>', 'the id of another')
-  .action((a: string, b: string, { json }: CommonOptions) =>
+  .option('--expect <column=field>', "score a field of two batches' answers by a column; may be repeated", addExpected)
+  .action((a: string, b: string, { json, expect }: CommonOptions & { expect?: Expected[] }) =>
     withClient(async (client) => {
+      if ((await client.isBatch(a)) || (await client.isBatch(b))) {
+        const diff = await client.getBatch(a).diff(b, { expect });
+        return json ? printJson(diff) : print(await describeBatchDiff(diff));
+      }
+      if (expect) throw new UsageError('--expect scores the rows of two batches. Name two batches, or leave it out.');
       const diff = await client.get(a).diff(b);
       return json ? printJson(diff) : print(describeDiff(diff));
     }),
   );
+
+function addExpected(pair: string, expected: Expected[] = []): Expected[] {
+  const [, column, field] = /^(.+)=([^=]+)$/s.exec(pair) ?? [];
+  if (!column || !field) throw new InvalidArgumentError('Give COLUMN=FIELD, such as label=team.');
+  return [...expected, { column, field }];
+}
 
 function describeDiff({ a, b, setUp, fromStep, parting }: RunDiff): string {
   const paragraphs = [

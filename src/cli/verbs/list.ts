@@ -1,10 +1,10 @@
 import { Command, Option } from 'commander';
 import { describeCounts } from '../../batch/words.js';
 import type { ListOptions, RunSummary } from '../../client/index.js';
-import { revealInProse } from '../../common/invisible.js';
 import { brief } from '../../common/text.js';
 import type { Labels } from '../../log/labels.js';
 import { dollars } from '../../log/prices.js';
+import { formatTable } from '../format-table.js';
 import { type CommonOptions, labelOption, wholeNumber } from '../options.js';
 import { note, print, printJson } from '../output.js';
 import { withClient } from '../session.js';
@@ -45,12 +45,4 @@ function toRow(run: RunSummary) {
     dollars(usd),
     about,
   ];
-}
-
-async function formatTable(rows: string[][]): Promise<string> {
-  const { default: Table } = await import('cli-table3');
-  const chars = Object.fromEntries(Object.keys(new Table().options.chars).map((border) => [border, '']));
-  const table = new Table({ chars, style: { border: [], 'padding-left': 0, 'padding-right': 2, compact: true } });
-  table.push(...rows.map((row) => row.map((cell) => revealInProse(cell).replaceAll('\n', ' '))));
-  return table.toString().replace(/ +$/gm, '');
 }

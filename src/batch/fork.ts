@@ -1,0 +1,99 @@
+/** Starts a batch whose runs are forks of another's. The worker reads each origin when its turn comes. */
+import { isDeepStrictEqual } from 'node:util';
+import type { Client } from '@temporalio/client';
+import pLimit from 'p-limit';
+import { checkFork, type ForkOptions } from '../client/fork.js';
+import { type Link, newId } from '../client/link.js';
+import { UsageError } from '../common/errors.js';
+import { describe, isOpen } from '../history/live.js';
+import { quoted } from '../history/search.js';
+import { promptToText } from '../log/content.js';
+import type { Cells } from '../table/rows.js';
+import { checkNames, fillTemplate, formatRow, listPlaceholders } from '../table/template.js';
+import { listStarted, readBatch, relaunchOf, type StoredBatch } from './history.js';
+import { readItems } from './items.js';
+import { type BatchOptions, checkOptions, launch, notABatch, storeNewItems } from './launch.js';
+import { type BatchFork, type BatchItem, countItems, type Table, toKey } from './protocol.js';
+import { refuseChanged } from './relaunch.js';
+
+/** Up to this many rows, the server is asked about each. The search is quicker, but lags. */
+const FEW_ROWS = 500;
+
+export interface BatchForkOptions
+  extends
+    Pick<ForkOptions, 'step' | 'model' | 'dry' | 'live'>,
+    Pick<BatchOptions, 'id' | 'first' | 'concurrency' | 'budget'> {
+  /** A template over the row. It follows that step or, at step 0, replaces the first prompt's text. */
+  prompt?: string;
+  /** Hears how many rows are left out, if any are, because the origin has no run for them. */
+  onLeftOut?: (rows: number) => void;
+}
+
+export async function forkBatch(link: Link, of: string, origin: StoredBatch, options: BatchForkOptions) {
+  const { temporal } = link;
+  const { id = newId('fork'), step = 0, model, prompt, dry = false, live = false, first } = options;
+  checkFork({ ...options, id });
+  checkOptions({ ...options, id });
+  if (!Number.isInteger(step) || step < 0) throw new UsageError(`A step is a whole number, 0 or more, not ${step}.`);
+  const fork: BatchFork = { of, step, dry, live, ...(model && { model }), ...(prompt !== undefined && { prompt }) };
+  const description = await describe(temporal, id);
+  const earlier = description && (await readBatch(temporal, id));
+  if (description && !earlier) throw notABatch(id);
+  if (earlier && !isDeepStrictEqual(earlier.input.fork, fork)) {
+    const message = `The batch ${id} exists, and is not a fork of ${of} with these options. Give this fork another id.`;
+    throw new UsageError(message, { code: 'AlreadyExists' });
+  }
+  if (description && isOpen(description)) return { id, isNew: false };
+
+  const before = earlier && relaunchOf(earlier);
+  const stored = await storeNewItems(
+    link,
+    id,
+    refuseChanged(temporal, id, before, forkItems(temporal, id, fork, origin)),
+  );
+  const leftOut = countItems(origin.input) - countItems(stored);
+  if (leftOut > 0) options.onLeftOut?.(leftOut);
+  const { agent, table, context, labels, concurrency } = origin.input;
+  const input = { concurrency, ...before, items: undefined, pages: undefined, ...stored };
+  return { id, isNew: await launch(link, id, { ...input, agent, table, context, labels, first, fork }, options) };
+}
+
+async function* forkItems(client: Client, id: string, fork: BatchFork, origin: StoredBatch): AsyncGenerator<BatchItem> {
+  const hasRun = await findRuns(client, fork.of, origin);
+  let isEmpty = true;
+  for await (const items of readItems(client, origin.input)) {
+    const found = await pLimit(8).map(items, (item) => hasRun(item.id));
+    for (const item of items.filter((_, index) => found[index])) {
+      const { context, digest } = item;
+      const message = fork.prompt === undefined ? undefined : toMessage(fork, item, origin.input.table);
+      const prompt = (fork.step === 0 && message) || promptToText(item.prompt);
+      yield { id: `${id}/${toKey(fork.of, item.id)}`, prompt, message, context, digest };
+      isEmpty = false;
+    }
+  }
+  if (isEmpty) throw new UsageError(`The batch ${fork.of} has no runs to fork: none has started, or all are gone.`);
+}
+
+async function findRuns(client: Client, batch: string, { input, memo }: StoredBatch) {
+  const rows = countItems(input);
+  if (rows <= FEW_ROWS) return async (id: string) => !!(await describe(client, id));
+  // Listing a large batch takes long. If its runs all seem to be there, one that is gone after all fails when it starts.
+  const { count } = await client.workflow.count(`WorkflowId STARTS_WITH ${quoted(`${batch}/`)}`);
+  const isWhole = rows > 10 * FEW_ROWS && count >= rows && memo.counts.queued === 0 && !memo.later;
+  const started = isWhole ? undefined : await listStarted(client, batch);
+  return async (id: string) => started?.has(id) ?? true;
+}
+
+function toMessage({ of, step, prompt: template = '' }: BatchFork, item: BatchItem, table?: Table): string {
+  const { prompt, context, stored } = item;
+  const isRow = typeof context === 'object' && !!context && !Array.isArray(context);
+  const cells = isRow ? (context as Cells) : { prompt: promptToText(prompt) };
+  const columns = table?.columns ?? Object.keys(cells);
+  const names = listPlaceholders(template);
+  checkNames(`The batch ${of}`, names, columns);
+  const message = fillTemplate(template, cells).toWellFormed();
+  if (!message.trim()) throw new UsageError(`The row ${toKey(of, item.id)} would get an empty prompt. Add some words.`);
+  if (step > 0 || names.length > 0 || stored || typeof prompt !== 'string') return message;
+  // The model would not see the row at all. Only a table's context is known to be meant for it.
+  return `${message}\n\n${table ? formatRow(cells, columns) : prompt}`;
+}
