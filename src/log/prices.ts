@@ -30,6 +30,7 @@ const LISTED: Record<string, Listed> = {
 };
 const USD_PER_SEARCH = 0.01;
 const FAST_TIMES = 2;
+const BATCH_TIMES = 0.5;
 /** For inference that is kept to one region: `inference_geo`, or a regional endpoint of Bedrock or Vertex. */
 const REGIONAL_TIMES = 1.1;
 
@@ -57,6 +58,8 @@ export interface Spend {
   cacheReadTokens?: number;
   cacheWriteTokens?: number;
   usd: number;
+  /** What the same requests would have cost more, had they not gone in message batches. */
+  savedUsd?: number;
 }
 
 export const NO_SPEND: Spend = { inputTokens: 0, outputTokens: 0, usd: 0 };
@@ -79,7 +82,8 @@ export function priceUsage(usage: ApiUsage, { model, prices }: { model: string; 
     .reduce((sum, part) => addSpend(sum, part), NO_SPEND);
   const times = (usage.speed === 'fast' ? FAST_TIMES : 1) * (usage.inference_geo === 'us' ? REGIONAL_TIMES : 1);
   const searches = usage.server_tool_use?.web_search_requests ?? 0;
-  return addSpend(NO_SPEND, { ...spend, usd: spend.usd * times + searches * USD_PER_SEARCH });
+  const savedUsd = usage.service_tier === 'batch' ? spend.usd * times * (1 - BATCH_TIMES) : 0;
+  return addSpend(NO_SPEND, { ...spend, usd: spend.usd * times - savedUsd + searches * USD_PER_SEARCH, savedUsd });
 }
 
 function pricePass(usage: Tokens, prices: Listed = DEAREST): Spend {
@@ -102,12 +106,14 @@ function pricePass(usage: Tokens, prices: Listed = DEAREST): Spend {
 /** `a` plus `b`, or with a `sign` of -1, less `b`. */
 export function addSpend(a: Spend, b: Spend, sign: 1 | -1 = 1): Spend {
   const sum = (key: keyof Spend) => (a[key] ?? 0) + sign * (b[key] ?? 0);
+  const round = (usd: number) => Math.round(usd * 1e9) / 1e9;
   return {
     inputTokens: sum('inputTokens'),
     outputTokens: sum('outputTokens'),
     ...(sum('cacheReadTokens') > 0 && { cacheReadTokens: sum('cacheReadTokens') }),
     ...(sum('cacheWriteTokens') > 0 && { cacheWriteTokens: sum('cacheWriteTokens') }),
-    usd: Math.round(sum('usd') * 1e9) / 1e9,
+    usd: round(sum('usd')),
+    ...(round(sum('savedUsd')) > 0 && { savedUsd: round(sum('savedUsd')) }),
   };
 }
 

@@ -100,7 +100,7 @@ export const runStatus = (state: RunState, ending: Ending | undefined): RunStatu
   ending?.status ?? (needsPerson(state) ? 'waiting' : 'running');
 
 export function toUsage({ spend, spec }: RunState): Usage {
-  const { usd: _estimate, ...tokens } = spend;
+  const { usd: _estimate, savedUsd: _saved, ...tokens } = spend;
   return spec && !spec.prices ? tokens : spend;
 }
 

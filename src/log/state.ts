@@ -21,6 +21,8 @@ import type { Replay } from './input.js';
 import type { Labels } from './labels.js';
 import { NO_SPEND, type Spend } from './prices.js';
 import type { ResultContent } from './content.js';
+import type { PooledRequest } from './pool.js';
+import type { LastRequest } from './route.js';
 import type { Size } from './size.js';
 import type { AgentSpec, Budget } from './spec.js';
 import type { Tally } from './tally.js';
@@ -97,6 +99,13 @@ export interface RunState {
 
   spend: Spend;
   tally: Tally;
+  /** What its requests have shown, sub-agents' included. The route of later requests follows from such sums. */
+  seen: Tally;
+  lastRequest?: LastRequest;
+  /** The step's request, while it is in a message batch. */
+  pooled?: PooledRequest;
+  /** How often this step's request has come back from a message batch without a reply. */
+  poolFailures: number;
   /** Replies and summaries, sub-agents' included. */
   budgetSteps: number;
   context: Size & { pinnedTokens: number; compactable: boolean; overflowed: boolean };
@@ -125,6 +134,8 @@ export const emptyState = (): RunState => ({
   repeatKeys: {},
   spend: NO_SPEND,
   tally: {},
+  seen: {},
+  poolFailures: 0,
   budgetSteps: 0,
   context: { tokens: 0, bytes: 0, pinnedTokens: 0, compactable: false, overflowed: false },
   setbacks: 0,
@@ -157,6 +168,7 @@ const SAVED_FIELDS = [
   ...(['step', 'stop', 'serverCallOpen', 'container', 'answer', 'inbox', 'calls', 'requests', 'askedIds'] as const),
   ...(['interrupted', 'repeatKeys', 'spend', 'budgetSteps', 'context', 'setbacks', 'pauses', 'outage'] as const),
   ...(['givenContext', 'labels', 'messageIds', 'replay', 'tally'] as const),
+  ...(['seen', 'lastRequest', 'pooled', 'poolFailures'] as const),
 ];
 
 export type SavedState = Pick<RunState, (typeof SAVED_FIELDS)[number]>;

@@ -1,0 +1,102 @@
+/** A request that goes into a message batch: its entries in the run's log, and what the run says to its job's pool. */
+import type Anthropic from '@anthropic-ai/sdk';
+import type { Spend } from './prices.js';
+import type { Batching, Marks } from './route.js';
+import type { AgentSpec } from './spec.js';
+
+/** Collects a job's requests. Its id is the job's, and then `POOL_SUFFIX`. */
+export const POOL_WORKFLOW = 'agentPool';
+/** Follows one message batch. Its id is the pool's, and then a number. */
+export const MESSAGE_BATCH_WORKFLOW = 'agentMessageBatch';
+export const POOL_SUFFIX = /\/request-pool\+(\w*)$/;
+
+export const poolOf = (job: string): string => `${job}/request-pool+`;
+
+/** Requests can share a message batch if these are the same. */
+export interface RequestKind extends Pick<AgentSpec, 'model' | 'prices'> {
+  agent: string;
+  betas?: string[];
+}
+
+/** The step's request waits for a message batch. It is not stored, since the log up to here gives it. */
+export interface Queued extends Batching {
+  type: 'queued';
+  /** Its `custom_id`. */
+  id: string;
+  at: number;
+  /** How many waiting messages it delivers. */
+  heard: number;
+  marks: Marks;
+  bytes: number;
+}
+
+/** The request has left for the API, and the workflow `follower` will tell what became of it. */
+export interface Submitted {
+  type: 'submitted';
+  id: string;
+  follower: string;
+  /** Unknown if the API's answer was lost. */
+  messageBatch?: string;
+}
+
+export type BatchedResult =
+  | { message: Anthropic.Message }
+  | { error: Anthropic.ErrorObject }
+  /** Why there is no reply. With `isRefused`, the back end takes no message batch at all. */
+  | { reason: string; isRefused?: true };
+
+export interface Returned {
+  type: 'returned';
+  id: string;
+  result: BatchedResult;
+  spend?: Spend;
+}
+
+export interface PooledRequest extends Omit<Queued, 'type'>, Partial<Omit<Submitted, 'type' | 'id'>> {
+  returned?: Pick<Returned, 'result' | 'spend'>;
+}
+
+/** What the pool knows of a request. */
+export interface Ticket extends Pick<Queued, 'id' | 'until' | 'bytes'> {
+  run: string;
+}
+
+/** The input of the workflow that follows a message batch. */
+export interface Submission {
+  kind: RequestKind;
+  tickets: Pick<Ticket, 'id' | 'run'>[];
+  sentAt: number;
+  until: number;
+  /** Absent if the API's answer was lost, so that the message batch has to be found, if it exists. */
+  messageBatch?: string;
+  /** The requests whose runs had closed by the time that they were told. */
+  left: string[];
+}
+
+/** Kept under the memo key `longhaulMessageBatch`. */
+export interface MessageBatchMemo {
+  hasEnded: boolean;
+  /** The cost of replies that no run has taken, because their runs had stopped. */
+  unclaimedUsd: number;
+}
+
+export interface PoolActivities {
+  openPool(task: { job: string }): Promise<void>;
+  /** Gives nothing if no request left, and then each run has been told why. */
+  submitRequests(task: {
+    kind: RequestKind;
+    tickets: Ticket[];
+    follower: string;
+  }): Promise<Omit<Submission, 'kind' | 'until'> | undefined>;
+  /** The message batches that may be the one whose creation gave no answer. */
+  findMessageBatches(task: Pick<Submission, 'kind' | 'sentAt'> & { count: number }): Promise<string[]>;
+  /** Those of `ids` that have ended. With `cancel`, it asks the API to end them first. */
+  checkMessageBatches(task: { kind: RequestKind; ids: string[]; cancel: boolean }): Promise<string[]>;
+  /** Tells each run its result, and gives the cost of each reply that found no run. Nothing if the batch is another's. */
+  deliverResults(
+    task: Pick<Submission, 'kind' | 'tickets'> & { messageBatch: string },
+  ): Promise<Record<string, number> | undefined>;
+  /** Tells these runs that their requests have no reply. */
+  returnRequests(task: Pick<Submission, 'tickets'> & { reason: string }): Promise<void>;
+  deleteMessageBatch(task: { kind: RequestKind; messageBatch: string }): Promise<void>;
+}

@@ -1,0 +1,50 @@
+/** What a run stores about the way that its requests take: live or in a message batch, and with which cache marks. */
+import type { Tally } from './tally.js';
+
+export type Lifetime = '5m' | '1h';
+
+/** Where a request asks for the prompt cache. */
+export interface Marks {
+  /** After the tools and the system prompt, which runs of one agent share. */
+  shared?: Lifetime;
+  /** Where the previous request ended. That reads what it wrote, and writes nothing new. */
+  earlier?: Lifetime;
+  /** After the last message. */
+  all?: Lifetime;
+}
+
+/** What a run remembers of its latest request, to plan the next. */
+export interface LastRequest {
+  marks: Marks;
+  /** When it was made, in milliseconds since the epoch. */
+  at: number;
+  /** How many of its tokens the API read from the cache or wrote there. */
+  cached: number;
+  isBatched?: true;
+}
+
+/** What a run knows of the job that it is part of: a batch, or a top run with its sub-agents. */
+export interface Outlook {
+  job: string;
+  deadline?: number;
+  /** The sum of what the requests of a batch's runs have shown. A run outside a batch goes by its own. */
+  seen?: Tally;
+  rows: number;
+  /** The rows whose runs have not ended. */
+  unfinished: number;
+  concurrency: number;
+  /** One of a batch's first runs, which may take a dearer way so that the others learn from it. */
+  trial?: 'scout' | 'probe';
+}
+
+/** The terms on which a request goes into a message batch. */
+export interface Batching {
+  /** The message batch is cancelled if it has not ended by then. */
+  until: number;
+  /** The run stops waiting for the cancel to take effect. */
+  giveUpAt: number;
+  /** What the job's budget holds for the request meanwhile. */
+  reserveUsd: number;
+  /** The batch starts no further run until this request is back. */
+  isTrial?: true;
+}
