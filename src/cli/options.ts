@@ -1,7 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { errorMessage } from '../common/errors.js';
 import type { Labels } from '../log/labels.js';
-import type { Prompt } from '../log/content.js';
 import type { Budget } from '../log/spec.js';
 
 /** Every verb has these. */
@@ -61,10 +60,3 @@ export const attachOption = (): Option =>
   new Option('--attach <file>', 'add an image, a PDF or a text file; may be repeated').argParser(
     (file, files: string[] | undefined = []) => [...files, file],
   );
-
-/** Files go before the text, where the model reads them best. */
-export async function readAttachments(files: string[] = []): Promise<(text: string) => Prompt> {
-  if (files.length === 0) return (text) => text;
-  const blocks = await Promise.all(files.map((await import('../table/attach.js')).readAttachment));
-  return (text) => [...blocks, text];
-}

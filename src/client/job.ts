@@ -5,6 +5,8 @@ import type { Prompt } from '../log/content.js';
 import type { Rows } from '../table/index.js';
 import { type Link, readUserPrompt } from './link.js';
 
+const BATCH_ONLY = ['concurrency', 'key', 'first'] as const;
+
 /** A run or a batch, with paths in place of its files. */
 export interface Job extends Pick<BatchOptions, 'budget' | 'context' | 'labels' | 'concurrency'> {
   agent?: string;
@@ -16,23 +18,35 @@ export interface Job extends Pick<BatchOptions, 'budget' | 'context' | 'labels' 
   key?: string;
 }
 
-/** Reads the job's files as they are now. Their parsers load only here, so that a client starts quickly. */
-export async function readJob({ prompt, attach = [], each, key }: Job): Promise<{ prompt: Prompt } | Rows> {
-  if (each !== undefined) {
-    return (await import('../table/index.js')).openRows(each, { template: prompt, key, maxRows: MAX_ROWS });
+/** Refuses options that belong to the other kind of job. */
+export function checkKind(job: Job & Pick<BatchOptions, 'first'>): void {
+  const misplaced = BATCH_ONLY.find((name) => job.each === undefined && job[name] !== undefined);
+  if (misplaced) throw new UsageError(`--${misplaced} is for a batch. Add --each FILE, or leave it out.`);
+  if (job.each !== undefined && job.attach?.length) {
+    throw new UsageError('A batch takes no attachment. Give --each a folder.');
   }
-  if (attach.length === 0) return { prompt: prompt ?? '' };
-  const { readAttachment } = await import('../table/attach.js');
-  return { prompt: [...(await Promise.all(attach.map(readAttachment))), prompt ?? ''] };
+}
+
+/** Reads the job's files as they are now. Their parsers load only then, so that a client starts quickly. */
+export async function readJob(job: Job): Promise<{ prompt: Prompt } | Rows> {
+  if (job.each !== undefined) return readRows(job.each, job);
+  return { prompt: (await readAttachments(job.attach))(job.prompt ?? '') };
+}
+
+export async function readRows(each: string, { prompt, key }: Job): Promise<Rows> {
+  return (await import('../table/index.js')).openRows(each, { template: prompt, key, maxRows: MAX_ROWS });
+}
+
+/** Files go before the text, where the model reads them best. */
+export async function readAttachments(files: string[] = []): Promise<(text: string) => Prompt> {
+  if (files.length === 0) return (text) => text;
+  const blocks = await Promise.all(files.map((await import('../table/attach.js')).readAttachment));
+  return (text) => [...blocks, text];
 }
 
 /** Refuses what a start would refuse now, and stores nothing. */
 export async function checkJob(link: Link, id: string, job: Job): Promise<void> {
-  const { each, key, concurrency, attach } = job;
-  if (each === undefined && (key ?? concurrency) !== undefined) {
-    throw new UsageError('A key and a concurrency are for a batch. Add --each FILE, or leave them out.');
-  }
-  if (each !== undefined && attach?.length) throw new UsageError('A batch takes no attachment. Give --each a folder.');
+  checkKind(job);
   const input = await readJob(job);
   if ('prompt' in input) await readUserPrompt(link, 'prompt', input.prompt);
   checkOptions({ ...job, id, table: 'table' in input ? input.table : undefined });

@@ -1,5 +1,5 @@
 import { Command, Option } from 'commander';
-import { MAX_ROWS } from '../../batch/protocol.js';
+import { checkKind, type Job, readAttachments, readRows } from '../../client/job.js';
 import { UsageError } from '../../common/errors.js';
 import { count } from '../../common/text.js';
 import type { Labels } from '../../log/labels.js';
@@ -14,7 +14,6 @@ import {
   labelOption,
   type LaunchOptions,
   parseJsonOption,
-  readAttachments,
   toBudget,
   wholeNumber,
 } from '../options.js';
@@ -22,17 +21,26 @@ import { note } from '../output.js';
 import { withWorker } from '../session.js';
 import { command } from '../words.js';
 
-interface Options extends LaunchOptions {
-  agent?: string;
-  id?: string;
-  chat?: boolean;
-  each?: string;
-  key?: string;
-  first?: number;
-  concurrency?: number;
-  context?: unknown;
-  label?: Labels;
-  attach?: string[];
+export type JobOptions = LaunchOptions & Omit<Job, 'prompt' | 'labels' | 'budget'> & { label?: Labels };
+
+type Options = JobOptions & { id?: string; chat?: boolean; first?: number };
+
+/** The options that describe the job, which `schedule add` takes too. The others are about a single start. */
+export const JOB_OPTIONS = [
+  'agent',
+  'context',
+  'label',
+  'attach',
+  'each',
+  'key',
+  'concurrency',
+  'max-usd',
+  'max-steps',
+];
+
+export function toJob(options: JobOptions): Job {
+  const { context, label: labels, attach, each, key, concurrency } = options;
+  return { context, labels, attach, each, key, concurrency, budget: toBudget(options) };
 }
 
 export const runVerb = addLaunchOptions(
@@ -52,10 +60,8 @@ export const runVerb = addLaunchOptions(
     .option('--first <count>', 'a pilot: run only so many rows, and project the cost of all', wholeNumber(1))
     .option('--concurrency <count>', "how many of a batch's runs work at a time (default: 10)", wholeNumber(1)),
 ).action((prompt: string | undefined, options: Options) => {
-  if (options.each !== undefined) return runBatch(prompt, options.each, options);
-  const misplaced = (['concurrency', 'key', 'first'] as const).find((name) => options[name] !== undefined);
-  if (misplaced) throw new UsageError(`--${misplaced} is for a batch. Add --each FILE, or leave it out.`);
-  return runOne(prompt, options);
+  checkKind(options);
+  return options.each === undefined ? runOne(prompt, options) : runBatch(prompt, options.each, options);
 });
 
 async function runOne(argument: string | undefined, options: Options): Promise<void> {
@@ -64,15 +70,13 @@ async function runOne(argument: string | undefined, options: Options): Promise<v
   // With only an id, the run may exist already, so the prompt is read later if at all.
   const early = argument !== undefined || !options.id ? await readPrompt(argument, keyboard) : undefined;
   await withWorker('launch', options, async (client, agents) => {
-    const { id, chat, context, label: labels } = options;
+    const { id, chat } = options;
     const agent = await chooseAgent(options, agents);
     const start = async () =>
       client.start(agent, attach(early ?? (await readPrompt(argument, keyboard))), {
+        ...toJob(options),
         id,
         chat,
-        context,
-        labels,
-        budget: toBudget(options),
       });
     const run = early === undefined && id && (await client.exists(id)) ? client.get(id) : await start();
     if (run.isNew) note(`Started ${run.id}. ${run.url ?? ''}`, 'dim');
@@ -92,26 +96,20 @@ export async function readPrompt(argument: string | undefined, keyboard: Keyboar
 }
 
 async function runBatch(argument: string | undefined, file: string, options: Options): Promise<void> {
-  const [{ openRows }, { withProgressBar }] = await Promise.all([
-    import('../../table/index.js'),
-    import('../progress-bar.js'),
-  ]);
+  const { withProgressBar } = await import('../progress-bar.js');
   if (argument === '-' && file === '-') throw new UsageError('Standard input cannot be both the prompt and the rows.');
-  const template = argument === undefined ? undefined : await readPrompt(argument, undefined);
-  const { rows, table, count: total } = await openRows(file, { template, key: options.key, maxRows: MAX_ROWS });
+  const prompt = argument === undefined ? undefined : await readPrompt(argument, undefined);
+  const { rows, table, count: total } = await readRows(file, { prompt, key: options.key });
   await withWorker('launch', options, async (client, agents) => {
-    const { id, first, concurrency, context, label: labels } = options;
+    const { id, first } = options;
     // A batch that is launched again keeps its agent, unless the command names one, or a config.
     const keepsAgent = id && !options.agent && !options.config && (await client.exists(id));
     const agent = keepsAgent ? undefined : await chooseAgent(options, agents);
     const batch = await client.startBatch(agent, withProgressBar(rows, total, 'Storing the rows'), {
+      ...toJob(options),
       id,
       table,
       first,
-      concurrency,
-      context,
-      labels,
-      budget: toBudget(options),
     });
     const howToChange = `To change its limits: ${command('resume', batch.id)}`;
     if (batch.isNew)

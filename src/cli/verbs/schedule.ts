@@ -1,19 +1,16 @@
 import { Command } from 'commander';
-import type { Labels, ScheduleOptions, ScheduleSummary } from '../../client/index.js';
+import type { ScheduleOptions, ScheduleSummary } from '../../client/index.js';
 import { UsageError } from '../../common/errors.js';
 import { embeddedStatus } from '../../embedded/index.js';
 import { readSettings } from '../../settings/settings.js';
 import { chooseAgent } from '../choose-agent.js';
-import { type CommonOptions, type LaunchOptions, toBudget } from '../options.js';
+import type { CommonOptions } from '../options.js';
 import { indent, note, print, printJson } from '../output.js';
 import { withClient, withWorker } from '../session.js';
 import { command, describeError, when } from '../words.js';
-import { readPrompt, runVerb } from './run.js';
+import { JOB_OPTIONS, type JobOptions, readPrompt, runVerb, toJob } from './run.js';
 
-/** These options of `run` describe the job. The others are about a single start. */
-const JOB_OPTIONS = ['agent', 'context', 'label', 'attach', 'each', 'key', 'concurrency', 'max-usd', 'max-steps'];
-
-type Options = LaunchOptions & ScheduleOptions & { label?: Labels };
+type Options = JobOptions & Pick<ScheduleOptions, 'cron' | 'timeZone'>;
 
 const add = new Command('add')
   .description('start a run or a batch on a timetable')
@@ -25,10 +22,10 @@ const add = new Command('add')
 for (const option of runVerb.options) if (JOB_OPTIONS.includes(option.name())) add.addOption(option);
 
 add.action(async (name: string, argument: string | undefined, options: Options) => {
-  const { cron, timeZone, context, label: labels, attach, each, key, concurrency } = options;
+  const { cron, timeZone, each } = options;
   if (each === '-') throw new UsageError('A schedule cannot read standard input each time. Give --each a file.');
-  const prompt = each === undefined ? await readPrompt(argument, undefined) : argument;
-  const job = { prompt, context, labels, attach, each, key, concurrency, budget: toBudget(options) };
+  const prompt = each !== undefined && argument === undefined ? undefined : await readPrompt(argument, undefined);
+  const job = { ...toJob(options), prompt };
   await withWorker('launch', options, async (client, agents) => {
     const added = await client.addSchedule(name, { ...job, cron, timeZone, agent: await chooseAgent(options, agents) });
     if (options.json) printJson(added);

@@ -1,6 +1,7 @@
 import { Command } from 'commander';
+import { readAttachments } from '../../client/job.js';
 import { readText } from '../../table/text.js';
-import { attachOption, type CommonOptions, readAttachments } from '../options.js';
+import { attachOption, type CommonOptions } from '../options.js';
 import { note, print, printJson } from '../output.js';
 import { withWorker } from '../session.js';
 import { command, howToGoOn } from '../words.js';
