@@ -14,7 +14,7 @@ import { listStarted, readBatch, relaunchOf, type StoredBatch } from './history.
 import { readItems } from './items.js';
 import { type BatchOptions, checkOptions, launch, notABatch, storeNewItems } from './launch.js';
 import { type BatchFork, type BatchItem, countItems, type Table, toKey } from './protocol.js';
-import { refuseChanged } from './relaunch.js';
+import { refuseChanged, takesOver } from './relaunch.js';
 
 /** Up to this many rows, the server is asked about each. The search is quicker, but lags. */
 const FEW_ROWS = 500;
@@ -43,7 +43,8 @@ export async function forkBatch(link: Link, of: string, origin: StoredBatch, opt
     const message = `The batch ${id} exists, and is not a fork of ${of} with these options. Give this fork another id.`;
     throw new UsageError(message, { code: 'AlreadyExists' });
   }
-  if (description && isOpen(description)) return { id, isNew: false };
+  const replaces = !!earlier && isOpen(description);
+  if (replaces && !takesOver(id, earlier, first)) return { id, isNew: false };
 
   const before = earlier && relaunchOf(earlier);
   const stored = await storeNewItems(
@@ -55,7 +56,10 @@ export async function forkBatch(link: Link, of: string, origin: StoredBatch, opt
   if (leftOut > 0) options.onLeftOut?.(leftOut);
   const { agent, table, context, labels, concurrency } = origin.input;
   const input = { concurrency, ...before, items: undefined, pages: undefined, ...stored };
-  return { id, isNew: await launch(link, id, { ...input, agent, table, context, labels, first, fork }, options) };
+  return {
+    id,
+    isNew: await launch(link, id, { ...input, agent, table, context, labels, first, fork }, options, replaces),
+  };
 }
 
 async function* forkItems(client: Client, id: string, fork: BatchFork, origin: StoredBatch): AsyncGenerator<BatchItem> {

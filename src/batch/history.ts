@@ -44,13 +44,14 @@ export const relaunchOf = ({ input, memo }: StoredBatch): BatchInput => ({
   resume: false,
 });
 
-/** False if a batch under this id is open. */
+/** False if a batch under this id is open, unless this one `replaces` it. Its runs go on either way. */
 export function startBatch(
   client: Client,
   taskQueue: string,
   id: string,
   input: BatchInput,
   memo: BatchMemo,
+  replaces = false,
 ): Promise<boolean> {
   return startWorkflow(client, BATCH_WORKFLOW, {
     workflowId: id,
@@ -59,6 +60,7 @@ export function startBatch(
     args: [{ ...input, format: FORMAT }],
     staticSummary: `A batch of ${count(countItems(input), 'run')}`,
     memo: { longhaulBatch: memo },
+    ...(replaces && { workflowIdConflictPolicy: 'TERMINATE_EXISTING' }),
   });
 }
 

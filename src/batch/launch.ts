@@ -10,7 +10,7 @@ import { findDeleted, readBatch, relaunchOf, startBatch, type StoredBatch } from
 import { type GivenItems, toItems } from './intake.js';
 import { readItems, storeItems } from './items.js';
 import { type BatchInput, type BatchItem, type BatchLimits, countItems, type Items, type Table } from './protocol.js';
-import { checkSameAgent, checkSameNaming, refuseChanged } from './relaunch.js';
+import { checkSameAgent, checkSameNaming, refuseChanged, takesOver } from './relaunch.js';
 import { Scheduler } from './scheduler.js';
 
 export const MAX_CONCURRENCY = 500;
@@ -47,13 +47,14 @@ export async function launchBatch(
   if (before?.fork) throw new UsageError(`${id} is a fork of ${before.fork.of}. Give the batch another id.`);
   if (before && name !== undefined) await checkSameAgent(link, id, name, before);
   if (before) checkSameNaming(id, table, before.table);
-  if (description && isOpen(description)) return { id, isNew: false };
+  const replaces = !!earlier && isOpen(description);
+  if (replaces && !takesOver(id, earlier, first)) return { id, isNew: false };
 
   const { context = before?.context, labels = before?.labels } = options;
   const items = refuseChanged(temporal, id, before, toItems(link, given, { batch: id, agent, context }));
   const stored = await storeNewItems(link, id, items);
   const input = { ...before, items: undefined, pages: undefined, ...stored, agent: name ?? before?.agent };
-  return { id, isNew: await launch(link, id, { ...input, context, labels, table, first }, options) };
+  return { id, isNew: await launch(link, id, { ...input, context, labels, table, first }, options, replaces) };
 }
 
 export const notABatch = (id: string): UsageError =>
@@ -93,10 +94,16 @@ export async function relaunch(link: Link, id: string, earlier: StoredBatch, opt
   await launch(link, id, input, options);
 }
 
-export function launch(link: Link, id: string, base: Partial<BatchInput>, options: LimitOptions): Promise<boolean> {
+export function launch(
+  link: Link,
+  id: string,
+  base: Partial<BatchInput>,
+  options: LimitOptions,
+  replaces = false,
+): Promise<boolean> {
   const input: BatchInput = { ...base, ...mergeLimits(base, options) };
   const memo = { ...new Scheduler(input).memo(), usd: input.spentBefore ?? 0, projection: undefined };
-  return startBatch(link.temporal, link.taskQueue, id, input, memo);
+  return startBatch(link.temporal, link.taskQueue, id, input, memo, replaces);
 }
 
 /** What the options do not set stays as it was. */

@@ -1,13 +1,17 @@
 /** A batch that is launched again keeps the runs that it has. These checks make sure that they are the right ones. */
+import { isDeepStrictEqual } from 'node:util';
 import type { Client } from '@temporalio/client';
 import type { Link } from '../client/link.js';
 import { listRuns } from '../client/list.js';
 import { UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
-import { describe } from '../history/live.js';
-import { listStarted, readLaunches } from './history.js';
+import { describe, getConverter } from '../history/live.js';
+import { readMemo } from '../history/payloads/decode.js';
+import type { RunMemo } from '../log/protocol.js';
+import { listPlaceholders } from '../table/template.js';
+import { listStarted, readLaunches, type StoredBatch } from './history.js';
 import { readItems } from './items.js';
-import { type BatchInput, type BatchItem, type Table, toKey } from './protocol.js';
+import { type BatchInput, type BatchItem, findBatch, type Table, toKey } from './protocol.js';
 
 /** The runs that the batch has already would pass for the new agent's. */
 export async function checkSameAgent(link: Link, batch: string, agent: string, before: BatchInput): Promise<void> {
@@ -15,6 +19,15 @@ export async function checkSameAgent(link: Link, batch: string, agent: string, b
   if (earlier === agent) return;
   throw new UsageError(
     `The batch ${batch} belongs to the agent ${earlier}. To run it with ${agent}, give it another id.`,
+  );
+}
+
+/** Whether a launch takes over from the open batch. It does from a pilot, so that one approval holds up no other row. */
+export function takesOver(batch: string, { input, memo }: StoredBatch, first = Infinity): boolean {
+  if (!memo.later || first <= (input.first ?? Infinity)) return false;
+  if (memo.counts.running + memo.counts.queued === 0) return true;
+  throw new UsageError(
+    `The pilot of ${batch} is still at work, so nothing was started. Launch the rest after: longhaul show ${shellWord(batch)} --follow`,
   );
 }
 
@@ -35,8 +48,11 @@ function findOtherNaming(table: Table | undefined, before: Table | undefined): s
   }
   if (table.key !== undefined) return undefined;
   if (table.template !== before.template) return 'without a key, and with another prompt';
-  const names = ({ columns }: Table) => JSON.stringify(columns.toSorted());
-  return names(table) === names(before) ? undefined : 'without a key, and with other columns';
+  if (!isDeepStrictEqual(table.columns.toSorted(), before.columns.toSorted()))
+    return 'without a key, and with other columns';
+  // A prompt that names no column has the whole row in it, in the order of the columns.
+  const isMoved = listPlaceholders(table.template).length === 0 && !isDeepStrictEqual(table.columns, before.columns);
+  return isMoved ? 'without a key, and with its columns in another order' : undefined;
 }
 
 /** Passes the items on, and refuses one whose id belongs to a run that was started from something else. */
@@ -56,13 +72,19 @@ export async function* refuseChanged(
         `The row ${toKey(batch, id)} has changed since its run began, or the prompt has. Nothing was started. Undo the change, give the row another key, or give the batch another id.`,
       );
     }
-    if (!before && started.has(id) && (await describe(client, id))) {
+    if (started.has(id) && !digests.has(id) && (await isTaken(client, id, before && batch))) {
       throw new UsageError(`The id ${id} belongs to another run. Give the batch another id.`, {
         code: 'AlreadyExists',
       });
     }
     yield item;
   }
+}
+
+async function isTaken(client: Client, id: string, exceptBy: string | undefined): Promise<boolean> {
+  const info = (await describe(client, id))?.workflowExecutionInfo;
+  if (!info || !exceptBy) return !!info;
+  return findBatch(id, await readMemo<RunMemo>(getConverter(client), info, 'longhaul')) !== exceptBy;
 }
 
 /** The latest digest of each item that the batch has had. The search may not know of the last launch yet. */

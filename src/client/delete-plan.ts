@@ -12,7 +12,7 @@ import { listExecutions, quoted } from '../history/search.js';
 import { END_SUFFIX, END_WORKFLOW } from '../log/end.js';
 import { RUN_WORKFLOW, type RunMemo } from '../log/protocol.js';
 
-const SUBAGENT_SUFFIX = /(\/\d+\.\d+-[0-9a-f]{6})+$/;
+const SUBAGENT_SUFFIX = /\/\d+\.\d+-[0-9a-f]{6}$/;
 const IDS_PER_QUERY = 25;
 /** Gives the server's search time to learn of what has just started. */
 const INDEX_LAG_MS = 300;
@@ -39,7 +39,10 @@ export interface Plan {
 export const workflowId = ({ execution }: ExecutionInfo): string => execution?.workflowId ?? '';
 export const isBatch = ({ type }: ExecutionInfo): boolean => type?.name === BATCH_WORKFLOW;
 const isEndHook = ({ type }: ExecutionInfo) => type?.name === END_WORKFLOW;
-const toTopRun = (id: string) => id.replace(SUBAGENT_SUFFIX, '');
+/** A row's key may look like a sub-agent's suffix, so the ids in `tops` are left as they are. */
+const toTopRun = (id: string, tops?: { has(id: string): boolean }): string =>
+  tops?.has(id) || !SUBAGENT_SUFFIX.test(id) ? id : toTopRun(id.replace(SUBAGENT_SUFFIX, ''), tops);
+const isRow = (memo: RunMemo | undefined) => !!memo?.batch && !memo.parent;
 const cancelFirst = (id: string) => `is still open. Wait for its end, or: longhaul cancel ${shellWord(id)}`;
 
 const readRunMemo = (client: Client, info: ExecutionInfo) =>
@@ -55,9 +58,13 @@ export async function planDeletion(client: Client, ids: string[], endedBy = Infi
   const targets = new Map(named.map((target) => [target.id, target]));
   const listed = await listUnder(client, [...targets.keys()]);
   const batches = new Set(named.filter(({ latest }) => isBatch(latest)).map(({ id }) => id));
-  const below = listed.filter((info) => info.type?.name === RUN_WORKFLOW && !targets.has(toTopRun(workflowId(info))));
-  const members = (await open(batches.size > 0 ? below.map((info) => toTopRun(workflowId(info))) : [])).filter(
-    ({ batch = '' }) => batches.has(batch),
+  const tops = new Set(targets.keys());
+  for (const info of listed.filter((each) => SUBAGENT_SUFFIX.test(workflowId(each)))) {
+    if (isRow(await readRunMemo(client, info))) tops.add(workflowId(info));
+  }
+  const runs = listed.filter(({ type }) => type?.name === RUN_WORKFLOW).map((info) => toTopRun(workflowId(info), tops));
+  const members = (await open(batches.size > 0 ? runs.filter((id) => !targets.has(id)) : [])).filter(({ batch = '' }) =>
+    batches.has(batch),
   );
   for (const member of members) {
     if (millis(member.latest.closeTime) > endedBy) member.obstacle = 'went on more recently';
@@ -65,7 +72,7 @@ export async function planDeletion(client: Client, ids: string[], endedBy = Infi
   }
   for (const info of listed) {
     const id = isEndHook(info) ? workflowId(info).replace(END_SUFFIX, '') : workflowId(info);
-    const target = targets.get(id) ?? targets.get(toTopRun(id));
+    const target = targets.get(toTopRun(id, tops));
     if (target && info.execution?.runId !== target.latest.execution?.runId) target.others.push(info);
   }
   await findOpenParts(client, [...targets.values()]);
@@ -82,10 +89,10 @@ export async function planDeletion(client: Client, ids: string[], endedBy = Infi
 async function toTarget(client: Client, id: string): Promise<Target[]> {
   const latest = (await describe(client, id))?.workflowExecutionInfo;
   if (!latest || !(isBatch(latest) || latest.type?.name === RUN_WORKFLOW)) return [];
-  if (toTopRun(id) !== id && (await describe(client, toTopRun(id)))) {
+  const memo = await readRunMemo(client, latest);
+  if (!isRow(memo) && toTopRun(id) !== id && (await describe(client, toTopRun(id)))) {
     throw new UsageError(`${id} is a sub-agent, and goes with its top run: longhaul delete ${shellWord(toTopRun(id))}`);
   }
-  const memo = await readRunMemo(client, latest);
   const obstacle = latest.closeTime ? undefined : cancelFirst(id);
   return [{ id, latest, others: [], title: memo?.title, batch: findBatch(id, memo), obstacle }];
 }
@@ -131,7 +138,7 @@ async function findForks(client: Client, targets: Map<string, Target>): Promise<
     });
     const from = fork?.input.from?.id;
     if (!fork || !from || from === fork.id) continue;
-    const target = targets.get(toTopRun(from));
+    const target = targets.get(toTopRun(from, targets));
     const source = target?.id ?? forks.get(from);
     if (source) forks.set(fork.id, source);
     if (!target || fork.ending || fork.isSelfContained) continue;
@@ -150,7 +157,7 @@ async function listPossibleForks(client: Client, targets: Map<string, Target>): 
   const namesakes: ExecutionInfo[] = [];
   for await (const info of listExecutions(client, query, 1000)) {
     if (info.memo?.fields?.longhaulFork) marked.push(info);
-    else if (targets.has(toTopRun(workflowId(info))) || namesakes.length >= MAX_NAMESAKES) continue;
+    else if (targets.has(toTopRun(workflowId(info), targets)) || namesakes.length >= MAX_NAMESAKES) continue;
     else if (titles.has((await readRunMemo(client, info))?.title ?? '')) namesakes.push(info);
   }
   return [...marked, ...namesakes].toSorted((a, b) => millis(a.startTime) - millis(b.startTime));

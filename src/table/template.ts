@@ -48,7 +48,8 @@ export const fillTemplate = (template: string, row: Cells): string =>
 
 /** The row as a prompt: its only cell, or a line for each column. It is empty if all cells are. */
 export function formatRow(cells: Cells, columns: string[]): string {
-  const texts = Object.entries(cells).map(([column, value]) => ({ column, text: toLf(formatCell(value)) }));
+  const own = columns.filter((column) => Object.hasOwn(cells, column));
+  const texts = own.map((column) => ({ column, text: toLf(formatCell(cells[column])) }));
   if (texts.every(({ text }) => !text.trim())) return '';
   return texts.map(({ column, text }) => (columns.length === 1 ? text : `${column}: ${text}`)).join('\n');
 }

@@ -17,7 +17,14 @@ const broken = defineTool({
   },
 });
 const helper = defineAgent({ name: 'helper', system: 'helper', model: 'claude-opus-5-6', tools: [broken] });
-const agent = defineAgent({ name: 'main', tools: [broken, subagent(helper)] });
+const refund = defineTool({
+  name: 'refund',
+  description: 'Refunds.',
+  inputSchema: z.object({}),
+  needsApproval: true,
+  run: () => 'refunded',
+});
+const agent = defineAgent({ name: 'main', tools: [broken, refund, subagent(helper)] });
 const sorter = defineAgent({ name: 'sorter', output: z.object({ team: z.string(), note: z.string() }) });
 
 let s;
@@ -52,6 +59,21 @@ test('a pilot of a stored batch projects the whole, and later launches pay only 
   expect(events[0].workflowExecutionStartedEventAttributes.input.payloads[0].data.length).toBeLessThan(2000);
 });
 
+test('a run of a pilot that waits for a person does not hold up the rest', async () => {
+  s.model.play((request) =>
+    promptOf(request) === 'row 0' && toolResults(request).length === 0 ? [toolCall('refund', {})] : echo(request),
+  );
+  const launch = (first) => s.client.startBatch(agent, rows(3), { id: 'held', first });
+  await (await launch(1)).wait();
+  expect((await launch(1)).isNew).toBe(false);
+  const batch = await launch();
+  expect((await batch.wait()).counts).toMatchObject({ waiting: 1, completed: 2 });
+  const run = s.client.get('held/0');
+  await run.approve((await run.report()).approvals[0].callId);
+  await until(async () => (await batch.progress()).status === 'completed');
+  expect([(await batch.progress()).counts.completed, s.model.requestCount]).toEqual([3, 4]);
+});
+
 test('a stored batch resumes what failed, leaves out what was deleted, and lends to a run that goes on', async () => {
   s.model.play((request) => (promptOf(request) === 'row 1' ? { content: [], stop_reason: 'refusal' } : echo(request)));
   const batch = await s.client.startBatch(agent, rows(600), { id: 'stored', first: 3 });
@@ -84,6 +106,9 @@ test('rows that would all look new are refused', async () => {
   await (await s.client.startBatch(agent, rows(1), { id: 'keyed', table })).wait();
   const unkeyed = { id: 'keyed', table: { columns: ['id'] } };
   await expect(s.client.startBatch(agent, ['row 0'], unkeyed)).rejects.toThrow(/with the key id/);
+  const launch = (...columns) => s.client.startBatch(agent, [columns.join()], { id: 'moved', table: { columns } });
+  await (await launch('a', 'b')).wait();
+  await expect(launch('b', 'a')).rejects.toThrow(/in another order/);
 });
 
 test("a key that repeats or names another's run starts nothing, and leaves nothing stored", async () => {
@@ -95,6 +120,18 @@ test("a key that repeats or names another's run starts nothing, and leaves nothi
   await (await s.client.start(agent, 'mine', { id: 'taken/0' })).wait();
   await until(async () => (await s.client.list()).some(({ id }) => id === 'taken/0'));
   await expect(s.client.startBatch(agent, rows(1), { id: 'taken' })).rejects.toThrow(/belongs to another run/);
+  await (await s.client.startBatch(agent, rows(2).slice(1), { id: 'taken' })).wait();
+  await expect(s.client.startBatch(agent, rows(2), { id: 'taken' })).rejects.toThrow(/belongs to another run/);
+});
+
+test("a row whose key looks like a sub-agent's id is deleted as a run of its own", async () => {
+  s.model.play(echo);
+  const items = ['a', 'a/1.0-abcdef', '1.0-abcdef'].map((key) => ({ key, prompt: key }));
+  await (await s.client.startBatch(agent, items, { id: 'odd' })).wait();
+  await until(async () => (await s.client.list({ batch: 'odd', status: 'completed' })).length === 3);
+  const remove = async (...ids) => (await s.client.delete({ ids })).deleted.toSorted();
+  expect(await remove('odd/a', 'odd/1.0-abcdef')).toEqual(['odd/1.0-abcdef', 'odd/a']);
+  expect(await remove('odd')).toEqual(['odd', 'odd/a/1.0-abcdef']);
 });
 
 test('a large file is stored by itself, and reaches the model whole', async () => {

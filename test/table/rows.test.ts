@@ -24,6 +24,11 @@ const table = (d) => `id${d}body\nT-1${d}"Lamp, broke;\n""A"""\n007${d}Café 5" 
 const CLEAN = table(',');
 const utf16 = (text) => Buffer.from(`\ufeff${text}`, 'utf16le');
 
+test('a row that is the prompt has the order of the columns', async () => {
+  expect((await read('years.csv', 'name,2024\nAda,7\n')).prompts).toEqual(['name: Ada\n2024: 7']);
+  expect((await read('order.jsonl', '{"a":1,"b":2}\n{"b":4,"a":3}')).prompts).toEqual(['a: 1\nb: 2', 'a: 3\nb: 4']);
+});
+
 test('a row is a key, a prompt and a context', async () => {
   expect(await read('a.CSV', CLEAN, SORT)).toMatchObject({
     table: { columns: ['id', 'body'], delimiter: ',', ...SORT },
