@@ -20,8 +20,19 @@ export interface LastRequest {
   at: number;
   /** How many of its tokens the API read from the cache or wrote there. */
   cached: number;
+  /** Its input and its reply together. */
+  tokens: number;
+  /** How long its reply took. */
+  ms: number;
   isBatched?: true;
+  /** How many approvals the run had asked for by then. */
+  asked?: number;
+  /** The run had given an answer before, so a person may be waiting. */
+  hasAnswered?: true;
 }
+
+/** A smaller batch starts no rows as a trial. */
+export const MIN_ROWS_FOR_TRIALS = 20;
 
 /** What a run knows of the job that it is part of: a batch, or a top run with its sub-agents. */
 export interface Outlook {

@@ -1,61 +1,68 @@
 /** Chooses each request's route and cache marks. All of it is pure, so that a simulation can drive it over hours. */
-import { estimateRequestTokens } from '../../log/context.js';
-import type { Reply } from '../../log/entries.js';
-import { type ApiUsage, priceUsage } from '../../log/prices.js';
-import type { Batching, LastRequest, Marks, Outlook } from '../../log/route.js';
+import { priceUsage } from '../../log/prices.js';
+import { type Batching, type Marks, MIN_ROWS_FOR_TRIALS, type Outlook } from '../../log/route.js';
 import { getSpec, type RunState } from '../../log/state.js';
-import type { Tally } from '../../log/tally.js';
+import { type Choice, chooseMarks, findCheapest } from './cost.js';
+import { type Forecast, forecast } from './forecast.js';
+import { countedStep, sumSteps } from './seen.js';
+import { hasAnswered } from './shape.js';
+import { findWindow, type Window } from './time.js';
+import { weighProbe, winsClearly } from './trial.js';
 
 export { markCache } from './marks.js';
+export { observe, observeNoReply, type PerMinute } from './observe.js';
+
+const MAX_POOL_FAILURES = 2;
 
 export interface Plan {
   marks: Marks;
   batching?: Batching;
 }
 
-/** The rate limits that the API's headers stated. */
-export interface PerMinute {
-  requests?: number;
-  inputTokens?: number;
-  outputTokens?: number;
+interface Facts {
+  purpose: 'step' | 'summary';
+  outlook?: Outlook;
+  canBatch: boolean;
+  now: number;
 }
 
-export function planRequest(
-  state: RunState,
-  {
-    purpose,
-    outlook,
-    canBatch,
-    now,
-  }: { purpose: 'step' | 'summary'; outlook?: Outlook; canBatch: boolean; now: number },
-): Plan {
-  const marks: Marks = { shared: '5m', all: '5m' };
-  const left = (outlook?.deadline ?? 0) - now;
-  if (purpose === 'summary' || !canBatch || left < 60_000 || state.poolFailures >= 2) return { marks };
-  const usage = { input_tokens: estimateRequestTokens(state), output_tokens: getSpec(state).maxTokens };
-  const until = Math.floor(now + left / 2);
-  return {
-    marks,
-    batching: { until, giveUpAt: until + 10_000, reserveUsd: priceUsage(usage, getSpec(state)).usd / 2 },
+export function planRequest(state: RunState, { purpose, outlook, canBatch, now }: Facts): Plan {
+  const live = forecast(state, outlook, now);
+  // Nothing reads a summary's request again, since the summary replaces it.
+  if (purpose === 'summary') return { marks: chooseMarks(live, { isBatched: false }) };
+  const mayBatch = canBatch && state.poolFailures < MAX_POOL_FAILURES && !hasAnswered(state);
+  const window = mayBatch && outlook && findWindow(state, outlook, live, now);
+  return window ? planEither(state, outlook, live, window) : planLive(live);
+}
+
+const planLive = (live: Forecast): Plan => ({ marks: chooseMarks(live, findCheapest(live).choices[0] as Choice) });
+
+function planEither(state: RunState, outlook: Outlook, live: Forecast, window: Window): Plan {
+  const either = { ...live, rounds: Math.max(1, Math.floor(window.spareMs / live.batch.ms)) };
+  const usual = findCheapest(either);
+  const probe = outlook.trial && weighProbe(either, usual, outlook);
+  const isNew = sumSteps(live.seen, 'end') === 0 && !state.lastRequest?.isBatched;
+  const mustScout =
+    isNew &&
+    ((window.isDoubtful && outlook.rows >= MIN_ROWS_FOR_TRIALS) ||
+      (outlook.trial === 'scout' && (state.step > 0 || !winsClearly(either, usual))));
+  const choice = (mustScout ? findCheapest(live) : (probe?.route ?? usual)).choices[0] as Choice;
+  const marks = { ...chooseMarks(either, choice), ...(probe?.keepsShared && { shared: '1h' as const }) };
+  if (!choice.isBatched) return { marks };
+  const { until, giveUpAt } = window;
+  const reserveUsd = reserve(state, either, marks);
+  return { marks, batching: { until, giveUpAt, reserveUsd, ...(probe?.matters && { isTrial: true }) } };
+}
+
+/** What a batched request may cost: a cache miss, and an output whose unknown part shrinks as replies come in. */
+function reserve(state: RunState, { seen, steps: [{ input, output }], prices }: Forecast, marks: Marks): number {
+  const spec = getSpec(state);
+  const replies = seen(`n${countedStep(state.step)}`);
+  const lifetime = marks.shared ?? marks.all;
+  const usage = {
+    input_tokens: input * (lifetime ? prices[lifetime] : 1),
+    output_tokens: (replies * output + spec.maxTokens) / (replies + 1),
+    service_tier: 'batch' as const,
   };
-}
-
-export function observe(
-  _state: RunState,
-  made: {
-    marks: Marks;
-    at: number;
-    isBatched: boolean;
-    endedAt: number;
-    usage: ApiUsage;
-    stop: Reply['stop'];
-    limits?: PerMinute;
-  },
-): { request: LastRequest; seen: Tally } {
-  return { request: { marks: made.marks, at: made.at, cached: 0 }, seen: {} };
-}
-
-/** A batched request came back cancelled, expired or errored. */
-export function observeNoReply(_state: RunState, _made: { at: number; endedAt: number }): Tally {
-  return {};
+  return priceUsage(usage, spec).usd;
 }

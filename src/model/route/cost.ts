@@ -1,0 +1,97 @@
+/** The expected cost of a run's remaining steps, in tokens of plain input, and the cheapest way through them. */
+import type { Lifetime, Marks } from '../../log/route.js';
+import type { Forecast, Step } from './forecast.js';
+import { blendHits, outlastsWait } from './hits.js';
+
+const BATCH_TIMES = 0.5;
+
+/** How one step goes. `all` is the lifetime of the mark after its last message. */
+export interface Choice {
+  isBatched: boolean;
+  all?: Lifetime;
+}
+
+export interface Route {
+  cost: number;
+  choices: Choice[];
+}
+
+/** Works back from the last step, since a step's cost depends only on its own choice and the one before. */
+export function findCheapest(forecast: Forecast): Route {
+  const live = forecast.lifetimes.map((all): Choice => ({ isBatched: false, all }));
+  const any = [...live, ...live.map(({ all }): Choice => ({ isBatched: true, all }))];
+  const listChoices = (index: number) => (index < forecast.rounds ? any : live);
+  const goOn = (index: number, before: Choice | undefined, rests: Route[]): Route => {
+    const choices = listChoices(index);
+    const costs = choices.map((choice, n) => priceStep(forecast, index, choice, before) + (rests[n]?.cost ?? 0));
+    const cost = Math.min(...costs);
+    const best = costs.indexOf(cost);
+    return { cost, choices: [...choices.slice(best, best + 1), ...(rests[best]?.choices ?? [])] };
+  };
+  let rests: Route[] = [];
+  for (let index = forecast.steps.length - 1; index > 0; index--) {
+    const later = rests;
+    rests = listChoices(index - 1).map((before) => goOn(index, before, later));
+  }
+  return goOn(0, undefined, rests);
+}
+
+export const priceRoute = (forecast: Forecast, choices: Choice[]): number =>
+  choices.reduce((sum, choice, index) => sum + priceStep(forecast, index, choice, choices[index - 1]), 0);
+
+/** All the marks of the next request. */
+export function chooseMarks(forecast: Forecast, { isBatched, all }: Choice): Marks {
+  const cache = expectCache(forecast, 0, undefined, isBatched ? 'batched' : 'live');
+  // Other runs of the agent may read the shared prefix, though this job knows nothing of them.
+  const isShared = isBatched ? paysToMark(forecast, cache.sharedHit) : paysToMark(forecast, forecast.outlastsGap['1h']);
+  if (all) return { shared: all, all };
+  if (paysToMark(forecast, cache.hit)) return { shared: '5m', earlier: '5m' };
+  return isShared || (!isBatched && forecast.shared.isThere > 0) ? { shared: '5m' } : {};
+}
+
+/** Whether a mark that is only there to read is worth the write that a miss brings. */
+const paysToMark = ({ prices }: Forecast, hit: number) => hit * prices.read + (1 - hit) * prices['5m'] < 1;
+
+function priceStep(forecast: Forecast, index: number, { isBatched, all }: Choice, before?: Choice): number {
+  const step = forecast.steps[index] as Step;
+  const price = (way: Way) =>
+    priceInput(forecast, step.input, all, expectCache(forecast, index, before, way)) +
+    step.output * forecast.prices.output;
+  if (!isBatched) return step.reach * price('live');
+  const { replyRate } = forecast.batch;
+  return step.reach * (replyRate * BATCH_TIMES * price('batched') + (1 - replyRate) * price('late'));
+}
+
+/** A request is `late` if it goes live after a message batch that gave no reply. */
+type Way = 'live' | 'batched' | 'late';
+
+interface Cache {
+  /** The tokens that the step before wrote, and the chance of reading them. */
+  tokens: number;
+  hit: number;
+  /** The chance of reading at least the shared prefix. */
+  sharedHit: number;
+}
+
+function expectCache(forecast: Forecast, index: number, before: Choice | undefined, way: Way): Cache {
+  const { entry, batch, shared, steps, seen } = forecast;
+  const hitRate = way === 'batched' ? batch.hitRate : 1;
+  const lifetime = before ? before.all : entry?.lifetime;
+  if (!lifetime) return { tokens: 0, hit: 0, sharedHit: hitRate * shared.isThere };
+  // On average, the API takes up a batched request halfway through the wait.
+  const waits = (before?.isBatched ? 0.5 : 0) + { live: 0, batched: 0.5, late: 2 }[way];
+  const isThere = before ? forecast.outlastsGap[lifetime] : (entry?.isThere ?? 0);
+  const estimate = hitRate * isThere * outlastsWait(lifetime, waits * batch.ms);
+  const hit = way === 'batched' && isThere > 0 ? blendHits(seen, lifetime, estimate) : estimate;
+  const tokens = (before ? steps[index - 1]?.input : entry?.tokens) ?? 0;
+  return { tokens, hit, sharedHit: Math.max(hit, hitRate * shared.isThere) };
+}
+
+function priceInput({ prices, shared }: Forecast, input: number, all: Lifetime | undefined, cache: Cache): number {
+  const earlier = Math.max(0, Math.min(input, cache.tokens) - shared.tokens);
+  const write = prices[all ?? '5m'];
+  // Without the last mark, each earlier one is set only if it pays.
+  const price = (hit: number) => Math.min(all ? Infinity : 1, hit * prices.read + (1 - hit) * write);
+  const fresh = input - shared.tokens - earlier;
+  return shared.tokens * price(cache.sharedHit) + earlier * price(cache.hit) + fresh * (all ? write : 1);
+}
