@@ -10,6 +10,7 @@ const BATCH_LAYERS = {
   'projection.ts': 'log',
   'rows.ts': 'log',
   'scheduler.ts': 'log',
+  'trial.ts': 'log',
   'words.ts': 'log',
   'lender.ts': 'workflows',
   'workflow.ts': 'workflows',
@@ -25,6 +26,7 @@ const BATCH_LAYERS = {
   'launch.ts': 'client',
   'results.ts': 'client',
   'triage.ts': 'client',
+  'progress.ts': 'client',
   'handle.ts': 'client',
 };
 

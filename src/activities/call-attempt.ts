@@ -40,7 +40,7 @@ export function toCallAttempt(
   const { id: callId, name: tool, input, approval } = task;
   return {
     ...toResultStore(attempt),
-    fence: (call) => fence(attempt, call),
+    fence: ({ tool, idempotent }) => fence(attempt, { timeoutMs: tool.timeoutMs, idempotent }),
     isProven: () => verify({ runId: attempt.runId, callId, tool, input }, approval?.proof),
     recallForgotten: () => resets.recall(task, attempt),
     recallOrigin: () => replays.recall(task, attempt),

@@ -4,7 +4,6 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Call } from '../calls/prepare.js';
 import { getConverter, describe } from '../history/live.js';
 import { decode } from '../history/payloads/decode.js';
 import { type Checkpoint, TryAgain } from '../log/attempt.js';
@@ -15,8 +14,11 @@ import type { ActivityAttempt } from './attempt.js';
  * Marks the body as begun, and waits until the server has the mark: a plain heartbeat would be lost in a crash. An
  * idempotent call's first try spares the round trip.
  */
-export async function fence(attempt: ActivityAttempt, { tool, idempotent }: Call): Promise<void> {
-  const running = { worker: announce(), until: Date.now() + tool.timeoutMs };
+export async function fence(
+  attempt: ActivityAttempt,
+  { timeoutMs, idempotent }: { timeoutMs: number; idempotent: boolean },
+): Promise<void> {
+  const running = { worker: announce(), until: Date.now() + timeoutMs };
   const mark = { running, starts: (attempt.checkpoint.starts ?? 0) + 1, ifCutOff: undefined };
   if (!idempotent || attempt.context.info.attempt > 1) return attempt.record(mark);
   Object.assign(attempt.checkpoint, mark);

@@ -6,7 +6,7 @@ import { backOff } from '../common/backoff.js';
 import { errorMessage } from '../common/errors.js';
 import { describe, isOpen } from '../history/live.js';
 import { isExternal } from '../log/approvals.js';
-import { type Attempt, Fault, TryAgain } from '../log/attempt.js';
+import { type Attempt, countFailure, Fault, TryAgain } from '../log/attempt.js';
 import type { EndTask } from '../log/end.js';
 import type { Activities } from '../log/protocol.js';
 import { findAgent } from './agents.js';
@@ -61,7 +61,7 @@ async function awaitClose({ end, execution }: EndTask, { client, signal }: Activ
 async function runHook(name: string, hook: () => unknown, { signal, checkpoint }: Attempt): Promise<void> {
   await runUserCode(HOOK_TIMEOUT_MS, hook, signal).catch((error: unknown) => {
     const message = `${name} failed: ${errorMessage(error)}`;
-    const failures = (checkpoint.failures = (checkpoint.failures ?? 0) + 1);
+    const failures = countFailure(checkpoint);
     if (failures >= HOOK_TRIES) throw new Fault(message);
     throw new TryAgain(message, backOff(failures, { firstMs: 2000, maxMs: Infinity }));
   });

@@ -9,6 +9,7 @@ import { Fault } from '../log/attempt.js';
 import type { EndTask } from '../log/end.js';
 import { FORMAT, type StoredOutcome, writeOutcome } from '../log/format.js';
 import { findProblem, type Outcome } from '../log/log.js';
+import type { PoolActivities } from '../log/pool.js';
 import { type Activities, activityType, type ModelTask } from '../log/protocol.js';
 import type { LaunchActivities, LaunchTask } from '../log/schedule.js';
 import { getSpec } from '../log/state.js';
@@ -16,7 +17,7 @@ import { buildTranscript } from '../log/transcript.js';
 import { Clients } from '../model/clients.js';
 import { fatal } from '../model/errors.js';
 import { Pacer } from '../model/pacer.js';
-import { askModel, summarise } from '../model/step.js';
+import { askModel, readReply, summarise } from '../model/step.js';
 import { approvalVerifier } from '../settings/approval-proof.js';
 import type { Settings } from '../settings/settings.js';
 import { findAgent, NEW_RUN_PATIENCE_MS } from './agents.js';
@@ -29,6 +30,7 @@ import { Inheritance } from './inherit.js';
 import { jsonLength, Logs } from './logs.js';
 import { countSpend } from './metrics.js';
 import { openRun } from './open-run.js';
+import { createPoolWork } from './pool/index.js';
 import { Replays } from './replays.js';
 import { Resets } from './resets.js';
 
@@ -50,6 +52,7 @@ export function createActivities(options: ActivityOptions) {
   const resets = new Resets();
   const replays = new Replays();
   const verify = approvalVerifier(options.settings);
+  const pool = createPoolWork(agents, clients);
   const pacer = new Pacer(options.maxModelRequests ?? 100);
 
   /** An activity whose outcome is an entry of the log. A bad outcome fails it, so that it is red in the UI. */
@@ -68,10 +71,13 @@ export function createActivities(options: ActivityOptions) {
   }
 
   /** An activity that adds nothing to the log. */
-  function sideActivity<Task extends object, Result>(work: (task: Task, attempt: ActivityAttempt) => Promise<Result>) {
+  function sideActivity<Task extends object, Result>(
+    work: (task: Task, attempt: ActivityAttempt) => Promise<Result>,
+    fenced = false,
+  ) {
     return (task: Task): Promise<Result> =>
       attempts
-        .run(task, (attempt) => work(task, attempt))
+        .run(task, (attempt) => work(task, attempt), { fenced })
         .catch((error: unknown) => {
           throw error instanceof Fault ? toFailure(error, { nonRetryable: true }) : error;
         });
@@ -91,12 +97,13 @@ export function createActivities(options: ActivityOptions) {
         client: clients.get(agent),
         pacer,
         isBackground: !!task.inBatch,
+        outlook: task.outlook,
       });
-      if (outcome.spend) countSpend(spec, outcome.spend, attempt);
+      if ('spend' in outcome && outcome.spend) countSpend(spec, outcome.spend, attempt);
       return outcome;
     });
 
-  const activities: Activities & BatchActivities & LaunchActivities = {
+  const activities: Activities & BatchActivities & LaunchActivities & PoolActivities = {
     carry: logActivity(({ from, page }, attempt) => inheritance.page(from, page, attempt)),
     openRun: logActivity(async (task, attempt) =>
       openRun(task, findAgent(agents, task.agent, attempt, NEW_RUN_PATIENCE_MS), clients, attempt),
@@ -104,6 +111,7 @@ export function createActivities(options: ActivityOptions) {
     upgradeRun: logActivity(async () => ({ type: 'upgraded', format: FORMAT })),
     askModel: modelStep(askModel),
     summarise: modelStep(summarise),
+    readReply: modelStep(readReply),
     runTool: logActivity(async (task, attempt) => {
       await giveWayToOwner(attempt.checkpoint);
       return runCall(
@@ -122,6 +130,14 @@ export function createActivities(options: ActivityOptions) {
     surveyMembers: sideActivity(surveyMembers),
     findEndedMembers: sideActivity(findEndedMembers),
     reopenBatch: sideActivity(reopenBatch),
+    openPool: sideActivity(pool.openPool),
+    submitRequests: sideActivity(pool.submitRequests, true),
+    announceSubmission: sideActivity(pool.announceSubmission),
+    findMessageBatches: sideActivity(pool.findMessageBatches),
+    checkMessageBatches: sideActivity(pool.checkMessageBatches),
+    deliverResults: sideActivity(pool.deliverResults),
+    returnRequests: sideActivity(pool.returnRequests),
+    deleteMessageBatch: sideActivity(pool.deleteMessageBatch),
   };
   const named = Object.entries(activities).map(([name, activity]) => [activityType(name), activity] as const);
   return { activities: Object.fromEntries(named), sinks: { longhaulActivities: attempts.sink } };

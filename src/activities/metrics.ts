@@ -3,7 +3,11 @@ import type { AgentSpec } from '../log/spec.js';
 import type { ActivityAttempt } from './attempt.js';
 
 /** Adds a request to the worker's metrics, beside Temporal's own. Counters are whole numbers, hence microdollars. */
-export function countSpend({ name: agent, model }: AgentSpec, spend: Spend, { context }: ActivityAttempt): void {
+export function countSpend(
+  { name: agent, model }: Pick<AgentSpec, 'name' | 'model'>,
+  spend: Spend,
+  { context }: ActivityAttempt,
+): void {
   const counts = {
     longhaul_input_tokens: spend.inputTokens,
     longhaul_output_tokens: spend.outputTokens,

@@ -4,7 +4,7 @@ import { runUserCode } from '../agent/user-code.js';
 import { backOff } from '../common/backoff.js';
 import { errorMessage } from '../common/errors.js';
 import { findIndexes } from '../history/search.js';
-import { Fault, TryAgain } from '../log/attempt.js';
+import { countFailure, Fault, TryAgain } from '../log/attempt.js';
 import type { Discarded, Opened } from '../log/entries.js';
 import type { OpenTask } from '../log/protocol.js';
 import type { Clients } from '../model/clients.js';
@@ -31,7 +31,7 @@ export async function openRun(
   );
   const listed = await listTools(agent).catch((error: unknown) => {
     const reason = `The agent's tools could not be listed: ${errorMessage(error)}`;
-    const failures = (checkpoint.failures = (checkpoint.failures ?? 0) + 1);
+    const failures = countFailure(checkpoint);
     if (failures >= LISTING_TRIES) return fatal('Unavailable', reason);
     throw new TryAgain(reason, backOff(failures, { firstMs: 1000, maxMs: Infinity }));
   });

@@ -12,9 +12,10 @@ import { listLaunches, type Task } from './protocol.js';
 export async function launchMember(task: Task<'launchMember'>, { client, context }: ActivityAttempt): Promise<void> {
   const { batch, agent, steps, needsPrice, labels, fork } = task;
   const { taskQueue, scheduledTimestampMs } = context.info;
-  await pLimit(16).map(listLaunches(task), async ({ item: given, usd }) => {
+  await pLimit(16).map(listLaunches(task), async ({ item: given, usd, trial }) => {
     const { id } = given;
-    const input = { batch, needsPrice, labels, allowance: { usd }, ...(steps && { budget: { steps } }) };
+    const outlook = task.outlook && { ...task.outlook, trial };
+    const input = { batch, needsPrice, labels, outlook, allowance: { usd }, ...(steps && { budget: { steps } }) };
     const item = 'prompt' in given ? given : given.page && (await findItem(client, given.page, id));
     if (item) {
       const start = fork

@@ -22,7 +22,7 @@ const FEW_ROWS = 500;
 export interface BatchForkOptions
   extends
     Pick<ForkOptions, 'step' | 'model' | 'dry' | 'live'>,
-    Pick<BatchOptions, 'id' | 'first' | 'concurrency' | 'budget'> {
+    Pick<BatchOptions, 'id' | 'first' | 'concurrency' | 'budget' | 'deadline'> {
   /** A template over the row. It follows that step or, at step 0, replaces the first prompt's text. */
   prompt?: string;
   /** Hears how many rows are left out, if any are, because the origin has no run for them. */
@@ -55,7 +55,7 @@ export async function forkBatch(link: Link, of: string, origin: StoredBatch, opt
   const leftOut = countItems(origin.input) - countItems(stored);
   if (leftOut > 0) options.onLeftOut?.(leftOut);
   const { agent, table, context, labels, concurrency } = origin.input;
-  const input = { concurrency, ...before, items: undefined, pages: undefined, ...stored };
+  const input = { concurrency, ...before, deadline: undefined, items: undefined, pages: undefined, ...stored };
   return {
     id,
     isNew: await launch(link, id, { ...input, agent, table, context, labels, first, fork }, options, replaces),

@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { awaitEndHook } from '../client/end-hook.js';
 import { pMapIterable } from 'p-map';
+import { awaitEndHook } from '../client/end-hook.js';
 import { type Link, linkToUi, retryRead } from '../client/link.js';
 import { listRuns, readStatus } from '../client/list.js';
 import { RunHandle } from '../client/run-handle.js';
 import { cancel, whileOpen } from '../client/steering.js';
-import { errorMessage, type RunError, UsageError } from '../common/errors.js';
+import { errorMessage, UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
-import { describe, getConverter, isTransient } from '../history/live.js';
-import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
+import { describe, isTransient } from '../history/live.js';
+import type { ExecutionInfo } from '../history/payloads/decode.js';
 import { isUnknownRun } from '../history/reader.js';
 import { RUN_WORKFLOW } from '../log/protocol.js';
 import type { RunReport, RunStatus } from '../log/report.js';
@@ -18,17 +18,10 @@ import { type BatchForkOptions, forkBatch } from './fork.js';
 import { readBatch, type StoredBatch } from './history.js';
 import { readItems } from './items.js';
 import { type LimitOptions, MAX_CONCURRENCY, mergeLimits, notABatch, relaunch } from './launch.js';
-import { BATCH_WORKFLOW, type BatchItem, type BatchMemo } from './protocol.js';
+import { type BatchProgress, readProgress } from './progress.js';
+import { BATCH_WORKFLOW, type BatchItem } from './protocol.js';
 import { describeItem, findAnswerFields, readResults, type RowResult, surveyRows } from './results.js';
-import { Scheduler } from './scheduler.js';
 import { type Triage, triage } from './triage.js';
-
-export interface BatchProgress extends Omit<BatchMemo, 'stopped' | 'sample'> {
-  id: string;
-  /** `waiting`: all that is left waits for a person, or sleeps. `completed`: every run has ended, well or not. */
-  status: RunStatus;
-  error?: RunError;
-}
 
 export interface RowReport<Output = unknown> extends Pick<RowResult, 'id' | 'key' | 'prompt' | 'context'> {
   report?: RunReport<Output>;
@@ -53,17 +46,7 @@ export class BatchHandle<Output = unknown> {
   }
 
   async progress(): Promise<BatchProgress> {
-    const info = await this.#describe();
-    const stored = await readMemo<BatchMemo>(getConverter(this.#link.temporal), info, 'longhaulBatch');
-    const {
-      stopped: error,
-      sample: _sample,
-      ...memo
-    } = stored ?? new Scheduler({ items: [], concurrency: 1, usd: 0 }).memo();
-    const { running, waiting, queued } = memo.counts;
-    const status = readStatus(info, stored);
-    const isIdle = status === 'running' && waiting > 0 && running + queued === 0;
-    return { id: this.id, status: isIdle ? 'waiting' : status, ...memo, error };
+    return readProgress(this.#link.temporal, this.id, await this.#describe());
   }
 
   /** The progress now and after each change, until the batch ends. */

@@ -40,6 +40,7 @@ export const relaunchOf = ({ input, memo }: StoredBatch): BatchInput => ({
   ...input,
   spentBefore: memo.usd,
   sample: memo.sample,
+  seen: memo.seen,
   relaunch: true,
   resume: false,
 });

@@ -2,6 +2,7 @@
 import type { Agent } from '../agent/agent.js';
 import { checkBudget, checkId, checkLabels, type Link, newId } from '../client/link.js';
 import { UsageError } from '../common/errors.js';
+import { readDeadline, type When } from '../common/time.js';
 import { describe, isOpen } from '../history/live.js';
 import { removePayloads } from '../history/payloads/ownership.js';
 import type { RunInput } from '../log/input.js';
@@ -20,6 +21,8 @@ export interface LimitOptions {
   concurrency?: number;
   /** `usd` is for all runs together, 25 by default. `steps` is for each. */
   budget?: Partial<Budget>;
+  /** Until then, requests may go in message batches, at half the price. */
+  deadline?: When;
 }
 
 export interface BatchOptions extends LimitOptions, Pick<RunInput, 'context' | 'labels'> {
@@ -53,7 +56,14 @@ export async function launchBatch(
   const { context = before?.context, labels = before?.labels } = options;
   const items = refuseChanged(temporal, id, before, toItems(link, given, { batch: id, agent, context }));
   const stored = await storeNewItems(link, id, items);
-  const input = { ...before, items: undefined, pages: undefined, ...stored, agent: name ?? before?.agent };
+  const input = {
+    ...before,
+    deadline: undefined,
+    items: undefined,
+    pages: undefined,
+    ...stored,
+    agent: name ?? before?.agent,
+  };
   return { id, isNew: await launch(link, id, { ...input, context, labels, table, first }, options, replaces) };
 }
 
@@ -118,5 +128,6 @@ export function mergeLimits(before: Partial<BatchLimits>, options: LimitOptions)
     usd: budget?.usd ?? before.usd ?? DEFAULT_BUDGET.usd,
     needsPrice: budget?.usd ? true : before.needsPrice,
     steps: budget?.steps ?? before.steps,
+    deadline: readDeadline(options.deadline) ?? ((before.deadline ?? 0) > Date.now() ? before.deadline : undefined),
   };
 }

@@ -1,6 +1,9 @@
 import { condition, defineSignal, setCurrentDetails, setHandler, workflowInfo } from '@temporalio/workflow';
+import type { RunInput } from '../log/input.js';
 import type { RunFailure } from '../log/protocol.js';
+import type { Outlook } from '../log/route.js';
 import type { RunState } from '../log/state.js';
+import { addTally, type Tally } from '../log/tally.js';
 import { type Lender, NOTHING, type StatusChange } from '../workflows/lender.js';
 import { schedule, signal } from '../workflows/schedule.js';
 import { isFormat2 } from '../workflows/upgrade.js';
@@ -8,13 +11,28 @@ import type { Allowance, RunUpdate } from './protocol.js';
 
 /** A run's side of its batch, which lends it a slot and a part of the budget. */
 export class BatchLender implements Lender {
+  allowance: Lender['allowance'];
+  outlook: Outlook | undefined;
   #question: Promise<RunFailure | undefined> | undefined;
+  /** What the batch has been told of the run's requests. */
+  #reported: Tally = {};
 
   constructor(
     private readonly batch: string,
+    { allowance, outlook }: RunInput,
     private readonly state: RunState,
-    public allowance: Lender['allowance'],
-  ) {}
+  ) {
+    this.allowance = allowance;
+    this.outlook = outlook;
+  }
+
+  begin(): void {
+    this.#reported = this.#seen;
+  }
+
+  get #seen(): Tally {
+    return { ...this.state.seen, savedUsd: this.state.spend.savedUsd ?? 0 };
+  }
 
   get slot(): Lender['slot'] {
     return this.allowance ? 'held' : 'released';
@@ -25,14 +43,20 @@ export class BatchLender implements Lender {
     return (this.#question ??= this.#ask().finally(() => (this.#question = undefined)));
   }
 
-  release(): Promise<boolean> {
-    return this.report({ status: 'waiting' });
+  release(reserveUsd?: number): Promise<boolean> | undefined {
+    // A later report would take the place of the question.
+    if (this.#question && !this.allowance) return undefined;
+    const isTrial = this.state.pooled?.isTrial;
+    return this.report(reserveUsd === undefined ? { status: 'waiting' } : { status: 'batched', reserveUsd, isTrial });
   }
 
   /** With any report, the run hands back its slot and its money. Gives whether the batch was open to hear it. */
-  report(change: StatusChange): Promise<boolean> {
+  report(change: StatusChange & Pick<RunUpdate, 'reserveUsd' | 'isTrial'>): Promise<boolean> {
     this.allowance = undefined;
-    const report: RunUpdate = { id: workflowInfo().workflowId, usd: this.state.spend.usd, ...change };
+    const news = Object.entries(addTally(this.#seen, this.#reported, -1)).filter(([, sum]) => sum !== 0);
+    this.#reported = this.#seen;
+    const seen = Object.fromEntries(news);
+    const report: RunUpdate = { id: workflowInfo().workflowId, usd: this.state.spend.usd, seen, ...change };
     return signal(this.batch, 'member', report);
   }
 
@@ -47,8 +71,8 @@ export class BatchLender implements Lender {
     while (!isHeard && isFormat2() && (await this.#reopenBatch())) isHeard = await this.report({ status: 'asking' });
     if (isHeard) await condition(() => answer !== undefined);
     answer ??= { refused: 'It is gone. Give this run a budget of its own with --max-usd.' };
-    this.allowance = 'usd' in answer ? answer : NOTHING;
-    if ('usd' in answer) return undefined;
+    this.allowance = 'usd' in answer ? { usd: answer.usd } : NOTHING;
+    if ('usd' in answer) return void (this.outlook = answer.outlook);
     return { type: 'BudgetExceeded', message: `The batch ${this.batch} gives this run no more. ${answer.refused}` };
   }
 

@@ -4,6 +4,8 @@ import type { Claim } from '../log/entries.js';
 import type { Versioned } from '../log/format.js';
 import type { RunInput } from '../log/input.js';
 import type { Labels } from '../log/labels.js';
+import type { Outlook } from '../log/route.js';
+import type { Tally } from '../log/tally.js';
 import type { Projection, Sample } from './projection.js';
 
 export const BATCH_WORKFLOW = 'agentBatch';
@@ -48,8 +50,9 @@ export interface Page {
   count: number;
 }
 
-/** A run that is `asking` is open, and wants a slot or more money. */
-export type BatchRunStatus = 'queued' | 'asking' | 'running' | 'waiting' | 'completed' | 'failed' | 'cancelled';
+/** A run that is `asking` wants a slot or more money. One that is `batched` waits for a message batch. */
+export type BatchRunStatus =
+  'queued' | 'asking' | 'running' | 'batched' | 'waiting' | 'completed' | 'failed' | 'cancelled';
 
 export interface BatchRun {
   status: BatchRunStatus;
@@ -66,16 +69,23 @@ export interface Row extends BatchRun {
   /** How long it has had a slot before, and since when it has this one. */
   ms?: number;
   since?: number;
+  trial?: Outlook['trial'];
+  /** It waits for a message batch from which the other runs are to learn. */
+  isTrial?: true;
 }
 
 /** What a run tells its batch, in the signal `member`. */
 export interface RunUpdate extends BatchRun {
   id: string;
   error?: RunError;
+  /** What its requests have shown since its last report. */
+  seen?: Tally;
+  reserveUsd?: number;
+  isTrial?: true;
 }
 
 /** The batch's answer, in the signal `allowance`: the total that the run may reach, or why it gets no more. */
-export type Allowance = { usd: number } | { refused: string };
+export type Allowance = { usd: number; outlook?: Outlook } | { refused: string };
 
 export interface BatchLimits {
   concurrency: number;
@@ -85,6 +95,7 @@ export interface BatchLimits {
   needsPrice?: true;
   /** For each run. */
   steps?: number;
+  deadline?: number;
 }
 
 /** A few items stand in the input. More are in pages, which the workflow never loads. */
@@ -101,6 +112,7 @@ export interface BatchInput extends BatchLimits, Items, Versioned, Pick<RunInput
   first?: number;
   /** What the runs of earlier launches have shown. */
   sample?: Sample;
+  seen?: Tally;
   /** Goes on with runs that failed or were cancelled. */
   resume?: boolean;
   /** The total of the launch before, whose runs may not all be in this one. */
@@ -122,6 +134,8 @@ export interface Carried {
   forgotten?: number;
   spentElsewhere: number;
   sample?: Sample;
+  seen?: Tally;
+  launchedAt?: number;
   sealed: boolean;
   stopped?: RunError;
 }
@@ -130,12 +144,17 @@ export interface Carried {
 export interface BatchMemo {
   agent?: string;
   labels?: Labels;
-  counts: Record<Exclude<BatchRunStatus, 'asking'>, number>;
+  counts: Record<Exclude<BatchRunStatus, 'asking' | 'batched'>, number>;
   usd: number;
   limit: number;
   /** In a pilot: the rows after its last, which `counts` leaves out. */
   later?: number;
+  /** How many of the running ones wait for a message batch. */
+  batched?: number;
+  deadline?: number;
+  missedDeadline?: true;
   sample?: Sample;
+  seen?: Tally;
   projection?: Projection;
   stopped?: RunError;
 }
@@ -145,6 +164,7 @@ export interface Launch {
   /** Without a prompt or a page, the run exists and only has to go on. */
   item: BatchItem | { id: string; page?: Claim };
   usd: number;
+  trial?: Outlook['trial'];
 }
 
 export interface PagesRead {
@@ -159,7 +179,7 @@ export interface PagesRead {
 export interface BatchActivities {
   /** Starts each run, or goes on with it if it has ended. In format 1 the task is itself the one `Launch`. */
   launchMember(
-    task: { batch: string } & ({ runs: Launch[] } | Launch) &
+    task: { batch: string; outlook?: Outlook } & ({ runs: Launch[] } | Launch) &
       Pick<BatchInput, 'agent' | 'steps' | 'needsPrice' | 'context' | 'labels' | 'fork'>,
   ): Promise<void>;
   /** The rows of these pages, or of their first `count` items. With `surveyOf`, also where that batch's runs stand. */

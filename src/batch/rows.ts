@@ -55,12 +55,14 @@ export class Rows {
   }
 
   /** False if the batch has no such run. */
-  update({ id, status, usd }: RunUpdate): boolean {
+  update({ id, status, usd, reserveUsd, isTrial }: RunUpdate): boolean {
     const row = this.#rows.get(id) ?? (status === 'asking' ? this.#remember(id, usd) : undefined);
     if (!row) return false;
     const ms = (row.ms ?? 0) + (row.since === undefined ? 0 : Date.now() - row.since);
-    if (status === 'completed' && row.since !== undefined) this.#sample = addRun(this.#sample, { usd, ms });
-    this.#rows.set(id, { id, page: row.page, status, usd: Math.max(usd, row.usd), ms });
+    const wasAtWork = row.since !== undefined || row.status === 'batched';
+    if (status === 'completed' && wasAtWork) this.#sample = addRun(this.#sample, { usd, ms });
+    const held = reserveUsd !== undefined && { allowed: usd + reserveUsd, isTrial };
+    this.#rows.set(id, { id, page: row.page, trial: row.trial, status, usd: Math.max(usd, row.usd), ms, ...held });
     return true;
   }
 
@@ -88,7 +90,8 @@ export class Rows {
   get counts(): BatchMemo['counts'] {
     const queued = countItems({ pages: this.unreadPages });
     const counts = { queued, running: 0, waiting: 0, completed: this.#forgotten, failed: 0, cancelled: 0 };
-    for (const { status } of this.#rows.values()) counts[status === 'asking' ? 'running' : status]++;
+    for (const { status } of this.#rows.values())
+      counts[status === 'asking' || status === 'batched' ? 'running' : status]++;
     return counts;
   }
 

@@ -1,18 +1,23 @@
 import type { RunError } from '../common/errors.js';
 import { dollars } from '../log/prices.js';
-import type { Allowance, BatchInput, BatchMemo, BatchRunStatus, Carried, Row, RunUpdate } from './protocol.js';
+import type { Outlook } from '../log/route.js';
+import { addTally, type Tally } from '../log/tally.js';
+import type { BatchInput, BatchMemo, BatchRunStatus, Carried, Row, RunUpdate } from './protocol.js';
 import { Rows } from './rows.js';
+import { admit } from './trial.js';
 
 /** After one of these errors, every other run would fail in the same way. */
 const STOPS_THE_BATCH = /^(Authentication|Billing|UnknownAgent|InvalidAgent)$/;
 /** A batch also stops after this many refused requests or contexts without a success, or this many outages in a row. */
 const MAX_FAILURES_ALIKE = 25;
+/** The batch holds each of these runs in its state, so no further row starts past this many. */
+const MAX_BATCHED = 10_000;
 
 interface Grant {
   row: Row;
   /** An open run is told the answer. Any other is started with it. */
   isOpen: boolean;
-  answer: Allowance;
+  answer: { usd: number } | { refused: string };
 }
 
 /** Decides which runs of a batch have a slot, and how much of the budget each holds. */
@@ -22,12 +27,16 @@ export class Scheduler {
   hasChanged = false;
   readonly rows: Rows;
   #outages = 0;
+  #seen: Tally;
+  readonly #launchedAt: number;
   readonly #input: BatchInput;
 
   constructor(input: BatchInput) {
     const { carried } = (this.#input = input);
     this.rows = new Rows(input);
     this.stopped = carried ? carried.stopped : input.lendsOnly?.stopped;
+    this.#seen = carried?.seen ?? input.seen ?? {};
+    this.#launchedAt = carried?.launchedAt ?? Date.now();
     this.isEncrypted = carried?.sealed ?? false;
   }
 
@@ -36,6 +45,7 @@ export class Scheduler {
     if (!this.rows.update(update)) return false;
     const { id, status, error } = update;
     this.hasChanged = true;
+    this.#seen = addTally(this.#seen, update.seen);
     if (error || status === 'completed') this.#outages = error?.type === 'Unavailable' ? this.#outages + 1 : 0;
     if (error && this.#wouldFailAll(error)) {
       this.stopped ??= { type: error.type, message: `The batch stopped at the run ${id}. ${error.message}` };
@@ -71,20 +81,56 @@ export class Scheduler {
   /** Fills the free slots, open runs first. Each takes an equal part of the money that no other run holds. */
   fillSlots(): Grant[] {
     this.hasChanged = false;
-    const wanting = [...this.rows.with('asking'), ...(this.#startsRuns ? this.rows.with('queued') : [])];
+    const { count, trial } = this.#admit();
+    const wanting = [...this.rows.with('asking'), ...this.rows.with('queued').slice(0, count)];
     const running = this.rows.with('running').length;
     const unheld = this.#input.usd - this.rows.total(({ usd, allowed = 0 }) => Math.max(usd, allowed));
-    if (unheld > 1e-9) return this.#grant(wanting.slice(0, Math.max(0, this.#input.concurrency - running)), unheld);
-    return running === 0 && wanting.length > 0 ? this.#refuse() : [];
+    const free = Math.max(0, this.#input.concurrency - running);
+    if (unheld > 1e-9) return this.#grant(wanting.slice(0, free), unheld, trial);
+    return this.rows.with('running', 'batched').length === 0 && wanting.length > 0 ? this.#refuse() : [];
   }
 
-  #grant(rows: Row[], unheld: number): Grant[] {
+  /** How many rows may start now. With a deadline, the first few may go ahead so that the others learn from them. */
+  #admit(): ReturnType<typeof admit> {
+    const { deadline } = this.#input;
+    if (!this.#startsRuns || !deadline) return { count: this.#startsRuns ? Infinity : 0 };
+    const { rows } = this.outlook('');
+    const batched = this.rows.with('batched');
+    const onTrial = [...this.rows.with('running', 'asking'), ...batched.filter(({ isTrial }) => isTrial)];
+    const trialsOpen = onTrial.filter(({ trial }) => trial).length;
+    const started = rows - this.rows.counts.queued;
+    const { count, trial } = admit({
+      rows,
+      started,
+      trialsOpen,
+      launchedAt: this.#launchedAt,
+      deadline,
+      now: Date.now(),
+    });
+    return { count: Math.max(0, Math.min(count, MAX_BATCHED - batched.length)), trial };
+  }
+
+  outlook(job: string): Outlook {
+    const { deadline, concurrency } = this.#input;
+    const { counts } = this.rows;
+    const rows = Object.values(counts).reduce((sum, runs) => sum + runs);
+    return {
+      job,
+      deadline,
+      seen: this.#seen,
+      rows,
+      unfinished: counts.queued + counts.running + counts.waiting,
+      concurrency,
+    };
+  }
+
+  #grant(rows: Row[], unheld: number, trial: Row['trial']): Grant[] {
     // Half stays back, for runs that come later.
     const part = Math.max(unheld / (2 * this.#input.concurrency), Math.min(unheld / rows.length, 1e-6));
     return rows.map((row) => {
       const isOpen = row.status === 'asking';
       const allowed = row.usd + part;
-      Object.assign(row, { status: 'running', allowed, since: Date.now() });
+      Object.assign(row, { status: 'running', allowed, since: Date.now(), ...(!isOpen && { trial }) });
       return { row, isOpen, answer: { usd: allowed } };
     });
   }
@@ -113,12 +159,16 @@ export class Scheduler {
   }
 
   memo(): BatchMemo {
-    const { agent, labels, usd: limit } = this.#input;
-    return { agent, labels, ...this.rows.progress(), limit, stopped: this.stopped };
+    const { agent, labels, usd: limit, deadline, lendsOnly } = this.#input;
+    const batched = this.rows.with('batched').length || undefined;
+    const missedDeadline = (!lendsOnly && Date.now() > (deadline ?? Infinity)) || undefined;
+    const timing = { batched, deadline, missedDeadline };
+    return { agent, labels, ...this.rows.progress(), limit, ...timing, seen: this.#seen, stopped: this.stopped };
   }
 
   snapshot(): Carried {
-    return { ...this.rows.snapshot(), sealed: this.isEncrypted, stopped: this.stopped };
+    const learned = { seen: this.#seen, launchedAt: this.#launchedAt };
+    return { ...this.rows.snapshot(), ...learned, sealed: this.isEncrypted, stopped: this.stopped };
   }
 
   #wouldFailAll({ type }: RunError): boolean {

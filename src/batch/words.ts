@@ -9,13 +9,15 @@ export const describeCounts = (counts: BatchMemo['counts']): string =>
     .flatMap(([status, runs]) => (runs > 0 ? [`${runs.toLocaleString('en')} ${status}`] : []))
     .join(', ');
 
-export const describeProgress = ({ counts, usd, limit }: BatchMemo): string =>
-  `${describeCounts(counts)}; ${dollars(usd)} of ${dollars(limit)}`;
+type Progress = Pick<BatchMemo, 'counts' | 'batched' | 'usd' | 'limit' | 'later' | 'projection'>;
 
-export function describeOutlook(memo: BatchMemo): string {
+export const describeProgress = ({ counts, batched, usd, limit }: Progress): string =>
+  `${describeCounts(counts)}${batched ? ` (${batched.toLocaleString('en')} in message batches)` : ''}; ${dollars(usd)} of ${dollars(limit)}`;
+
+export function describeOutlook(memo: Progress): string {
   if (!memo.projection) return describeProgress(memo);
   const { usd, msLeft } = memo.projection;
-  const left = msLeft.expected > 0 && !memo.later ? `, and ${duration(msLeft.expected)} left` : '';
+  const left = msLeft.expected > 0 && !memo.later && !memo.batched ? `, and ${duration(msLeft.expected)} left` : '';
   return `${describeProgress(memo)}; about ${dollars(usd.expected)} in all${left}`;
 }
 

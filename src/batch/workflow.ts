@@ -14,11 +14,13 @@ import {
 import { errorMessage } from '../common/errors.js';
 import { verbatim } from '../common/labels.js';
 import { checkFormat } from '../log/format.js';
+import type { Outlook } from '../log/route.js';
 import { announceBatchEnd } from '../workflows/end.js';
 import { toWorkflowFailure } from '../workflows/failure.js';
 import { schedule, signal } from '../workflows/schedule.js';
 import { isFormat2 } from '../workflows/upgrade.js';
 import {
+  type Allowance,
   type BatchInput,
   type BatchLimits,
   type BatchMemo,
@@ -117,22 +119,30 @@ async function survey(scheduler: Scheduler, ids: string[], keep = (_update: RunU
 
 async function fillSlots(scheduler: Scheduler, input: BatchInput): Promise<void> {
   const grants = scheduler.fillSlots();
+  const outlook = scheduler.outlook(workflowInfo().workflowId);
   const answers = grants
     .filter(({ isOpen }) => isOpen)
-    .map(async ({ row, answer }) => (await signal(row.id, 'allowance', answer)) || survey(scheduler, [row.id]));
+    .map(async ({ row, answer }) => {
+      const allowance: Allowance = { ...answer, outlook: { ...outlook, trial: row.trial } };
+      if (!(await signal(row.id, 'allowance', allowance))) await survey(scheduler, [row.id]);
+    });
   const runs = grants.flatMap(({ row, isOpen, answer }) =>
-    !isOpen && 'usd' in answer ? { item: findItem(input, row), ...answer } : [],
+    !isOpen && 'usd' in answer ? { item: findItem(input, row), trial: row.trial, ...answer } : [],
   );
   const launches = [];
-  while (runs.length > 0) launches.push(launch(runs.splice(0, isFormat2() ? LAUNCH_PAGE : 1), input));
+  while (runs.length > 0) launches.push(launch(runs.splice(0, isFormat2() ? LAUNCH_PAGE : 1), input, outlook));
   await Promise.all([...answers, ...launches]);
 }
 
 const findItem = ({ items, pages }: BatchInput, { id, page = -1 }: Row): Launch['item'] =>
   items?.find((item) => item.id === id) ?? { id, page: pages?.[page]?.claim };
 
-function launch(runs: Launch[], { agent, steps, needsPrice, context, labels, fork }: BatchInput): Promise<void> {
-  const task = { batch: workflowInfo().workflowId, runs, agent, steps, needsPrice, context, labels, fork };
+function launch(
+  runs: Launch[],
+  { agent, steps, needsPrice, context, labels, fork }: BatchInput,
+  outlook: Outlook,
+): Promise<void> {
+  const task = { batch: workflowInfo().workflowId, runs, outlook, agent, steps, needsPrice, context, labels, fork };
   const others = runs.length > 1 ? ` and ${runs.length - 1} more` : '';
   return schedule('launchMember', task, `Start ${verbatim(toKey(task.batch, runs[0]?.item.id ?? ''), 60)}${others}`);
 }
@@ -152,7 +162,7 @@ async function awaitChange(scheduler: Scheduler, times: { change: number; check:
   };
   times.check = Date.now();
   const ended = await schedule('findEndedMembers', task, 'Check on the runs');
-  const open = new Set(scheduler.ids('running', 'waiting'));
+  const open = new Set(scheduler.ids('running', 'batched', 'waiting'));
   for (const update of ended) if (open.has(update.id)) scheduler.update(update);
 }
 
@@ -165,7 +175,7 @@ function surveyOpenRuns(scheduler: Scheduler): Promise<void> {
 
 function cancelRuns(scheduler: Scheduler): Promise<void> {
   return CancellationScope.nonCancellable(async () => {
-    const stillOpen = () => scheduler.ids('running', 'asking', 'waiting');
+    const stillOpen = () => scheduler.ids('running', 'asking', 'batched', 'waiting');
     const open = stillOpen();
     for (let from = 0; from < open.length; from += SURVEY_PAGE) {
       const page = open.slice(from, from + SURVEY_PAGE);

@@ -1,5 +1,5 @@
-import type { BatchHandle, BatchProgress, RowResult, Triage } from '../client/index.js';
 import { describeEstimate, describeOutlook, describeProgress } from '../batch/words.js';
+import type { BatchHandle, BatchProgress, RowResult, Triage } from '../client/index.js';
 import { brief, count, duration } from '../common/text.js';
 import { dollars } from '../log/prices.js';
 import { detach, leaveOnInterrupt } from './detach.js';
@@ -7,7 +7,7 @@ import type { FollowOptions } from './follow.js';
 import type { CommonOptions } from './options.js';
 import { indent, note, print, printFile, printJson } from './output.js';
 import { waitOutOutages } from './service-watch.js';
-import { command, describeError, howToGoOn, noteUnreadable } from './words.js';
+import { command, describeDeadline, describeError, howToGoOn, noteUnreadable } from './words.js';
 
 const PROGRESS_EVERY_MS = 3000;
 const MAX_GROUPS = 10;
@@ -26,6 +26,9 @@ export function describeBatch(progress: BatchProgress, triage?: Triage): string 
   const { id, status, counts, error } = progress;
   return [
     `${id}: ${status}; ${isOpen(progress) ? describeOutlook(progress) : describeProgress(progress)}`,
+    progress.savedUsd && `Message batches have saved ${dollars(progress.savedUsd)}.`,
+    describeDeadline(progress),
+    ...(progress.notices ?? []),
     error && describeError(error),
     ...describeRest(progress),
     triage && describeTriage(triage),

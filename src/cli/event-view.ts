@@ -50,6 +50,8 @@ export class EventView {
       }
       case 'sleep':
         return note(`… Sleeping until ${when(event.until)}.`, 'dim');
+      case 'batched':
+        return note(`… Waiting for a message batch, until ${when(event.until)} at most.`, 'dim');
       case 'subagent':
         return note(`… The sub-agent's run is ${event.id}.`, 'dim');
       case 'message':

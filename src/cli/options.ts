@@ -13,17 +13,25 @@ export interface LaunchOptions extends CommonOptions {
   detach?: boolean;
   maxUsd?: number;
   maxSteps?: number;
+  by?: string;
 }
 
 export function addLaunchOptions(verb: Command): Command {
   return verb
     .option('--detach', 'print the id and leave; the run goes on')
     .option('--max-usd <dollars>', 'the most that it may spend in all', amount)
-    .option('--max-steps <count>', 'the most steps that it may take in all', wholeNumber(1));
+    .option('--max-steps <count>', 'the most steps that it may take in all', wholeNumber(1))
+    .option(
+      '--by <time>',
+      'a deadline, such as 07:00 or 8h; until then, requests may go in message batches, at half the price',
+    );
 }
 
-export function toBudget({ maxUsd: usd, maxSteps: steps }: LaunchOptions): Partial<Budget> | undefined {
-  return (usd ?? steps) ? { ...(usd && { usd }), ...(steps && { steps }) } : undefined;
+export function toLimits({ maxUsd: usd, maxSteps: steps, by }: LaunchOptions): {
+  budget?: Partial<Budget>;
+  deadline?: string;
+} {
+  return { budget: (usd ?? steps) ? { ...(usd && { usd }), ...(steps && { steps }) } : undefined, deadline: by };
 }
 
 function amount(text: string): number {

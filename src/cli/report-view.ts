@@ -8,6 +8,7 @@ import {
   describeApproval,
   describeAwaited,
   describeContent,
+  describeDeadline,
   describeError,
   describeUsage,
   describeWait,
@@ -33,6 +34,7 @@ export function describeRun(report: RunReport, { waits = [], url }: ViewOptions 
       `Labels: ${Object.entries(report.labels)
         .map((pair) => pair.join('='))
         .join(', ')}`,
+    describeDeadline(report),
     ...(report.notices ?? []),
     interrupted && `Interrupted, so their outcome is unknown: ${interrupted.join(', ')}`,
     error && describeError(error),

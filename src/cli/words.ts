@@ -19,10 +19,15 @@ export function when(iso: string): string {
   return ms > 0 ? `${clock(iso)} (in ${duration(ms)})` : clock(iso);
 }
 
-export function describeUsage({ inputTokens, outputTokens, usd }: Usage): string {
+export function describeUsage({ inputTokens, outputTokens, usd, savedUsd }: Usage): string {
   const tokens = `${inputTokens.toLocaleString('en')} tokens in, ${outputTokens.toLocaleString('en')} out`;
-  return usd === undefined ? tokens : `${dollars(usd)}, ${tokens}`;
+  return usd === undefined
+    ? tokens
+    : `${dollars(usd)}${savedUsd ? ` (${dollars(savedUsd)} saved by message batches)` : ''}, ${tokens}`;
 }
+
+export const describeDeadline = ({ deadline, missedDeadline }: { deadline?: string; missedDeadline?: true }) =>
+  deadline && (missedDeadline ? `It missed its deadline of ${clock(deadline)}.` : `Deadline: ${when(deadline)}`);
 
 export const describeError = ({ type, message }: RunError): string => `${type}: ${message}`;
 
@@ -88,6 +93,8 @@ export function describeWait(id: string, wait: Holdup): string {
       return `A sub-agent has failed, and the run will once its other calls have ended. ${describeError(wait.error)}\nSee: ${command('show', wait.id)}`;
     case 'batch':
       return `Waiting for its batch to schedule it: ${command('show', wait.id)}`;
+    case 'messageBatch':
+      return `Waiting for ${wait.id ? `the message batch ${wait.id}` : 'a message batch'}, until ${when(wait.until)} at most.`;
     case 'rateLimit':
       return "Waiting for the API's rate limit.";
     case 'model':

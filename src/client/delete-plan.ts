@@ -10,6 +10,7 @@ import { describe, getConverter, isOpen, isTransient, LiveExecution } from '../h
 import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
 import { listExecutions, quoted } from '../history/search.js';
 import { END_SUFFIX, END_WORKFLOW } from '../log/end.js';
+import { MESSAGE_BATCH_WORKFLOW, POOL_SUFFIX, POOL_WORKFLOW } from '../log/pool.js';
 import { RUN_WORKFLOW, type RunMemo } from '../log/protocol.js';
 
 const SUBAGENT_SUFFIX = /\/\d+\.\d+-[0-9a-f]{6}$/;
@@ -38,7 +39,13 @@ export interface Plan {
 
 export const workflowId = ({ execution }: ExecutionInfo): string => execution?.workflowId ?? '';
 export const isBatch = ({ type }: ExecutionInfo): boolean => type?.name === BATCH_WORKFLOW;
-const isEndHook = ({ type }: ExecutionInfo) => type?.name === END_WORKFLOW;
+/** These workflows serve a run or a batch, and go with it. */
+const HELPER_SUFFIXES: Record<string, RegExp> = {
+  [END_WORKFLOW]: END_SUFFIX,
+  [POOL_WORKFLOW]: POOL_SUFFIX,
+  [MESSAGE_BATCH_WORKFLOW]: POOL_SUFFIX,
+};
+const findSuffix = ({ type }: ExecutionInfo) => HELPER_SUFFIXES[type?.name ?? ''];
 /** A row's key may look like a sub-agent's suffix, so the ids in `tops` are left as they are. */
 const toTopRun = (id: string, tops?: { has(id: string): boolean }): string =>
   tops?.has(id) || !SUBAGENT_SUFFIX.test(id) ? id : toTopRun(id.replace(SUBAGENT_SUFFIX, ''), tops);
@@ -71,7 +78,7 @@ export async function planDeletion(client: Client, ids: string[], endedBy = Infi
     targets.set(member.id, member);
   }
   for (const info of listed) {
-    const id = isEndHook(info) ? workflowId(info).replace(END_SUFFIX, '') : workflowId(info);
+    const id = workflowId(info).replace(findSuffix(info) ?? '', '');
     const target = targets.get(toTopRun(id, tops));
     if (target && info.execution?.runId !== target.latest.execution?.runId) target.others.push(info);
   }
@@ -117,14 +124,26 @@ async function findOpenParts(client: Client, targets: Target[]): Promise<void> {
     return description !== undefined && isOpen(description);
   };
   await pLimit(8).map(targets, async (target) => {
-    for (const info of target.others.filter((other) => !other.closeTime && !isEndHook(other))) {
+    for (const info of target.others.filter((other) => !other.closeTime && !findSuffix(other))) {
       if (await isStillOpen(workflowId(info), info.execution?.runId))
         target.obstacle ??= `has the sub-agent ${workflowId(info)}, which ${cancelFirst(workflowId(info))}`;
+    }
+    for (const info of target.others) {
+      if (await isStillOut(client, info))
+        target.obstacle ??= 'has a message batch that the API has not ended yet. Try again in a few minutes.';
     }
     // An open batch could start the run again.
     if (target.batch && (await isStillOpen(target.batch)))
       target.obstacle ??= `is in the batch ${target.batch}, which ${cancelFirst(target.batch)}`;
   });
+}
+
+/** Deleting its workflow now would leave a message batch to run on, and be billed. None lasts over a day. */
+async function isStillOut(client: Client, info: ExecutionInfo): Promise<boolean> {
+  if (info.type?.name !== MESSAGE_BATCH_WORKFLOW || info.closeTime) return false;
+  const latest = (await describe(client, workflowId(info)))?.workflowExecutionInfo;
+  const isRecent = Date.now() - millis(info.startTime) < 86_400_000;
+  return !!latest && isRecent && !latest.closeTime && !latest.memo?.fields?.longhaulMessageBatch;
 }
 
 /** Also holds back each target that an open fork has yet to copy. */

@@ -1,8 +1,9 @@
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Duration, msToNumber } from '@temporalio/common/time';
+import type { Duration } from '@temporalio/common/time';
 import pLimit from 'p-limit';
 import { UsageError } from '../common/errors.js';
+import { readDuration } from '../common/time.js';
 import { emptyWriteAheadLog } from '../embedded/server/database.js';
 import { ignoreNotFound } from '../history/events.js';
 import { describe } from '../history/live.js';
@@ -74,12 +75,8 @@ async function deleteMatching(link: Link, options: DeleteOptions): Promise<Delet
 }
 
 function toMilliseconds(age: Duration): number {
-  const hasUnit = typeof age === 'number' || /^\d.*[a-z]$/i.test(age);
-  try {
-    if (hasUnit && msToNumber(age) >= 0) return msToNumber(age);
-  } catch {
-    // The SDK's message does not say what a duration looks like.
-  }
+  const ms = readDuration(age) ?? -1;
+  if (ms >= 0) return ms;
   throw new UsageError(`${JSON.stringify(age)} is not an age. Give a number and a unit, such as 30d or 12h.`);
 }
 

@@ -1,13 +1,15 @@
 import { UsageError } from '../common/errors.js';
+import { readDeadline, type When } from '../common/time.js';
 import { planFork } from '../history/fork.js';
 import { toEntries } from '../history/lineage.js';
 import type { RunReader } from '../history/reader.js';
 import { findResult } from '../history/results.js';
 import { startRun } from '../history/start.js';
+import type { Prompt } from '../log/content.js';
 import { samePlace } from '../log/entries.js';
 import type { RunInput } from '../log/input.js';
 import type { Logged } from '../log/log.js';
-import type { Prompt } from '../log/content.js';
+import { loneOutlook } from '../log/route.js';
 import type { Budget } from '../log/spec.js';
 import { buildTranscript } from '../log/transcript.js';
 import { checkBudget, checkId, checkSize, type Link, newId, readUserPrompt } from './link.js';
@@ -26,6 +28,7 @@ export interface ForkOptions {
   /** No call with a side effect runs and nobody is asked. Such a call gets the origin's result, or is held. */
   dry?: boolean;
   budget?: Partial<Budget>;
+  deadline?: When;
 }
 
 export function checkFork({ id, budget, dry, live }: ForkOptions & { id: string }): void {
@@ -39,8 +42,9 @@ export async function fork(link: Link, reader: RunReader, options: ForkOptions):
   const { step = 0, model, budget, dry, live, id = newId('fork') } = options;
   checkFork({ ...options, id });
   const prompt = options.prompt === undefined ? undefined : await readUserPrompt(link, 'prompt', options.prompt);
+  const outlook = loneOutlook(id, readDeadline(options.deadline));
   const planned = await planFork(reader, { id, step, dry, live, prompt: () => prompt });
-  const input = { ...planned.input, model, budget, edits: toEdits(link, planned.kept, options.results ?? {}) };
+  const input = { ...planned.input, model, budget, outlook, edits: toEdits(link, planned.kept, options.results ?? {}) };
   if (await startRun(link.temporal, link.taskQueue, id, input)) return id;
   throw new UsageError(`A run with the id ${id} exists. Give the fork another.`, { code: 'AlreadyExists' });
 }

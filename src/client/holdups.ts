@@ -1,4 +1,5 @@
 import type { RunError } from '../common/errors.js';
+import { iso } from '../common/text.js';
 import { describe } from '../history/live.js';
 import { RunReader, type Snapshot } from '../history/reader.js';
 import { isExternal, pendingRequests } from '../log/approvals.js';
@@ -20,20 +21,21 @@ export type Holdup =
   | { type: 'subagent'; callId: string; id: string; error?: RunError }
   | { type: 'batch'; id: string }
   | { type: 'model' }
+  | { type: 'messageBatch'; id?: string; until: string }
   | { type: 'rateLimit' }
   | { type: 'tool'; callId: string; progress?: string };
-
-export const iso = (ms: number): string => new Date(ms).toISOString();
 
 export async function findHoldups(link: Link, snapshot: Snapshot, state: RunState): Promise<Holdup[]> {
   if (snapshot.ending) return [];
   const { description, current } = snapshot;
-  const { outage } = state;
+  const { outage, pooled } = state;
   const holdups: Holdup[] = pendingRequests(state).map((request) => ({
     type: isExternal(request) ? 'answer' : 'approval',
     callId: request.callId,
   }));
   if (state.chat && turnIsOver(state)) holdups.push({ type: 'message' });
+  if (pooled && !pooled.returned)
+    holdups.push({ type: 'messageBatch', id: pooled.messageBatch, until: iso(pooled.until) });
   for (const { id: callId, phase } of state.calls) {
     if (phase?.type === 'sleep') holdups.push({ type: 'sleep', callId, until: iso(phase.until) });
     if (phase?.type === 'postponed' && phase.reason) {

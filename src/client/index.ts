@@ -5,12 +5,14 @@ import { BatchHandle } from '../batch/handle.js';
 import type { GivenItems } from '../batch/intake.js';
 import { type BatchOptions, launchBatch } from '../batch/launch.js';
 import { BATCH_WORKFLOW } from '../batch/protocol.js';
-import { errorMessage } from '../common/errors.js';
+import { errorMessage, UsageError } from '../common/errors.js';
+import { readDeadline, type When } from '../common/time.js';
 import { describe, isTransient } from '../history/live.js';
 import { startRun } from '../history/start.js';
-import type { Labels } from '../log/labels.js';
 import type { Prompt } from '../log/content.js';
+import type { Labels } from '../log/labels.js';
 import type { Approval } from '../log/report.js';
+import { loneOutlook } from '../log/route.js';
 import type { Budget } from '../log/spec.js';
 import { readSettings } from '../settings/settings.js';
 import { type DeleteOptions, deleteRuns, type Deletion } from './delete.js';
@@ -37,7 +39,8 @@ export type {
 export { agentDataConverter } from '../history/payloads/converter.js';
 export type { BatchDiff, Expected } from '../batch/diff.js';
 export type { BatchForkOptions } from '../batch/fork.js';
-export type { BatchHandle, BatchProgress, RowReport } from '../batch/handle.js';
+export type { BatchHandle, RowReport } from '../batch/handle.js';
+export type { BatchProgress } from '../batch/progress.js';
 export type { Item } from '../batch/intake.js';
 export type { BatchOptions } from '../batch/launch.js';
 export type { Estimate, Projection } from '../batch/projection.js';
@@ -70,6 +73,8 @@ export interface StartOptions<Context = unknown> {
   /** After each answer the run waits for another message. */
   chat?: boolean;
   budget?: Partial<Budget>;
+  /** Until then, requests may go in message batches, at half the price. */
+  deadline?: When;
 }
 
 export interface ApprovalsOptions extends Pick<ListOptions, 'agent' | 'batch' | 'labels'> {
@@ -120,12 +125,14 @@ class Longhaul {
     prompt: Prompt,
     ...[options = {}]: Starting<NoInfer<Context>>
   ): Promise<RunHandle<Output>> {
-    const { id = newId('run'), chat, budget, context, labels } = options as StartOptions;
+    const { id = newId('run'), chat, budget, context, labels, deadline } = options as StartOptions;
     checkId(id);
     checkBudget(budget);
     checkLabels(labels);
+    if (chat && deadline !== undefined) throw new UsageError('A chat has no deadline, since a person waits for it.');
     await checkContext(agent, context);
-    const input = { agent: toName(agent), prompt: await readUserPrompt(this.#link, 'prompt', prompt) };
+    const outlook = loneOutlook(id, readDeadline(deadline));
+    const input = { agent: toName(agent), outlook, prompt: await readUserPrompt(this.#link, 'prompt', prompt) };
     const isNew = await startRun(this.temporal, this.#link.taskQueue, id, { ...input, chat, budget, context, labels });
     return new RunHandle(this.#link, id, isNew);
   }

@@ -1,10 +1,12 @@
 import type { RunError } from '../common/errors.js';
+import { iso } from '../common/text.js';
 import { findPendingRequest, isExternal } from '../log/approvals.js';
 import type { Tail } from '../log/attempt.js';
 import { joinText, promptToText, type ResultContent, toolUses } from '../log/content.js';
 import type { Reply } from '../log/entries.js';
 import { apply } from '../log/fold.js';
 import type { Ending, Entry } from '../log/log.js';
+import { describeOnlyLive } from '../log/pooled.js';
 import {
   type Approval,
   type AwaitedCall,
@@ -16,7 +18,6 @@ import {
   type Usage,
 } from '../log/report.js';
 import { callAt, emptyState, hasMessage, turnIsOver } from '../log/state.js';
-import { iso } from './holdups.js';
 import type { PendingActivity } from './pending.js';
 
 type EventBody =
@@ -44,6 +45,7 @@ type EventBody =
   /** An external call waits for its answer, and then has it or waits no longer. */
   | ({ type: 'awaiting' } & AwaitedCall)
   | { type: 'answered'; callId: string; by?: string; expired?: true }
+  | { type: 'batched'; until: string }
   | { type: 'sleep'; callId: string; until: string }
   | { type: 'subagent'; callId: string; id: string }
   | { type: 'message'; text: string }
@@ -70,7 +72,10 @@ export class EventMaker {
   *fromEntry(entry: Entry): Generator<RunEvent> {
     const bodies = [...this.#before(entry)];
     const step = 'step' in entry ? entry.step : this.state.step + (entry.type === 'decided' ? 0 : 1);
+    const known = describeOnlyLive(this.state.seen);
     apply(this.state, entry);
+    const notices = describeOnlyLive(this.state.seen).filter((text) => !known.includes(text));
+    bodies.push(...notices.map((text) => ({ type: 'notice', text }) as const));
     if (entry.type === 'reply') bodies.push(...this.#afterReply(entry));
     for (const body of bodies) yield { ...body, step };
   }
@@ -97,7 +102,7 @@ export class EventMaker {
       case 'wasted': {
         yield* this.#discard();
         if (entry.reset) return;
-        const { reason = 'The request was cut off.', failures, retryAt } = entry.outage ?? {};
+        const { reason = entry.reason ?? 'The request was cut off.', failures, retryAt } = entry.outage ?? {};
         return yield { type: 'retry', reason, ...(retryAt && failures && { attempt: failures + 1, at: iso(retryAt) }) };
       }
       case 'postponed': {
@@ -105,6 +110,8 @@ export class EventMaker {
         if (reason) yield { type: 'retry', callId, attempt: tries.started + 1, reason, at: iso(until) };
         return;
       }
+      case 'queued':
+        return yield { type: 'batched', until: iso(entry.until) };
       case 'summary':
         return yield { type: 'notice', text: 'The context was replaced by a summary.' };
       case 'retired':

@@ -1,4 +1,6 @@
 import { UsageError } from '../common/errors.js';
+import { shellWord } from '../common/labels.js';
+import { readDeadline, type When } from '../common/time.js';
 import { exportRun } from '../history/export.js';
 import { countOwnBytes, joinLogs, toEntries } from '../history/lineage.js';
 import { getConverter } from '../history/live.js';
@@ -8,9 +10,11 @@ import { needsPerson } from '../log/approvals.js';
 import type { Prompt, ResultContent } from '../log/content.js';
 import { fold } from '../log/fold.js';
 import { buildReport, type RunReport, type RunStatus } from '../log/report.js';
+import { loneOutlook } from '../log/route.js';
 import type { Budget } from '../log/spec.js';
 import { buildTranscript } from '../log/transcript.js';
 import { type ModelRequest, stepRequest } from '../model/request.js';
+import { markCache } from '../model/route/marks.js';
 import { answer, type AnswerOptions, decide } from './deciding.js';
 import { deleteRuns, type Deletion } from './delete.js';
 import { diffRuns, type RunDiff } from './diff.js';
@@ -92,8 +96,9 @@ export class RunHandle<Output = unknown> {
     if (state.step !== step - 1 || !state.spec || state.calls.length > 0) {
       throw new UsageError(`The run ${this.id} has no request for step ${step}. See its steps with: longhaul show`);
     }
-    const inbox = reply?.type === 'reply' ? state.inbox.slice(0, reply.heard ?? 0) : state.inbox;
-    return stepRequest({ items, state: { ...state, inbox } });
+    const made = reply?.type === 'reply' ? { heard: reply.heard ?? 0, marks: reply.request?.marks } : state.pooled;
+    const request = stepRequest({ items, state: { ...state, inbox: state.inbox.slice(0, made?.heard) } });
+    return made?.marks ? markCache(request, made.marks) : request;
   }
 
   /** Reaches a live run at its next step, and continues one that has ended. With an `id`, a repeat adds nothing. */
@@ -123,11 +128,18 @@ export class RunHandle<Output = unknown> {
   }
 
   /** Continues a failed or cancelled run. Any other is left as it is, and the answer is then `false`. */
-  async resume({ budget }: { budget?: Partial<Budget> } = {}): Promise<boolean> {
+  async resume({ budget, deadline }: { budget?: Partial<Budget>; deadline?: When } = {}): Promise<boolean> {
     checkBudget(budget);
     const snapshot = await this.#reader.snapshot();
     if (!snapshot.ending || snapshot.ending.status === 'completed') return false;
-    return continueRun(this.#link, snapshot, { budget });
+    const { outlook, batch } = snapshot.current.input;
+    if (batch && deadline !== undefined && !budget?.usd) {
+      throw new UsageError(
+        `This run has the deadline of its batch. Change that with: longhaul resume ${shellWord(batch)} --by TIME`,
+      );
+    }
+    const kept = (outlook?.deadline ?? 0) > Date.now() ? outlook?.deadline : undefined;
+    return continueRun(this.#link, snapshot, { budget, outlook: loneOutlook(this.id, readDeadline(deadline) ?? kept) });
   }
 
   /** Removes the run, which must have ended, with its sub-agents and its stored payloads. */

@@ -33,3 +33,5 @@ export function duration(ms: number): string {
   if (ms < 6_000_000) return `${Math.round(ms / 60_000)} min`;
   return ms < 172_800_000 ? `${Math.round(ms / 3_600_000)} h` : `${Math.round(ms / 86_400_000)} days`;
 }
+
+export const iso = (ms: number): string => new Date(ms).toISOString();

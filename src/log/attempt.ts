@@ -33,6 +33,8 @@ export interface Checkpoint {
   running?: { worker: string; until: number };
   /** How often the body has begun in this activity. */
   starts?: number;
+  /** When a message batch was sent, and the positions of the tickets that were left out of it. */
+  submission?: { at: number; skipped: number[] };
   progress?: string;
   /** The request waits for the rate limit. */
   isRateLimited?: true;
@@ -47,6 +49,9 @@ export interface Tail {
   from: number;
   text: string;
 }
+
+/** Gives how many attempts have failed, this one included. */
+export const countFailure = (checkpoint: Checkpoint): number => (checkpoint.failures = (checkpoint.failures ?? 0) + 1);
 
 /** Ends an attempt that has nothing for the log, and asks for another. */
 export class TryAgain extends Error {

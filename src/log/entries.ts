@@ -4,6 +4,7 @@ import type { RunError } from '../common/errors.js';
 import type { RunInput } from './input.js';
 import type { ResultContent } from './content.js';
 import type { Spend } from './prices.js';
+import type { LastRequest } from './route.js';
 import type { AgentSpec } from './spec.js';
 import type { Tally } from './tally.js';
 
@@ -73,6 +74,7 @@ export interface Reply {
   spend: Spend;
   /** The size of the context, this reply included. */
   tokens: number;
+  request?: LastRequest;
 }
 
 /** A request that gave nothing to keep. Unless it is `final`, the model is asked again, a bounded number of times. */
@@ -88,6 +90,8 @@ export interface Wasted {
   type: 'wasted';
   spend: Spend;
   outage?: Outage;
+  /** Why a message batch gave no reply. */
+  reason?: string;
   /** The execution that the Reset made. */
   reset?: string;
 }
@@ -249,6 +253,9 @@ export interface Spent extends CallPlace {
   spend: Spend;
   steps: number;
   tally?: Tally;
+  seen?: Tally;
+  /** It only waits for message batches, and this is what they may cost. */
+  reserveUsd?: number;
 }
 
 export const samePlace = (a: CallPlace, b: CallPlace): boolean => a.step === b.step && a.index === b.index;

@@ -1,26 +1,18 @@
 import type { RunError } from '../common/errors.js';
 import { brief } from '../common/text.js';
-import { addDecision, addRequest, findOwnRequest, withdrawRequest } from './approvals.js';
+import { addDecision, addRequest, withdrawRequest } from './approvals.js';
+import { closeCall, setPhase, startCall, takeSpent } from './calls.js';
 import { joinText, promptToText, readPrompt, removeMedia, toolUses } from './content.js';
-import {
-  type Begun,
-  type Message,
-  type Opened,
-  type Reply,
-  type Result,
-  samePlace,
-  type Spent,
-  type Started,
-} from './entries.js';
+import type { Begun, Message, Opened, Reply } from './entries.js';
 import type { Entry } from './log.js';
+import { closePooled, dropIfChanged, isAwaited, takeQueued, takeReturned, takeSubmitted } from './pooled.js';
 import { addSpend, NO_SPEND } from './prices.js';
 import { addSize, measure } from './size.js';
-import { callAt, emptyState, hasMessage, mayHaveRun, type OpenCall, type RunState, saveState } from './state.js';
-import { addTally, tallyCost, tallyError } from './tally.js';
+import { emptyState, hasMessage, mayHaveRun, type RunState, saveState } from './state.js';
+import { addTally, tallyCost } from './tally.js';
 
 const MAX_SETBACKS = 3;
 const MAX_PAUSES = 30;
-const MAX_REMEMBERED = 100;
 const MAX_MESSAGE_IDS = 1000;
 
 export function fold(log: Iterable<Entry>): RunState {
@@ -31,11 +23,22 @@ export function fold(log: Iterable<Entry>): RunState {
 
 /** Moves `state` past one entry. The workflow and every reader of its history share this function. */
 export function apply(state: RunState, entry: Entry): void {
+  if (entry.type === 'returned' && !isAwaited(state, entry)) return;
+  addTotals(state, entry);
+  take(state, entry);
+  if ('wasPooled' in entry) closePooled(state, entry);
+}
+
+function addTotals(state: RunState, entry: Entry): void {
+  if (entry.type !== 'spent' && 'seen' in entry) state.seen = addTally(state.seen, entry.seen);
   if (entry.type !== 'spent' && 'spend' in entry && entry.spend) {
     state.spend = addSpend(state.spend, entry.spend);
     if (state.spec) state.tally = addTally(state.tally, tallyCost(state.spec, entry.spend.usd));
     state.outage = entry.type === 'wasted' ? (entry.outage ?? state.outage) : undefined;
   }
+}
+
+function take(state: RunState, entry: Entry): void {
   switch (entry.type) {
     case 'carried':
       if (entry.state) Object.assign(state, saveState(entry.state));
@@ -62,6 +65,12 @@ export function apply(state: RunState, entry: Entry): void {
       return;
     case 'wasted':
       return;
+    case 'queued':
+      return takeQueued(state, entry);
+    case 'submitted':
+      return takeSubmitted(state, entry);
+    case 'returned':
+      return takeReturned(state, entry);
     case 'started':
       return startCall(state, entry);
     case 'postponed':
@@ -103,9 +112,12 @@ function begin(state: RunState, { execution, input, wasReset }: Begun): void {
   state.context.overflowed &&= state.context.compactable;
   if (prompt) addMessage(state, { text: prompt, id: input.messageId });
   for (const call of state.calls) call.withheld = state.inbox.length > 0 || undefined;
+  if (state.pooled && state.inbox.length > state.pooled.heard) state.pooled.isOutdated = true;
+  state.deadline = input.outlook?.deadline;
 }
 
 function open(state: RunState, { spec, service }: Opened): void {
+  dropIfChanged(state, spec);
   Object.assign(state, { format: spec.format, agent: spec.name, spec, service });
   // In format 1 the open calls ran first, whatever message waited.
   if (spec.format < 2) for (const call of state.calls) delete call.withheld;
@@ -114,7 +126,8 @@ function open(state: RunState, { spec, service }: Opened): void {
 /** A fork keeps the conversation and nothing that belongs to the original: not its bill, inbox, decisions or keys. */
 function fork(state: RunState, { prompt, guarded }: Begun['input']): void {
   Object.assign(state, { key: '', spend: NO_SPEND, budgetSteps: 0, requests: [], askedIds: {}, repeatKeys: {} });
-  state.tally = {};
+  Object.assign(state, { tally: {}, seen: {}, pooled: undefined, abandoned: undefined, poolFailures: 0 });
+  delete state.lastRequest;
   delete state.wasReset;
   delete state.batch;
   delete state.messageIds;
@@ -140,6 +153,7 @@ function takeReply(state: RunState, reply: Reply): void {
   const pinnedTokens = state.context.pinnedTokens || (heard[0]?.tokens ?? 0);
   state.context = { tokens: reply.tokens, bytes, pinnedTokens, compactable: true, overflowed: false };
   Object.assign(state, { step, stop, container: reply.container ?? state.container });
+  Object.assign(state, { lastRequest: reply.request, poolFailures: 0 });
   state.budgetSteps++;
   state.calls = toolUses(content).map(({ id, name, input }, index) => ({ step, index, id, name, input }));
   state.serverCallOpen = stop === 'paused' || (stop === 'calls' && hasOpenServerCall(reply));
@@ -174,56 +188,4 @@ function restartContext(state: RunState, summary: string): void {
   state.context = { ...size, pinnedTokens, compactable: false, overflowed: false };
   state.setbacks = 0;
   state.budgetSteps++;
-}
-
-function setPhase(state: RunState, phase: NonNullable<OpenCall['phase']>): void {
-  const call = callAt(state, phase);
-  if (!call) return;
-  call.phase = phase;
-  if (phase.type === 'gated' && phase.repeat) call.heldKey = phase.repeat;
-  // The edit was not used, unless it is a try with it that was interrupted.
-  if (phase.type === 'gated' && (phase.problem || phase.reason !== 'interrupted')) delete call.approvedInput;
-}
-
-/** An approval lets one try begin, and is then spent. */
-function startCall(state: RunState, started: Started): void {
-  const call = callAt(state, started);
-  const request = findOwnRequest(state, started);
-  state.requests = state.requests.filter((other) => other !== request);
-  if (!call) return;
-  const { decision, reason } = request ?? {};
-  if (call.phase?.type !== 'postponed') {
-    call.approval =
-      decision?.approved && reason !== 'external' ? { reason: reason ?? 'rule', proof: decision.proof } : undefined;
-  }
-  if (decision?.approved && decision.input !== undefined) call.approvedInput = decision.input;
-  call.phase = started;
-}
-
-function closeCall(state: RunState, result: Result): void {
-  const { name = '', phase } = callAt(state, result) ?? {};
-  // A call that a person refused is no error of its tool.
-  if (result.isError && phase?.type !== 'gated') {
-    const isKnown = Object.hasOwn(state.spec?.traits ?? {}, name);
-    state.tally = addTally(state.tally, tallyError(isKnown ? name : '(no such tool)'));
-  }
-  state.calls = state.calls.filter((call) => !samePlace(call, result));
-  state.requests = state.requests.filter((request) => !samePlace(request, result));
-  Object.assign(state.context, addSize(state.context, measure(result.content)));
-  if (result.interrupted)
-    state.interrupted = [...state.interrupted, `${result.step}:${result.id}`].slice(-MAX_REMEMBERED);
-  if (!result.repeat) return;
-  const { fingerprint, key, tool } = result.repeat;
-  const others = Object.entries(state.repeatKeys).filter(([other]) => other !== fingerprint);
-  if (key) others.push([fingerprint, { key, step: result.step, tool }]);
-  state.repeatKeys = Object.fromEntries(others.slice(-MAX_REMEMBERED));
-}
-
-function takeSpent(state: RunState, { spend, steps, tally, ...place }: Spent): void {
-  const call = callAt(state, place);
-  if (!call) return;
-  state.spend = addSpend(addSpend(state.spend, spend), call.spent?.spend ?? NO_SPEND, -1);
-  state.budgetSteps += steps - (call.spent?.steps ?? 0);
-  state.tally = addTally(addTally(state.tally, tally), call.spent?.tally, -1);
-  call.spent = { spend, steps, tally };
 }

@@ -1,5 +1,6 @@
 import { type Labels, labelsProblem } from './labels.js';
 import { readPrompt, type ResultContent } from './content.js';
+import type { Outlook } from './route.js';
 import type { Budget } from './spec.js';
 
 /** A place in a run's log: the end of one execution or, for a fork, the end of a step in it. */
@@ -61,6 +62,7 @@ export interface RunInput {
   needsPrice?: true;
   /** The totals that its parent or batch lets this run reach. */
   allowance?: Partial<Budget>;
+  outlook?: Outlook;
 }
 
 export const MAX_DEPTH = 5;

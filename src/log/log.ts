@@ -15,16 +15,24 @@ import type {
   Upgraded,
   Withdrawn,
 } from './entries.js';
+import type { Queued, Returned, Submitted } from './pool.js';
 import type { SavedState } from './state.js';
+import type { Tally } from './tally.js';
 
 /**
  * A run is an append-only log of these entries, and all else is derived from it. One history event holds each
  * entry: the workflow's start, a signal, an activity's input, or an activity's outcome.
  */
-export type Entry = Begun | Message | Decided | Withdrawn | Spent | Started | Asked | Outcome;
+export type Entry = Begun | Message | Decided | Withdrawn | Spent | Started | Asked | Submitted | Returned | Outcome;
 
 /** An entry that an activity made. `ref` lets the workflow name it to the next model call without a second copy. */
-export type Outcome = (Carried | Opened | Upgraded | ModelOutcome | CallOutcome) & { ref?: string };
+export type Outcome = (Carried | Opened | Upgraded | ModelOutcome | Queued | CallOutcome) & {
+  ref?: string;
+  /** What its request has shown, for the route of later ones. */
+  seen?: Tally;
+  /** It ends a request that went to a message batch. The cost of that came with the entry `returned`. */
+  wasPooled?: true;
+};
 
 /** A page of the context that this execution inherits. The last page has the state. */
 export interface Carried {
@@ -59,7 +67,8 @@ export interface Ending {
 export function findProblem(outcome: Outcome): { type: string; message: string } | undefined {
   if (outcome.type === 'discarded' || outcome.type === 'overflow') return outcome.error;
   if (outcome.type === 'retired') return { type: 'BadRequest', message: outcome.reason };
-  if (outcome.type === 'wasted') return { type: 'Wasted', message: outcome.outage?.reason ?? 'It was cut off.' };
+  if (outcome.type === 'wasted')
+    return { type: 'Wasted', message: outcome.reason ?? outcome.outage?.reason ?? 'It was cut off.' };
   if (outcome.type === 'postponed') return { type: 'Retrying', message: outcome.reason ?? 'The call has not begun.' };
   if (outcome.type === 'gated') return { type: 'NeedsApproval', message: 'The call waits for a person to decide.' };
   if (outcome.type !== 'result' || !outcome.isError) return undefined;

@@ -4,11 +4,11 @@ import type { Spend } from './prices.js';
 import type { Batching, Marks } from './route.js';
 import type { AgentSpec } from './spec.js';
 
-/** Collects a job's requests. Its id is the job's, and then `POOL_SUFFIX`. */
+/** Collects a job's requests. Its id is `poolOf` the job. */
 export const POOL_WORKFLOW = 'agentPool';
-/** Follows one message batch. Its id is the pool's, and then a number. */
+/** Follows one message batch. Its id begins with the pool's. */
 export const MESSAGE_BATCH_WORKFLOW = 'agentMessageBatch';
-export const POOL_SUFFIX = /\/request-pool\+(\w*)$/;
+export const POOL_SUFFIX = /\/request-pool\+\w*$/;
 
 export const poolOf = (job: string): string => `${job}/request-pool+`;
 
@@ -23,6 +23,7 @@ export interface Queued extends Batching {
   type: 'queued';
   /** Its `custom_id`. */
   id: string;
+  job: string;
   at: number;
   /** How many waiting messages it delivers. */
   heard: number;
@@ -54,6 +55,8 @@ export interface Returned {
 
 export interface PooledRequest extends Omit<Queued, 'type'>, Partial<Omit<Submitted, 'type' | 'id'>> {
   returned?: Pick<Returned, 'result' | 'spend'>;
+  /** A message came while the run was stopped, so the reply's calls do not run. */
+  isOutdated?: true;
 }
 
 /** What the pool knows of a request. */
@@ -69,25 +72,20 @@ export interface Submission {
   until: number;
   /** Absent if the API's answer was lost, so that the message batch has to be found, if it exists. */
   messageBatch?: string;
-  /** The requests whose runs had closed by the time that they were told. */
-  left: string[];
 }
 
-/** Kept under the memo key `longhaulMessageBatch`. */
+/** Kept under the memo key `longhaulMessageBatch`, once the message batch has ended. */
 export interface MessageBatchMemo {
-  hasEnded: boolean;
   /** The cost of replies that no run has taken, because their runs had stopped. */
   unclaimedUsd: number;
 }
 
 export interface PoolActivities {
   openPool(task: { job: string }): Promise<void>;
-  /** Gives nothing if no request left, and then each run has been told why. */
-  submitRequests(task: {
-    kind: RequestKind;
-    tickets: Ticket[];
-    follower: string;
-  }): Promise<Omit<Submission, 'kind' | 'until'> | undefined>;
+  /** Gives nothing if no request has left. A run that waits for one that has not is told why. */
+  submitRequests(task: { kind: RequestKind; tickets: Ticket[] }): Promise<Submission | undefined>;
+  /** Tells each run that its request has left, and gives the requests whose runs have closed. */
+  announceSubmission(task: Pick<Submission, 'tickets' | 'messageBatch'> & { follower: string }): Promise<string[]>;
   /** The message batches that may be the one whose creation gave no answer. */
   findMessageBatches(task: Pick<Submission, 'kind' | 'sentAt'> & { count: number }): Promise<string[]>;
   /** Those of `ids` that have ended. With `cancel`, it asks the API to end them first. */
@@ -100,3 +98,5 @@ export interface PoolActivities {
   returnRequests(task: Pick<Submission, 'tickets'> & { reason: string }): Promise<void>;
   deleteMessageBatch(task: { kind: RequestKind; messageBatch: string }): Promise<void>;
 }
+
+export type PoolTask<Name extends keyof PoolActivities> = Parameters<PoolActivities[Name]>[0];

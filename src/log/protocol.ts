@@ -6,6 +6,8 @@ import type { StoredOutcome } from './format.js';
 import type { Origin, Replay, RunInput } from './input.js';
 import type { Labels } from './labels.js';
 import type { Entry } from './log.js';
+import type { Returned, Submitted } from './pool.js';
+import type { Outlook } from './route.js';
 import type { Spend } from './prices.js';
 import { readPrompt } from './content.js';
 import type { CallApproval, RunState } from './state.js';
@@ -61,6 +63,7 @@ export interface ModelTask {
   /** Absent in format 1. */
   agent?: string;
   inBatch?: true;
+  outlook?: Outlook;
 }
 
 export interface CallTask extends CallPlace {
@@ -112,6 +115,8 @@ export interface Activities {
   upgradeRun(task: object): Promise<StoredOutcome>;
   askModel(task: ModelTask): Promise<StoredOutcome>;
   summarise(task: ModelTask): Promise<StoredOutcome>;
+  /** Reads what a message batch made of the step's request. */
+  readReply(task: ModelTask): Promise<StoredOutcome>;
   runTool(task: ToolTask): Promise<StoredOutcome>;
   settleCall(task: SettleTask): Promise<StoredOutcome>;
   /** `agent` is absent in a sub-agent, whose parent asks in its place. */
@@ -152,12 +157,14 @@ export interface Signals {
   withdrawn: Withdrawn['via'];
   spent: Omit<Spent, 'type'>;
   approvalNeeded: Asked;
+  submitted: Omit<Submitted, 'type'>;
+  returned: Omit<Returned, 'type'>;
 }
 
-export const ENTRY_SIGNALS = ['message', 'decision', 'answer', 'withdrawn', 'spent'];
+export const ENTRY_SIGNALS = ['message', 'decision', 'answer', 'withdrawn', 'spent', 'submitted', 'returned'];
 
 /** The entry that a signal adds. Anyone can send one by hand, so one that makes no sense adds none. */
-export function signalToEntry(name: string, value: unknown): Message | Decided | Withdrawn | Spent | undefined {
+export function signalToEntry(name: string, value: unknown): Entry | undefined {
   if (name === 'message' && typeof value === 'string') return signalToEntry(name, { text: value });
   if (typeof value !== 'object' || !value) return undefined;
   const text = name === 'message' && 'text' in value && readPrompt(value.text);
@@ -170,6 +177,10 @@ export function signalToEntry(name: string, value: unknown): Message | Decided |
     return { ...sender, type: 'decided', approved: true, answer: { result, isBlocks, isError } };
   }
   if (name === 'withdrawn') return { type: 'withdrawn', via: value as Signals['withdrawn'] };
+  if (name === 'submitted' && 'follower' in value) return { ...(value as Signals['submitted']), type: 'submitted' };
+  const returned = value as Signals['returned'];
+  const isResult = typeof returned.result === 'object' && returned.result && (returned.spend?.usd ?? 0) >= 0;
+  if (name === 'returned' && isResult) return { ...returned, type: 'returned' };
   const spent = value as Signals['spent'];
   return name === 'spent' && spent.spend?.usd >= 0 && spent.steps >= 0 ? { ...spent, type: 'spent' } : undefined;
 }

@@ -1,10 +1,12 @@
 import type { RunError } from '../common/errors.js';
+import { iso } from '../common/text.js';
 import { findPendingRequest, isExternal, needsPerson, pendingRequests } from './approvals.js';
 import { joinText, promptToText, type ResultContent, toolUses } from './content.js';
 import type { Asked, CallPlace, Decided, GateReason, Result } from './entries.js';
 import { apply, fold } from './fold.js';
 import type { Labels } from './labels.js';
 import type { Ending, Logged, ReplyItem, ResultItem } from './log.js';
+import { describeOnlyLive } from './pooled.js';
 import type { Spend } from './prices.js';
 import { callAt, type RunState } from './state.js';
 
@@ -70,6 +72,8 @@ export interface Step {
   sources?: Source[];
   usd?: number;
   durationMs?: number;
+  /** Its request went in a message batch. */
+  batched?: true;
 }
 
 /** `usd` is absent if the model's price is unknown. */
@@ -92,7 +96,10 @@ export interface RunReport<Output = unknown> {
   historyBytes: number;
   /** The latest 100 calls whose outcome is unknown, as `STEP:CALL`. */
   interrupted?: string[];
-  /** Tools that were left out, and why. */
+  deadline?: string;
+  /** It ended after its deadline, which is no failure. */
+  missedDeadline?: true;
+  /** Tools that were left out and why, and agents that could not use message batches. */
   notices?: string[];
 }
 
@@ -103,8 +110,6 @@ export function toUsage({ spend, spec }: RunState): Usage {
   const { usd: _estimate, savedUsd: _saved, ...tokens } = spend;
   return spec && !spec.prices ? tokens : spend;
 }
-
-const iso = (ms: number) => new Date(ms).toISOString();
 
 export const toAwaited = ({ callId, tool, input, since = 0, until, via }: Asked): AwaitedCall =>
   defined({ callId, tool, input, since: iso(since), until: until ? iso(until) : undefined, subagent: via?.id });
@@ -117,6 +122,8 @@ export function toApproval(asked: Asked, { inbox }: RunState): Approval {
 export function buildReport(id: string, log: Logged[], ending: Ending | undefined, historyBytes: number): RunReport {
   const entries = log.map(({ entry }) => entry);
   const state = fold(entries);
+  const opened = entries.findLast((entry) => entry.type === 'opened');
+  const notices = [...(opened?.notices ?? []), ...describeOnlyLive(state.seen)];
   const requests = ending ? [] : pendingRequests(state);
   return defined({
     id,
@@ -133,7 +140,9 @@ export function buildReport(id: string, log: Logged[], ending: Ending | undefine
     steps: new StepList(log).steps,
     historyBytes,
     interrupted: state.interrupted.length > 0 ? state.interrupted : undefined,
-    notices: entries.findLast((entry) => entry.type === 'opened')?.notices,
+    deadline: state.deadline ? iso(state.deadline) : undefined,
+    missedDeadline: (ending && ending.at > (state.deadline ?? Infinity)) || undefined,
+    notices: notices.length > 0 ? notices : undefined,
   });
 }
 
@@ -175,7 +184,13 @@ class StepList {
         return;
       case 'reply': {
         const messages = entry.heard ? this.#state.inbox.slice(0, entry.heard).map(promptToText) : undefined;
-        return this.#addStep(entry, { messages, durationMs, usd: this.#state.spec?.prices && entry.spend.usd });
+        const { spec, pooled } = this.#state;
+        const usd = spec?.prices && (pooled?.returned?.spend ?? entry.spend).usd;
+        return this.#addStep(entry, {
+          messages,
+          usd,
+          ...(pooled ? { batched: true, durationMs: at - pooled.at } : { durationMs }),
+        });
       }
       case 'result': {
         const { approvedInput } = callAt(this.#state, entry) ?? {};

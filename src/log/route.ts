@@ -59,3 +59,6 @@ export interface Batching {
   /** The batch starts no further run until this request is back. */
   isTrial?: true;
 }
+
+export const loneOutlook = (job: string, deadline: number | undefined): Outlook | undefined =>
+  deadline === undefined ? undefined : { job, deadline, rows: 1, unfinished: 1, concurrency: 1 };

@@ -47,7 +47,7 @@ export interface OpenCall extends CallPlace {
   /** An external call's answer, which may come before the call waits for it. */
   answer?: Answer;
   /** What its sub-agent has added to the run's totals. */
-  spent?: Pick<Spent, 'spend' | 'steps' | 'tally'>;
+  spent?: Omit<Spent, 'type' | 'step' | 'index'>;
   /** The run stopped with this call open, and a message has come since. The call goes no further. */
   withheld?: true;
 }
@@ -101,9 +101,12 @@ export interface RunState {
   tally: Tally;
   /** What its requests have shown, sub-agents' included. The route of later requests follows from such sums. */
   seen: Tally;
+  deadline?: number;
   lastRequest?: LastRequest;
   /** The step's request, while it is in a message batch. */
   pooled?: PooledRequest;
+  /** Requests that the run has stopped waiting for. They may yet be billed. */
+  abandoned?: string[];
   /** How often this step's request has come back from a message batch without a reply. */
   poolFailures: number;
   /** Replies and summaries, sub-agents' included. */
@@ -168,7 +171,7 @@ const SAVED_FIELDS = [
   ...(['step', 'stop', 'serverCallOpen', 'container', 'answer', 'inbox', 'calls', 'requests', 'askedIds'] as const),
   ...(['interrupted', 'repeatKeys', 'spend', 'budgetSteps', 'context', 'setbacks', 'pauses', 'outage'] as const),
   ...(['givenContext', 'labels', 'messageIds', 'replay', 'tally'] as const),
-  ...(['seen', 'lastRequest', 'pooled', 'poolFailures'] as const),
+  ...(['seen', 'lastRequest', 'pooled', 'abandoned', 'poolFailures', 'deadline'] as const),
 ];
 
 export type SavedState = Pick<RunState, (typeof SAVED_FIELDS)[number]>;

@@ -2,6 +2,7 @@ import type Anthropic from '@anthropic-ai/sdk';
 import type { ModelClient } from '../agent/agent.js';
 import { readRetryAfter } from './errors.js';
 import { type PacedRequest, RateLimit, type Sent } from './rate-limit.js';
+import type { PerMinute } from './route/index.js';
 
 /** So few requests that people wait for cannot flood a back end, whatever it has refused to a batch. */
 const FEW = 4;
@@ -53,7 +54,12 @@ export class Pacer {
     }
   }
 
-  #findLimit({ client, model }: QueuedRequest): RateLimit {
+  /** The limits that the API's headers have stated for this model. */
+  findStated(client: ModelClient, model: string): PerMinute {
+    return this.#findLimit({ client, model }).stated;
+  }
+
+  #findLimit({ client, model }: Pick<QueuedRequest, 'client' | 'model'>): RateLimit {
     const byModel = this.#limits.get(client) ?? new Map<string, RateLimit>();
     const limit = byModel.get(model) ?? new RateLimit();
     this.#limits.set(client, byModel.set(model, limit));

@@ -1,5 +1,6 @@
 /** What one worker knows of one model's rate limits. The API's headers tell it what all workers have left. */
 import type { ApiUsage } from '../log/prices.js';
+import type { PerMinute } from './route/index.js';
 
 const KINDS = ['requests', 'input-tokens', 'output-tokens'] as const;
 type Amounts = Record<(typeof KINDS)[number], number>;
@@ -58,6 +59,13 @@ export class RateLimit {
   /** The rate of requests that 429s have taught, for a back end without the headers. */
   #learned = new Bucket(FIRST_RATE.perMs, FIRST_RATE.burst);
   #trial = { since: Date.now(), accepted: 0, followsRefusal: false };
+
+  get stated(): PerMinute {
+    const [requests, inputTokens, outputTokens] = KINDS.map((kind) => this.#stated.get(kind)).map(
+      (bucket) => bucket && Math.round(bucket.perMs * 60_000),
+    );
+    return { requests, inputTokens, outputTokens };
+  }
 
   /** How long this request has to wait. With `isAlone`, only the limits that the API has stated hold it back. */
   delay(request: PacedRequest, isAlone: boolean): number {

@@ -1,13 +1,15 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type { RunErrorType } from '../common/errors.js';
 import { isThinking, joinText, toolUses } from '../log/content.js';
-import type { Discarded, Overflow, Reply } from '../log/entries.js';
+import { estimateRequestTokens } from '../log/context.js';
+import type { Discarded, ModelOutcome, Overflow, Reply, Summary } from '../log/entries.js';
 import type { ApiUsage } from '../log/prices.js';
 import { measure } from '../log/size.js';
+import type { RunState } from '../log/state.js';
 import { isDeeperThan } from './json.js';
 
 /** Code that walks a value by recursion, ours and Temporal's, would overflow its stack on a much deeper one. */
-const MAX_DEPTH = 200;
+export const MAX_NESTING = 200;
 
 type Kept = Pick<Reply, 'type' | 'content' | 'stop'>;
 
@@ -17,10 +19,20 @@ const discard = (type: RunErrorType, message: string, final?: true): Discarded =
   final,
 });
 
+/** How a request has ended. A reply still has the API's own count, and the time at which the rate limit let it go. */
+export type Judged = (Reply & { usage: ApiUsage; sentAt?: number }) | Exclude<ModelOutcome, Reply | Summary>;
+
+export function toAnswer(message: Anthropic.Message, state: RunState, maxBytes: number) {
+  const judged = judgeReply(message, maxBytes);
+  if (judged.type !== 'reply') return judged;
+  const tokens = measureContext(message, estimateRequestTokens(state));
+  return { ...judged, step: state.step + 1, container: message.container?.id, tokens, usage: message.usage };
+}
+
 /** Decides by the stop reason what becomes of a reply. Only one that the API would take back is kept. */
 export function judgeReply(message: Anthropic.Message, maxBytes: number): Kept | Discarded | Overflow {
-  if (isDeeperThan(MAX_DEPTH, message.content)) {
-    return discard('InvalidReply', `A call's input is nested more than ${MAX_DEPTH} deep.`);
+  if (isDeeperThan(MAX_NESTING, message.content)) {
+    return discard('InvalidReply', `A call's input is nested more than ${MAX_NESTING} deep.`);
   }
   const json = JSON.stringify(message.content, (_key, value: unknown) =>
     typeof value === 'string' ? value.toWellFormed() : value,

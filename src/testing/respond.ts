@@ -40,7 +40,7 @@ const OVERLOADED = { type: 'error', error: { type: 'overloaded_error', message: 
 
 const encode = (event: Event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
 
-function messageFor(request: MessagesRequest, { content, usage, ...fields }: MessageReply, inputTokens: number) {
+export function messageFor(request: MessagesRequest, { content, usage, ...fields }: MessageReply, inputTokens: number) {
   const signed = (block: ReplyBlock) =>
     block.type === 'thinking'
       ? { ...block, signature: block.signature ?? signThinking(request, block.thinking) }

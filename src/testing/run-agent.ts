@@ -7,6 +7,7 @@ import { isNamed } from '../agent/errors.js';
 import { awaitEndHook } from '../client/end-hook.js';
 import type { RunHandle } from '../client/index.js';
 import { errorMessage, UsageError } from '../common/errors.js';
+import type { When } from '../common/time.js';
 import { describe, isOpen } from '../history/live.js';
 import type { Prompt } from '../log/content.js';
 import type { Approval, AwaitedCall, RunReport } from '../log/report.js';
@@ -21,6 +22,8 @@ export interface RunAgentOptions<Context = unknown> {
   /** The model's replies, to the agent and its sub-agents alike. A list must have one for each request. */
   script: Script | readonly (Reply | Script)[];
   context?: Context;
+  /** With one, requests go in the scripted model's message batches, which end at once. */
+  deadline?: When;
   /** Decides each approval. `{ input }` approves with another input, and `undefined` leaves it waiting. */
   approve?: Verdict | ((approval: Approval) => Verdict | Promise<Verdict>);
   /** Gives each external call its result. `undefined` leaves it waiting, and a thrown `ToolError` is an error result. */
@@ -52,7 +55,7 @@ export async function runScripted(agent: Agent, prompt: Prompt, options: RunAgen
   try {
     const client = new Anthropic({ baseURL: model.url, apiKey: 'scripted', authToken: null, ...network });
     const report = await withWorker(standIn(agent, client, guard), async (longhaul) => {
-      const run = await longhaul.start(agent.name, prompt, { context: options.context });
+      const run = await longhaul.start(agent.name, prompt, { context: options.context, deadline: options.deadline });
       const last = await attend(run, longhaul.temporal, options, broken.signal);
       const description = await describe(longhaul.temporal, run.id);
       await awaitEndHook(longhaul.temporal, description, { graceMs: Infinity, signal: broken.signal });

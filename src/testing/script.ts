@@ -25,7 +25,7 @@ export interface ErrorReply {
 export type Reply = ReplyBlock[] | MessageReply | ErrorReply;
 
 /** `index` counts from 0 the requests that were not refused. */
-export type Script = (request: MessagesRequest, index: number) => Reply | Promise<Reply>;
+export type Script = (request: MessagesRequest, index: number, way?: { batched: boolean }) => Reply | Promise<Reply>;
 
 export const freshId = (prefix: string) => `${prefix}_${randomUUID().replaceAll('-', '')}`;
 
@@ -48,8 +48,8 @@ export function apiError(
 
 /** Gives these replies in order, and "done" ever after. */
 export function sequence(...replies: (Reply | Script)[]): Script {
-  return (request, index) => {
+  return (request, index, way) => {
     const next = replies[index] ?? [text('done')];
-    return typeof next === 'function' ? next(request, index) : next;
+    return typeof next === 'function' ? next(request, index, way) : next;
   };
 }

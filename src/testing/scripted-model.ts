@@ -3,10 +3,11 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { text as readBody } from 'node:stream/consumers';
 import { errorMessage } from '../common/errors.js';
+import { type BatchSettings, serveBatches } from './message-batches.js';
 import { type MessagesRequest, tokensIn } from './request.js';
-import { sendError, sendJson, sendMessage } from './respond.js';
+import { messageFor, sendError, sendJson, sendMessage } from './respond.js';
 import { MAX_OUTPUT_TOKENS, problemWith } from './rules.js';
-import { apiError, type Script } from './script.js';
+import { apiError, type ErrorReply, type MessageReply, type Script } from './script.js';
 
 export interface ScriptedModelOptions {
   /** The context window. Default 1,000,000. */
@@ -19,7 +20,7 @@ export interface ScriptedModelOptions {
   strict?: boolean;
 }
 
-export interface ScriptedModel {
+export interface ScriptedModel extends BatchSettings {
   /** The value for `ANTHROPIC_BASE_URL`. */
   readonly url: string;
   script: Script;
@@ -36,12 +37,12 @@ export interface ScriptedModel {
   close(): Promise<void>;
 }
 
-/** Serves the Messages API on loopback. It refuses what the real one would, and asks the script for the rest. */
+/** Serves the Messages API and its batches on loopback. It refuses what the real one would, and asks the script for the rest. */
 export async function startScriptedModel(script: Script, options: ScriptedModelOptions = {}): Promise<ScriptedModel> {
   const { contextTokens = 1_000_000, port = 0, keepRequests = Infinity, strict = true } = options;
   const server = createServer((incoming, response) => {
     route(incoming, response).catch((error: unknown) => {
-      if (incoming.complete && !response.headersSent) refuse(response, `The script failed: ${errorMessage(error)}`);
+      if (incoming.complete && !response.headersSent) sendError(response, blameScript(error));
       else response.destroy();
     });
   });
@@ -54,9 +55,13 @@ export async function startScriptedModel(script: Script, options: ScriptedModelO
     requestCount: 0,
     refusals: [],
     openStreams: 0,
-    play: (next) => void Object.assign(model, { script: next, requests: [], requestCount: 0, refusals: [] }),
+    batches: [],
+    batchMs: 0,
+    play: (next) =>
+      void Object.assign(model, { script: next, requests: [], requestCount: 0, refusals: [], batches: [] }),
     close: () => new Promise((closed) => server.close(() => closed()).closeAllConnections()),
   };
+  const serveBatch = serveBatches(model, answerInBatch);
   return model;
 
   async function route(incoming: IncomingMessage, response: ServerResponse) {
@@ -65,26 +70,45 @@ export async function startScriptedModel(script: Script, options: ScriptedModelO
     const id = /^\/v1\/models\/(.+)/.exec(pathname)?.[1];
     if (id) sendJson(response, { type: 'model', id, max_input_tokens: contextTokens, max_tokens: MAX_OUTPUT_TOKENS });
     else if (pathname === '/v1/messages/count_tokens') sendJson(response, { input_tokens: tokensIn(body) });
+    else if (pathname.startsWith('/v1/messages/batches')) serveBatch(incoming.method, pathname, body, response);
     else if (pathname === '/v1/messages') await answer(response, JSON.parse(body) as MessagesRequest, tokensIn(body));
     else sendError(response, apiError(404, 'not_found_error', `Nothing is served at ${pathname}`));
   }
 
   async function answer(response: ServerResponse, request: MessagesRequest, tokens: number) {
-    const problem = strict && problemWith(request);
-    if (problem) return refuse(response, problem);
-    if (tokens > contextTokens) {
-      return refuse(response, `prompt is too long: ${tokens} tokens > ${contextTokens} maximum`);
-    }
-    if (model.requests.push(request) > keepRequests) model.requests.shift();
     model.openStreams++;
     response.once('close', () => model.openStreams--);
-    const reply = await model.script(request, model.requestCount++);
-    if ('error' in reply) return sendError(response, reply);
-    return sendMessage(response, request, Array.isArray(reply) ? { content: reply } : reply, tokens);
+    const reply = await askScript(request, tokens, false);
+    return 'error' in reply ? sendError(response, reply) : sendMessage(response, request, reply, tokens);
   }
 
-  function refuse(response: ServerResponse, problem: string) {
+  async function answerInBatch(request: MessagesRequest) {
+    const tokens = tokensIn(JSON.stringify(request));
+    const reply = await askScript(request, tokens, true).catch(blameScript);
+    if ('error' in reply) return reply;
+    const { delayMs: _delay, fault: _fault, usage, ...fields } = reply;
+    return { message: messageFor(request, { ...fields, usage: { service_tier: 'batch', ...usage } }, tokens) };
+  }
+
+  async function askScript(
+    request: MessagesRequest,
+    tokens: number,
+    batched: boolean,
+  ): Promise<MessageReply | ErrorReply> {
+    const problem = strict && problemWith(request);
+    if (problem) return refuse(problem);
+    if (tokens > contextTokens) return refuse(`prompt is too long: ${tokens} tokens > ${contextTokens} maximum`);
+    if (model.requests.push(request) > keepRequests) model.requests.shift();
+    const reply = await model.script(request, model.requestCount++, { batched });
+    return Array.isArray(reply) ? { content: reply } : reply;
+  }
+
+  function blameScript(error: unknown): ErrorReply {
+    return refuse(`The script failed: ${errorMessage(error)}`);
+  }
+
+  function refuse(problem: string): ErrorReply {
     model.refusals.push(problem);
-    sendError(response, apiError(400, 'invalid_request_error', problem));
+    return apiError(400, 'invalid_request_error', problem);
   }
 }

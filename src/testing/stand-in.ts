@@ -40,9 +40,9 @@ export function withoutWaits(script: Script | readonly (Reply | Script)[]): Scri
     if (++failures[kind] <= MAX_IN_A_ROW[kind]) return;
     throw new UsageError(`The script gave ${failures[kind]} ${kind} in a row, and the run would retry for a day.`);
   };
-  return async (request, index) => {
+  return async (request, index, way) => {
     const next = typeof script === 'function' ? script : script[index];
-    const reply = typeof next === 'function' ? await next(request, index) : next;
+    const reply = typeof next === 'function' ? await next(request, index, way) : next;
     if (!reply) throw new UsageError(`The script has run out: it has no reply to request ${index + 1}. Add one.`);
     if (typeof reply !== 'object' || !(Array.isArray(reply) || 'error' in reply || Array.isArray(reply.content))) {
       throw new UsageError(`The script's reply to request ${index + 1} is not a list of blocks, as [text('Hi')] is.`);

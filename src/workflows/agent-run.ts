@@ -4,7 +4,7 @@ import { turnIsOver } from '../log/state.js';
 import { enforceBudget } from './budget.js';
 import { answerToolCalls } from './calls.js';
 import { continueAsNewIfLong, finish, nextMessageArrives, openRun, reportFailure, upgradeIfOld } from './lifecycle.js';
-import { askModel, compactIfNeeded } from './model.js';
+import { askModel, compactIfNeeded, takePooledReply } from './model.js';
 import { Run } from './run.js';
 
 /** A conversation with an agent. The loop begins with open calls, so any point in the log is a place to start. */
@@ -20,6 +20,7 @@ export async function agentRun(input: RunInput): Promise<RunResult> {
         if (await nextMessageArrives(run)) continue;
         return finish(run);
       }
+      if (await takePooledReply(run)) continue;
       await compactIfNeeded(run);
       await enforceBudget(run);
       await askModel(run);

@@ -42,7 +42,9 @@ interface CallLimits {
 export async function answerToolCalls(run: Run): Promise<void> {
   while (run.state.calls.length > 0 && !run.isLong) {
     const group = nextGroup(run);
-    if (group.some(({ name }) => getSpec(run.state).traits[name]?.delegates)) await enforceBudget(run);
+    const delegates = group.some(({ name }) => getSpec(run.state).traits[name]?.delegates);
+    // After a message batch the run has no slot, and its tools need one.
+    if (delegates || run.lender.outlook?.deadline || run.state.lastRequest?.isBatched) await enforceBudget(run);
     const share = shareBudget(run.state, group, run.lender.allowance);
     await answerTogether(run, group, { room: resultRoom(run.state), share });
   }

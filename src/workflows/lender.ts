@@ -3,11 +3,12 @@ import type { RunError } from '../common/errors.js';
 import { overBudget } from '../log/budget.js';
 import type { RunInput } from '../log/input.js';
 import type { RunFailure } from '../log/protocol.js';
+import type { Outlook } from '../log/route.js';
 import type { Budget } from '../log/spec.js';
 import type { RunState } from '../log/state.js';
 
 export interface StatusChange {
-  status: 'asking' | 'waiting' | 'completed' | 'failed' | 'cancelled';
+  status: 'asking' | 'waiting' | 'batched' | 'completed' | 'failed' | 'cancelled';
   error?: RunError;
 }
 
@@ -16,10 +17,13 @@ export interface Lender {
   readonly allowance: Partial<Budget> | undefined;
   /** Whether the run takes one of a batch's slots. It is `released` if the run must borrow before it does anything. */
   readonly slot: 'held' | 'released' | undefined;
+  readonly outlook: Outlook | undefined;
+  /** The state now has all that the run inherits. */
+  begin(): void;
   /** Asks for more money and, with it, a slot. Gives the reason if there is none. */
   borrow(): Promise<RunFailure | undefined>;
-  /** Hands back the slot and the money, while the run waits for a person. */
-  release(): Promise<unknown> | void;
+  /** Hands back the slot and the money, while the run waits. It keeps what it has in message batches. */
+  release(reserveUsd?: number): Promise<unknown> | void;
   report(change: StatusChange): Promise<unknown> | void;
 }
 
@@ -35,6 +39,12 @@ export class ParentLender implements Lender {
   ) {
     this.allowance = input.allowance;
   }
+
+  get outlook(): Outlook | undefined {
+    return this.input.outlook;
+  }
+
+  begin(): void {}
 
   get slot(): Lender['slot'] {
     return this.input.parent?.inBatch && this.allowance !== NOTHING ? 'held' : undefined;

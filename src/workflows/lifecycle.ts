@@ -80,6 +80,7 @@ export async function continueAsNewIfLong(run: Run): Promise<void> {
     parent,
     batch,
     allowance: run.lender.allowance,
+    outlook: run.lender.outlook,
   });
 }
 

@@ -2,10 +2,19 @@ import { CancellationScope, CancelledFailure } from '@temporalio/workflow';
 import { needsCompaction } from '../log/context.js';
 import { enforceBudget } from './budget.js';
 import { Stop } from './failure.js';
+import { awaitReply } from './pool/await-reply.js';
 import type { Run } from './run.js';
 import { isFormat2 } from './upgrade.js';
 
 export const askModel = (run: Run): Promise<void> => request(run, 'askModel', 'model');
+
+/** Ends a step whose request went to a message batch. False if there is none. */
+export async function takePooledReply(run: Run): Promise<boolean> {
+  if (!run.state.pooled) return false;
+  await awaitReply(run, run.state.pooled);
+  await request(run, 'readReply', 'reply from a message batch');
+  return true;
+}
 
 export async function compactIfNeeded(run: Run): Promise<void> {
   while (needsCompaction(run.state)) {
@@ -14,9 +23,10 @@ export async function compactIfNeeded(run: Run): Promise<void> {
   }
 }
 
-async function request(run: Run, activity: 'askModel' | 'summarise', what: string): Promise<void> {
+async function request(run: Run, activity: 'askModel' | 'summarise' | 'readReply', what: string): Promise<void> {
   const step = run.state.step + 1;
-  const task = { step, cursor: run.takeCursor(), agent: run.state.agent, inBatch: run.lender.slot && (true as const) };
+  const { slot, outlook } = run.lender;
+  const task = { step, cursor: run.takeCursor(), agent: run.state.agent, inBatch: slot && (true as const), outlook };
   await run.perform(activity, task, `Step ${step}: ${what}`);
   // A cancelled request still reports its cost, which must not turn the cancel into an exceeded budget.
   if (CancellationScope.current().consideredCancelled && isFormat2()) throw new CancelledFailure('Cancelled');

@@ -27,26 +27,28 @@ export class Run {
   failing = false;
   pagesInherited = 0;
   reportedUsd = 0;
+  /** What the run last said that it has in message batches. */
+  reportedReserve: number | undefined;
   readonly #followers = new Followers();
   #cursor: Cursor = { turn: 0, added: [] };
   #inherited = { events: 0, bytes: 0 };
   #storedBytes = 0;
 
   constructor(readonly input: RunInput) {
-    const { batch, allowance } = input;
-    this.lender = batch ? new BatchLender(batch, this.state, allowance) : new ParentLender(input, this.state);
+    this.lender = input.batch ? new BatchLender(input.batch, input, this.state) : new ParentLender(input, this.state);
   }
 
   append(entry: Entry): void {
     apply(this.state, entry);
     if (entry.type === 'result') this.#storedBytes += measure(entry.content).bytes;
     if (entry.type === 'message') this.#storedBytes += measure(entry.text).bytes;
+    if (entry.type === 'begun') this.lender.begin();
     if (entry.type === 'carried') {
       this.pagesInherited++;
       this.#inherited = historySoFar();
     }
     // The other entries track approvals and sub-agents, of which a request knows nothing.
-    if ('ref' in entry || entry.type === 'begun' || entry.type === 'message')
+    if ('ref' in entry || ['begun', 'message', 'returned'].includes(entry.type))
       this.#cursor.added.push(toCursorItem(entry));
     // An edited approval is the exception. It is rare, so the worker may read history for it.
     if (entry.type === 'decided' && entry.input !== undefined) this.#cursor.added.push(IN_HISTORY);

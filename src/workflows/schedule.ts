@@ -1,18 +1,19 @@
 import {
-  CancellationScope,
-  getExternalWorkflowHandle,
   ActivityFailure,
   type ActivityOptions,
   ApplicationFailure,
+  CancellationScope,
+  getExternalWorkflowHandle,
   isCancellation,
   scheduleActivity,
 } from '@temporalio/workflow';
 import type { BatchActivities } from '../batch/protocol.js';
 import { FORMAT, type StoredOutcome } from '../log/format.js';
+import type { PoolActivities } from '../log/pool.js';
 import { type Activities, activityType } from '../log/protocol.js';
 import type { LaunchActivities } from '../log/schedule.js';
 
-type All = Activities & BatchActivities & LaunchActivities;
+type All = PoolActivities & Activities & BatchActivities & LaunchActivities;
 
 /** Activities count their own tries and time, so Temporal's limits only have to notice a dead worker. */
 const OPTIONS: ActivityOptions = {

@@ -57,12 +57,19 @@ function awaited(state: RunState): RunMemo['waiting'] {
 }
 
 /** Tells a sub-agent's parent its totals so far. */
-export async function reportSpend(run: Run): Promise<void> {
+export async function reportSpend(run: Run, reserveUsd?: number): Promise<void> {
   const { parent } = run.input;
-  const { spend, budgetSteps: steps, tally } = run.state;
-  if (!parent || spend.usd + steps === 0) return;
+  const { spend, budgetSteps: steps, tally, seen } = run.state;
+  if (!parent || (spend.usd + steps === 0 && reserveUsd === undefined)) return;
   run.reportedUsd = spend.usd;
-  await signal(parent.id, 'spent', { ...toPlace(parent), spend, steps, tally } satisfies Signals['spent']);
+  await signal(parent.id, 'spent', {
+    ...toPlace(parent),
+    spend,
+    steps,
+    tally,
+    seen,
+    reserveUsd,
+  } satisfies Signals['spent']);
 }
 
 export async function reportStatus(run: Run, change: StatusChange): Promise<void> {

@@ -14,6 +14,7 @@ import type { Budget } from '../log/spec.js';
 import { getSpec, type OpenCall } from '../log/state.js';
 import { Stop } from './failure.js';
 import type { Run } from './run.js';
+import { releaseSlotUntil } from './wait.js';
 
 /** The model could do nothing about these, and as an error result they would invite it to do the work twice. */
 const NEEDS_A_PERSON = /^(Authentication|Billing|Unavailable|UnknownAgent|InvalidAgent|BadRequest|Internal)$/;
@@ -38,10 +39,13 @@ export async function runSubagent(
     guarded: run.state.wasReset && run.state.guarded !== 'dry' ? 'reset' : run.state.guarded,
     replay: run.state.replay,
     parent,
+    outlook: run.lender.outlook,
     allowance: { usd: (call.spent?.spend.usd ?? 0) + share.usd, steps: (call.spent?.steps ?? 0) + share.steps },
   };
   const label = callLabel(call, JSON.stringify(call.input));
   setCurrentDetails(label);
+  let hasEnded = false;
+  if (input.outlook?.deadline) releaseSlotUntil(run, () => hasEnded).catch(() => 'the run was cancelled');
   try {
     const { text } = await executeChild<(input: RunInput) => Promise<RunResult>>(RUN_WORKFLOW, {
       workflowId: delegated.child,
@@ -54,6 +58,8 @@ export async function runSubagent(
   } catch (error) {
     if (CancellationScope.current().consideredCancelled) throw error;
     return judgeFailure(error, call, run.state.format);
+  } finally {
+    hasEnded = true;
   }
 }
 

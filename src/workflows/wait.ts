@@ -1,6 +1,7 @@
 import { condition, setCurrentDetails } from '@temporalio/workflow';
 import { pendingRequests } from '../log/approvals.js';
 import { type Asked, samePlace } from '../log/entries.js';
+import { countReserved } from '../log/pooled.js';
 import type { Run } from './run.js';
 import { signal } from './schedule.js';
 import { publish, reportSpend, reportStatus } from './status.js';
@@ -21,14 +22,14 @@ interface Wait {
   outside?: { relay?: Asked };
 }
 
-/** The one way in which a run waits: for an approval, an answer, a message, a sleep or a retry. It costs nothing. */
+/** The one way in which a run waits: for an approval, an answer, a message, a sleep, a retry or a message batch. It costs nothing. */
 export async function wait(run: Run, { label, details = label, isOver, timer, outside }: Wait): Promise<void> {
   setCurrentDetails(details ?? '');
   if (timer && !outside) {
     const isLong = timer.until - Date.now() > LONG_WAIT_MS;
     // Format 1 gave up the slot at once, even while other calls were at work.
     if (isLong && !isFormat2()) await reportStatus(run, { status: 'waiting' });
-    else if (isLong && !run.input.parent) {
+    else if (run.state.pooled || (isLong && !run.input.parent)) {
       releaseSlotUntil(run, () => isOver() || Date.now() >= timer.until).catch(() => 'the run was cancelled');
     }
     const left = timer.until - Date.now();
@@ -49,12 +50,19 @@ export async function wait(run: Run, { label, details = label, isOver, timer, ou
   if (parent && relay && !run.failing && isFormat2()) await signal(parent.id, 'withdrawn', relay.via);
 }
 
-/** Hands the run's slot back whenever all of its calls wait. */
-async function releaseSlotUntil(run: Run, isOver: () => boolean): Promise<void> {
+/** Hands the run's slot back whenever all of its calls wait, and says again if what it has in message batches changes. */
+export async function releaseSlotUntil(run: Run, isOver: () => boolean): Promise<void> {
+  const { lender, state } = run;
+  const hasNews = () =>
+    lender.slot === 'held' || (lender.slot === 'released' && countReserved(state) !== run.reportedReserve);
   for (;;) {
-    await condition(() => isOver() || (run.lender.slot === 'held' && isIdle(run)));
+    await condition(() => isOver() || (hasNews() && isIdle(run)));
     if (isOver()) return;
-    await run.lender.release();
+    // Another wait of this run may have been woken by the same change.
+    if (state.format > 1 && !hasNews()) continue;
+    const reserveUsd = (run.reportedReserve = countReserved(state));
+    await lender.release(reserveUsd);
+    if (reserveUsd !== undefined) await reportSpend(run, reserveUsd);
   }
 }
 
@@ -62,5 +70,6 @@ const isIdle = ({ answering, state }: Run) =>
   [...answering].every(
     (call) =>
       ['sleep', 'postponed'].includes(call.phase?.type ?? '') ||
+      call.spent?.reserveUsd !== undefined ||
       pendingRequests(state).some((request) => samePlace(request, call)),
   );

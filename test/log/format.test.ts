@@ -28,6 +28,6 @@ test('what format 1 kept of broken streams reaches the log', () => {
 test('only the fields of the stored format pass to the next execution', () => {
   const saved = saveState({ ...emptyState(), invented: 1, failure: { type: 'Billing' } });
   expect(Object.keys(saved).sort().join(' ')).toBe(
-    'askedIds budget budgetSteps calls chat context guarded inbox interrupted key pauses repeatKeys requests serverCallOpen service setbacks spend step title',
+    'askedIds budget budgetSteps calls chat context guarded inbox interrupted key pauses poolFailures repeatKeys requests seen serverCallOpen service setbacks spend step tally title',
   );
 });

@@ -4,7 +4,7 @@ import { UsageError } from '../../common/errors.js';
 import { count } from '../../common/text.js';
 import { followBatch } from '../batch-view.js';
 import { follow } from '../follow.js';
-import { addLaunchOptions, toBudget, type LaunchOptions, wholeNumber } from '../options.js';
+import { addLaunchOptions, toLimits, type LaunchOptions, wholeNumber } from '../options.js';
 import { note } from '../output.js';
 import { withWorker } from '../session.js';
 
@@ -37,7 +37,7 @@ export const forkVerb = addLaunchOptions(
     if (await client.isBatch(id)) return forkBatch(client.getBatch(id), options);
     const misplaced = (['first', 'concurrency'] as const).find((name) => options[name] !== undefined);
     if (misplaced) throw new UsageError(`--${misplaced} is for a batch, and ${id} is not one. Leave it out.`);
-    const fork = await client.get(id).fork({ ...options, results: options.result, budget: toBudget(options) });
+    const fork = await client.get(id).fork({ ...options, results: options.result, ...toLimits(options) });
     note(`Started ${fork.id} from step ${options.step} of ${id}.`, 'dim');
     await follow(fork, { ...options, fromStep: options.step + 1 });
   }),
@@ -48,7 +48,7 @@ async function forkBatch(origin: BatchHandle, options: Options): Promise<void> {
     throw new UsageError(`--result names a call of one run, and ${origin.id} is a batch. Leave it out.`);
   const onLeftOut = (rows: number) =>
     note(`Left out ${count(rows, 'row')} that ${origin.id} never started, or whose run is gone.`, 'yellow');
-  const fork = await origin.fork({ ...options, budget: toBudget(options), onLeftOut });
+  const fork = await origin.fork({ ...options, ...toLimits(options), onLeftOut });
   note(
     fork.isNew
       ? `Started the batch ${fork.id} from step ${options.step} of ${origin.id}.`

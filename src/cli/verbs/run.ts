@@ -14,14 +14,14 @@ import {
   labelOption,
   type LaunchOptions,
   parseJsonOption,
-  toBudget,
+  toLimits,
   wholeNumber,
 } from '../options.js';
 import { note } from '../output.js';
 import { withWorker } from '../session.js';
 import { command } from '../words.js';
 
-export type JobOptions = LaunchOptions & Omit<Job, 'prompt' | 'labels' | 'budget'> & { label?: Labels };
+export type JobOptions = LaunchOptions & Omit<Job, 'prompt' | 'labels' | 'budget' | 'deadline'> & { label?: Labels };
 
 type Options = JobOptions & { id?: string; chat?: boolean; first?: number };
 
@@ -36,11 +36,12 @@ export const JOB_OPTIONS = [
   'concurrency',
   'max-usd',
   'max-steps',
+  'by',
 ];
 
 export function toJob(options: JobOptions): Job {
   const { context, label: labels, attach, each, key, concurrency } = options;
-  return { context, labels, attach, each, key, concurrency, budget: toBudget(options) };
+  return { context, labels, attach, each, key, concurrency, ...toLimits(options) };
 }
 
 export const runVerb = addLaunchOptions(

@@ -1,0 +1,49 @@
+/** Brings a message batch's results to their runs. */
+import pMap from 'p-map';
+import { backOff } from '../../common/backoff.js';
+import { explain } from '../../common/errors.js';
+import { countFailure, TryAgain } from '../../log/attempt.js';
+import type { BatchedResult, PoolTask } from '../../log/pool.js';
+import { priceUsage } from '../../log/prices.js';
+import { isDeeperThan } from '../../model/json.js';
+import type { MessageBatches } from '../../model/message-batches.js';
+import { MAX_NESTING } from '../../model/reply.js';
+import type { ActivityAttempt } from '../attempt.js';
+import { countSpend } from '../metrics.js';
+import { returnAll, RUNS_AT_ONCE, tell } from './tell.js';
+
+/** The results are paid for, so any error is worth another try, unless the message batch is gone. */
+export function persist<T>(work: Promise<T>, ifGone: T, { checkpoint, signal }: ActivityAttempt): Promise<T> {
+  return work.catch((error: unknown) => {
+    signal.throwIfAborted();
+    if (Reflect.get(Object(error), 'status') === 404) return ifGone;
+    throw new TryAgain(explain(error), backOff(countFailure(checkpoint), { firstMs: 1000, maxMs: 60_000 }));
+  });
+}
+
+export async function deliverResults(
+  { kind, tickets, messageBatch }: PoolTask<'deliverResults'>,
+  api: MessageBatches,
+  attempt: ActivityAttempt,
+): Promise<Record<string, number> | undefined> {
+  const { client, limits } = attempt;
+  const waiting = new Map(tickets.map((ticket) => [ticket.id, ticket]));
+  const unclaimed: Record<string, number> = {};
+
+  async function deliver({ id, result }: { id: string; result: BatchedResult }): Promise<void> {
+    const { run } = waiting.get(id) ?? {};
+    if (run === undefined) return;
+    waiting.delete(id);
+    const spend = 'message' in result ? priceUsage(result.message.usage, kind) : undefined;
+    const fits = !isDeeperThan(2 * MAX_NESTING, result) && Buffer.byteLength(JSON.stringify(result)) <= limits.reply;
+    const kept = fits ? result : { reason: 'The reply from the message batch is too large to keep.' };
+    const isTaken = await tell(client, run, 'returned', { id, result: kept, spend });
+    if (spend && isTaken) countSpend({ name: kind.agent, model: kind.model }, spend, attempt);
+    else if (spend) unclaimed[id] = spend.usd;
+  }
+
+  await pMap(api.results(messageBatch), deliver, { concurrency: RUNS_AT_ONCE });
+  if (waiting.size === tickets.length) return undefined;
+  await returnAll(client, [...waiting.values()], { reason: 'The message batch has no result for this request.' });
+  return unclaimed;
+}

@@ -1,0 +1,55 @@
+import type { Client } from '@temporalio/client';
+import { readStatus } from '../client/list.js';
+import type { RunError } from '../common/errors.js';
+import { iso } from '../common/text.js';
+import { getConverter } from '../history/live.js';
+import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
+import { listExecutions, quoted } from '../history/search.js';
+import { MESSAGE_BATCH_WORKFLOW, type MessageBatchMemo, POOL_SUFFIX, poolOf } from '../log/pool.js';
+import { describeOnlyLive } from '../log/pooled.js';
+import type { RunStatus } from '../log/report.js';
+import type { BatchMemo } from './protocol.js';
+import { Scheduler } from './scheduler.js';
+
+export interface BatchProgress extends Omit<BatchMemo, 'stopped' | 'sample' | 'seen' | 'deadline'> {
+  id: string;
+  /** `waiting`: all that is left waits for a person, or sleeps. `completed`: every run has ended, well or not. */
+  status: RunStatus;
+  error?: RunError;
+  deadline?: string;
+  /** What message batches have saved, against the same requests made live. */
+  savedUsd?: number;
+  notices?: string[];
+}
+
+export async function readProgress(client: Client, id: string, info: ExecutionInfo): Promise<BatchProgress> {
+  const stored = await readMemo<BatchMemo>(getConverter(client), info, 'longhaulBatch');
+  const memo = stored ?? new Scheduler({ items: [], concurrency: 1, usd: 0 }).memo();
+  const { stopped: error, sample: _sample, seen, deadline, ...shown } = memo;
+  const { running, waiting, queued, cancelled } = memo.counts;
+  const status = readStatus(info, stored);
+  const isIdle = status === 'running' && waiting > 0 && running + queued === 0;
+  const mayHaveUnclaimed = (deadline ?? seen?.savedUsd) && (cancelled > 0 || info.closeTime);
+  const notices = describeOnlyLive(seen);
+  return {
+    id,
+    status: isIdle ? 'waiting' : status,
+    ...shown,
+    usd: memo.usd + (mayHaveUnclaimed ? await sumUnclaimed(client, id) : 0),
+    error,
+    ...(deadline && { deadline: iso(deadline) }),
+    ...(seen?.savedUsd && { savedUsd: seen.savedUsd }),
+    ...(notices.length > 0 && { notices }),
+  };
+}
+
+/** A reply that a message batch made for a run that had stopped is billed, and is in no run's log. */
+async function sumUnclaimed(client: Client, job: string): Promise<number> {
+  const query = `WorkflowType = '${MESSAGE_BATCH_WORKFLOW}' AND WorkflowId STARTS_WITH ${quoted(poolOf(job))}`;
+  let usd = 0;
+  for await (const info of listExecutions(client, query)) {
+    if (info.execution?.workflowId?.replace(POOL_SUFFIX, '') !== job) continue;
+    usd += (await readMemo<MessageBatchMemo>(getConverter(client), info, 'longhaulMessageBatch'))?.unclaimedUsd ?? 0;
+  }
+  return usd;
+}

@@ -1,0 +1,63 @@
+/** How the state follows a tool call, from its first try to its result. */
+import { findOwnRequest } from './approvals.js';
+import { type Result, samePlace, type Spent, type Started } from './entries.js';
+import { addSpend, NO_SPEND } from './prices.js';
+import { addSize, measure } from './size.js';
+import { callAt, type OpenCall, type RunState } from './state.js';
+import { addTally, tallyError } from './tally.js';
+
+const MAX_REMEMBERED = 100;
+
+export function setPhase(state: RunState, phase: NonNullable<OpenCall['phase']>): void {
+  const call = callAt(state, phase);
+  if (!call) return;
+  call.phase = phase;
+  if (phase.type === 'gated' && phase.repeat) call.heldKey = phase.repeat;
+  // The edit was not used, unless it is a try with it that was interrupted.
+  if (phase.type === 'gated' && (phase.problem || phase.reason !== 'interrupted')) delete call.approvedInput;
+}
+
+/** An approval lets one try begin, and is then spent. */
+export function startCall(state: RunState, started: Started): void {
+  const call = callAt(state, started);
+  const request = findOwnRequest(state, started);
+  state.requests = state.requests.filter((other) => other !== request);
+  if (!call) return;
+  const { decision, reason } = request ?? {};
+  if (call.phase?.type !== 'postponed') {
+    call.approval =
+      decision?.approved && reason !== 'external' ? { reason: reason ?? 'rule', proof: decision.proof } : undefined;
+  }
+  if (decision?.approved && decision.input !== undefined) call.approvedInput = decision.input;
+  call.phase = started;
+  delete call.spent?.reserveUsd;
+}
+
+export function closeCall(state: RunState, result: Result): void {
+  const { name = '', phase } = callAt(state, result) ?? {};
+  // A call that a person refused is no error of its tool.
+  if (result.isError && phase?.type !== 'gated') {
+    const isKnown = Object.hasOwn(state.spec?.traits ?? {}, name);
+    state.tally = addTally(state.tally, tallyError(isKnown ? name : '(no such tool)'));
+  }
+  state.calls = state.calls.filter((call) => !samePlace(call, result));
+  state.requests = state.requests.filter((request) => !samePlace(request, result));
+  Object.assign(state.context, addSize(state.context, measure(result.content)));
+  if (result.interrupted)
+    state.interrupted = [...state.interrupted, `${result.step}:${result.id}`].slice(-MAX_REMEMBERED);
+  if (!result.repeat) return;
+  const { fingerprint, key, tool } = result.repeat;
+  const others = Object.entries(state.repeatKeys).filter(([other]) => other !== fingerprint);
+  if (key) others.push([fingerprint, { key, step: result.step, tool }]);
+  state.repeatKeys = Object.fromEntries(others.slice(-MAX_REMEMBERED));
+}
+
+export function takeSpent(state: RunState, { spend, steps, tally, seen, reserveUsd, ...place }: Spent): void {
+  const call = callAt(state, place);
+  if (!call) return;
+  state.spend = addSpend(addSpend(state.spend, spend), call.spent?.spend ?? NO_SPEND, -1);
+  state.budgetSteps += steps - (call.spent?.steps ?? 0);
+  state.tally = addTally(addTally(state.tally, tally), call.spent?.tally, -1);
+  state.seen = addTally(addTally(state.seen, seen), call.spent?.seen, -1);
+  call.spent = { spend, steps, tally, seen, reserveUsd };
+}

@@ -1,0 +1,102 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Agent, ModelClient } from '../agent/agent.js';
+import { backOff } from '../common/backoff.js';
+import { brief } from '../common/text.js';
+import { type Attempt, TryAgain } from '../log/attempt.js';
+import { estimateRequestTokens } from '../log/context.js';
+import type { Outage } from '../log/entries.js';
+import { addSpend, type ApiUsage, NO_SPEND, priceUsage, type Spend } from '../log/prices.js';
+import type { Outlook } from '../log/route.js';
+import { getSpec } from '../log/state.js';
+import type { Transcript } from '../log/transcript.js';
+import { fatal, judgeError, type Transient } from './errors.js';
+import { withdrawText } from './live-text.js';
+import type { Pacer } from './pacer.js';
+import { type Judged, toAnswer } from './reply.js';
+import type { ModelRequest } from './request.js';
+import { StalledError, type StreamOptions, streamReply } from './stream.js';
+
+const MAX_OUTAGE_MS = 24 * 3_600_000;
+const MAX_UNRECORDED_USD = 0.001;
+
+/** What a model step needs from whatever runs it. */
+export interface ModelAttempt extends Attempt {
+  client: ModelClient;
+  pacer: Pacer;
+  /** The run belongs to a batch, so its requests give way to others. */
+  isBackground: boolean;
+  outlook?: Outlook;
+}
+
+/** One request. Whatever it may have cost reaches the log, whichever way it ends, together with what was `spent` before. */
+export async function sendLive(
+  request: ModelRequest,
+  transcript: Transcript,
+  agent: Agent,
+  attempt: ModelAttempt,
+  { onText, spent }: Pick<StreamOptions, 'onText'> & { spent?: Spend },
+): Promise<Judged> {
+  const { state } = transcript;
+  const { checkpoint, client, signal, pacer, isBackground } = attempt;
+  withdrawText(attempt);
+  if (!spent && checkpoint.ifCutOff?.type === 'wasted') return checkpoint.ifCutOff;
+  const outage = checkpoint.outage ?? state.outage;
+  // Temporal times the retry of a request that cost nothing. One that was logged leaves the pause to its successor.
+  if (state.outage && !checkpoint.outage) await sleep(Math.max(0, state.outage.retryAt - Date.now()), 0, { signal });
+
+  const tokens = estimateRequestTokens(state);
+  const price = (usage: ApiUsage) =>
+    addSpend(
+      spent ?? NO_SPEND,
+      priceUsage({ ...usage, speed: usage.speed ?? Reflect.get(request, 'speed') }, getSpec(state)),
+    );
+  const recordCost = (spend: Spend) => (checkpoint.ifCutOff = { type: 'wasted', spend });
+  let spend = spent;
+  let sentAt: number | undefined;
+  const onLimited = () => (checkpoint.isRateLimited = true);
+  try {
+    const queued = { client, model: request.model, tokens, isBackground, signal, onLimited };
+    const message = await pacer.send(queued, (onHeaders) => {
+      checkpoint.isRateLimited = undefined;
+      sentAt = Date.now();
+      const estimate = recordCost(price({ input_tokens: tokens })).spend;
+      attempt.heartbeat();
+      return streamReply(client, request, {
+        signal,
+        failures: outage?.failures ?? 0,
+        isAnthropicApi: !agent.client,
+        onHeaders,
+        onUsage(usage) {
+          const isFirst = spend === spent;
+          recordCost((spend = price(usage)));
+          // A crash before the next regular heartbeat should not hide much of the cost.
+          if (isFirst && spend.usd > estimate.usd + MAX_UNRECORDED_USD) attempt.heartbeat();
+        },
+        onText,
+      });
+    });
+    spend = price(message.usage);
+    const answer = { ...toAnswer(message, state, attempt.limits.reply), spend };
+    return answer.type === 'reply' ? { ...answer, sentAt } : answer;
+  } catch (error) {
+    signal.throwIfAborted();
+    if (error instanceof StalledError && spend === spent) spend = price({ input_tokens: tokens });
+    checkpoint.ifCutOff = undefined;
+    const verdict = judgeError(error, transcript, 'apiKey' in client && !client.apiKey && !outage);
+    if (verdict.type !== 'transient') return { ...verdict, spend };
+
+    const longer = extendOutage(outage, verdict);
+    if (Date.now() - longer.since > MAX_OUTAGE_MS) {
+      return { ...fatal('Unavailable', `The API has failed for a day. Last: ${longer.reason}`), spend };
+    }
+    if (spend) return { type: 'wasted', spend, outage: longer };
+    checkpoint.outage = longer;
+    throw new TryAgain(longer.reason, longer.retryAt - Date.now());
+  }
+}
+
+function extendOutage(outage: Outage | undefined, { reason, retryAfterMs }: Transient): Outage {
+  const { failures, since } = outage ?? { failures: 0, since: Date.now() };
+  const delayMs = retryAfterMs ?? backOff(failures + 1, { firstMs: 500, maxMs: 60_000 }) * (0.75 + Math.random() / 4);
+  return { failures: failures + 1, since, reason: brief(reason, 500), retryAt: Math.ceil(Date.now() + delayMs) };
+}

@@ -1,0 +1,37 @@
+/** A run's side of its job's pool. */
+import { iso } from '../../common/text.js';
+import { type PooledRequest, poolOf } from '../../log/pool.js';
+import { getSpec } from '../../log/state.js';
+import type { Run } from '../run.js';
+import { schedule, signal } from '../schedule.js';
+import { wait } from '../wait.js';
+import type { PoolRequest } from './pool.js';
+
+const LATE_MS = 10_000;
+const CATCH_UP_MS = 120_000;
+
+/** Waits until the request's message batch has ended, or it is time to go live. */
+export async function awaitReply(run: Run, pooled: PooledRequest): Promise<void> {
+  const isOver = () => !!pooled.returned;
+  const label = `Step ${run.state.step + 1}: waits for a message batch`;
+  const details = `Waiting for a message batch, until ${iso(pooled.until)} at most`;
+  const waitUntil = (until: number) => wait(run, { label, details, isOver, timer: { until, onTime: async () => {} } });
+  if (isOver() || !(await handIn(run, pooled))) return;
+  try {
+    await waitUntil(pooled.giveUpAt);
+    // If no worker was there, or the run was stopped, the reply is probably paid for and on its way.
+    if (!isOver() && Date.now() > pooled.giveUpAt + LATE_MS) await waitUntil(Date.now() + CATCH_UP_MS);
+  } finally {
+    if (pooled.follower && !isOver()) await signal(pooled.follower, 'leave', [pooled.id]);
+  }
+}
+
+/** False if the request has left before, and nobody has a reply to it. */
+async function handIn({ id: run, state }: Run, { id, job, until, bytes, follower }: PooledRequest): Promise<boolean> {
+  if (follower) return signal(follower, 'join', id);
+  const { name: agent, model, prices, params } = getSpec(state);
+  const kind = { agent, model, prices, betas: params.betas as string[] | undefined };
+  const request: PoolRequest = { kind, ticket: { id, run, until, bytes } };
+  while (!(await signal(poolOf(job), 'request', request))) await schedule('openPool', { job }, 'Open the pool');
+  return true;
+}

@@ -1,0 +1,101 @@
+import {
+  ActivityFailure,
+  condition,
+  continueAsNew,
+  defineSignal,
+  setHandler,
+  startChild,
+  uuid4,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { errorMessage } from '../../common/errors.js';
+import { count } from '../../common/text.js';
+import { MESSAGE_BATCH_WORKFLOW, type RequestKind, type Ticket } from '../../log/pool.js';
+import { schedule, signal } from '../schedule.js';
+
+/** Far below the API's limits: a worker holds a message batch in memory, and a workflow takes 10,000 signals. */
+const MAX_SIZE = { requests: 2000, bytes: 64e6 };
+const MAX_EVENTS = 4000;
+const IDLE_MS = 600_000;
+/** A request spends at most this part of its time in the pool. */
+const GATHERING_SHARE = 1 / 50;
+
+export interface PoolRequest {
+  kind: RequestKind;
+  ticket: Ticket;
+}
+
+/** Collects the requests of a job's runs, and submits them together. It ends when idle, and a run opens it again. */
+export async function agentPool(carried: PoolRequest[] = []): Promise<void> {
+  const waiting = new Map(carried.map((request) => [request.ticket.id, request]));
+  let submittedAt: number[] = [];
+  setHandler(defineSignal<[PoolRequest]>('request'), (request) => {
+    if (request?.ticket && request.kind) waiting.set(request.ticket.id, request);
+  });
+  while ((await condition(() => waiting.size > 0, IDLE_MS)) || waiting.size > 0) {
+    submittedAt = submittedAt.filter((at) => at > Date.now() - IDLE_MS);
+    // Requests that trickle in would each get a message batch, so the pool grows more patient with every one.
+    await gather(waiting, 1000 * 1.25 ** submittedAt.length);
+    for (const group of takeGroups(waiting)) await submit(group);
+    submittedAt.push(Date.now());
+    if (workflowInfo().historyLength > MAX_EVENTS) await continueAsNew([...waiting.values()]);
+  }
+}
+
+/** Waits until no request has come for `quietMs`, the pool is full, or the first request has waited long enough. */
+async function gather(waiting: Map<string, PoolRequest>, quietMs: number): Promise<void> {
+  const [first] = waiting.values();
+  const until = Date.now() + Math.max(1000, ((first?.ticket.until ?? 0) - Date.now()) * GATHERING_SHARE);
+  const isFull = () => waiting.size >= MAX_SIZE.requests;
+  for (let size = 0; size < waiting.size && !isFull() && Date.now() < until;) {
+    size = waiting.size;
+    await condition(isFull, Math.ceil(Math.min(quietMs, until - Date.now())));
+  }
+}
+
+interface Group {
+  kind: RequestKind;
+  tickets: Ticket[];
+  bytes: number;
+}
+
+/** Empties the pool into as few message batches as will hold it. */
+function takeGroups(waiting: Map<string, PoolRequest>): Group[] {
+  const groups: Group[] = [];
+  const open = new Map<string, Group>();
+  for (const { kind, ticket } of waiting.values()) {
+    const key = JSON.stringify(kind);
+    let group = open.get(key);
+    if (!group || group.tickets.length >= MAX_SIZE.requests || group.bytes + ticket.bytes > MAX_SIZE.bytes) {
+      open.set(key, (group = { kind, tickets: [], bytes: 0 }));
+      groups.push(group);
+    }
+    group.tickets.push(ticket);
+    group.bytes += ticket.bytes;
+  }
+  waiting.clear();
+  return groups;
+}
+
+/** One at a time, so that a request which a resumed run hands in again is known to have left. */
+async function submit({ kind, tickets }: Group): Promise<void> {
+  const { workflowId, taskTimeoutMs } = workflowInfo();
+  const label = `Submit ${count(tickets.length, 'request')}`;
+  const submission = await schedule('submitRequests', { kind, tickets }, label).catch(async (error: unknown) => {
+    if (!(error instanceof ActivityFailure)) throw error;
+    await schedule('returnRequests', { tickets, reason: errorMessage(error.cause) }, 'Return the requests');
+  });
+  if (!submission) return;
+  const { messageBatch } = submission;
+  const follower = `${workflowId}${uuid4().slice(0, 8)}`;
+  await startChild(MESSAGE_BATCH_WORKFLOW, {
+    workflowId: follower,
+    args: [submission],
+    staticSummary: `A message batch of ${count(submission.tickets.length, 'request')}`,
+    workflowTaskTimeout: taskTimeoutMs,
+    parentClosePolicy: 'ABANDON',
+  });
+  const task = { tickets: submission.tickets, follower, messageBatch };
+  const closed = await schedule('announceSubmission', task, 'Tell the runs');
+  if (closed.length > 0) await signal(follower, 'leave', closed);
+}

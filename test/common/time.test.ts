@@ -1,0 +1,23 @@
+import { readDeadline } from '../../src/common/time.js';
+
+const now = new Date(2027, 0, 1, 22, 30).getTime();
+
+test.each([
+  ['07:00', new Date(2027, 0, 2, 7)],
+  ['23:15', new Date(2027, 0, 1, 23, 15)],
+  ['22:30', new Date(2027, 0, 2, 22, 30)],
+  ['8h', new Date(now + 8 * 3_600_000)],
+  [90_000, new Date(now + 90_000)],
+  ['2027-01-05T07:00', new Date(2027, 0, 5, 7)],
+  ['2027-01-05T07:00:00Z', new Date(Date.UTC(2027, 0, 5, 7))],
+  [new Date(now + 1), new Date(now + 1)],
+])('the deadline %j', (given, time) => expect(readDeadline(given, now)).toBe(time.getTime()));
+
+test.each([
+  ['7', /not a time/],
+  ['25:00', /not a time/],
+  ['tomorrow', /not a time/],
+  [Infinity, /not a time/],
+  [new Date(NaN), /not a time/],
+  ['2026-01-01T07:00', /has passed/],
+])('the deadline %j is refused', (given, cause) => expect(() => readDeadline(given, now)).toThrow(cause));

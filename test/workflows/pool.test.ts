@@ -1,0 +1,230 @@
+import Anthropic from '@anthropic-ai/sdk';
+import { defineAgent, subagent } from '../../src/index.js';
+import { apiError, startScriptedModel, text, textOf, toolCall, toolResults } from '../../src/testing/index.js';
+import { startStack, until } from '../support/stack.js';
+import { puppet, triesOf } from '../support/tools.js';
+
+const CASES = 13;
+const promptOf = (request) => textOf(request.messages[0].content);
+const rows = (count) => Array.from({ length: count }, (_, n) => `row ${n}`);
+const by = { deadline: '12h' };
+/** A dollar live, and half of that in a message batch. */
+const costly = (...content) => ({ content, usage: { input_tokens: 0, output_tokens: 100_000 } });
+
+/** The cases mostly wait for timers, so they run side by side, each with a model of its own. */
+const labs = [];
+let s;
+beforeAll(async () => {
+  for (let n = 0; n < CASES; n++) {
+    const model = await startScriptedModel(() => [text('done')]);
+    const client = new Anthropic({ baseURL: model.url, apiKey: 'scripted' });
+    const clerk = defineAgent({ name: `clerk${n}`, client, tools: [puppet('pay')] });
+    const boss = defineAgent({ name: `boss${n}`, system: 'boss', client, tools: [subagent(clerk)] });
+    labs.push({ model, client, clerk, boss });
+  }
+  s = await startStack(labs.map(({ boss }) => boss));
+});
+afterAll(() => Promise.all([s.close(), ...labs.map(({ model }) => model.close())]));
+
+let taken = 0;
+const withLab = (body) => async () => {
+  const lab = labs[taken++];
+  await body(lab);
+  expect(lab.model.refusals).toEqual([]);
+};
+const payOnce = (tag, ms) => (request) =>
+  costly(toolResults(request).length > 0 ? text('done') : toolCall('pay', { tag, ms }));
+const isOut = (run) => until(async () => (await run.holdups()).find(({ type, id }) => type === 'messageBatch' && id));
+const sizes = ({ batches }) => batches.map(({ requests }) => requests.length);
+
+test.concurrent(
+  'runs wait for a message batch without a slot, their tools take turns, and the bill is half',
+  withLab(async ({ model, clerk }) => {
+    Object.assign(model, { script: payOnce('pooled', 50), batchMs: Infinity });
+    const batch = await s.client.startBatch(clerk, rows(5), { ...by, concurrency: 1 });
+    await until(async () => (await batch.progress()).batched === 5);
+    model.batchMs = 0;
+    await until(() => sizes(model).reduce((a, b) => a + b, 0) === 5);
+    for (const each of model.batches) await each.end();
+    expect(await batch.wait()).toMatchObject({ status: 'completed', usd: 5, savedUsd: 5 });
+    expect(triesOf('pooled').map(({ overlaps }) => overlaps)).toEqual([[], [], [], [], []]);
+    expect(await until(() => model.batches.every(({ isDeleted }) => isDeleted))).toBe(true);
+    const { deleted } = await s.client.delete({ ids: [batch.id] });
+    const left = await s.temporal.workflow.count(`WorkflowId STARTS_WITH '${batch.id}/request-pool'`);
+    expect([deleted.length, left.count]).toEqual([6, 0]);
+  }),
+);
+
+test.concurrent(
+  "a sub-agent that waits for a message batch frees its top run's slot",
+  withLab(async ({ model, boss, clerk }) => {
+    model.batchMs = Infinity;
+    model.script = (request) =>
+      request.system && toolResults(request).length === 0
+        ? costly(toolCall(clerk.name, { prompt: 'pay' }))
+        : payOnce('nested')(request);
+    const batch = await s.client.startBatch(boss, rows(2), { ...by, concurrency: 1 });
+    for (let round = 1; round <= 4; round++) {
+      await until(() => sizes(model).reduce((a, b) => a + b, 0) === 2 * round);
+      for (const each of model.batches) await each.end();
+    }
+    expect(await batch.wait()).toMatchObject({ counts: { completed: 2 }, usd: 4, savedUsd: 4 });
+  }),
+);
+
+test.concurrent(
+  "after a lost reply the message batch is found, and another's of the same size is left alone",
+  withLab(async ({ model, client, clerk }) => {
+    const params = { model: 'claude-sonnet-5-6', max_tokens: 10, messages: [{ role: 'user', content: 'theirs' }] };
+    await client.messages.batches.create({ requests: [{ custom_id: 'theirs', params }] });
+    model.onCreateBatch = () => 'lose the reply';
+    const report = await (await s.client.start(clerk, 'ours', by)).wait();
+    expect([report.steps[0].batched, model.requests.map(promptOf)]).toEqual([true, ['theirs', 'ours']]);
+    expect(model.batches[0]).toMatchObject({ isCancelled: false, isDeleted: false });
+  }),
+);
+
+test.concurrent(
+  'a creation that never arrived is made again',
+  withLab(async ({ model, clerk }) => {
+    const faults = ['lose the request', apiError(429, 'rate_limit_error', 'Later')];
+    model.onCreateBatch = () => faults.shift();
+    const report = await (await s.client.start(clerk, 'go', by)).wait();
+    expect([report.steps[0].batched, sizes(model), model.requestCount]).toEqual([true, [1], 1]);
+  }),
+);
+
+test.concurrent(
+  'a back end that refuses message batches runs live, with a notice',
+  withLab(async ({ model, clerk }) => {
+    let creations = 0;
+    Object.assign(model, {
+      script: payOnce('refused'),
+      onCreateBatch: () => (creations++, apiError(404, 'not_found_error', 'No')),
+    });
+    const report = await (await s.client.start(clerk, 'go', by)).wait();
+    expect([report.usage.usd, creations, report.notices]).toEqual([2, 1, [expect.stringMatching(/runs live/)]]);
+  }),
+);
+
+test.concurrent(
+  'an overloaded or expired request is made again, and then live',
+  withLab(async ({ model, clerk }) => {
+    model.batchMs = Infinity;
+    model.script = (_, __, { batched }) => (batched ? apiError(529, 'overloaded_error', 'Busy') : [text('live')]);
+    const run = await s.client.start(clerk, 'go', by);
+    await (await until(() => model.batches[0])).end();
+    await (await until(() => model.batches[1])).end(0);
+    expect([(await run.wait()).text, model.batches.length]).toEqual(['live', 2]);
+  }),
+);
+
+test.concurrent(
+  'a request that the API refuses in a message batch fails its run',
+  withLab(async ({ model, clerk }) => {
+    model.script = () => apiError(400, 'invalid_request_error', 'No such thing');
+    const { error } = await (await s.client.start(clerk, 'go', by)).wait();
+    expect([error, model.requestCount]).toEqual([{ type: 'BadRequest', message: 'No such thing' }, 1]);
+  }),
+);
+
+test.concurrent(
+  'a cancel of its last run cancels the message batch, and a resume asks again',
+  withLab(async ({ model, clerk }) => {
+    model.batchMs = Infinity;
+    const run = await s.client.start(clerk, 'go', by);
+    await isOut(run);
+    expect(await run.cancel()).toBe('cancelled');
+    await until(() => model.batches[0].isDeleted);
+    model.batchMs = 0;
+    await run.resume();
+    expect([(await run.wait()).steps[0].batched, model.batches[0].isCancelled, model.requestCount]).toEqual([
+      true,
+      true,
+      1,
+    ]);
+  }),
+);
+
+test.concurrent(
+  'the reply to a cancelled run is in the bill, and a resume takes it without paying again',
+  withLab(async ({ model, clerk }) => {
+    Object.assign(model, { script: () => costly(text('done')), batchMs: Infinity });
+    const batch = await s.client.startBatch(
+      clerk,
+      ['stays', 'goes'].map((key) => ({ key, prompt: key })),
+      by,
+    );
+    const run = s.client.get(`${batch.id}/goes`);
+    await until(() => sizes(model)[0] === 2);
+    await isOut(run);
+    await run.cancel();
+    await model.batches[0].end();
+    await batch.wait();
+    await until(async () => (await batch.progress()).usd === 1);
+    await batch.resume();
+    await batch.wait();
+    await until(async () => (await batch.progress()).usd === 1 && model.batches[0].isDeleted);
+    expect([(await run.report()).usage, model.requestCount]).toMatchObject([{ usd: 0.5, savedUsd: 0.5 }, 2]);
+  }),
+);
+
+test.concurrent(
+  'a message after a cancel is heard before the calls of the reply that was out',
+  withLab(async ({ model, clerk }) => {
+    Object.assign(model, { script: payOnce('unwanted'), batchMs: Infinity });
+    const batch = await s.client.startBatch(
+      clerk,
+      ['a', 'b'].map((key) => ({ key, prompt: key })),
+      by,
+    );
+    const run = s.client.get(`${batch.id}/a`);
+    await until(() => sizes(model)[0] === 2);
+    await isOut(run);
+    await run.cancel();
+    await run.send('Do not pay.');
+    model.batchMs = 0;
+    await model.batches[0].end();
+    const { steps } = await run.wait();
+    await batch.wait();
+    expect([steps[0].calls[0].isError, steps[1].messages, triesOf('unwanted').length]).toEqual([
+      true,
+      ['Do not pay.'],
+      1,
+    ]);
+    expect(model.requestCount).toBe(4);
+  }),
+);
+
+test.concurrent(
+  'a message and a fork while a request is out leave it as it is',
+  withLab(async ({ model, clerk }) => {
+    model.batchMs = Infinity;
+    const run = await s.client.start(clerk, 'first', by);
+    await isOut(run);
+    await run.send('second');
+    expect((await (await run.fork({})).wait()).steps).toMatchObject([{ messages: ['first'] }]);
+    model.batchMs = 0;
+    await model.batches[0].end();
+    expect((await run.wait()).steps).toMatchObject([{ messages: ['first'], batched: true }, { messages: ['second'] }]);
+    expect(await run.request(1)).toEqual(model.batches[0].requests[0].params);
+  }),
+);
+
+test.concurrent(
+  'the budget holds what is out',
+  withLab(async ({ model, clerk }) => {
+    model.script = () => ({ content: [text('done')], usage: { input_tokens: 0, output_tokens: 30_000 } });
+    const batch = await s.client.startBatch(clerk, rows(15), { ...by, concurrency: 1, budget: { usd: 0.5 } });
+    expect(await batch.wait()).toMatchObject({ error: { type: 'BudgetExceeded' }, usd: expect.closeTo(0.6) });
+  }),
+);
+
+test.concurrent(
+  'with under a minute left a run goes live, and a missed deadline is no failure',
+  withLab(async ({ model, clerk }) => {
+    model.script = payOnce('late', 600);
+    const report = await (await s.client.start(clerk, 'go', { deadline: 500 })).wait();
+    expect([report.status, report.missedDeadline, model.batches]).toEqual(['completed', true, []]);
+  }),
+);
