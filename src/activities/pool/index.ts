@@ -36,9 +36,10 @@ export function createPoolWork(agents: Map<string, Agent>, clients: Clients): Po
     deliverResults: (task, attempt) =>
       persist(deliverResults(task, api(task.kind, attempt), attempt), undefined, attempt),
     returnRequests: ({ tickets, reason }, { client }) => returnAll(client, tickets, { reason }),
+    // What cannot be deleted now, the API deletes after 29 days.
     deleteMessageBatch: ({ kind, messageBatch }, attempt) =>
       api(kind, attempt)
         .delete(messageBatch)
-        .catch(() => void 'the API deletes it after 29 days'),
+        .catch(() => undefined),
   };
 }
