@@ -47,7 +47,7 @@ export async function* toItems(link: Link, given: GivenItems, intake: Intake): A
     if (index >= MAX_ROWS) throw tooMany();
     const { key, prompt: raw, context } = isRow(item) ? item : { prompt: item, key: undefined, context: undefined };
     try {
-      const text = typeof raw === 'string' && context === undefined ? raw : stringify([raw, context]);
+      const text = toText(raw, context);
       const digest = hash(text);
       const id = `${intake.batch}/${name(key, text, digest)}`;
       if (ids.has(id)) throw new UsageError('An earlier item has the same key. Give each its own.');
@@ -76,6 +76,15 @@ export async function* toItems(link: Link, given: GivenItems, intake: Intake): A
     await Promise.allSettled(pending);
   }
   if (ids.size === 0) throw new UsageError('The batch has no items. Give it at least one.');
+}
+
+/** Equal items give equal texts. A file stands in it as its hash, which is much quicker than escaping it as JSON. */
+function toText(prompt: Prompt, context: unknown): string {
+  if (typeof prompt === 'string') return context === undefined ? prompt : stringify([prompt, context]);
+  return (
+    stringify([prompt, context], (key, value) => (key === 'data' && typeof value === 'string' ? hash(value) : value)) ??
+    ''
+  );
 }
 
 const isRow = (item: Item): item is Exclude<Item, Prompt> => typeof item === 'object' && !!item && 'prompt' in item;

@@ -55,7 +55,16 @@ export async function preparePrompt(
   throw new UsageError(`The ${what} has ${bytes} bytes, and the limit is ${limits.prompt}. Shorten or split it.`);
 }
 
-const countBytes = (value: unknown) => Buffer.byteLength(JSON.stringify(value));
+/** The size as JSON. Base64 needs no escapes, so it is counted without being copied. */
+function countBytes(value: ResultBlock | ResultBlock[]): number {
+  let base64 = 0;
+  const json = JSON.stringify(value, (key, part: { type: string; data: string }) => {
+    if (key !== 'source' || part.type !== 'base64') return part;
+    base64 += part.data.length;
+    return { ...part, data: '' };
+  });
+  return Buffer.byteLength(json) + base64;
+}
 
 async function prepareBlocks(parts: Exclude<Prompt, string>, what: string, limit: number): Promise<ResultBlock[]> {
   const refuse = (index: number, flaw: string) => {
@@ -113,6 +122,6 @@ async function toBlock(part: unknown): Promise<ResultBlock | string> {
 
 function findPdfFlaw(bytes: Buffer): string | undefined {
   if (!bytes.includes('%%EOF', -4096)) return 'the PDF is cut off. Save or download it again';
-  const isEncrypted = /\/Encrypt\s*(\d+\s+\d+\s+R|<<)/.test(bytes.toString('latin1'));
+  const isEncrypted = bytes.includes('/Encrypt') && /\/Encrypt\s*(\d+\s+\d+\s+R|<<)/.test(bytes.toString('latin1'));
   return isEncrypted ? 'the PDF is encrypted. Save a copy without a password or restrictions' : undefined;
 }

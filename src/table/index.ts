@@ -62,10 +62,10 @@ async function openTable(path: string, source: Source, names: string[], options:
 
   function toRow(cells: Cells): Row & { prompt: string } {
     const keyColumn = findKeyColumn();
-    const key = keyColumn ? { key: formatCell(readCell(cells, keyColumn)).trim() } : {};
-    if (template && hasPlaceholders) return { ...key, prompt: fillTemplate(template, cells), context: cells };
+    const key = keyColumn ? formatCell(readCell(cells, keyColumn)).trim() : undefined;
+    if (template && hasPlaceholders) return { key, prompt: fillTemplate(template, cells), context: cells };
     const text = formatRow(cells, columns);
-    return { ...key, prompt: template && text ? `${template}\n\n${text}` : text, context: cells };
+    return { key, prompt: template && text ? `${template}\n\n${text}` : text, context: cells };
   }
 
   const keyLines = new Map<string, number>();

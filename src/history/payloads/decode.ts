@@ -31,7 +31,13 @@ type Payloads = temporal.api.common.v1.IPayloads;
 const utf8 = new TextDecoder();
 
 export async function encode({ payloadConverter, payloadCodecs }: LoadedDataConverter, value: unknown) {
-  let payloads = [payloadConverter.toPayload(value)];
+  // The SDK encodes UTF-8 in JavaScript, which is slow for a list of rows or of files.
+  const isPlainList = payloadConverter === defaultPayloadConverter && Array.isArray(value);
+  let payloads = [
+    isPlainList
+      ? { ...payloadConverter.toPayload([]), data: Buffer.from(JSON.stringify(value)) }
+      : payloadConverter.toPayload(value),
+  ];
   for (const codec of payloadCodecs) payloads = await codec.encode(payloads);
   return payloads[0] as Payload;
 }

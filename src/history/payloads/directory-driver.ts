@@ -37,7 +37,7 @@ export const toOwner = (namespace: string, id: string): string => hash(`${namesp
 const toFileName = ({ sha256 = '', owner }: Record<string, string>) => (owner ? `${sha256}.${owner}` : sha256);
 
 async function storePayload(directory: string, payload: Payload, owner?: string): Promise<StorageDriverClaim> {
-  const bytes = Buffer.from(payloadToBytes(payload));
+  const bytes = payloadToBytes(payload);
   const claimData = { sha256: hash(bytes), ...(owner && { owner }) };
   const created = await mkdir(directory, { recursive: true, mode: 0o700 });
   if (created) await syncDirectory(dirname(created));

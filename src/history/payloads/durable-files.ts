@@ -6,7 +6,7 @@ import { dirname, join } from 'node:path';
 /** Writes a file wholly or not at all, with the mode and the owner in `like`. */
 export async function writeAtomically(
   path: string,
-  data: string | Buffer,
+  data: string | Uint8Array,
   like?: { mode: number } | Stats,
 ): Promise<void> {
   // The package write-file-atomic would take a short write on a full disk for a whole one.
@@ -19,13 +19,14 @@ export async function writeAtomically(
       await chmod(draft, like.mode);
     }
     await rename(draft, path);
-  } finally {
+  } catch (error) {
     await rm(draft, { force: true });
+    throw error;
   }
 }
 
 /** Writes a private file that is whole, and survives a power cut, once this resolves. */
-export async function writeDurably(path: string, data: string | Buffer): Promise<void> {
+export async function writeDurably(path: string, data: string | Uint8Array): Promise<void> {
   await writeAtomically(path, data, { mode: 0o600 });
   await syncDirectory(dirname(path));
 }
