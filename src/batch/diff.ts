@@ -38,8 +38,6 @@ export interface BatchDiff {
   scores: Score[];
 }
 
-type Batch = StoredBatch & { id: string };
-
 interface Row extends Pick<Standing, 'status' | 'error' | 'usd'> {
   id: string;
   key: string;
@@ -49,9 +47,14 @@ interface Row extends Pick<Standing, 'status' | 'error' | 'usd'> {
   labels: unknown[];
 }
 
-export async function diffBatches(client: Client, a: Batch, b: Batch, expect: Expected[]): Promise<BatchDiff> {
+export async function diffBatches(
+  client: Client,
+  a: StoredBatch,
+  b: StoredBatch,
+  expect: Expected[],
+): Promise<BatchDiff> {
   const scores = await openScores(client, [a, b], expect);
-  const toSide = ({ id }: Batch): BatchDiffSide => ({ id, usd: 0, sharedUsd: 0, only: [] });
+  const toSide = ({ id }: StoredBatch): BatchDiffSide => ({ id, usd: 0, sharedUsd: 0, only: [] });
   const diff: BatchDiff = { a: toSide(a), b: toSide(b), same: 0, changed: [], scores };
   const pairs = pairRows(readRows(client, a, diff.a, scores), readRows(client, b, diff.b, scores), diff);
   const read = async ([left, right]: [Row, Row]) => {
@@ -90,7 +93,12 @@ async function* pairRows(left: AsyncIterable<Row>, right: AsyncIterable<Row>, di
 }
 
 /** The rows that have a run. Their cost is added to `side`. */
-async function* readRows(client: Client, batch: Batch, side: BatchDiffSide, scores: Score[]): AsyncGenerator<Row> {
+async function* readRows(
+  client: Client,
+  batch: StoredBatch,
+  side: BatchDiffSide,
+  scores: Score[],
+): AsyncGenerator<Row> {
   for await (const rows of surveyRows(client, batch)) {
     for (const { item, run } of rows) {
       if (!run) continue;
@@ -104,7 +112,7 @@ async function* readRows(client: Client, batch: Batch, side: BatchDiffSide, scor
 }
 
 /** A row without a key is named by a hash, which differs between two batches. Its cells outlast a change of prompt. */
-function digestRow({ id, input: { table } }: Batch, item: BatchItem): string | undefined {
+function digestRow({ id, input: { table } }: StoredBatch, item: BatchItem): string | undefined {
   if (table?.key !== undefined || !/^[0-9a-f]{12}$/.test(toKey(id, item.id))) return undefined;
   const content = table
     ? stringify([item.context])
@@ -126,9 +134,9 @@ async function readOutcome(client: Client, { id, status, error }: Row): Promise<
   }
 }
 
-async function openScores(client: Client, batches: Batch[], expect: Expected[]): Promise<Score[]> {
+async function openScores(client: Client, batches: StoredBatch[], expect: Expected[]): Promise<Score[]> {
   if (expect.length === 0) return [];
-  const gather = async (list: (batch: Batch) => Promise<string[]>) => [
+  const gather = async (list: (batch: StoredBatch) => Promise<string[]>) => [
     ...new Set((await Promise.all(batches.map(list))).flat()),
   ];
   const columns = await gather((batch) => listColumns(client, batch));
@@ -142,7 +150,7 @@ async function openScores(client: Client, batches: Batch[], expect: Expected[]):
   });
 }
 
-async function listColumns(client: Client, { input }: Batch): Promise<string[]> {
+async function listColumns(client: Client, { input }: StoredBatch): Promise<string[]> {
   if (input.table) return input.table.columns;
   const columns = new Set<string>();
   for await (const items of readItems(client, input)) {

@@ -129,7 +129,7 @@ export class BatchHandle<Output = unknown> {
     const read = async (id: string) => {
       const type = (await describe(this.#link.temporal, id))?.workflowExecutionInfo?.type?.name;
       if (type === RUN_WORKFLOW) throw new UsageError(`${id} is a run. Compare a batch with a batch, or two runs.`);
-      return { id, ...(await new BatchHandle(this.#link, id).#read()) };
+      return new BatchHandle(this.#link, id).#read();
     };
     const otherId = typeof other === 'string' ? other : other.id;
     return diffBatches(this.#link.temporal, await read(this.id), await read(otherId), expect);

@@ -10,6 +10,7 @@ import { activityType } from '../log/protocol.js';
 import { BATCH_WORKFLOW, type BatchInput, type BatchMemo, countItems, listLaunches, type Task } from './protocol.js';
 
 export interface StoredBatch {
+  id: string;
   /** What it was last started with. */
   input: BatchInput;
   memo: BatchMemo;
@@ -21,7 +22,7 @@ export async function readBatch(client: Client, id: string): Promise<StoredBatch
   if (!description || info?.type?.name !== BATCH_WORKFLOW) return undefined;
   const input = await readInput(client, { workflowId: id, runId: executionId(description) });
   const memo = (await readMemo(getConverter(client), info, 'longhaulBatch')) as BatchMemo;
-  return input && { input: { ...input, carried: undefined, lendsOnly: undefined }, memo };
+  return input && { id, input: { ...input, carried: undefined, lendsOnly: undefined }, memo };
 }
 
 async function readInput(client: Client, execution: ExecutionKey): Promise<BatchInput | undefined> {

@@ -9,7 +9,7 @@ import { listLatest, readAnswer, readStanding, type Standing } from '../history/
 import { promptToText } from '../log/content.js';
 import type { RunStatus } from '../log/report.js';
 import { enforcedSchema } from '../model/output.js';
-import type { StoredBatch } from './history.js';
+import { listStarted, type StoredBatch } from './history.js';
 import { readItems } from './items.js';
 import { type BatchItem, toKey } from './protocol.js';
 
@@ -42,11 +42,18 @@ export const describeItem = (batch: string, { id, prompt, context }: BatchItem) 
 });
 
 /** Each item with its run, in their order, a page at a time. */
-export async function* surveyRows(client: Client, { input, memo }: StoredBatch): AsyncGenerator<SurveyedRow[]> {
+export async function* surveyRows(client: Client, { id, input, memo }: StoredBatch): AsyncGenerator<SurveyedRow[]> {
   const { queued: _queued, ...started } = memo.counts;
   let unseen = Object.values(started).reduce((sum, runs) => sum + runs);
+  let known: Set<string> | undefined;
   for await (const items of readItems(client, input)) {
-    const ids = items.map(({ id }) => id);
+    // Past the runs that the batch counts there are hardly any, so one search serves all the pages that are left.
+    if (unseen <= 0) known ??= await listStarted(client, id);
+    const ids = items.map((item) => item.id).filter((each) => known?.has(each) ?? true);
+    if (ids.length === 0) {
+      yield items.map((item) => ({ item }));
+      continue;
+    }
     const latest = await listLatest(client, ids);
     unseen -= latest.size;
     yield await pLimit(8).map(items, async (item) => {

@@ -2,10 +2,10 @@ import {
   ActivityFailure,
   CancellationScope,
   condition,
-  continueAsNew,
   defineSignal,
   getExternalWorkflowHandle,
   isCancellation,
+  makeContinueAsNewFunc,
   setCurrentDetails,
   setHandler,
   upsertMemo,
@@ -65,8 +65,7 @@ export async function agentBatch(input: BatchInput): Promise<BatchMemo> {
       // A signal that came meanwhile may have brought more to do.
       if (scheduler.isDone) break;
       // After a resume, a new execution has the new limits in its input, where clients read them.
-      if (isResumed || workflowInfo().historyLength > MAX_EVENTS)
-        await continueAsNew({ ...input, carried: scheduler.snapshot() });
+      if (isResumed || workflowInfo().historyLength > MAX_EVENTS) await continueAsNew(scheduler, input);
       await awaitChange(scheduler, times);
     }
   } catch (error) {
@@ -81,10 +80,15 @@ export async function agentBatch(input: BatchInput): Promise<BatchMemo> {
   return scheduler.memo();
 }
 
+/** Without a memo of its own, the next execution would show the first one's counts until it has published. */
+const continueAsNew = (scheduler: Scheduler, input: BatchInput) =>
+  makeContinueAsNewFunc({ memo: { longhaulBatch: scheduler.memo() } })({ ...input, carried: scheduler.snapshot() });
+
 function publish(scheduler: Scheduler): void {
   const memo = scheduler.memo();
   upsertMemo({ longhaulBatch: memo });
-  setCurrentDetails(describeOutlook(memo));
+  // Outside a code span, the UI takes what is between two dollar signs for a formula.
+  setCurrentDetails(verbatim(describeOutlook(memo), 300));
 }
 
 /** Anyone can send a signal by hand, so one that makes no sense is ignored. */

@@ -18,6 +18,10 @@ interface ResultOptions extends CommonOptions {
 
 const isOpen = ({ status }: BatchProgress) => status === 'running' || status === 'waiting';
 
+/** A batch that is launched again counts every row as queued until it has looked at its runs. */
+const isUncounted = ({ counts, usd }: BatchProgress) =>
+  usd > 0 && Object.entries(counts).every(([status, runs]) => status === 'queued' || runs === 0);
+
 const needsResume = (progress: BatchProgress) =>
   !isOpen(progress) && (progress.status !== 'completed' || progress.counts.failed + progress.counts.cancelled > 0);
 
@@ -86,7 +90,7 @@ export async function followBatch(
   let shown = { at: -Infinity, status: 'running' };
   for await (const progress of batch.watch()) {
     const isDue = performance.now() - shown.at > PROGRESS_EVERY_MS;
-    if (!isOpen(progress) || (!isDue && progress.status === shown.status)) continue;
+    if (!isOpen(progress) || isUncounted(progress) || (!isDue && progress.status === shown.status)) continue;
     note(progress.status === 'waiting' ? describeBatch(progress) : describeOutlook(progress));
     shown = { at: performance.now(), status: progress.status };
   }
