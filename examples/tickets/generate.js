@@ -1,12 +1,27 @@
-// Prints made-up support tickets, one a line: node generate.js [COUNT]
-const QUESTIONS = [
-  'Where is my parcel?',
-  'Has my order shipped yet?',
-  'The tracking page shows nothing. Can you check?',
-  'When will this arrive?',
+// Prints made-up support tickets as a help desk exports them: node generate.js [COUNT]
+const NAMES = ['Ana Souza', 'Okafor, Chidi', 'Zoë Müller', '李明', "Sean O'Neill", 'Priya Nair', 'Tom Berg'];
+
+/** Each has the team that a person chose for it, and its text. */
+const TICKETS = [
+  ['shipping', 'Where is my parcel?\nThe tracking page says "label created", and nothing else.'],
+  ['billing', 'I need an invoice with our VAT number, please.'],
+  ['shipping', 'Has this shipped yet? I need it by Friday, or sooner.'],
+  ['returns', 'The lamp arrived broken:\n- the shade is cracked\n- the 12" stem is bent\nI want a refund.'],
+  ['shipping', 'I am moving. Can you deliver to another address?'],
+  ['billing', 'My card was charged twice; can you check?'],
+  ['returns', 'The parcel came, but the coat is too small.\nHow do I send it back?'],
+  ['shipping', 'When will this arrive?'],
+  ['billing', 'The invoice shows 49,90 €, but the shop said 39,90 €.'],
+  ['shipping', 'The courier left no note, and no parcel.'],
 ];
 
+const quote = (cell) => (/[",\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell);
+
+console.log('id,customer,order,body,label');
 for (let n = 1; n <= Number(process.argv[2] ?? 2000); n++) {
-  const words = n % 10 === 0 ? 'It arrived broken. I want a refund.' : QUESTIONS[n % QUESTIONS.length];
-  console.log(`Ticket ${n}, order ${10_000 + n}: ${words}`);
+  const [name, [label, words]] = [NAMES[n % NAMES.length], TICKETS[n % TICKETS.length]];
+  // Now and then, a customer gets the order's number wrong.
+  const order = n % 47 === 0 ? n : 10_000 + n;
+  const body = `Hello,\n\n${words}\n\n${name}`;
+  console.log([String(n).padStart(3, '0'), name, String(order), body, label].map(quote).join(','));
 }

@@ -1,5 +1,5 @@
 import { appendFileSync, existsSync, readFileSync } from 'node:fs';
-import { defineAgent, defineTool } from 'longhaul';
+import { defineAgent, defineTool, ToolError } from 'longhaul';
 import { z } from 'zod';
 import { scriptedClient } from './model.js';
 
@@ -16,7 +16,10 @@ const lookUpOrder = defineTool({
   description: "Get an order's price, where it is, and whether it has been refunded.",
   inputSchema: order,
   idempotent: true,
-  run: ({ order }) => ({ usd: 5 + ((order * 37) % 131), state: 'shipped', refunded: refundsOf(order).length > 0 }),
+  run({ order }) {
+    if (order < 10_000) throw new ToolError(`There is no order ${order}.`);
+    return { usd: 5 + ((order * 37) % 131), state: 'shipped', refunded: refundsOf(order).length > 0 };
+  },
 });
 
 const refund = defineTool({
@@ -32,8 +35,9 @@ const refund = defineTool({
 
 export default defineAgent({
   name: 'support',
-  system: 'You answer support tickets. Look the order up first. Refund what arrived broken.',
+  system: 'You sort and answer support tickets. Look the order up first. Refund what arrived broken.',
   tools: [lookUpOrder, refund],
+  output: z.object({ team: z.enum(['shipping', 'billing', 'returns']), refunded: z.boolean(), reply: z.string() }),
   // Without this line, the agent talks to Claude.
   client: await scriptedClient(),
 });

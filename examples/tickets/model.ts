@@ -1,21 +1,32 @@
 import Anthropic from '@anthropic-ai/sdk';
 import { startScriptedModel, text, textOf, toolCall, toolResults } from 'longhaul/testing';
 
+/** It misplaces two kinds of ticket, unless the system prompt has a rule for them. */
+function chooseTeam(system: string, ticket: string): string {
+  if (/broken/.test(ticket) || (/send it back/.test(ticket) && /returns/.test(system))) return 'returns';
+  if (/invoice/.test(ticket) || (/charged/.test(ticket) && /billing/.test(system))) return 'billing';
+  return 'shipping';
+}
+
 /** A stand-in for Claude. It goes by the ticket and the latest result, as a model would. */
-function replyTo(ticket: string, result: string) {
-  const order = Number(/order (\d+)/.exec(ticket)?.[1]);
+function replyTo(system: string, ticket: string, result: string) {
+  const order = Number(/order (\d+)/i.exec(ticket)?.[1]);
+  const answer = (reply: string, refunded = false) =>
+    text(JSON.stringify({ team: chooseTeam(system, ticket), refunded, reply }));
   if (!result || result.includes('outcome is unknown')) return toolCall('look_up_order', { order });
-  if (result.startsWith('Error')) return text('I am sorry, but we cannot refund this order.');
-  if (!ticket.includes('refund')) return text(`Order ${order} has shipped, and is on its way.`);
-  if (/Refunded|"refunded":true/.test(result)) return text(`I am sorry about that. Order ${order} is refunded.`);
-  return toolCall('refund', { order, usd: Number(/"usd":(\d+)/.exec(result)?.[1]) });
+  if (result.includes('no order')) return answer(`We cannot find order ${order}. Could you check the number?`);
+  if (!ticket.includes('refund')) return answer(`Thank you. We are looking into order ${order}.`);
+  if (/Refunded|"refunded":true/.test(result)) return answer(`We are sorry. Order ${order} is refunded.`, true);
+  const usd = Number(/"usd":(\d+)/.exec(result)?.[1]);
+  return usd ? toolCall('refund', { order, usd }) : answer('We are sorry, but we cannot refund this order.');
 }
 
 export async function scriptedClient(): Promise<Anthropic> {
   const model = await startScriptedModel(
-    (request) => [
-      replyTo(textOf(request.messages[0]?.content ?? ''), textOf(toolResults(request).at(-1)?.content ?? '')),
-    ],
+    (request) => {
+      const [ticket, result] = [request.messages[0], toolResults(request).at(-1)];
+      return [replyTo(textOf(request.system ?? ''), textOf(ticket?.content ?? ''), textOf(result?.content ?? ''))];
+    },
     { keepRequests: 1 },
   );
   return new Anthropic({ baseURL: model.url, apiKey: 'scripted' });
