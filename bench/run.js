@@ -12,6 +12,7 @@ import { list } from './measures/list.js';
 import { rateLimit } from './measures/rate-limit.js';
 import { step } from './measures/step.js';
 import { streaming } from './measures/streaming.js';
+import { tables } from './measures/tables.js';
 import { throughput } from './measures/throughput.js';
 import { waiting } from './measures/waiting.js';
 
@@ -28,6 +29,7 @@ const MEASURES = {
   follow,
   list,
   labels,
+  tables,
   langgraph: langGraph,
   dbos,
 };

@@ -50,3 +50,20 @@ export async function readUsage(pid) {
   const { memory, ctime } = await pidusage(pid);
   return { megabytes: memory / 1e6, cpuMs: ctime };
 }
+
+/** Samples a process's resident memory. The function that it gives stops that, and gives the highest in megabytes. */
+export function watchMemory(lab, pid) {
+  let peak = 0;
+  // The last samples may find the process gone.
+  const sample = () =>
+    readUsage(pid).then(
+      ({ megabytes }) => (peak = Math.max(peak, megabytes)),
+      () => {},
+    );
+  const timer = setInterval(() => void sample(), 50);
+  lab.defer(() => clearInterval(timer));
+  return () => {
+    clearInterval(timer);
+    return peak;
+  };
+}

@@ -8,6 +8,12 @@ export const takeMedian = (values, unit) => ({
   range: [Math.min(...values), Math.max(...values)],
 });
 
+export const medianOf = (results, field, unit) =>
+  takeMedian(
+    results.map((result) => result[field]),
+    unit,
+  );
+
 export const atMost = (limit) => ({ text: `at most ${limit}`, holds: (value) => value <= limit });
 export const atLeast = (limit) => ({ text: `at least ${limit}`, holds: (value) => value >= limit });
 export const under = (limit) => ({ text: `under ${limit}`, holds: (value) => value < limit });
