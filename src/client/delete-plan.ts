@@ -2,34 +2,22 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import pLimit from 'p-limit';
-import { BATCH_WORKFLOW, findBatch } from '../batch/protocol.js';
+import { findBatch } from '../batch/protocol.js';
 import { UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
 import { millis } from '../history/execution.js';
-import { describe, getConverter, isOpen, isTransient, LiveExecution } from '../history/live.js';
-import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
+import { describe, isOpen } from '../history/live.js';
+import type { ExecutionInfo } from '../history/payloads/decode.js';
 import { listExecutions, quoted } from '../history/search.js';
 import { END_SUFFIX, END_WORKFLOW } from '../log/end.js';
 import { MESSAGE_BATCH_WORKFLOW, POOL_SUFFIX, POOL_WORKFLOW } from '../log/pool.js';
 import { RUN_WORKFLOW, type RunMemo } from '../log/protocol.js';
+import { findForks } from './delete-forks.js';
+import { isBatch, readRunMemo, SUBAGENT_SUFFIX, type Target, toTopRun, workflowId } from './delete-target.js';
 
-const SUBAGENT_SUFFIX = /\/\d+\.\d+-[0-9a-f]{6}$/;
 const IDS_PER_QUERY = 25;
 /** Gives the server's search time to learn of what has just started. */
 const INDEX_LAG_MS = 300;
-const MAX_NAMESAKES = 200;
-
-/** A run with its sub-agents, or a batch without its runs. */
-export interface Target {
-  id: string;
-  latest: ExecutionInfo;
-  /** Its earlier executions, all of its sub-agents', and those that call `onEnd`. */
-  others: ExecutionInfo[];
-  batch?: string;
-  title?: string;
-  /** Why it cannot be deleted now, and what to do. */
-  obstacle?: string;
-}
 
 export interface Plan {
   targets: Target[];
@@ -37,8 +25,6 @@ export interface Plan {
   forks: Map<string, string>;
 }
 
-export const workflowId = ({ execution }: ExecutionInfo): string => execution?.workflowId ?? '';
-export const isBatch = ({ type }: ExecutionInfo): boolean => type?.name === BATCH_WORKFLOW;
 /** These workflows serve a run or a batch, and go with it. */
 const HELPER_SUFFIXES: Record<string, RegExp> = {
   [END_WORKFLOW]: END_SUFFIX,
@@ -46,14 +32,8 @@ const HELPER_SUFFIXES: Record<string, RegExp> = {
   [MESSAGE_BATCH_WORKFLOW]: POOL_SUFFIX,
 };
 const findSuffix = ({ type }: ExecutionInfo) => HELPER_SUFFIXES[type?.name ?? ''];
-/** A row's key may look like a sub-agent's suffix, so the ids in `tops` are left as they are. */
-const toTopRun = (id: string, tops?: { has(id: string): boolean }): string =>
-  tops?.has(id) || !SUBAGENT_SUFFIX.test(id) ? id : toTopRun(id.replace(SUBAGENT_SUFFIX, ''), tops);
 const isRow = (memo: RunMemo | undefined) => !!memo?.batch && !memo.parent;
 const cancelFirst = (id: string) => `is still open. Wait for its end, or: longhaul cancel ${shellWord(id)}`;
-
-const readRunMemo = (client: Client, info: ExecutionInfo) =>
-  readMemo<RunMemo>(getConverter(client), info, 'longhaul').catch(() => undefined);
 
 /** Ids that are unknown, or that ended after `endedBy`, are left out. */
 export async function planDeletion(client: Client, ids: string[], endedBy = Infinity): Promise<Plan> {
@@ -144,40 +124,4 @@ async function isStillOut(client: Client, info: ExecutionInfo): Promise<boolean>
   const latest = (await describe(client, workflowId(info)))?.workflowExecutionInfo;
   const isRecent = Date.now() - millis(info.startTime) < 86_400_000;
   return !!latest && isRecent && !latest.closeTime && !latest.memo?.fields?.longhaulMessageBatch;
-}
-
-/** Also holds back each target that an open fork has yet to copy. */
-async function findForks(client: Client, targets: Map<string, Target>): Promise<Plan['forks']> {
-  const forks = new Map<string, string>();
-  for (const { execution } of await listPossibleForks(client, targets)) {
-    const origin = { id: execution?.workflowId ?? '', execution: execution?.runId ?? '' };
-    const fork = await LiveExecution.open(client, origin).catch((error: unknown) => {
-      if (isTransient(error)) throw error;
-      return undefined;
-    });
-    const from = fork?.input.from?.id;
-    if (!fork || !from || from === fork.id) continue;
-    const target = targets.get(toTopRun(from, targets));
-    const source = target?.id ?? forks.get(from);
-    if (source) forks.set(fork.id, source);
-    if (!target || fork.ending || fork.isSelfContained) continue;
-    target.obstacle ??= `has the fork ${fork.id}, which has not copied it yet. Try again once a worker has begun the fork.`;
-  }
-  return forks;
-}
-
-/** Oldest first. A fork that 0.1.0 started has no mark, but it has its origin's title. */
-async function listPossibleForks(client: Client, targets: Map<string, Target>): Promise<ExecutionInfo[]> {
-  const executions = [...targets.values()].flatMap(({ latest, others }) => [latest, ...others]);
-  const since = new Date(executions.reduce((first, { startTime }) => Math.min(first, millis(startTime)), Infinity));
-  const titles = new Set([...targets.values()].map(({ title }) => title));
-  const query = `WorkflowType = '${RUN_WORKFLOW}' AND StartTime >= ${quoted(since.toISOString())}`;
-  const marked: ExecutionInfo[] = [];
-  const namesakes: ExecutionInfo[] = [];
-  for await (const info of listExecutions(client, query, 1000)) {
-    if (info.memo?.fields?.longhaulFork) marked.push(info);
-    else if (targets.has(toTopRun(workflowId(info), targets)) || namesakes.length >= MAX_NAMESAKES) continue;
-    else if (titles.has((await readRunMemo(client, info))?.title ?? '')) namesakes.push(info);
-  }
-  return [...marked, ...namesakes].toSorted((a, b) => millis(a.startTime) - millis(b.startTime));
 }

@@ -10,7 +10,8 @@ import { describe } from '../history/live.js';
 import type { ExecutionInfo } from '../history/payloads/decode.js';
 import { findPayloadDirectory, removePayloads } from '../history/payloads/ownership.js';
 import { hasLabels } from '../log/labels.js';
-import { isBatch, listUnder, type Plan, planDeletion, type Target, workflowId } from './delete-plan.js';
+import { listUnder, type Plan, planDeletion } from './delete-plan.js';
+import { isBatch, type Target, workflowId } from './delete-target.js';
 import { checkLabels, type Link, retryRead } from './link.js';
 import { listRuns } from './list.js';
 

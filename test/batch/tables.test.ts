@@ -134,6 +134,15 @@ test("a row whose key looks like a sub-agent's id is deleted as a run of its own
   expect(await remove('odd')).toEqual(['odd', 'odd/a/1.0-abcdef']);
 });
 
+test('deleting a batch names its fork, which has a copy of the rows', async () => {
+  s.model.play(echo);
+  const batch = await s.client.startBatch(agent, rows(1), { id: 'origin' });
+  await batch.wait();
+  await (await batch.fork({ id: 'copy', dry: true })).wait();
+  await until(async () => (await s.client.list({ batch: 'copy', status: 'completed' })).length === 1);
+  expect((await s.client.delete({ ids: ['origin'] })).forks).toEqual(['copy', 'copy/0']);
+});
+
 test('a large file is stored by itself, and reaches the model whole', async () => {
   s.model.play(() => [text('read')]);
   const file = { type: 'document', source: { type: 'text', media_type: 'text/plain', data: 'word '.repeat(9000) } };
