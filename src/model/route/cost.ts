@@ -4,6 +4,7 @@ import type { Forecast, Step } from './forecast.js';
 import { blendHits, outlastsWait } from './hits.js';
 
 const BATCH_TIMES = 0.5;
+const UNLIKELY = 0.25;
 
 /** How one step goes. `all` is the lifetime of the mark after its last message. */
 export interface Choice {
@@ -17,10 +18,11 @@ export interface Route {
 }
 
 /** Works back from the last step, since a step's cost depends only on its own choice and the one before. */
-export function findCheapest(forecast: Forecast): Route {
+export function findCheapest(forecast: Forecast, first?: Choice): Route {
   const live = forecast.lifetimes.map((all): Choice => ({ isBatched: false, all }));
   const any = [...live, ...live.map(({ all }): Choice => ({ isBatched: true, all }))];
-  const listChoices = (index: number) => (index < forecast.rounds ? any : live);
+  const listChoices = (index: number) =>
+    first && index === 0 ? [first] : index * forecast.batch.ms < forecast.spareMs ? any : live;
   const goOn = (index: number, before: Choice | undefined, rests: Route[]): Route => {
     const choices = listChoices(index);
     const costs = choices.map((choice, n) => priceStep(forecast, index, choice, before) + (rests[n]?.cost ?? 0));
@@ -59,11 +61,15 @@ function priceStep(forecast: Forecast, index: number, { isBatched, all }: Choice
     step.output * forecast.prices.output;
   if (!isBatched) return step.reach * price('live');
   const { replyRate } = forecast.batch;
-  return step.reach * (replyRate * BATCH_TIMES * price('batched') + (1 - replyRate) * price('late'));
+  const ifLate = replyRate < 1 ? price('late') : 0;
+  return step.reach * (replyRate * BATCH_TIMES * price('batched') + (1 - replyRate) * ifLate);
 }
 
 /** A request is `late` if it goes live after a message batch that gave no reply. */
 type Way = 'live' | 'batched' | 'late';
+
+/** How many message batches' time passes first. On average, the API takes a request up halfway through the wait. */
+const WAITS = { live: 0, batched: 0.5, late: 2 };
 
 interface Cache {
   /** The tokens that the step before wrote, and the chance of reading them. */
@@ -74,16 +80,18 @@ interface Cache {
 }
 
 function expectCache(forecast: Forecast, index: number, before: Choice | undefined, way: Way): Cache {
-  const { entry, batch, shared, steps, seen } = forecast;
+  const { entry, batch, shared, steps, reads } = forecast;
   const hitRate = way === 'batched' ? batch.hitRate : 1;
-  const lifetime = before ? before.all : entry?.lifetime;
+  // A request that only reads the entry leaves it for one more. A run that is likely to go on must not count on that.
+  const isKept = !before || (index === 1 && !before.all && (steps[1]?.reach ?? 0) < UNLIKELY);
+  const lifetime = isKept ? entry?.lifetime : before.all;
   if (!lifetime) return { tokens: 0, hit: 0, sharedHit: hitRate * shared.isThere };
-  // On average, the API takes up a batched request halfway through the wait.
-  const waits = (before?.isBatched ? 0.5 : 0) + { live: 0, batched: 0.5, late: 2 }[way];
-  const isThere = before ? forecast.outlastsGap[lifetime] : (entry?.isThere ?? 0);
-  const estimate = hitRate * isThere * outlastsWait(lifetime, waits * batch.ms);
-  const hit = way === 'batched' && isThere > 0 ? blendHits(seen, lifetime, estimate) : estimate;
-  const tokens = (before ? steps[index - 1]?.input : entry?.tokens) ?? 0;
+
+  const waitMs = (before?.isBatched ? batch.ms / 2 + batch.queueMs : 0) + WAITS[way] * batch.ms;
+  const isThere = (isKept ? (entry?.isThere ?? 0) : 1) * (before ? forecast.outlastsGap[lifetime] : 1);
+  const estimate = hitRate * isThere * outlastsWait(lifetime, waitMs);
+  const hit = way === 'batched' && isThere > 0 ? blendHits(reads[lifetime], estimate) : estimate;
+  const tokens = (isKept ? entry?.tokens : steps[index - 1]?.input) ?? 0;
   return { tokens, hit, sharedHit: Math.max(hit, hitRate * shared.isThere) };
 }
 

@@ -7,7 +7,7 @@ import { hasSharedMark, isDefaultMark, listOwnMarks } from './marks.js';
 import { mean, readSeen, type Seen } from './seen.js';
 import { chanceOfNext, expectOutput, expectResults, hasAnswered, measureInput, measureShared } from './shape.js';
 
-const MAX_STEPS_AHEAD = 16;
+const MAX_STEPS_AHEAD = 12;
 const NEGLIGIBLE = 0.01;
 /** Only the ratios of prices matter, and these are the usual ones. */
 const USUAL_PRICES = { input: 1, output: 5 };
@@ -31,10 +31,11 @@ export interface Forecast {
   /** What the last request wrote, and the chance that it is there now. */
   entry?: { lifetime: Lifetime; tokens: number; isThere: number };
   outlastsGap: Record<Lifetime, number>;
-  /** How many steps from now on may be batched. */
-  rounds: number;
-  /** How long a message batch takes, how often it gives a reply, and how often that reads an entry that is there. */
-  batch: { ms: number; replyRate: number; hitRate: number };
+  /** The time that the run may spend in message batches. */
+  spareMs: number;
+  /** How long a message batch and the gap after it take, how often it replies, and how often it finds an entry. */
+  batch: { ms: number; queueMs: number; replyRate: number; hitRate: number };
+  reads: Record<Lifetime, hits.Reads>;
 }
 
 export function forecast(state: RunState, outlook: Outlook | undefined, now: number): Forecast {
@@ -60,9 +61,11 @@ export function forecast(state: RunState, outlook: Outlook | undefined, now: num
     },
     entry: forecastEntry(state, outlastsGap, now),
     outlastsGap,
-    rounds: 0,
+    reads: { '5m': { due: seen('due5m'), hit: seen('hit5m') }, '1h': { due: seen('due1h'), hit: seen('hit1h') } },
+    spareMs: 0,
     batch: {
       ms: hits.expectWait(seen),
+      queueMs: 1000 * (mean(seen, 'queueS', 'queue') ?? 0),
       replyRate: (seen('batched') + 0.5) / (seen('batched') + seen('lost') + 0.5),
       hitRate: hits.weighHitRates(seen).reduce((sum, { rate, chance }) => sum + rate * chance, 0),
     },

@@ -29,15 +29,27 @@ export const expectWait = (seen: Seen): number =>
   1000 * (mean(seen, 'batchedS', 'batched') ?? Math.max(USUAL_WAIT_MS / 1000, mean(seen, 'lostS', 'lost') ?? 0));
 
 /** The chance that an entry outlasts a wait which takes `ms` on average. */
-export const outlastsWait = (lifetime: Lifetime, ms: number): number => 1 / (1 + (ms / LIFETIME_MS[lifetime]) ** 3);
+export function outlastsWait(lifetime: Lifetime, ms: number): number {
+  const times = ms / LIFETIME_MS[lifetime];
+  return 1 / (1 + times * times * times);
+}
+
+/** How many batched requests followed a write of one lifetime, and how many of them read it. */
+export type Reads = Record<'due' | 'hit', number>;
 
 /** The chance that a batched request reads what the step before wrote. */
-export const blendHits = (seen: Seen, lifetime: Lifetime, estimate: number): number =>
-  (seen(`hit${lifetime}`) + ESTIMATE_WEIGHT * estimate) / (seen(`due${lifetime}`) + ESTIMATE_WEIGHT);
+export const blendHits = ({ hit, due }: Reads, estimate: number): number =>
+  (hit + ESTIMATE_WEIGHT * estimate) / (due + ESTIMATE_WEIGHT);
 
-/** How long the run's calls, or a person, have taken since its last request. A wait for a message batch is no pause. */
-export function measurePause({ lastRequest: last, poolFailures }: RunState, now: number): number | undefined {
-  return last && poolFailures === 0 ? now - last.at - (last.isBatched ? last.ms : 0) : undefined;
+export const countAsked = ({ askedIds }: RunState): number => Object.values(askedIds).reduce((sum, n) => sum + n, 0);
+
+/** How long the run's calls, or a person, have taken since its last request. */
+export function measurePause(state: RunState, now: number): number | undefined {
+  const last = state.lastRequest;
+  if (!last || state.poolFailures > 0) return undefined;
+  if (!last.isBatched) return now - last.at;
+  // After a message batch the runs queue for slots, which says nothing about the gaps of live runs.
+  return countAsked(state) > (last.asked ?? 0) ? now - last.at - last.ms : undefined;
 }
 
 /** The chance that an entry outlasts the gap between two steps. The latest gap, `pause`, is not yet among the sums. */
@@ -51,6 +63,7 @@ export function outlastsGap(seen: Seen, lifetime: Lifetime, pause: number | unde
 
 /** The cache entry that the run's last request left for its next. A summary starts a context that has none. */
 export function findEntry({ lastRequest: last, context }: RunState) {
-  if (!last?.marks.all || last.cached === 0 || !context.compactable) return undefined;
-  return { lifetime: last.marks.all, tokens: last.cached, at: last.at, ms: last.isBatched ? last.ms : 0 };
+  const lifetime = last?.marks.all ?? last?.marks.earlier;
+  if (!last || !lifetime || last.cached === 0 || !context.compactable) return undefined;
+  return { lifetime, tokens: last.cached, at: last.at, ms: last.isBatched ? last.ms : 0 };
 }

@@ -38,7 +38,7 @@ export function planRequest(state: RunState, { purpose, outlook, canBatch, now }
 const planLive = (live: Forecast): Plan => ({ marks: chooseMarks(live, findCheapest(live).choices[0] as Choice) });
 
 function planEither(state: RunState, outlook: Outlook, live: Forecast, window: Window): Plan {
-  const either = { ...live, rounds: Math.max(1, Math.floor(window.spareMs / live.batch.ms)) };
+  const either = { ...live, spareMs: window.spareMs };
   const usual = findCheapest(either);
   const probe = outlook.trial && weighProbe(either, usual, outlook);
   const isNew = sumSteps(live.seen, 'end') === 0 && !state.lastRequest?.isBatched;

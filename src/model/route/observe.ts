@@ -4,7 +4,7 @@ import type { ApiUsage } from '../../log/prices.js';
 import type { LastRequest, Marks } from '../../log/route.js';
 import { getSpec, type RunState } from '../../log/state.js';
 import type { Tally } from '../../log/tally.js';
-import { findEntry, LIFETIME_MS, LIFETIMES, measurePause, MIN_CACHED_TOKENS } from './hits.js';
+import { countAsked, findEntry, LIFETIME_MS, LIFETIMES, measurePause, MIN_CACHED_TOKENS } from './hits.js';
 import { countedStep, type Sums, toTally } from './seen.js';
 import { hasAnswered, measureInput, measureShared } from './shape.js';
 
@@ -34,7 +34,7 @@ interface Made {
 export function observe(state: RunState, made: Made): { request: LastRequest; seen: Tally } {
   const { marks, at, isBatched, endedAt, stop, limits } = made;
   const tokens = countTokens(state, made.usage);
-  const asked = Object.values(state.askedIds).reduce((sum, n) => sum + n, 0);
+  const asked = countAsked(state);
   const [step, route] = [countedStep(state.step), isBatched ? 'batched' : 'live'];
   const sums: Sums = {
     [`n${step}`]: 1,

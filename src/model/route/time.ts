@@ -8,9 +8,10 @@ import { countStepsLeft, expectResults, meanOutput } from './shape.js';
 const MIN_TIME_LEFT_MS = 60_000;
 const MIN_WAIT_MS = 10_000;
 const MAX_CANCEL_MS = 10 * 60_000;
-const SAFETY = 1.5;
+/** The time that live requests need is taken this many times, and up to half more while few runs have ended. */
+const SAFETY = 1.2;
 /** A job that needs no more than this share of its time, by cautious guesses, can do without measuring. */
-const AMPLE_SHARE = 1 / 3;
+const AMPLE_SHARE = 1 / 5;
 /** The cautious guesses. The rate limits are those of Anthropic's lowest standard tier. */
 const GUESS = { steps: 20, callS: 5, firstTokenS: 2, tokensPerS: 50, rpm: 1000, ipm: 2000, opm: 400 };
 
@@ -33,12 +34,16 @@ export function findWindow(state: RunState, outlook: Outlook, forecast: Forecast
     estimateLiveMs(seen, outlook, state.step, steps[0].input - shared.tokens) +
     Math.max(0, ...others.map((agent) => estimateLiveMs(readSeen(tally, agent), outlook, 0, 0)));
   const cancelMs = Math.min(MAX_CANCEL_MS, left / 10);
-  const isDoubtful = sumSteps(seen, 'end') === 0 && need > left * AMPLE_SHARE;
+  const ends = sumSteps(seen, 'end');
+  const safety = SAFETY + 0.5 / Math.sqrt(1 + ends);
+  const isDoubtful = ends === 0 && need > left * AMPLE_SHARE;
   // A small job has no scouts, and guesses alone must not keep it from trying.
   const isFirstTry = outlook.rows < MIN_ROWS_FOR_TRIALS && seen('live') + seen('lost') + state.poolFailures === 0;
-  const spareMs = Math.max(left - SAFETY * need - cancelMs, isFirstTry ? left / 3 : 0);
-  if (spareMs < MIN_WAIT_MS) return undefined;
-  const until = Math.floor(now + Math.min(left / 2, spareMs));
+  const spareMs = Math.max(left - safety * need - cancelMs, isFirstTry ? left / 3 : 0);
+  const waitMs = Math.min(left / 2, spareMs);
+  // A wait that is far shorter than message batches have taken would only use up time.
+  if (waitMs < Math.max(MIN_WAIT_MS, 500 * (mean(seen, 'batchedS', 'batched') ?? 0))) return undefined;
+  const until = Math.floor(now + waitMs);
   return { until, giveUpAt: Math.floor(until + cancelMs), spareMs, isDoubtful };
 }
 
@@ -54,8 +59,7 @@ function estimateLiveMs(seen: Seen, { rows, unfinished, concurrency }: Outlook, 
   const replyS = mean(seen, 'liveS', 'live') ?? GUESS.firstTokenS + output / GUESS.tokensPerS;
   // Runs come back from a message batch together, so on average each waits for half of the others' calls.
   const queuedS = (mean(seen, 'queueS', 'queue') ?? 0) / Math.max(1, rows / concurrency / 2);
-  const stepS =
-    replyS + Math.max(queuedS, mean(seen, 'callS', 'call') ?? (seen('live') + seen('queue') ? 0 : GUESS.callS));
+  const stepS = replyS + (mean(seen, 'callS', 'call') ?? (seen('live') + seen('queue') ? queuedS : GUESS.callS));
   // A run that waits for a person holds no slot.
   const askS = seen('askS') / Math.max(1, seen('ask') + seen('call') + seen('queue'));
 
@@ -65,6 +69,6 @@ function estimateLiveMs(seen: Seen, { rows, unfinished, concurrency }: Outlook, 
   const limitedS =
     60 * Math.max(minutes(requests, 'rpm'), minutes(input / 1000, 'ipm'), minutes((requests * output) / 1000, 'opm'));
   // The last run to start ends one run's time after the others, and the slowest waits longer than most.
-  const lastRunS = countLeft(step) * (stepS + 2 * askS);
+  const lastRunS = countLeft(step) * (stepS + (hasEnds ? 2 : 1) * askS);
   return 1000 * (Math.max(((requests - countLeft(step)) * stepS) / concurrency, limitedS) + lastRunS);
 }

@@ -1,0 +1,69 @@
+// A simulation of what jobs with a deadline cost. It calls no API. See docs/benchmarks.md.
+import { parseArgs } from 'node:util';
+import { simulate } from './job.js';
+import { FIXED, GO_LIVE_AT, listRoutes, routeFixed, routeOurs } from './routers.js';
+import { DELAYS, drawRows, HIT_RATES, makeRandom, SIZES, WORKLOADS } from './workloads.js';
+
+const TARGET = 1.1;
+const { values: options } = parseArgs({
+  options: { seed: { type: 'string', default: '1' }, only: { type: 'string' }, all: { type: 'boolean' } },
+});
+
+function findBest(job, rows) {
+  let best = Infinity;
+  for (const route of listRoutes(job)) {
+    for (const share of route.batched ? GO_LIVE_AT : [0]) {
+      const router = routeFixed(job, { ...route, liveFrom: share * job.deadlineS * 1000 });
+      const { usd, isInTime } = simulate(job, rows, router, best);
+      if (!isInTime) continue;
+      best = Math.min(best, usd);
+      break;
+    }
+  }
+  return best;
+}
+
+function measure(job, delay) {
+  const rows = drawRows(job, makeRandom(job.seed));
+  const ours = simulate(job, rows, routeOurs(job));
+  const [live, batched, uncached] = Object.values(FIXED).map((route) => simulate(job, rows, routeFixed(job, route)));
+  const best = findBest(job, rows);
+  const ratios = { ours: ours.usd / live.usd, batched: batched.usd / live.usd, uncached: uncached.usd / live.usd };
+  const isMissed = live.isInTime && !ours.isInTime;
+  return { job, delay, ...ratios, toBest: ours.usd / best, isMissed, isBatchedLate: !batched.isInTime };
+}
+
+function span(cases, field) {
+  const ends = [Math.min, Math.max].map((pick) => pick(...cases.map((each) => each[field])).toFixed(2));
+  return [...new Set(ends)].join(' to ');
+}
+
+const count = (cases, field) => cases.filter((each) => each[field]).length;
+const isOver = ({ toBest, isMissed }) => toBest > TARGET || isMissed;
+const printRow = (...cells) => console.log(`| ${cells.join(' | ')} |`);
+
+console.log(`A simulation, with seed ${options.seed}. Bills are multiples of the always-live bill.\n`);
+printRow('workload', 'rows', 'longhaul', 'always batched (late)', 'no caching', 'longhaul / best', 'deadlines missed');
+printRow(...Array(7).fill('---'));
+const all = [];
+for (const workload of WORKLOADS.filter(({ name }) => name.includes(options.only ?? ''))) {
+  for (const rows of SIZES.map((times) => times * workload.rows)) {
+    const cases = HIT_RATES.flatMap((hitRate) =>
+      Object.entries(DELAYS).map(([delay, delayS]) =>
+        measure({ ...workload, rows, hitRate, delayS, seed: Number(options.seed) }, delay),
+      ),
+    );
+    const batched = `${span(cases, 'batched')} (${count(cases, 'isBatchedLate')})`;
+    const [ours, uncached, toBest] = ['ours', 'uncached', 'toBest'].map((field) => span(cases, field));
+    printRow(workload.name, rows, ours, batched, uncached, toBest, count(cases, 'isMissed'));
+    all.push(...cases);
+  }
+}
+
+const over = all.filter(isOver);
+console.log(`\n${all.length - over.length} of ${all.length} cases are within ${TARGET} of the best, and in time.`);
+for (const { job, delay, ours, toBest, isMissed } of options.all ? all : over) {
+  const bill = `${toBest.toFixed(2)} of the best, ${ours.toFixed(2)} of live${isMissed ? ', DEADLINE MISSED' : ''}`;
+  console.log(`- ${job.name}, ${job.rows} rows, ${job.hitRate * 100}% hits, delay ${delay}: ${bill}`);
+}
+process.exitCode = over.length > 0 ? 1 : 0;
