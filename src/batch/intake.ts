@@ -6,9 +6,10 @@ import type { Agent } from '../agent/agent.js';
 import { checkContext, type Link, readUserPrompt } from '../client/link.js';
 import { UsageError } from '../common/errors.js';
 import { brief } from '../common/text.js';
-import type { Prompt } from '../log/content.js';
-import { measure } from '../log/size.js';
-import { mergeContext, storeFiles } from './items.js';
+import { type Prompt, promptToText } from '../log/content.js';
+import type { Attachment } from '../table/attach.js';
+import type { Row } from '../table/rows.js';
+import { mergeContext, storeAttachment, storeFiles } from './items.js';
 import { type BatchItem, MAX_ROWS } from './protocol.js';
 
 const MAX_KEY_CHARS = 200;
@@ -27,7 +28,7 @@ interface Intake {
   context: unknown;
 }
 
-const hash = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, 12);
+const hash = (data: string | Uint8Array) => createHash('sha256').update(data).digest('hex').slice(0, 12);
 
 export async function* toItems(link: Link, given: GivenItems, intake: Intake): AsyncGenerator<BatchItem> {
   if (typeof given !== 'object' || !given) throw new UsageError('The items of a batch must be a list.');
@@ -45,16 +46,15 @@ export async function* toItems(link: Link, given: GivenItems, intake: Intake): A
 
   async function toItem(item: Item, index: number): Promise<BatchItem> {
     if (index >= MAX_ROWS) throw tooMany();
-    const { key, prompt: raw, context } = isRow(item) ? item : { prompt: item, key: undefined, context: undefined };
+    const { key, prompt: raw, context, attachment } = (isRow(item) ? item : { prompt: item }) as Row;
     try {
-      const text = toText(raw, context);
+      const text = toText(attachment ? [hash(attachment.bytes), raw] : raw, context);
       const digest = hash(text);
       const id = `${intake.batch}/${name(key, text, digest)}`;
       if (ids.has(id)) throw new UsageError('An earlier item has the same key. Give each its own.');
       ids.add(id);
       await checkContext(intake.agent, mergeContext(intake.context, context));
-      const prompt = await readUserPrompt(link, 'prompt', raw);
-      return await storeFiles(link.temporal, intake.batch, { id, prompt, context, digest }, measure(prompt).bytes);
+      return { id, context, digest, ...(await storePrompt(link, intake.batch, raw, attachment)) };
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
       const named = key === undefined ? '' : ` (${brief(String(key), 60)})`;
@@ -76,6 +76,15 @@ export async function* toItems(link: Link, given: GivenItems, intake: Intake): A
     await Promise.allSettled(pending);
   }
   if (ids.size === 0) throw new UsageError('The batch has no items. Give it at least one.');
+}
+
+async function storePrompt(link: Link, batch: string, given: Prompt, attachment?: Attachment) {
+  const prompt = await readUserPrompt(link, 'prompt', given);
+  if (!attachment) return storeFiles(link.temporal, batch, prompt);
+  const stored = await storeAttachment(link.temporal, batch, attachment, promptToText(prompt));
+  if (stored) return stored;
+  const block = await (await import('../table/attach.js')).toBlock(attachment);
+  return storeFiles(link.temporal, batch, await readUserPrompt(link, 'prompt', [block, prompt].flat()));
 }
 
 /** Equal items give equal texts. A file stands in it as its hash, which is much quicker than escaping it as JSON. */

@@ -2,13 +2,15 @@
 import type { Client } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
 import { UsageError } from '../common/errors.js';
+import { PDF } from '../common/media.js';
 import { brief } from '../common/text.js';
 import { getConverter } from '../history/live.js';
 import { decode, retrieve, store } from '../history/payloads/decode.js';
 import { toTarget } from '../history/payloads/ownership.js';
 import { promptToText, type ResultContent } from '../log/content.js';
 import type { Claim } from '../log/entries.js';
-import { payloadLimits } from '../log/size.js';
+import { measure, payloadLimits } from '../log/size.js';
+import type { Attachment } from '../table/attach.js';
 import type { BatchItem, Items, Page } from './protocol.js';
 
 const PAGE = { items: 500, bytes: 2e6 };
@@ -18,11 +20,19 @@ const LARGE_FILE_BYTES = 8000;
 const countBytes = (value: unknown) => Buffer.byteLength(JSON.stringify(value));
 
 /** Stores a prompt with files by itself, so that reading a batch's rows does not read their files. */
-export async function storeFiles(client: Client, batch: string, item: BatchItem, bytes: number): Promise<BatchItem> {
+export async function storeFiles(client: Client, batch: string, prompt: ResultContent) {
   const converter = getConverter(client);
-  if (typeof item.prompt === 'string' || bytes < LARGE_FILE_BYTES || !converter.externalStorage) return item;
-  const stored = await store(converter, item.prompt, toTarget(client, batch));
-  return stored ? { ...item, prompt: brief(promptToText(item.prompt), 1000), stored } : item;
+  const isLarge = typeof prompt !== 'string' && measure(prompt).bytes >= LARGE_FILE_BYTES;
+  const stored = isLarge && converter.externalStorage && (await store(converter, prompt, toTarget(client, batch)));
+  return stored ? { prompt: brief(promptToText(prompt), 1000), stored } : { prompt };
+}
+
+/** Nothing if the file has to become a block first: an image, which is scaled, or a file that is not worth storing. */
+export async function storeAttachment(client: Client, batch: string, { title, type, bytes }: Attachment, text: string) {
+  const converter = getConverter(client);
+  if ((type && type !== PDF) || bytes.length < LARGE_FILE_BYTES || !converter.externalStorage) return undefined;
+  const stored = await store(converter, bytes, toTarget(client, batch));
+  return stored && { prompt: brief(`[document ${title}] ${text}`, 1000), stored, file: { title, type, text } };
 }
 
 export async function storeItems(client: Client, batch: string, items: AsyncIterable<BatchItem>): Promise<Items> {
@@ -73,8 +83,12 @@ export async function findItem(client: Client, page: Claim, id: string): Promise
   return (await items).find((item) => item.id === id);
 }
 
-export const readWholePrompt = async (client: Client, { prompt, stored }: BatchItem): Promise<ResultContent> =>
-  stored ? load<ResultContent>(client, stored) : prompt;
+export async function readWholePrompt(client: Client, { prompt, stored, file }: BatchItem): Promise<ResultContent> {
+  if (!stored) return prompt;
+  if (!file) return load<ResultContent>(client, stored);
+  const { toBlock } = await import('../table/attach.js');
+  return [await toBlock({ ...file, bytes: await load<Uint8Array>(client, stored) }), { type: 'text', text: file.text }];
+}
 
 /** A row's own fields go over those that the batch gives to every run. */
 export function mergeContext(shared: unknown, own: unknown): unknown {

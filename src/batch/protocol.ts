@@ -27,6 +27,8 @@ export interface BatchItem {
   prompt: ResultContent;
   /** Names the whole prompt, if that is large. */
   stored?: Claim;
+  /** With this, `stored` names only the bytes of a PDF or a text, and `text` follows that file in the prompt. */
+  file?: { title: string; type?: 'application/pdf'; text: string };
   context?: unknown;
   /** Of the prompt and the context as they were given. It tells whether a row has changed. */
   digest?: string;

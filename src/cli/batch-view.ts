@@ -11,6 +11,7 @@ import { command, describeDeadline, describeError, howToGoOn, noteUnreadable } f
 
 const PROGRESS_EVERY_MS = 3000;
 const MAX_GROUPS = 10;
+const MAX_ON_SCREEN = 100;
 
 interface ResultOptions extends CommonOptions {
   csv?: boolean;
@@ -78,6 +79,8 @@ function describeTriage({ failures, toolErrors, costs }: Triage): string {
   return parts.length > 0 ? `${parts.join('\n')}\n` : '';
 }
 
+export const howToRead = (id: string): string => `To read the results: ${command('show', id, '--csv')}, or --all`;
+
 /** Shows a batch's progress until it ends, and then prints its results. */
 export async function followBatch(
   batch: BatchHandle,
@@ -94,9 +97,11 @@ export async function followBatch(
     note(progress.status === 'waiting' ? describeBatch(progress) : describeOutlook(progress));
     shown = { at: performance.now(), status: progress.status };
   }
-  await printResults(batch, options);
   const progress = await batch.progress();
+  const wouldFlood = process.stdout.isTTY && !options.json && !options.csv && progress.counts.completed > MAX_ON_SCREEN;
+  if (!wouldFlood) await printResults(batch, options);
   note(describeBatch(progress));
+  if (wouldFlood) note(howToRead(batch.id));
   if (needsResume(progress) && !options.readOnly) process.exitCode = 1;
 }
 

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { UsageError } from '../common/errors.js';
 import { fitImages, inlineImage } from '../common/image.js';
-import { detectMediaType, fromBase64, isMediaType, mediaBlock, PDF } from '../common/media.js';
+import { detectMediaType, findPdfFlaw, fromBase64, isMediaType, mediaBlock, PDF } from '../common/media.js';
 import type { Prompt, ResultBlock, ResultContent } from '../log/content.js';
 import type { PayloadLimits } from '../log/size.js';
 
@@ -118,10 +118,4 @@ async function toBlock(part: unknown): Promise<ResultBlock | string> {
   if (!isMediaType(type)) return `it is ${type ?? 'of an unknown type'}, not a JPEG, PNG, GIF, WebP or PDF. Convert it`;
   if (type !== PDF) return mediaBlock(type, bytes);
   return findPdfFlaw(bytes) ?? ({ ...block, ...mediaBlock(type, bytes) } as ResultBlock);
-}
-
-function findPdfFlaw(bytes: Buffer): string | undefined {
-  if (!bytes.includes('%%EOF', -4096)) return 'the PDF is cut off. Save or download it again';
-  const isEncrypted = bytes.includes('/Encrypt') && /\/Encrypt\s*(\d+\s+\d+\s+R|<<)/.test(bytes.toString('latin1'));
-  return isEncrypted ? 'the PDF is encrypted. Save a copy without a password or restrictions' : undefined;
 }

@@ -7,7 +7,7 @@ export const MAX_IMAGE_FILE_BYTES = 100e6;
 /** As base64 this stays well under the 32 MB of a request. */
 const MAX_PDF_BYTES = 10e6;
 
-type MediaType = typeof PDF | (typeof IMAGE_TYPES)[number];
+export type MediaType = typeof PDF | (typeof IMAGE_TYPES)[number];
 
 /** Whether the API takes it as an image or a document. */
 export const isMediaType = (type: unknown): type is MediaType => [PDF, ...IMAGE_TYPES].includes(type as string);
@@ -36,4 +36,10 @@ export function mediaBlock(
   const data = bytes.toString('base64');
   if (media_type === PDF) return { type: 'document', source: { type: 'base64', media_type, data } };
   return { type: 'image', source: { type: 'base64', media_type, data } };
+}
+
+export function findPdfFlaw(bytes: Buffer): string | undefined {
+  if (!bytes.includes('%%EOF', -4096)) return 'the PDF is cut off. Save or download it again';
+  const isEncrypted = bytes.includes('/Encrypt') && /\/Encrypt\s*(\d+\s+\d+\s+R|<<)/.test(bytes.toString('latin1'));
+  return isEncrypted ? 'the PDF is encrypted. Save a copy without a password or restrictions' : undefined;
 }

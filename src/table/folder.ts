@@ -2,7 +2,7 @@ import { readdir, realpath, stat } from 'node:fs/promises';
 import { isAbsolute, join, relative, sep } from 'node:path';
 import pLimit from 'p-limit';
 import { errorMessage, UsageError } from '../common/errors.js';
-import { checkAttachment, readAttachment } from './attach.js';
+import { checkAttachment, loadAttachment } from './attach.js';
 import { type Row, type RowOptions, type Rows, tooMany } from './rows.js';
 import { checkNames, fillTemplate, listPlaceholders } from './template.js';
 
@@ -21,7 +21,8 @@ export async function openFolder(folder: string, { template, key = 'file', maxRo
 
   const read = async (file: string): Promise<Row> => ({
     key: file,
-    prompt: [await readAttachment(join(folder, file)), fillTemplate(template, { file })],
+    prompt: fillTemplate(template, { file }),
+    attachment: await loadAttachment(join(folder, file)),
     context: { file },
   });
   async function* readAhead() {

@@ -1,10 +1,12 @@
 import type { Table } from '../batch/protocol.js';
 import { UsageError } from '../common/errors.js';
-import type { Prompt } from '../log/content.js';
+import type { Attachment } from './attach.js';
 
 export interface Row {
   key?: string;
-  prompt: Prompt;
+  prompt: string;
+  /** It goes before the prompt. */
+  attachment?: Attachment;
   context?: unknown;
 }
 

@@ -152,6 +152,21 @@ test('a large file is stored by itself, and reaches the model whole', async () =
   expect(await collect(batch.results())).toMatchObject([{ key: 'a/b.txt', prompt: '[document] Read this.' }]);
 });
 
+test("a folder's large files are stored as bytes, and reach the model as blocks", async () => {
+  s.model.play(() => [text('read')]);
+  const pdf = Buffer.from(`%PDF-1.4\n${'%\xff\n'.repeat(4000)}%%EOF\n`, 'latin1');
+  const files = [
+    { title: 'a.pdf', type: 'application/pdf', bytes: pdf },
+    { title: 'b.txt', bytes: Buffer.from('café\r\n'.repeat(2000)) },
+  ];
+  const items = files.map((attachment) => ({ key: attachment.title, prompt: 'Read this.', attachment }));
+  await (await s.client.startBatch(agent, items, { concurrency: 1 })).wait();
+  expect(s.model.requests.map(({ messages }) => messages[0].content)).toMatchObject([
+    [{ title: 'a.pdf', source: { data: pdf.toString('base64') } }, { text: 'Read this.' }],
+    [{ title: 'b.txt', source: { data: 'café\n'.repeat(2000) } }, { text: 'Read this.' }],
+  ]);
+});
+
 test('the CSV has the fields of a typed answer, also of a long one', async () => {
   const note = (request) => (promptOf(request) === 'row 1' ? 'long '.repeat(900) : 'short');
   s.model.play((request) => ({

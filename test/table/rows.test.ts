@@ -1,6 +1,7 @@
 import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { toBlock } from '../../src/table/attach.js';
 import { fillTemplate, openRows } from '../../src/table/index.js';
 
 const root = mkdtempSync(join(tmpdir(), 'longhaul-rows-'));
@@ -135,7 +136,8 @@ test('a folder is a row for each file that is visible and inside it', async () =
   const { table, rows } = await open('in', { template: 'Read {{file}}' });
   expect(table).toEqual({ columns: ['file'], key: 'file', template: 'Read {{file}}' });
   expect(rows.map(({ key }) => key)).toEqual(['a/c', 'b', 'd', 'e', 'f']);
-  expect(rows[0]).toMatchObject({ prompt: [{ source: { data: 'a\nnote' } }, 'Read a/c'], context: { file: 'a/c' } });
+  expect(rows[0]).toMatchObject({ prompt: 'Read a/c', context: { file: 'a/c' } });
+  expect((await toBlock(rows[0].attachment)).source.data).toBe('a\nnote');
 
   await expect(open('in')).rejects.toMatchObject(refusal(/Give a prompt/));
   await expect(open('in', { template: 'Go', maxRows: 4 })).rejects.toMatchObject(refusal(/over 4 files/));

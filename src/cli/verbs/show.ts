@@ -2,7 +2,7 @@ import { Command, Option } from 'commander';
 import type { BatchHandle, RunHandle } from '../../client/index.js';
 import { UsageError } from '../../common/errors.js';
 import { count } from '../../common/text.js';
-import { describeBatch, followBatch, printResults } from '../batch-view.js';
+import { describeBatch, followBatch, howToRead, printResults } from '../batch-view.js';
 import { follow, latestStep } from '../follow.js';
 import { type CommonOptions, wholeNumber } from '../options.js';
 import { note, print, printJson } from '../output.js';
@@ -72,5 +72,5 @@ async function showBatch(batch: BatchHandle, options: Options): Promise<void> {
   if (options.all || options.csv) return printResults(batch, options);
   const [progress, triage] = await Promise.all([batch.progress(), batch.triage()]);
   if (options.json) return printJson({ ...progress, ...triage });
-  print(`${describeBatch(progress, triage)}\nTo read the results: ${command('show', batch.id, '--csv')}, or --all`);
+  print(`${describeBatch(progress, triage)}\n${howToRead(batch.id)}`);
 }
