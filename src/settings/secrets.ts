@@ -16,13 +16,15 @@ const patterns = new Map<string, RegExp>();
 const noted = new Set<string>();
 
 /** Replaces the secrets of the environment and of `.env`. */
-export function redact(text: string): string {
+export const redact = (text: string): string => replaceSecrets(text, () => REDACTED);
+
+export function replaceSecrets(text: string, replace: (secret: string) => string): string {
   for (const [name, value = ''] of Object.entries(process.env)) noteSetting(name, value, false);
   // The file is read here because a worker inherits its values, and cannot tell which ones came from it.
   for (const [name, value = ''] of Object.entries(dotEnvIfReadable())) noteSetting(name, value, true);
   // The longest goes first, since one secret may hold another.
   const longestFirst = [...patterns].sort(([a], [b]) => b.length - a.length);
-  return longestFirst.reduce((rest, [, pattern]) => rest.replace(pattern, REDACTED), text);
+  return longestFirst.reduce((rest, [, pattern]) => rest.replace(pattern, replace), text);
 }
 
 /** A secret such as "postgres" or "test" is in ordinary text too, so it is hidden only where it follows `before`. */

@@ -1,4 +1,5 @@
 export { askUser, type AskUserOptions } from './ask-user.js';
+export { editFile, type EditFileOptions } from './edit-file.js';
 export { fetchUrl, type FetchUrlOptions } from './fetch-url.js';
 export { getCurrentTime, type GetCurrentTimeOptions } from './get-current-time.js';
 export { getWeather, type GetWeatherOptions } from './get-weather.js';
@@ -8,6 +9,7 @@ export { readFile, type ReadFileOptions } from './read-file.js';
 export { readResult, type ReadResultOptions } from './read-result.js';
 export { runCommand, type RunCommandOptions } from './run-command.js';
 export { searchDocs, type SearchDocsOptions } from './search-docs.js';
+export { searchFiles, type SearchFilesOptions } from './search-files.js';
 export { sendEmail, type SendEmailOptions } from './send-email.js';
 export { sleep, type SleepOptions } from './sleep.js';
 export { webSearch, type WebSearchOptions } from './web-search.js';

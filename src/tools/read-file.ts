@@ -1,4 +1,4 @@
-import { constants, type FileHandle, open, stat } from 'node:fs/promises';
+import type { FileHandle } from 'node:fs/promises';
 import { z } from 'zod';
 import { ToolError } from '../agent/errors.js';
 import { content } from '../agent/returns.js';
@@ -8,7 +8,7 @@ import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
 import { offsetSchema, readPage } from './support/paging.js';
 import { type Place, placeFinder } from './support/place.js';
 import { explainingFailure, Root } from './support/root.js';
-import { isUndecodable, TextFile } from './support/text-file.js';
+import { isUndecodable, openRegular, TextFile } from './support/text-file.js';
 
 const inputSchema = z.object({
   path: z.string().min(1).max(4096).describe('Relative to the working folder, for example "src/main.py"'),
@@ -42,13 +42,6 @@ export function readFile<Context = unknown>({
         return read(file, path, offset, pageSize, signal).finally(() => file.close());
       }),
   });
-}
-
-async function openRegular(realPath: string, path: string): Promise<FileHandle> {
-  const stats = await stat(realPath);
-  if (stats.isDirectory()) throw new ToolError(`${path} is a folder. Name a file in it.`);
-  if (!stats.isFile()) throw new ToolError(`${path} is a pipe, a socket or a device, not a file.`);
-  return open(realPath, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
 }
 
 async function read(file: FileHandle, path: string, offset: number, pageSize: number, signal: AbortSignal) {

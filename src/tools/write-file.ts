@@ -32,7 +32,7 @@ export function writeFile<Context = unknown>({ root = '.', ...overrides }: Write
     name: 'write_file',
     description:
       'Create a text file in the working folder, or replace all of an existing one. Missing folders are created. ' +
-      'To change part of a file, read it first and write it back whole. Its encoding and line ends are kept.',
+      "An existing file's encoding and line ends are kept.",
     inputSchema,
     needsApproval: true,
     run: ({ path, content }, { context }) =>

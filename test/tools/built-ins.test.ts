@@ -10,7 +10,7 @@ test('exactly the tools that change something need approval and are never repeat
   const needs = { queryDb: { file: 'a.db' }, searchDocs: { root: '.' }, sendEmail: mail };
   const all = Object.entries(tools).map(([name, factory]) => factory(needs[name]));
   const listNames = (holds) => all.filter((tool) => tool.kind && holds(tool)).map(({ name }) => name);
-  const changing = new Set(['run_command', 'send_email', 'write_file']);
+  const changing = new Set(['edit_file', 'run_command', 'send_email', 'write_file']);
   expect(new Set(listNames((tool) => tool.needsApproval({})))).toEqual(changing);
   expect(new Set(listNames((tool) => !tool.idempotent))).toEqual(changing);
 });

@@ -1,7 +1,9 @@
+/** A CR alone ends lines only in a file that has no LF. Elsewhere it is part of a line. */
+export const lineEndPattern = (text: string): RegExp => (text.includes('\n') ? /(?<!\r)\r*\n/g : /\r\n?|\n/g);
+
 /** Gives `text` the line ends of `old`. Where those are mixed, each line that stays keeps its own. */
 export function keepLineEnds(text: string, old: string): string {
-  // A CR alone ends lines only in a file that has no LF. Elsewhere it is part of a line.
-  const lineEnd = old.includes('\n') ? /(?<!\r)\r*\n/g : /\r\n?|\n/g;
+  const lineEnd = lineEndPattern(old);
   const ends = old.match(lineEnd);
   if (!ends) return text;
   const [before, after] = [old.split(lineEnd), text.split(lineEnd)];

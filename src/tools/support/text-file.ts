@@ -1,4 +1,4 @@
-import type { FileHandle } from 'node:fs/promises';
+import { constants, type FileHandle, open, stat } from 'node:fs/promises';
 import { ToolError } from '../../agent/errors.js';
 import { holdsPrivateKey } from './private-files.js';
 
@@ -52,6 +52,13 @@ export class TextFile {
     const bytes = Buffer.from(marked.toWellFormed(), this.encoding === 'utf-8' ? 'utf8' : 'utf16le');
     return this.bom === 'utf-16be' ? bytes.swap16() : bytes;
   }
+}
+
+export async function openRegular(realPath: string, path: string): Promise<FileHandle> {
+  const stats = await stat(realPath);
+  if (stats.isDirectory()) throw new ToolError(`${path} is a folder. Name a file in it.`);
+  if (!stats.isFile()) throw new ToolError(`${path} is a pipe, a socket or a device, not a file.`);
+  return open(realPath, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
 }
 
 export const isUndecodable = (error: unknown): boolean =>
