@@ -3,27 +3,13 @@ import { z } from 'zod';
 import { UnknownOutcomeError } from '../agent/errors.js';
 import type { Tool } from '../agent/tool.js';
 import { Deadline } from '../common/deadline.js';
-import { head, tail } from '../common/text.js';
 import { builtIn, type Overrides, ownTimeout, requireCounts } from './support/built-in.js';
+import { keepEnds, MAX_OUTPUT, outputSections, UNATTENDED } from './support/command.js';
 import { type Place, placeFinder } from './support/place.js';
 import { runInProcessGroup } from './support/process-group.js';
 import { explainingFailure } from './support/root.js';
 
 const inputSchema = z.object({ command: z.string().min(1).describe('The command line, for example "git status"') });
-
-/** Nobody is there to close an editor or type a password. These variables override the user's Git settings. */
-const UNATTENDED = {
-  EDITOR: 'false',
-  VISUAL: 'false',
-  GIT_EDITOR: 'false',
-  GIT_SEQUENCE_EDITOR: 'false',
-  PAGER: 'cat',
-  GIT_PAGER: 'cat',
-  GIT_ASKPASS: '',
-  GIT_TERMINAL_PROMPT: '0',
-  GCM_INTERACTIVE: 'never',
-  SSH_ASKPASS_REQUIRE: 'never',
-};
 
 export interface RunCommandOptions<Context = unknown> extends Overrides<typeof inputSchema> {
   /** Default: the working directory. */
@@ -37,7 +23,7 @@ export interface RunCommandOptions<Context = unknown> extends Overrides<typeof i
 }
 
 export function runCommand<Context = unknown>(options: RunCommandOptions<Context> = {}): Tool {
-  const { cwd = '.', env, shell = '/bin/sh', maxOutput = 200_000, timeout = '10 minutes', ...overrides } = options;
+  const { cwd = '.', env, shell = '/bin/sh', maxOutput = MAX_OUTPUT, timeout = '10 minutes', ...overrides } = options;
   requireCounts('runCommand', { maxOutput });
   const findFolder = placeFinder('cwd', cwd);
   const limit = ownTimeout(timeout);
@@ -55,14 +41,14 @@ export function runCommand<Context = unknown>(options: RunCommandOptions<Context
       const folder = await findFolder(context);
       using deadline = new Deadline(limit.ms, signal);
       await explainingFailure(`The tool's folder ${folder}`, async () => (await opendir(folder)).close());
-      const [stdout, stderr] = [keepEnds('stdout', maxOutput), keepEnds('stderr', maxOutput)];
+      const [stdout, stderr] = [keepEnds(maxOutput), keepEnds(maxOutput)];
       const program = { file: shell, args: ['-c', '--', command], cwd: folder, env: { ...UNATTENDED, ...env } };
       const exit = await explainingFailure(`${shell} did not start`, () =>
         runInProcessGroup({ ...program, onStdout: stdout.add, onStderr: stderr.add, signal: deadline.signal }),
       );
       // A cancelled command is reported neither as timed out nor as finished.
       signal.throwIfAborted();
-      const output = stdout.section() + stderr.section();
+      const output = outputSections({ stdout: stdout.text(), stderr: stderr.text() });
       if (!deadline.signal.aborted)
         return (typeof exit === 'number' ? `Exit code ${exit}` : `Ended by ${exit}`) + output;
       throw new UnknownOutcomeError(
@@ -70,22 +56,4 @@ export function runCommand<Context = unknown>(options: RunCommandOptions<Context
       );
     },
   });
-}
-
-/** Keeps the start and the end of a stream, so that a long output cannot fill the memory. */
-function keepEnds(label: string, limit: number) {
-  const half = Math.ceil(limit / 2);
-  let [start, end, length] = ['', '', 0];
-  function add(text: string): void {
-    const taken = length === start.length ? head(text, half - start.length) : '';
-    start += taken;
-    end = tail(end + text.slice(taken.length), half);
-    length += text.length;
-  }
-  function section(): string {
-    const dropped = length - start.length - end.length;
-    const gap = dropped > 0 ? `\n[${dropped} characters were dropped. To keep them, send the output to a file.]\n` : '';
-    return length === 0 ? '' : `\n\n${label}:\n${start}${gap}${end}`;
-  }
-  return { add, section };
 }

@@ -1,0 +1,86 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { addAbortListener, once } from 'node:events';
+import { readdir } from 'node:fs/promises';
+import type { Socket } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { keepEnds } from '../support/command.js';
+import type { Execution } from './options.js';
+
+const ISOLATION =
+  '--unshare-all --unshare-user --disable-userns --cap-drop ALL --new-session --die-with-parent --as-pid-1';
+
+/** The kernel's own limit counts threads too, so it leaves this much room for them. */
+const THREADS = 4096;
+
+// This shell is process 1, so the kernel ends every other process before bubblewrap sees it exit.
+// Its word on descriptor 5 shows that the sandbox stands, and cannot be written if the worker died meanwhile.
+const init = (tasks: number) => `
+  { ulimit -u ${tasks} || ulimit -p ${tasks}; } 2>/dev/null
+  echo started >&5 || exit
+  exec 5>&- 6>&-
+  /bin/sh -c -- "$1"
+  exit $?`;
+
+export interface Launch {
+  command: string;
+  args: string[];
+  maxOutput: number;
+  maxProcesses: number;
+  /** Stops the command. */
+  signal: AbortSignal;
+}
+
+/** Settles once no process of the command is left. */
+export async function runBubblewrap(launch: Launch): Promise<Omit<Execution, 'timedOut'>> {
+  const { command, args, maxOutput, maxProcesses, signal } = launch;
+  if ([command, ...args].some((arg) => arg.includes('\0')))
+    throw new Error('A command, its variables and its paths cannot hold a NUL character.');
+  const shell = ['/bin/sh', '-c', init(maxProcesses + THREADS), 'sandbox', command];
+  // The arguments hold the command's variables, so they go through a pipe, where other users cannot see them.
+  const child = spawn('bwrap', [...ISOLATION.split(' '), '--args', '3', '--info-fd', '4', ...shell], {
+    env: { PATH: process.env.PATH },
+    detached: true,
+    stdio: ['ignore', 'pipe', 'pipe', 'pipe', 'pipe', 'pipe'],
+  });
+  await once(child, 'spawn');
+  const closed = once(child, 'close');
+  const pipe = (descriptor: number) => (child.stdio[descriptor] as Socket).on('error', () => {}).setEncoding('utf8');
+  const [stdout, stderr] = [keepEnds(maxOutput), keepEnds(maxOutput)];
+  // Given no input, an editor such as vim waits for keys on its output streams, which are sockets.
+  pipe(1).on('data', stdout.add).end();
+  pipe(2).on('data', stderr.add).end();
+  pipe(3).end(['--clearenv', ...args, ''].join('\0'));
+  let hasStarted = false;
+  pipe(5).on('data', () => (hasStarted = true));
+  const pid = Number(/"child-pid": *(\d+)/.exec(await text(pipe(4)))?.[1]);
+
+  const stop = () => killFirstProcess(child, pid);
+  using _listener = addAbortListener(signal, stop);
+  let isRunaway = false;
+  const counter = setInterval(async () => {
+    // Until the command starts, the first process still sees the host's /proc.
+    if (!hasStarted || (await countProcesses(pid)) <= maxProcesses) return;
+    isRunaway = true;
+    stop();
+  }, 50);
+  await closed.finally(() => clearInterval(counter));
+
+  if (child.exitCode === null || !(hasStarted || signal.aborted))
+    throw new Error(`The sandbox failed: ${stderr.text().trim() || `bwrap ended by ${child.signalCode ?? 'itself'}`}`);
+  if (isRunaway) stderr.add(`\n[The command was stopped, because it ran more than ${maxProcesses} processes at once.]`);
+  return { code: child.exitCode, stdout: stdout.text(), stderr: stderr.text() };
+}
+
+function killFirstProcess(bubblewrap: ChildProcess, pid: number): void {
+  try {
+    if (bubblewrap.exitCode === null && bubblewrap.signalCode === null) process.kill(pid, 'SIGKILL');
+  } catch {
+    // It has just ended by itself.
+  }
+}
+
+/** The kernel's limit does not hold for root, so the worker counts too. Process 1 is not the command's own. */
+async function countProcesses(pid: number): Promise<number> {
+  const names = await readdir(`/proc/${pid}/root/proc`).catch(() => []);
+  return names.filter((name) => Number(name) > 1).length;
+}

@@ -1,0 +1,67 @@
+import { lstatSync, statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, join, relative, resolve } from 'node:path';
+import type { Sandbox } from './options.js';
+import { ifReadable, isWithin, linksOnTheWay, realPath } from './paths.js';
+import { findToolchain, type Toolchain } from './toolchain.js';
+
+const toolchains = new Map<string, Toolchain>();
+const realPaths = (paths: string[]) => paths.flatMap((path) => realPath(path) ?? []);
+
+/** Builds a command's file system from nothing, as arguments for bubblewrap and the variables that go with them. */
+export function buildFileSystem(sandbox: Sandbox, searchPath: string): { args: string[]; env: Toolchain['env'] } {
+  const closed = realPaths([homedir(), process.cwd()]);
+  const key = [searchPath, ...closed].join('\0');
+  const toolchain = toolchains.get(key) ?? findToolchain(searchPath, closed);
+  toolchains.set(key, toolchain);
+
+  const readOnly = (sandbox.readOnly ?? []).map((path) => resolve(path)).filter(realPath);
+  const [chosen, hidden] = [realPaths(readOnly), realPaths([...sandbox.hidden, ...toolchain.secrets])];
+  const unreachable = [...hidden, ...sandbox.mounts.map(({ to }) => to)];
+  const isReachable = (path: string) => !unreachable.some((folder) => isWithin(path, folder));
+  const shown = [...toolchain.paths, ...chosen].filter(isReachable);
+  const covered = [...hidden, ...closed.filter((path) => !chosen.some((folder) => isWithin(path, folder)))];
+
+  // A folder comes before what is in it, and needs a mount only where it differs from the folder around it.
+  const layers = new Map<string, boolean>();
+  const isShown = (path: string) => [...layers].findLast(([folder]) => isWithin(path, folder))?.[1] ?? false;
+  for (const path of [...shown, ...covered].sort()) {
+    const show = !covered.includes(path);
+    if (show !== isShown(path)) layers.set(path, show);
+  }
+  const links = [...new Map([...toolchain.links, ...readOnly.flatMap(linksOnTheWay)])].filter(
+    ([link]) => link !== '/tmp' && isReachable(link) && !isShown(link),
+  );
+
+  // Bubblewrap follows links as it makes mount points. These empty folders keep it out of the writable scratch folder.
+  const places = [...layers.keys(), ...links.map(([link]) => link), ...sandbox.mounts.map(({ to }) => to)];
+  const empty = [...new Set(places.flatMap((path) => /^\/tmp\/[^/]+(?=\/)/.exec(path) ?? []))];
+  const writable = [{ from: sandbox.scratch, to: '/tmp' }, ...sandbox.mounts];
+  for (const place of [...empty, ...places]) refuseLinks(place, writable);
+
+  const args = ['--dev', '/dev', '--tmpfs', '/dev/shm', '--proc', '/proc', '--bind', sandbox.scratch, '/tmp'];
+  for (const path of empty) args.push('--tmpfs', path);
+  const sealed = empty.filter((path) => !places.includes(path));
+  for (const [path, show] of layers) {
+    if (show) args.push('--ro-bind-try', path, path);
+    else if (!statSync(path).isDirectory()) args.push('--dev-bind', '/dev/null', path);
+    else {
+      args.push('--tmpfs', path);
+      if (!sandbox.mounts.some(({ to }) => isWithin(path, to))) sealed.push(path);
+    }
+  }
+  for (const [link, target] of links) args.push('--symlink', target, link);
+  for (const { from, to } of sandbox.mounts) args.push('--bind', from, to);
+  // Root may write to the kernel's settings in /proc even without capabilities.
+  for (const path of [...sealed, '/proc', '/dev', '/']) args.push('--remount-ro', path);
+  return { args: [...args, '--chdir', sandbox.cwd], env: toolchain.env };
+}
+
+function refuseLinks(place: string, writable: Sandbox['mounts']): void {
+  const mount = writable.findLast(({ to }) => place !== to && isWithin(place, to));
+  for (let path = place; mount && path !== mount.to; path = dirname(path)) {
+    const onHost = join(mount.from, relative(mount.to, path));
+    if (ifReadable(() => lstatSync(onHost))?.isSymbolicLink())
+      throw new Error(`The sandbox cannot mount ${place}, because ${onHost} is a link. Remove that link.`);
+  }
+}
