@@ -112,8 +112,9 @@ function describeClientTool(index: number, type: string): string {
   const problem = `tools[${index}] is only the definition of ${type}, a client tool, which Anthropic does not run`;
   const runnable = 'make it runnable: { ...definition, parse: (input) => input, run: (input) => ... }';
   if (type.startsWith('bash')) return `${problem}. Use runCommand() from longhaul/tools, or ${runnable}`;
-  if (type.startsWith('text')) return `${problem}. Use readFile() and writeFile() from longhaul/tools, or ${runnable}`;
-  if (type.startsWith('memory')) return `${problem}. Use the Anthropic SDK's betaMemoryTool(handlers), or ${runnable}`;
+  if (type.startsWith('text'))
+    return `${problem}. Use readFile(), writeFile() and editFile() from longhaul/tools, or ${runnable}`;
+  if (type.startsWith('memory')) return `${problem}. Use memory({ dir }) from longhaul/tools, or ${runnable}`;
   if (type.startsWith('wait')) return `${problem}. Use sleep() from longhaul/tools`;
   if (!type.includes('toolset')) return `${problem}. Use an MCP server with mcpServer(), or ${runnable}`;
   return `${problem}. longhaul cannot run a toolset: use mcpServer(), or write each action with defineTool()`;

@@ -57,6 +57,8 @@ export interface Tool<Input = unknown, Context = unknown, Result = unknown> {
   run(input: Input, context: ToolContext<Context>): Result;
   external?: { timeoutMs?: number };
   idempotent: boolean;
+  /** Picks out the calls that change nothing, which count as idempotent although the tool is not. */
+  onlyReads?(input: Input): boolean;
   parallel: boolean;
   onInterrupt: 'report' | 'ask';
   timeoutMs: number;

@@ -35,7 +35,7 @@ export async function prepareCall(task: ToolTask, agent: Agent): Promise<Call> {
   const held = task.repeatKeys?.[fingerprint];
   const isRepeat = held !== undefined && held.step < task.step;
   const idempotencyKey = isRepeat ? held.key : digest([task.runKey, task.step, task.index, task.id, fingerprint]);
-  const idempotent = tool.idempotent && task.idempotent === true;
+  const idempotent = (tool.idempotent && task.idempotent === true) || tool.onlyReads?.(input) === true;
   return { task, tool, input, context, idempotent, idempotencyKey, fingerprint, isRepeat };
 }
 

@@ -4,6 +4,7 @@ export { fetchUrl, type FetchUrlOptions } from './fetch-url.js';
 export { getCurrentTime, type GetCurrentTimeOptions } from './get-current-time.js';
 export { getWeather, type GetWeatherOptions } from './get-weather.js';
 export { listFiles, type ListFilesOptions } from './list-files.js';
+export { memory, type MemoryOptions } from './memory.js';
 export { queryDb, type QueryDbOptions } from './query-db.js';
 export { readFile, type ReadFileOptions } from './read-file.js';
 export { readResult, type ReadResultOptions } from './read-result.js';

@@ -5,6 +5,7 @@ import { content } from '../agent/returns.js';
 import type { Tool } from '../agent/tool.js';
 import { detectMediaType, isMediaType, maxFileBytes, mediaBlock } from '../common/media.js';
 import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
+import { readLines } from './support/line-range.js';
 import { offsetSchema, readPage } from './support/paging.js';
 import { type Place, placeFinder } from './support/place.js';
 import { explainingFailure, Root } from './support/root.js';
@@ -13,7 +14,10 @@ import { isUndecodable, openRegular, TextFile } from './support/text-file.js';
 const inputSchema = z.object({
   path: z.string().min(1).max(4096).describe('Relative to the working folder, for example "src/main.py"'),
   offset: offsetSchema,
+  start_line: z.int().min(1).optional().describe('The first line to read, counted from 1. Use it instead of offset.'),
+  end_line: z.int().min(1).optional().describe('The last line to read'),
 });
+type Input = z.output<typeof inputSchema>;
 
 export interface ReadFileOptions<Context = unknown> extends Overrides<typeof inputSchema> {
   /** Default: the working directory. */
@@ -33,18 +37,21 @@ export function readFile<Context = unknown>({
     name: 'read_file',
     description:
       'Read a file in the working folder: text, an image (PNG, JPEG, GIF, WebP) or a PDF. ' +
-      'Long text comes in pages. Files outside the folder and files of credentials, such as .env, cannot be read.',
+      'Long text comes in pages, or by lines. ' +
+      'Files outside the folder and files of credentials, such as .env, cannot be read.',
     inputSchema,
     idempotent: true,
-    run: ({ path, offset }, { context, signal }) =>
-      explainingFailure(path, async () => {
+    run: (input, { context, signal }) =>
+      explainingFailure(input.path, async () => {
+        const { path } = input;
         const file = await openRegular(await (await Root.open(await findFolder(context))).locate(path), path);
-        return read(file, path, offset, pageSize, signal).finally(() => file.close());
+        return read(file, input, pageSize, signal).finally(() => file.close());
       }),
   });
 }
 
-async function read(file: FileHandle, path: string, offset: number, pageSize: number, signal: AbortSignal) {
+async function read(file: FileHandle, input: Input, pageSize: number, signal: AbortSignal) {
+  const { path } = input;
   const { size } = await file.stat();
   const text = await TextFile.from(file, path);
   const type = await detectMediaType(text.start);
@@ -57,11 +64,19 @@ async function read(file: FileHandle, path: string, offset: number, pageSize: nu
   if (text.isBinary) {
     throw new ToolError(`${path} is a binary file of ${size} bytes. Only text, images and PDFs can be read.`);
   }
-  const decodePage = (fatal: boolean) => readPage(text.read({ fatal, signal }), offset, pageSize);
+  const decodePage = (fatal: boolean) => readPart(text.read({ fatal, signal }), input, pageSize);
   const page = await decodePage(true).catch(async (error: unknown) => {
     if (!isUndecodable(error)) throw error;
     const notice = `[This file is not valid ${text.encoding}. Each \ufffd stands for bytes in another encoding.]`;
     return `${notice}\n${await decodePage(false)}`;
   });
   return page.replaceAll('\r\n', '\n') || '[The file is empty.]';
+}
+
+async function readPart(text: AsyncIterable<string>, input: Input, pageSize: number): Promise<string> {
+  const { offset, start_line: first, end_line: last } = input;
+  if (!first && !last) return readPage(text, offset, pageSize);
+  if (offset) throw new ToolError('Give either offset or lines, not both.');
+  if (first && last && last < first) throw new ToolError('end_line cannot be before start_line.');
+  return readLines(text, { first, last }, pageSize);
 }

@@ -47,7 +47,7 @@ test.each([
   [{ output: z.object({ due: z.date() }) }, /output.*"due"/],
   [{ tools: [{ type: 'bash_20250124', name: 'bash' }] }, /bash_20250124.*does not run.*runCommand/],
   [{ tools: [{ type: 'text_editor_20250728', name: 'str_replace_based_edit_tool' }] }, /does not run.*writeFile/],
-  [{ tools: [{ type: 'memory_20250818', name: 'memory' }] }, /does not run.*betaMemoryTool/],
+  [{ tools: [{ type: 'memory_20250818', name: 'memory' }] }, /does not run.*memory\({ dir }\)/],
   [{ tools: [{ type: 'browser_toolset_20260801' }] }, /does not run.*mcpServer/],
   [{ tools: [{ type: 'wait_20261101', name: 'wait' }] }, /does not run.*sleep/],
   [{ params: { messages: [] } }, /params cannot set "messages"/],

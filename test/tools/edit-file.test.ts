@@ -31,7 +31,7 @@ test('it keeps the mode, and shows the changed lines', async () => {
   const file = fileWith('a\r\nb\r\nb\r\n');
   chmodSync(file.path, 0o751);
   expect(await file.edit('\nb', '\nc', { all: true })).toMatch(/2 places[^]*\n2: c$/);
-  expect([`${file.bytes()}`, statSync(file.path).mode & 0o777]).toEqual(['a\r\nc\r\nc\r\n', 0o751]);
+  expect([file.bytes().toString(), statSync(file.path).mode & 0o777]).toEqual(['a\r\nc\r\nc\r\n', 0o751]);
 });
 
 test.each([
@@ -47,7 +47,7 @@ test.each([
   const text = 'start\nif (a) {\n\treturn 1;\n} \nxxx\n';
   const file = fileWith(text);
   await expect(file.edit(old, replacement)).rejects.toMatchObject(toolError(reason));
-  expect(`${file.bytes()}`).toBe(text);
+  expect(file.bytes().toString()).toBe(text);
 });
 
 test('a secret is neither matched, shown nor overwritten', async () => {
@@ -57,7 +57,7 @@ test('a secret is neither matched, shown nor overwritten', async () => {
   expect(await fail('token = made-up-4')).toBe(await fail('token = made-up-5'));
   expect(await fail('token = [redacted]')).toMatch(/stands for a secret/);
   expect(await file.edit('token', 'key')).toMatch(/1: key = \[redacted]$/);
-  expect(`${file.bytes()}`).toBe('key = made-up-4711-secret\n');
+  expect(file.bytes().toString()).toBe('key = made-up-4711-secret\n');
 });
 
 test('it refuses what read_file refuses', async () => {

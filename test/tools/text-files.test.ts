@@ -97,3 +97,16 @@ describe('credentials', () => {
     expect(await use(listFiles({ root: file.root }))).toMatch(/^a\.txt/);
   });
 });
+
+test('read_file reads a range of lines, and says how to go on', async () => {
+  const root = folderWith({ a: `one\r\n\r\nthree\r\n${'x'.repeat(70_000)}\nfive`, empty: '' });
+  const read = (input) => use(readFile({ root, pageSize: 20 }), { path: 'a', ...input });
+  expect(await read({ end_line: 2 })).toBe('one\n\n[Lines 1 to 2 of 5. Call again with start_line 3 for more.]');
+  expect(await read({ start_line: 3 })).toMatch(/^three\n\[Lines 3 to 3 of 5.*start_line 4/);
+  expect(await read({ start_line: 4 })).toMatch(/^x{20}\n.*offset 34 /);
+  expect(await read({ start_line: 5, end_line: 9 })).toBe('five\n[Lines 5 to 5 of 5.]');
+  expect(await read({ path: 'empty', start_line: 1 })).toBe('[The file is empty.]');
+  await expect(read({ start_line: 6 })).rejects.toMatchObject(toolError(/has 5 lines/));
+  await expect(read({ start_line: 2, end_line: 1 })).rejects.toMatchObject(toolError(/before start_line/));
+  await expect(read({ start_line: 2, offset: 1 })).rejects.toMatchObject(toolError(/not both/));
+});

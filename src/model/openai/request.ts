@@ -1,6 +1,7 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type OpenAI from 'openai';
 import { UsageError } from '../../common/errors.js';
+import { flatMemorySchema, MEMORY_DESCRIPTION, MEMORY_TYPE } from '../../common/memory-input.js';
 import { type Dialect, joinTexts, toChatMessages } from './messages.js';
 
 export type ChatRequest = OpenAI.ChatCompletionCreateParamsStreaming;
@@ -55,6 +56,10 @@ const askFor = (schema: object) =>
   `Write your final answer as JSON alone, with no code fence, matching this schema: ${JSON.stringify(schema)}`;
 
 function toFunction(tool: Anthropic.ToolUnion): OpenAI.ChatCompletionFunctionTool {
+  if (tool.type === MEMORY_TYPE) {
+    const parameters = flatMemorySchema();
+    return { type: 'function', function: { name: tool.name, description: MEMORY_DESCRIPTION, parameters } };
+  }
   if (!('input_schema' in tool)) {
     throw new UsageError(`Only Anthropic's models have the tool ${tool.type}. Remove it from this agent.`);
   }

@@ -1,4 +1,4 @@
-import { stat } from 'node:fs/promises';
+import { mkdir, stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { ToolError } from '../../agent/errors.js';
 import { explainingFailure } from './root.js';
@@ -7,10 +7,19 @@ import { explainingFailure } from './root.js';
 export type Place<Context = unknown> = string | ((context: Context) => string | Promise<string>);
 
 /** Makes a function that gives the absolute path for a call. Its errors name no path that was made from a context. */
-export function placeFinder<Context>(option: string, place: Place<Context>): (context: unknown) => Promise<string> {
+export function placeFinder<Context>(
+  option: string,
+  place: Place<Context>,
+  { create = false } = {},
+): (context: unknown) => Promise<string> {
+  const prepare = async (subject: string, path: string) =>
+    create && explainingFailure(subject, () => mkdir(path, { recursive: true }));
   if (typeof place !== 'function') {
     const path = resolve(place);
-    return () => Promise.resolve(path);
+    return async () => {
+      await prepare(`The tool's ${option} ${place}`, path);
+      return path;
+    };
   }
   const subject = `The tool's ${option} for this run`;
   return async (context) => {
@@ -24,6 +33,7 @@ export function placeFinder<Context>(option: string, place: Place<Context>): (co
     if (typeof path !== 'string' || !path.trim() || path.includes('\0')) {
       throw new ToolError(`${subject} is unknown, because its function gave no path. Check the run's context.`);
     }
+    await prepare(subject, path);
     const stats = await explainingFailure(subject, () => stat(path));
     if (stats.isDirectory() === (option === 'file')) {
       throw new ToolError(`${subject} is ${stats.isDirectory() ? 'a folder' : 'not a folder'}.`);

@@ -1,0 +1,64 @@
+import { join } from 'node:path';
+import type { z } from 'zod';
+import { RetryableError, ToolError } from '../agent/errors.js';
+import { createParser } from '../agent/schema.js';
+import type { Tool } from '../agent/tool.js';
+import { errorMessage } from '../common/errors.js';
+import { MEMORY_DESCRIPTION, MEMORY_TYPE, memoryCommand } from '../common/memory-input.js';
+import { builtIn, type Overrides, requireOptions } from './support/built-in.js';
+import { type Place, placeFinder } from './support/place.js';
+import { explainingFailure } from './support/root.js';
+
+type Command = z.output<typeof memoryCommand>;
+
+export interface MemoryOptions<Context = unknown> extends Omit<
+  Overrides<typeof memoryCommand>,
+  'name' | 'description'
+> {
+  /** The notes are kept in its folder `memories`. It is created if it is missing. */
+  dir: Place<Context>;
+}
+
+export function memory<Context = unknown>(options: MemoryOptions<Context>): Tool {
+  requireOptions('memory', { dir: options?.dir });
+  const { dir, ...overrides } = options;
+  const findFolder = placeFinder('dir', dir, { create: true });
+  // The API supplies this tool's schema, and would refuse a union as one. So `parse` does the checking.
+  const tool = builtIn(overrides as Overrides<{ type: 'object' }>, {
+    name: 'memory',
+    description: MEMORY_DESCRIPTION,
+    inputSchema: { type: 'object' },
+    run: async (input, { context }) => {
+      const folder = await findFolder(context);
+      const apply = () => applyCommand(folder, input as Command);
+      return onlyReads(input) ? apply() : whileLocked(folder, apply);
+    },
+  });
+  return { ...tool, definition: { type: MEMORY_TYPE, name: 'memory' }, parse: createParser(memoryCommand), onlyReads };
+}
+
+const onlyReads = (input: unknown) => (input as Command).command === 'view';
+
+async function applyCommand(folder: string, command: Command) {
+  const { BetaLocalFilesystemMemoryTool, betaMemoryTool } = await import('@anthropic-ai/sdk/tools/memory/node');
+  try {
+    return await betaMemoryTool(await BetaLocalFilesystemMemoryTool.init(folder)).run(command);
+  } catch (cause) {
+    // The SDK throws plain errors for the model's mistakes too, such as a path that does not exist.
+    throw new ToolError(errorMessage(cause).replaceAll(folder, ''), { cause });
+  }
+}
+
+/** The SDK reads a note and writes it back, so of two runs that change it at once, one would lose its change. */
+async function whileLocked<T>(folder: string, change: () => Promise<T>): Promise<T> {
+  const { lock } = await import('proper-lockfile');
+  const retries = { retries: 600, factor: 1, minTimeout: 25, randomize: true };
+  const release = await explainingFailure('The folder of notes', () =>
+    lock(join(folder, 'memories'), { realpath: false, retries, onCompromised: () => undefined }).catch(
+      (error: NodeJS.ErrnoException) => {
+        throw error.code === 'ELOCKED' ? new RetryableError('Other runs are changing the notes.') : error;
+      },
+    ),
+  );
+  return change().finally(() => release().catch(() => undefined));
+}
