@@ -109,7 +109,7 @@ function positionFinder(text: string): (position: number) => { index: number; li
 }
 
 function summarise(seen: string, starts: number[], edit: Edit): string {
-  const lines = seen.replaceAll(edit.old, () => maskSecrets(edit.new)).split('\n');
+  const lines = maskSecrets(seen.replaceAll(edit.old, () => edit.new)).split('\n');
   const first = lineAt(seen, starts[0] ?? 0);
   const shown = showLines(lines, first, edit.new.replace(/\n$/, '').split('\n').length);
   const which = starts.length > 1 ? 'The first' : 'It';

@@ -28,7 +28,9 @@ export class Ripgrep {
         // Code 1 means no match. Code 2 without a message means that some file could not be read.
         if (!error || error.code === 1 || (error.code === 2 && !stderr)) return resolve(stdout);
         if (error.code !== 2) return reject(error as Error);
-        reject(new ToolError(`The pattern or the glob is not valid. ${head(stderr.trim(), 1000)}`));
+        // After its first paragraph, the message suggests options that the model cannot pass.
+        const reason = head(stderr.replace(/\n\n[^]*/, '').trim(), 1000);
+        reject(new ToolError(`The pattern or the glob is not valid. ${reason}`));
       });
       // It stops reading once it has enough matches.
       child.stdin?.on('error', () => undefined).end(input);
