@@ -34,7 +34,7 @@ async function measureRun(client, model, steps, bytes) {
 async function measure(model, { resultBytes, encrypted }) {
   process.env.LONGHAUL_ENCRYPTION_KEY = encrypted ? randomBytes(32).toString('base64') : '';
   const client = await connect();
-  const worker = await createWorker({ agents: [defineAgent({ name: 'filler', tools: [fill] })] });
+  const worker = await createWorker({ agents: [defineAgent({ name: 'filler', tools: [fill], stuck: false })] });
   const measureSteps = (steps) => measureRun(client, model, steps, resultBytes);
   const [few, many] = await worker.runUntil(async () => [await measureSteps(FEW), await measureSteps(MANY)]);
   await client.close();

@@ -1,4 +1,5 @@
 export { type Agent, type AgentOptions, type ApprovalRequest, defineAgent, type ModelClient } from './agent/agent.js';
+export type { VerifyContext } from './agent/done.js';
 export { RetryableError, ToolError, UnknownOutcomeError } from './agent/errors.js';
 export { content, type ContentBlock } from './agent/returns.js';
 export { subagent } from './agent/subagent.js';

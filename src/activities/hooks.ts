@@ -3,17 +3,27 @@ import type { Agent } from '../agent/agent.js';
 import { parseContext } from '../agent/context.js';
 import { runUserCode } from '../agent/user-code.js';
 import { backOff } from '../common/backoff.js';
-import { errorMessage } from '../common/errors.js';
+import { errorMessage, type RunErrorType } from '../common/errors.js';
+import { brief } from '../common/text.js';
 import { describe, isOpen } from '../history/live.js';
 import { isExternal } from '../log/approvals.js';
 import { type Attempt, countFailure, Fault, TryAgain } from '../log/attempt.js';
 import type { EndTask } from '../log/end.js';
 import type { Activities } from '../log/protocol.js';
+import { sanitise } from '../settings/sanitise.js';
 import { findAgent } from './agents.js';
 import type { ActivityAttempt } from './attempt.js';
 
-const HOOK_TRIES = 10;
-const HOOK_TIMEOUT_MS = 60_000;
+interface HookLimits {
+  timeoutMs: number;
+  tries: number;
+  firstMs: number;
+  /** With this, a try that takes longer or times out is the last. */
+  quickMs?: number;
+  type?: RunErrorType;
+}
+
+const HOOK_LIMITS = { timeoutMs: 60_000, tries: 10, firstMs: 2000 };
 /** A run closes within this time of a worker's crash. One that a message has kept open does not. */
 const MAX_CLOSING_MS = 10_000;
 const END_PATIENCE_MS = 86_400_000;
@@ -57,12 +67,19 @@ async function awaitClose({ end, execution }: EndTask, { client, signal }: Activ
   }
 }
 
-/** Runs one of an agent's hooks. One that throws is tried again, for about a quarter of an hour. */
-async function runHook(name: string, hook: () => unknown, { signal, checkpoint }: Attempt): Promise<void> {
-  await runUserCode(HOOK_TIMEOUT_MS, hook, signal).catch((error: unknown) => {
-    const message = `${name} failed: ${errorMessage(error)}`;
+/** Runs one of an agent's hooks. By default one that throws is tried again for about a quarter of an hour. */
+export async function runHook(
+  name: string,
+  hook: (signal: AbortSignal) => unknown,
+  { signal, checkpoint }: Attempt,
+  { timeoutMs, tries, firstMs, quickMs, type }: HookLimits = HOOK_LIMITS,
+): Promise<unknown> {
+  const began = performance.now();
+  return runUserCode(timeoutMs, hook, signal).catch((error: unknown) => {
+    const message = `${name} failed: ${brief(sanitise(errorMessage(error)), 2000)}`;
     const failures = countFailure(checkpoint);
-    if (failures >= HOOK_TRIES) throw new Fault(message);
-    throw new TryAgain(message, backOff(failures, { firstMs: 2000, maxMs: Infinity }));
+    const wasSlow = quickMs !== undefined && performance.now() - began >= Math.min(quickMs, timeoutMs * 0.9);
+    if (failures >= tries || wasSlow) throw new Fault(message, type);
+    throw new TryAgain(message, backOff(failures, { firstMs, maxMs: Infinity }));
   });
 }

@@ -33,6 +33,7 @@ import { openRun } from './open-run.js';
 import { createPoolWork } from './pool/index.js';
 import { Replays } from './replays.js';
 import { Resets } from './resets.js';
+import { verifyAnswer } from './verify.js';
 
 interface ActivityOptions {
   agents: readonly Agent[];
@@ -121,6 +122,9 @@ export function createActivities(options: ActivityOptions) {
       );
     }, true),
     settleCall: logActivity((task, attempt) => settleCall(task, toResultStore(attempt))),
+    verifyAnswer: logActivity(async (task, attempt) =>
+      verifyAnswer(task, findAgent(agents, task.agent, attempt), attempt),
+    ),
     requestApproval: sideActivity((task, attempt) => announceRequest(task, agents, attempt)),
     expireRequest: async () => {},
     announceEnd: sideActivity((task, attempt) => announceEnd(task, agents, attempt)),

@@ -6,6 +6,7 @@ import type { RunEnd } from '../log/end.js';
 import { budgetProblem } from '../log/input.js';
 import { findPrices } from '../log/prices.js';
 import type { Budget, Prices } from '../log/spec.js';
+import { type DoneOptions, doneProblem } from './done.js';
 import { fromRunnable, type RunnableTool } from './runnable.js';
 import { toJsonSchema } from './schema.js';
 import { type Tool, TOOL_NAME, type ToolSource, toWaitMs } from './tool.js';
@@ -33,7 +34,10 @@ type System = string | Anthropic.TextBlockParam[];
 /** The request has the context too, so that a hook can take either form. */
 type Hook<Context> = (request: ApprovalRequest & { context: Context }, run: { context: Context }) => unknown;
 
-export interface AgentOptions<Output = unknown, GivenContext = unknown, Context = GivenContext> {
+export interface AgentOptions<Output = unknown, GivenContext = unknown, Context = GivenContext> extends DoneOptions<
+  NoInfer<Output>,
+  NoInfer<Context>
+> {
   name: string;
   description?: string;
   /** The schema of the JSON that a run is started with. Tools and hooks get it, and the model never does. */
@@ -97,7 +101,8 @@ export function defineAgent<Output = unknown, GivenContext = unknown, Context = 
     else if ('type' in tool && !('input_schema' in tool)) agent.serverTools.push(tool);
     else refuse(agent, notATool(index));
   }
-  const problem = nameProblem(agent) ?? settingsProblem(agent) ?? outputProblem(agent) ?? runProblem(agent);
+  const problem =
+    nameProblem(agent) ?? settingsProblem(agent) ?? outputProblem(agent) ?? runProblem(agent) ?? doneProblem(agent);
   if (problem) refuse(agent, problem);
   return agent;
 }

@@ -6,6 +6,7 @@ import { brief } from '../common/text.js';
 import { type CallOutcome, type Gated, type Result, toPlace, type Tries } from '../log/entries.js';
 import type { Origin } from '../log/input.js';
 import type { ToolTask } from '../log/protocol.js';
+import { WAIT_MS } from '../log/stuck.js';
 import { sanitise } from '../settings/sanitise.js';
 import { type DryAttempt, skipSleep, standIn } from './dry.js';
 import { type BodyOutcome, executeCall } from './execute.js';
@@ -60,7 +61,11 @@ async function tryCall(task: ToolTask, agent: Agent, attempt: CallAttempt): Prom
 
   await attempt.fence(call);
   tries.started++;
-  return finishCall(call, await executeCall(call, tries.started, attempt), tries, attempt);
+  const began = performance.now();
+  const ending = await executeCall(call, tries.started, attempt);
+  const waited = ending.type !== 'unknown' && performance.now() - began >= WAIT_MS;
+  const outcome = await finishCall(call, ending, tries, attempt);
+  return waited && outcome.type === 'result' ? { ...outcome, waited } : outcome;
 }
 
 /** What follows if the body may have begun before, and left no outcome. */

@@ -26,5 +26,5 @@ async function mayRunDry(call: Call): Promise<boolean> {
 
 export function skipSleep({ task }: Call, seconds: number, store: ResultStore): Promise<Result> {
   const text = `This is a dry run, so the sleep was skipped. Go on as if ${seconds} s had passed.`;
-  return makeResult(task, text, store);
+  return makeResult(task, text, store, { waited: true });
 }

@@ -10,6 +10,7 @@ import { joinText, type ResultBlock, type ResultContent } from '../log/content.j
 import { type Claim, type Result, toPlace } from '../log/entries.js';
 import type { CallTask } from '../log/protocol.js';
 import { sanitise } from '../settings/sanitise.js';
+import { digestResult } from './digest.js';
 
 const MAX_SEEN_CHARS = 100_000;
 const ALWAYS_WHOLE_BYTES = 8192;
@@ -123,13 +124,14 @@ export async function makeResult(
 ): Promise<Result> {
   const blocks = typeof given === 'string' ? [text(given)] : given;
   const joined = sanitise(blocks.flatMap((block) => (block.type === 'text' ? [block.text] : [])).join('\n'));
-  const result = { type: 'result', id: task.id, ...toPlace(task), ...more } as const;
+  const media = blocks.filter((block) => block.type !== 'text');
+  const digest = digestResult(task, joined, media);
+  const result = { type: 'result', id: task.id, ...toPlace(task), digest, ...more } as const;
   const room = Math.max(task.room, ALWAYS_WHOLE_BYTES);
   if (Buffer.byteLength(joined) <= room && joined.length <= MAX_SEEN_CHARS) {
     const clean = (block: ResultBlock) => (block.type === 'text' ? text(sanitise(block.text)) : block);
     return { ...result, content: typeof given === 'string' ? joined : given.map(clean) };
   }
-  const media = blocks.filter((block) => block.type !== 'text');
   const { whole, remedy } = await keepWhole(joined, JSON.stringify(media).length, `${task.step}:${task.id}`, store);
   const seen = shorten(joined, room, remedy);
   return { ...result, content: media.length > 0 ? [text(seen), ...media] : seen, whole };

@@ -8,8 +8,8 @@ import { errorResult, makeResult, type ResultStore, toContent } from './result.j
 export async function settleCall(task: SettleTask, store: ResultStore): Promise<Result> {
   if ('result' in task) return task.result;
   if ('text' in task) {
-    const { text, isError, interrupted, repeat } = task;
-    return (isError ? errorResult : makeResult)(task, text, store, { interrupted, repeat });
+    const { text, isError, interrupted, repeat, waited } = task;
+    return (isError ? errorResult : makeResult)(task, text, store, { interrupted, repeat, waited });
   }
   const { result, isBlocks, isError } = task.answer;
   const given = await toContent(isBlocks ? content(result as ContentBlock[]) : result, store.limits.media);

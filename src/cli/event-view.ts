@@ -27,6 +27,10 @@ export class EventView {
         return note('! That reply was broken off. It does not count.', 'yellow');
       case 'step':
         return this.#endStep(event);
+      case 'verifying':
+        return note('… Verifying the answer.', 'dim');
+      case 'verdict':
+        return event.reason ? note(`! The answer was refused: ${brief(event.reason, LINE)}`, 'yellow') : undefined;
       case 'retry': {
         const time = event.at ? ` at ${when(event.at)}` : '';
         return note(`! Retrying ${event.callId ?? 'the model'}${time}: ${brief(event.reason, LINE)}`, 'yellow');

@@ -53,7 +53,7 @@ export function describeRun(report: RunReport, { waits = [], url }: ViewOptions 
 }
 
 export function describeStep(
-  { step, text, calls, messages = [], sources = [], usd, durationMs }: Step,
+  { step, text, calls, messages = [], sources = [], usd, durationMs, verdict, warning }: Step,
   whole: boolean,
 ): string {
   const cut = (words: string, length: number) => (whole ? words : brief(words, length));
@@ -63,6 +63,10 @@ export function describeStep(
     ...(text.trim() ? [labelled('model', cut(text, PARAGRAPH))] : []),
     ...sources.map(({ url }) => labelled('source', url)),
     ...calls.flatMap((call) => describeCall(call, (words) => cut(words, LINE))),
+    ...(warning ? [labelled('warning', cut(warning, LINE))] : []),
+    ...(verdict
+      ? [labelled('verify', verdict.reason ? `refused: ${cut(verdict.reason, PARAGRAPH)}` : 'accepted')]
+      : []),
   ].join('\n');
 }
 

@@ -78,6 +78,8 @@ export function describeWait(id: string, wait: Holdup): string {
       return `No worker is running, so the run does not move. Start one: ${command(readSettings().embedded ? 'up' : 'worker')}`;
     case 'workerFails':
       return `The worker cannot take the run further (attempt ${wait.attempt}). Its log says why.`;
+    case 'verify':
+      return 'The answer is being verified.';
     case 'retry':
       return `Waiting to retry ${wait.callId ?? 'the model'}: attempt ${wait.attempt} at ${when(wait.at)}. Last error: ${wait.reason}`;
     case 'sleep':

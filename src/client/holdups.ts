@@ -21,6 +21,7 @@ export type Holdup =
   | { type: 'subagent'; callId: string; id: string; error?: RunError }
   | { type: 'batch'; id: string }
   | { type: 'model' }
+  | { type: 'verify' }
   | { type: 'messageBatch'; id?: string; until: string }
   | { type: 'rateLimit' }
   | { type: 'tool'; callId: string; progress?: string };
@@ -54,6 +55,7 @@ export async function findHoldups(link: Link, snapshot: Snapshot, state: RunStat
     const callId = place && callAt(state, place)?.id;
     if (retry && !isRunning) holdups.push({ type: 'retry', callId, ...retry, at: iso(retry.at) });
     else if (callId) holdups.push({ type: 'tool', callId, progress: checkpoint?.progress });
+    else if (state.unverified) holdups.push({ type: 'verify' });
     else if (kind === 'model' && outage && outage.retryAt > Date.now()) {
       holdups.push({ type: 'retry', attempt: outage.failures + 1, reason: outage.reason, at: iso(outage.retryAt) });
     } else if (kind === 'model') holdups.push({ type: checkpoint?.isRateLimited ? 'rateLimit' : 'model' });

@@ -18,6 +18,7 @@ import {
   type Usage,
 } from '../log/report.js';
 import { callAt, emptyState, hasMessage, turnIsOver } from '../log/state.js';
+import { findWarning } from '../log/stuck.js';
 import type { PendingActivity } from './pending.js';
 
 type EventBody =
@@ -26,7 +27,10 @@ type EventBody =
   /** The text and thinking given so far for this step are void: the reply is being written again. */
   | { type: 'discard' }
   | { type: 'retry'; callId?: string; attempt?: number; reason: string; at?: string }
-  /** The reply is kept. `usage` is the run's total. */
+  /** The step's text goes to the agent's `verify`, which then accepts or refuses it. */
+  | { type: 'verifying' }
+  | { type: 'verdict'; accepted: boolean; reason?: string }
+  /** The reply is kept. After `verifying`, this waits for the verdict. `usage` is the run's total. */
   | { type: 'step'; isAnswer: boolean; usage: Usage; sources: Source[] }
   | { type: 'call'; callId: string; name: string; input: unknown }
   | { type: 'progress'; callId: string; text: string }
@@ -68,6 +72,8 @@ export class EventMaker {
   #shown = { sample: '', text: '', thinking: '' };
   /** The latest retry and progress that were sent for each activity. */
   #sent = new Map<string, string>();
+  /** The reply whose `step` event has yet to come. */
+  #reply: Reply | undefined;
 
   *fromEntry(entry: Entry): Generator<RunEvent> {
     const bodies = [...this.#before(entry)];
@@ -76,8 +82,21 @@ export class EventMaker {
     apply(this.state, entry);
     const notices = describeOnlyLive(this.state.seen).filter((text) => !known.includes(text));
     bodies.push(...notices.map((text) => ({ type: 'notice', text }) as const));
-    if (entry.type === 'reply') bodies.push(...this.#afterReply(entry));
+    const warning = entry.type === 'result' && findWarning(this.state);
+    if (warning) bodies.push({ type: 'notice', text: `The model is told: ${warning}` });
+    if (entry.type === 'reply' && this.state.unverified) bodies.push({ type: 'verifying' });
+    // A message can take the place of a verdict, and belongs to the next step.
+    if (entry.type === 'begun') yield* this.#endStep();
     for (const body of bodies) yield { ...body, step };
+    if (entry.type === 'reply') this.#reply = entry;
+    yield* this.#endStep();
+  }
+
+  *#endStep(): Generator<RunEvent> {
+    const reply = this.#reply;
+    if (!reply || this.state.unverified) return;
+    this.#reply = undefined;
+    for (const body of this.#afterReply(reply)) yield { ...body, step: reply.step };
   }
 
   *#before(entry: Entry): Generator<EventBody> {
@@ -110,6 +129,8 @@ export class EventMaker {
         if (reason) yield { type: 'retry', callId, attempt: tries.started + 1, reason, at: iso(until) };
         return;
       }
+      case 'verdict':
+        return yield { type: 'verdict', accepted: !entry.refusal, ...(entry.refusal && { reason: entry.refusal }) };
       case 'queued':
         return yield { type: 'batched', until: iso(entry.until) };
       case 'summary':
@@ -152,7 +173,12 @@ export class EventMaker {
   }
 
   *#afterReply(reply: Reply): Generator<EventBody> {
-    yield { type: 'step', isAnswer: reply.stop === 'answer', usage: toUsage(this.state), sources: citedSources(reply) };
+    yield {
+      type: 'step',
+      isAnswer: this.state.stop === 'answer',
+      usage: toUsage(this.state),
+      sources: citedSources(reply),
+    };
     for (const { id, name, input } of toolUses(reply.content)) yield { type: 'call', callId: id, name, input };
     if (reply.feedback) yield { type: 'retry', reason: reply.feedback };
   }

@@ -20,6 +20,8 @@ export type RunErrorType =
   | 'InvalidOutput'
   | 'InvalidReply'
   | 'BudgetExceeded'
+  | 'Unverified'
+  | 'Stuck'
   | 'UnknownAgent'
   | 'InvalidAgent'
   | 'InvalidInput'

@@ -4,6 +4,7 @@ import { type Result, samePlace, type Spent, type Started } from './entries.js';
 import { addSpend, NO_SPEND } from './prices.js';
 import { addSize, measure } from './size.js';
 import { callAt, type OpenCall, type RunState } from './state.js';
+import { countResult } from './stuck.js';
 import { addTally, tallyError } from './tally.js';
 
 const MAX_REMEMBERED = 100;
@@ -43,6 +44,7 @@ export function closeCall(state: RunState, result: Result): void {
   state.calls = state.calls.filter((call) => !samePlace(call, result));
   state.requests = state.requests.filter((request) => !samePlace(request, result));
   Object.assign(state.context, addSize(state.context, measure(result.content)));
+  countResult(state, result, phase);
   if (result.interrupted)
     state.interrupted = [...state.interrupted, `${result.step}:${result.id}`].slice(-MAX_REMEMBERED);
   if (!result.repeat) return;

@@ -70,6 +70,8 @@ export interface Reply {
   output?: unknown;
   /** What the model is told of an answer that does not fit the output schema. */
   feedback?: string;
+  /** Of its calls, to notice repeats. */
+  digest?: string;
   container?: string;
   spend: Spend;
   /** The size of the context, this reply included. */
@@ -147,6 +149,9 @@ export interface Result extends CallPlace {
   held?: true;
   replayed?: true;
   attempts?: number;
+  /** Of the whole result, to notice repeats. A call that has `waited` is polling, and no repeat. */
+  digest?: string;
+  waited?: true;
   /** Present if `content` was shortened. */
   whole?: { content: ResultContent } | { claim: Claim };
   /** Holds the idempotency key of a call that may have had its effect or, without `key`, releases it. */

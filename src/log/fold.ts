@@ -9,7 +9,9 @@ import { closePooled, dropIfChanged, isAwaited, takeQueued, takeReturned, takeSu
 import { addSpend, NO_SPEND } from './prices.js';
 import { addSize, measure } from './size.js';
 import { emptyState, hasMessage, mayHaveRun, type RunState, saveState } from './state.js';
+import { openStep } from './stuck.js';
 import { addTally, tallyCost } from './tally.js';
+import { acceptAnswer, takeAnswer, takeVerdict } from './verdict.js';
 
 const MAX_SETBACKS = 3;
 const MAX_PAUSES = 30;
@@ -53,6 +55,8 @@ function take(state: RunState, entry: Entry): void {
       return addMessage(state, entry);
     case 'reply':
       return takeReply(state, entry);
+    case 'verdict':
+      return takeVerdict(state, entry);
     case 'discarded':
       return setBack(state, entry.error, entry.final);
     case 'overflow':
@@ -109,9 +113,12 @@ function begin(state: RunState, { execution, input, wasReset }: Begun): void {
   if (input.replay) state.replay = input.replay;
   state.budget = { ...state.budget, ...input.budget };
   Object.assign(state, { setbacks: 0, pauses: 0, outage: undefined, failure: undefined });
+  // A sub-agent is started again for each share of its budget, which is no fresh start.
+  if (!input.parent) restartCounts(state);
   state.context.overflowed &&= state.context.compactable;
   if (prompt) addMessage(state, { text: prompt, id: input.messageId });
   for (const call of state.calls) call.withheld = state.inbox.length > 0 || undefined;
+  if (state.inbox.length > 0) delete state.unverified;
   if (state.pooled && state.inbox.length > state.pooled.heard) state.pooled.isOutdated = true;
   state.deadline = input.outlook?.deadline;
 }
@@ -119,6 +126,7 @@ function begin(state: RunState, { execution, input, wasReset }: Begun): void {
 function open(state: RunState, { spec, service }: Opened): void {
   dropIfChanged(state, spec);
   Object.assign(state, { format: spec.format, agent: spec.name, spec, service });
+  if (!spec.verify) acceptAnswer(state);
   // In format 1 the open calls ran first, whatever message waited.
   if (spec.format < 2) for (const call of state.calls) delete call.withheld;
 }
@@ -144,6 +152,12 @@ function addMessage(state: RunState, { text, id }: Pick<Message, 'text' | 'id'>)
   if (hasMessage(state, id)) return;
   if (id !== undefined) state.messageIds = [...(state.messageIds ?? []), id].slice(-MAX_MESSAGE_IDS);
   state.inbox.push(text);
+  restartCounts(state);
+}
+
+function restartCounts(state: RunState): void {
+  delete state.refusals;
+  delete state.repeats;
 }
 
 function takeReply(state: RunState, reply: Reply): void {
@@ -157,7 +171,8 @@ function takeReply(state: RunState, reply: Reply): void {
   state.budgetSteps++;
   state.calls = toolUses(content).map(({ id, name, input }, index) => ({ step, index, id, name, input }));
   state.serverCallOpen = stop === 'paused' || (stop === 'calls' && hasOpenServerCall(reply));
-  if (stop === 'answer') state.answer = { text: joinText(content), output: reply.output };
+  if (stop === 'answer') takeAnswer(state, { text: joinText(content), output: reply.output });
+  openStep(state, reply);
 
   if (stop === 'invalid') setBack(state, { type: 'InvalidOutput', message: reply.feedback ?? '' });
   else state.setbacks = 0;

@@ -18,6 +18,7 @@ import type {
 import type { Queued, Returned, Submitted } from './pool.js';
 import type { SavedState } from './state.js';
 import type { Tally } from './tally.js';
+import type { Verdict } from './verdict.js';
 
 /**
  * A run is an append-only log of these entries, and all else is derived from it. One history event holds each
@@ -26,7 +27,7 @@ import type { Tally } from './tally.js';
 export type Entry = Begun | Message | Decided | Withdrawn | Spent | Started | Asked | Submitted | Returned | Outcome;
 
 /** An entry that an activity made. `ref` lets the workflow name it to the next model call without a second copy. */
-export type Outcome = (Carried | Opened | Upgraded | ModelOutcome | Queued | CallOutcome) & {
+export type Outcome = (Carried | Opened | Upgraded | ModelOutcome | Queued | CallOutcome | Verdict) & {
   ref?: string;
   /** What its request has shown, for the route of later ones. */
   seen?: Tally;
@@ -70,6 +71,7 @@ export function findProblem(outcome: Outcome): { type: string; message: string }
   if (outcome.type === 'wasted')
     return { type: 'Wasted', message: outcome.reason ?? outcome.outage?.reason ?? 'It was cut off.' };
   if (outcome.type === 'postponed') return { type: 'Retrying', message: outcome.reason ?? 'The call has not begun.' };
+  if (outcome.type === 'verdict' && outcome.refusal) return { type: 'Refused', message: outcome.refusal };
   if (outcome.type === 'gated') return { type: 'NeedsApproval', message: 'The call waits for a person to decide.' };
   if (outcome.type !== 'result' || !outcome.isError) return undefined;
   return { type: outcome.interrupted ? 'Interrupted' : 'ToolError', message: joinText(outcome.content) };

@@ -102,10 +102,18 @@ export interface ToolTask extends CallTask {
   repeatKeys?: RunState['repeatKeys'];
 }
 
+export interface VerifyTask extends Pick<
+  ToolTask,
+  'step' | 'agent' | 'runKey' | 'context' | 'guard' | 'replay' | 'wasReset'
+> {
+  answer: NonNullable<RunState['answer']>;
+  timeoutMs: number;
+}
+
 /** Ends a call whose outcome came from outside: from a person, an answer, a timer or a sub-agent. */
 export type SettleTask = CallTask & Settlement;
 export type Settlement =
-  | ({ text: string } & Pick<Result, 'isError' | 'interrupted' | 'repeat'>)
+  | ({ text: string } & Pick<Result, 'isError' | 'interrupted' | 'repeat' | 'waited'>)
   | { answer: Answer; repeat?: Result['repeat'] }
   | { result: Result };
 
@@ -119,6 +127,7 @@ export interface Activities {
   readReply(task: ModelTask): Promise<StoredOutcome>;
   runTool(task: ToolTask): Promise<StoredOutcome>;
   settleCall(task: SettleTask): Promise<StoredOutcome>;
+  verifyAnswer(task: VerifyTask): Promise<StoredOutcome>;
   /** `agent` is absent in a sub-agent, whose parent asks in its place. */
   requestApproval(task: { asked: Asked; agent?: string; context?: unknown }): Promise<void>;
   /** Its input is the record that a request has expired. */

@@ -9,6 +9,7 @@ import type { Ending, Logged, ReplyItem, ResultItem } from './log.js';
 import { describeOnlyLive } from './pooled.js';
 import type { Spend } from './prices.js';
 import { callAt, type RunState } from './state.js';
+import { findWarning } from './stuck.js';
 
 export type RunStatus = Ending['status'] | 'running' | 'waiting';
 
@@ -74,6 +75,10 @@ export interface Step {
   durationMs?: number;
   /** Its request went in a message batch. */
   batched?: true;
+  /** What `verify` made of `text`. */
+  verdict?: { accepted: boolean; reason?: string; durationMs?: number };
+  /** What the model was told after these calls, because it keeps repeating them. */
+  warning?: string;
 }
 
 /** `usd` is absent if the model's price is unknown. */
@@ -167,6 +172,7 @@ class StepList {
     for (const logged of log) {
       this.#take(logged);
       apply(this.#state, logged.entry);
+      if (logged.entry.type === 'result') this.#updateStep({ warning: findWarning(this.#state) });
     }
   }
 
@@ -196,6 +202,8 @@ class StepList {
         const { approvedInput } = callAt(this.#state, entry) ?? {};
         return this.#setResult(entry, { attempts: entry.attempts, thrown: entry.thrown, durationMs, approvedInput });
       }
+      case 'verdict':
+        return this.#updateStep({ verdict: defined({ accepted: !entry.refusal, reason: entry.refusal, durationMs }) });
       case 'delegated':
         return this.#update(entry, { subagent: entry.child });
       case 'decided': {
@@ -221,6 +229,10 @@ class StepList {
     for (const flag of ['interrupted', 'held', 'replayed'] as const) delete this.#callAt(result)?.[flag];
     const { content, isError = false, interrupted, held, replayed } = result;
     this.#update(result, { result: content, isError, interrupted, held, replayed, ...more });
+  }
+
+  #updateStep(fields: Partial<Step>): void {
+    Object.assign(this.steps.at(-1) ?? {}, defined(fields));
   }
 
   #update(place: CallPlace, fields: Partial<Call>): void {

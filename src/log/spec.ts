@@ -48,6 +48,9 @@ export interface AgentSpec {
   budget: Partial<Budget>;
   approvalTimeoutMs?: number;
   hasOnEnd?: true;
+  verify?: { max: number; timeoutMs: number };
+  /** Absent if repeats are not counted. */
+  stuck?: { warnAt: number; failAt: number };
   /** The run's context after the agent's schema has parsed it. */
   context?: unknown;
   /** Absent for a model whose price is unknown. */

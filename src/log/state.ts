@@ -52,6 +52,13 @@ export interface OpenCall extends CallPlace {
   withheld?: true;
 }
 
+interface Repeats {
+  /** The digests of the open step's calls and of its results so far. Absent if the step cannot be a repeat. */
+  open?: string[];
+  /** The latest steps, newest first. `streak` at position N counts the steps in a row that equal the one N + 1 back. */
+  recent: { digest: string; streak: number }[];
+}
+
 export type OpenRequest = Asked & { decision?: Decided };
 
 /** All that the loop decides by. It holds no transcript, so it stays small however long the run gets. */
@@ -78,12 +85,16 @@ export interface RunState {
   service: Opened['service'];
 
   step: number;
-  /** How the latest reply ended. */
-  stop?: Reply['stop'];
+  /** How the latest reply ended. An answer is `unverified` unless `verify` has accepted it. */
+  stop?: Reply['stop'] | 'unverified';
   /** While one is open, the API takes nothing but results from the user. */
   serverCallOpen: boolean;
   container?: string;
   answer?: { text: string; output?: unknown };
+  /** The answer that waits for `verify`, and how many that has refused in this turn. */
+  unverified?: RunState['answer'];
+  refusals?: number;
+  repeats?: Repeats;
   inbox: ResultContent[];
   /** The ids of the latest messages that had one. */
   messageIds?: string[];
@@ -172,6 +183,7 @@ const SAVED_FIELDS = [
   ...(['interrupted', 'repeatKeys', 'spend', 'budgetSteps', 'context', 'setbacks', 'pauses', 'outage'] as const),
   ...(['givenContext', 'labels', 'messageIds', 'replay', 'tally'] as const),
   ...(['seen', 'lastRequest', 'pooled', 'abandoned', 'poolFailures', 'deadline'] as const),
+  ...(['unverified', 'refusals', 'repeats'] as const),
 ];
 
 export type SavedState = Pick<RunState, (typeof SAVED_FIELDS)[number]>;

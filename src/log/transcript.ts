@@ -6,6 +6,8 @@ import type { Entry, Item, ResultItem } from './log.js';
 import { measure } from './size.js';
 import type { AgentSpec } from './spec.js';
 import { callAt, emptyState, type RunState } from './state.js';
+import { findWarning } from './stuck.js';
+import { describeRefusal } from './verdict.js';
 
 /** What the model can still see of a run, and the state that goes with it. */
 export interface Transcript {
@@ -18,6 +20,8 @@ export function buildTranscript(log: Iterable<Entry>): Transcript {
   for (const entry of log) {
     extend(transcript, entry);
     apply(transcript.state, entry);
+    const warning = entry.type === 'result' && findWarning(transcript.state);
+    if (warning) transcript.items.push({ type: 'note', text: warning });
   }
   return transcript;
 }
@@ -44,6 +48,9 @@ function extend(transcript: Transcript, entry: Entry): void {
       const content = noteEdit(entry.content, callAt(state, entry)?.approvedInput);
       return void items.push({ type, step, index, id, content, isError, interrupted, held, replayed });
     }
+    case 'verdict':
+      if (entry.refusal) items.push({ type: 'note', text: describeRefusal(entry.refusal) });
+      return;
     case 'summary':
       return restart(transcript, entry);
     case 'retired':

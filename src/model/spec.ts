@@ -1,6 +1,7 @@
 /** Describes an agent as JSON, for history to freeze. */
 import type Anthropic from '@anthropic-ai/sdk';
 import type { Agent, AgentTool } from '../agent/agent.js';
+import { describeDone } from '../agent/done.js';
 import { type Tool, toWaitMs } from '../agent/tool.js';
 import { FORMAT } from '../log/format.js';
 import { findPrices, regionalPrices } from '../log/prices.js';
@@ -43,6 +44,7 @@ export function describeAgent(
     budget: {},
     approvalTimeoutMs: toWaitMs(agent.approvalTimeout),
     ...(agent.onEnd && { hasOnEnd: true }),
+    ...describeDone(agent),
   };
 }
 

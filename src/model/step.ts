@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Agent } from '../agent/agent.js';
+import { digestCalls } from '../calls/digest.js';
 import { shorten } from '../calls/result.js';
 import { joinText } from '../log/content.js';
 import { compactionThreshold, deliverable } from '../log/context.js';
@@ -86,7 +87,8 @@ async function finishReply(
   const isTyped = reply.stop === 'answer' && getSpec(state).typed;
   const checked = { ...reply, ...(isTyped && (await checkOutput(joinText(reply.content), agent, getSpec(state)))) };
   const observed = observe(state, { ...made, endedAt: Date.now(), usage, stop: checked.stop });
-  return { ...checked, heard: heard || undefined, ...observed };
+  const digest = reply.stop === 'calls' ? digestCalls(reply.content) : undefined;
+  return { ...checked, heard: heard || undefined, digest, ...observed };
 }
 
 /** Asks the model for a summary of the context. */

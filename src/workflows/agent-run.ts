@@ -3,6 +3,7 @@ import type { RunResult } from '../log/protocol.js';
 import { turnIsOver } from '../log/state.js';
 import { enforceBudget } from './budget.js';
 import { answerToolCalls } from './calls.js';
+import { stopIfStuck, verifyAnswer } from './done.js';
 import { continueAsNewIfLong, finish, nextMessageArrives, openRun, reportFailure, upgradeIfOld } from './lifecycle.js';
 import { askModel, compactIfNeeded, takePooledReply } from './model.js';
 import { Run } from './run.js';
@@ -16,11 +17,13 @@ export async function agentRun(input: RunInput): Promise<RunResult> {
       await upgradeIfOld(run);
       await answerToolCalls(run);
       await continueAsNewIfLong(run);
+      while (run.state.unverified) await verifyAnswer(run);
       if (turnIsOver(run.state)) {
         if (await nextMessageArrives(run)) continue;
         return finish(run);
       }
       if (await takePooledReply(run)) continue;
+      stopIfStuck(run);
       await compactIfNeeded(run);
       await enforceBudget(run);
       await askModel(run);

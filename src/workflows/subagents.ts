@@ -12,6 +12,7 @@ import { MAX_DEPTH, type RunInput, toParent } from '../log/input.js';
 import { RUN_WORKFLOW, type RunFailure, type RunResult } from '../log/protocol.js';
 import type { Budget } from '../log/spec.js';
 import { getSpec, type OpenCall } from '../log/state.js';
+import { WAIT_MS } from '../log/stuck.js';
 import { Stop } from './failure.js';
 import type { Run } from './run.js';
 import { releaseSlotUntil } from './wait.js';
@@ -19,7 +20,7 @@ import { releaseSlotUntil } from './wait.js';
 /** The model could do nothing about these, and as an error result they would invite it to do the work twice. */
 const NEEDS_A_PERSON = /^(Authentication|Billing|Unavailable|UnknownAgent|InvalidAgent|BadRequest|Internal)$/;
 
-type SubagentResult = { text: string; isError?: true };
+type SubagentResult = { text: string; isError?: true; waited?: true };
 
 /** How the sub-agent's call ends, or nothing if it is to go on in another round. */
 export async function runSubagent(
@@ -44,6 +45,7 @@ export async function runSubagent(
   };
   const label = callLabel(call, JSON.stringify(call.input));
   setCurrentDetails(label);
+  const began = Date.now();
   let hasEnded = false;
   if (input.outlook?.deadline) releaseSlotUntil(run, () => hasEnded).catch(() => 'the run was cancelled');
   try {
@@ -54,7 +56,7 @@ export async function runSubagent(
       workflowTaskTimeout: workflowInfo().taskTimeoutMs,
       parentClosePolicy: 'REQUEST_CANCEL',
     });
-    return { text };
+    return { text, ...(Date.now() - began >= WAIT_MS && { waited: true }) };
   } catch (error) {
     if (CancellationScope.current().consideredCancelled) throw error;
     return judgeFailure(error, call, run.state.format);

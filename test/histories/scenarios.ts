@@ -20,6 +20,12 @@ export const agents = [
   defineAgent({ name: 'sleep', tools: [sleep()] }),
   defineAgent({ name: 'lead', tools: [subagent(helper)] }),
   defineAgent({ name: 'app', context: z.object({ tenant: z.string() }), tools: [subagent(signer), refund, sleep()] }),
+  defineAgent({
+    name: 'careful',
+    tools: [look],
+    stuck: { warnAt: 2, failAt: 3 },
+    verify: (answer) => answer.text === 'Mended.' || 'It is still broken.',
+  }),
   defineAgent({ name: 'hasty', tools: [refund], approvalTimeout: '100ms' }),
   defineAgent({ name: 'typed', output: z.object({ degrees: z.number() }) }),
 ];
@@ -27,6 +33,9 @@ export const agents = [
 const call = (name, input, id = 'call_1') => toolCall(name, input, id);
 const context = { tenant: 'acme' };
 const note = { type: 'document', source: { type: 'text', media_type: 'text/plain', data: 'A note.' } };
+/** A stored run is sent these very words again. */
+const WARNING =
+  'You seem to be stuck: you have made the same calls 2 times in a row, with the same results. If you keep repeating them, the run will be stopped. Try another approach, or answer with what is in your way. If you are waiting for something, sleep between tries.';
 const by = { by: 'operator' };
 const badKey = apiError(401, 'authentication_error', 'API key is invalid.');
 const calls = (...expected) => ({ steps: [{ calls: expected }, {}] });
@@ -184,6 +193,17 @@ export const scenarios = {
         await run.send([note, 'Read this.'], { id: 'm1' });
       },
     },
+  ),
+  'format-2-verified-then-stuck': scenario(
+    'careful',
+    [[text('Done.')], [text('Mended.')], ...Array(3).fill([call('look', { tag: 'again' })])],
+    {
+      status: 'failed',
+      error: { type: 'Stuck' },
+      text: 'Mended.',
+      steps: [{ verdict: { accepted: false } }, { verdict: { accepted: true } }, {}, { warning: WARNING }, {}],
+    },
+    { chat: true, ...onceIdle((run) => run.send('Look again.')) },
   ),
   'format-2-reopened-batch': {
     expected: [{ status: 'completed' }],

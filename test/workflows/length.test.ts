@@ -24,7 +24,7 @@ describe('with external storage', () => {
 
   test('a result is stored once', async () => {
     const { historyBytes } = await s.run((_, n) =>
-      n < 20 ? [toolCall('look', { tag: 'x', size: 20_000 })] : [text('done')],
+      n < 20 ? [toolCall('look', { tag: `${n}`, size: 20_000 })] : [text('done')],
     );
     expect(historyBytes).toBeLessThan(20 * 20_000 * 1.25);
   });

@@ -1,0 +1,58 @@
+/** An agent's settings for when a run is done, and when it is stuck. */
+import type { Duration } from '@temporalio/common/time';
+import { errorMessage } from '../common/errors.js';
+import type { AgentSpec } from '../log/spec.js';
+import type { FinalAnswer } from '../log/verdict.js';
+import { toWaitMs } from './tool.js';
+
+/** Node's timers reach no further. */
+const MAX_TIMEOUT_MS = 24 * 86_400_000;
+
+export interface VerifyContext<Context = unknown> {
+  context: Context;
+  runId: string;
+  /** Aborts at `verifyTimeout`, and when the run is cancelled. */
+  signal: AbortSignal;
+}
+
+type Judgement = string | boolean | undefined | void;
+
+export interface DoneOptions<Output = unknown, Context = unknown> {
+  /** Runs as an activity on each final answer. `undefined` or `true` accepts it. A string sends the model back. */
+  verify?(answer: FinalAnswer<Output>, ctx: VerifyContext<Context>): Judgement | Promise<Judgement>;
+  /** After so many refusals in one turn the run fails with `Unverified`. Default 5. */
+  maxVerifications?: number;
+  /** Default 10 minutes. */
+  verifyTimeout?: Duration;
+  /** At how many rounds of the same calls and results the model is told (5), and the run fails with `Stuck` (10). */
+  stuck?: boolean | { warnAt?: number; failAt?: number };
+}
+
+/** The settings as history freezes them. */
+export function describeDone(options: DoneOptions): Pick<AgentSpec, 'verify' | 'stuck'> {
+  const { maxVerifications: max = 5, verifyTimeout, stuck } = options;
+  const given = typeof stuck === 'object' ? stuck : {};
+  const { failAt = 2 * (given.warnAt ?? 5), warnAt = Math.max(2, Math.ceil(failAt / 2)) } = given;
+  return {
+    ...(options.verify && { verify: { max, timeoutMs: toWaitMs(verifyTimeout) ?? 600_000 } }),
+    ...(stuck !== false && { stuck: { warnAt, failAt } }),
+  };
+}
+
+const isCount = (value: number, least: number) => Number.isInteger(value) && value >= least;
+
+export function doneProblem(options: DoneOptions): string | undefined {
+  const { maxVerifications = 1, stuck = {} } = options;
+  if (!['undefined', 'function'].includes(typeof options.verify)) return 'verify must be a function';
+  if (!isCount(maxVerifications, 1)) return 'maxVerifications must be a whole number above 0';
+  const isShaped = stuck && typeof stuck === 'object' && Object.keys(stuck).every((key) => /^(warn|fail)At$/.test(key));
+  if (!isShaped && typeof stuck !== 'boolean') return 'stuck must be false, or { warnAt, failAt }';
+  try {
+    const { verify, stuck: limits } = describeDone(options);
+    if (verify && verify.timeoutMs > MAX_TIMEOUT_MS) return 'verifyTimeout must be at most 24 days';
+    if (!limits || (isCount(limits.warnAt, 2) && isCount(limits.failAt, limits.warnAt + 1))) return undefined;
+    return 'stuck needs whole numbers, with warnAt at least 2 and failAt above it';
+  } catch (error) {
+    return `verifyTimeout cannot be used: ${errorMessage(error)}`;
+  }
+}
