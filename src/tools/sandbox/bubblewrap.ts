@@ -1,9 +1,11 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { addAbortListener, once } from 'node:events';
 import { readdir } from 'node:fs/promises';
-import type { Socket } from 'node:net';
+import type { Server, Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { keepEnds } from '../support/command.js';
+import { coverInherited } from './descriptors.js';
+import type { Network } from './network/index.js';
 import type { Execution } from './options.js';
 
 const ISOLATION =
@@ -16,6 +18,7 @@ const THREADS = 4096;
 // Its word on descriptor 5 shows that the sandbox stands, and cannot be written if the worker died meanwhile.
 const init = (tasks: number) => `
   { ulimit -u ${tasks} || ulimit -p ${tasks}; } 2>/dev/null
+  [ -z "$2" ] || /usr/bin/env -i NODE_CHANNEL_FD=6 "$2" -e "$3" || exit
   echo started >&5 || exit
   exec 5>&- 6>&-
   /bin/sh -c -- "$1"
@@ -26,22 +29,25 @@ export interface Launch {
   args: string[];
   maxOutput: number;
   maxProcesses: number;
+  network?: Network;
   /** Stops the command. */
   signal: AbortSignal;
 }
 
 /** Settles once no process of the command is left. */
 export async function runBubblewrap(launch: Launch): Promise<Omit<Execution, 'timedOut'>> {
-  const { command, args, maxOutput, maxProcesses, signal } = launch;
+  const { command, args, maxOutput, maxProcesses, network, signal } = launch;
   if ([command, ...args].some((arg) => arg.includes('\0')))
     throw new Error('A command, its variables and its paths cannot hold a NUL character.');
   const shell = ['/bin/sh', '-c', init(maxProcesses + THREADS), 'sandbox', command];
+  if (network) shell.push(process.execPath, network.setup);
   // The arguments hold the command's variables, so they go through a pipe, where other users cannot see them.
   const child = spawn('bwrap', [...ISOLATION.split(' '), '--args', '3', '--info-fd', '4', ...shell], {
     env: { PATH: process.env.PATH },
     detached: true,
-    stdio: ['ignore', 'pipe', 'pipe', 'pipe', 'pipe', 'pipe'],
+    stdio: coverInherited(['ignore', 'pipe', 'pipe', 'pipe', 'pipe', 'pipe', network ? 'ipc' : 'ignore'] as const),
   });
+  child.on('message', (_port, listener) => network?.onListener(listener as Server));
   await once(child, 'spawn');
   const closed = once(child, 'close');
   const pipe = (descriptor: number) => (child.stdio[descriptor] as Socket).on('error', () => {}).setEncoding('utf8');
@@ -68,6 +74,7 @@ export async function runBubblewrap(launch: Launch): Promise<Omit<Execution, 'ti
   if (child.exitCode === null || !(hasStarted || signal.aborted))
     throw new Error(`The sandbox failed: ${stderr.text().trim() || `bwrap ended by ${child.signalCode ?? 'itself'}`}`);
   if (isRunaway) stderr.add(`\n[The command was stopped, because it ran more than ${maxProcesses} processes at once.]`);
+  for (const failure of network?.failures ?? []) stderr.add(`\n[The sandbox's network: ${failure}]`);
   return { code: child.exitCode, stdout: stdout.text(), stderr: stderr.text() };
 }
 

@@ -30,7 +30,7 @@ export function buildFileSystem(sandbox: Sandbox, searchPath: string): { args: s
     if (show !== isShown(path)) layers.set(path, show);
   }
   const links = [...new Map([...toolchain.links, ...readOnly.flatMap(linksOnTheWay)])].filter(
-    ([link]) => link !== '/tmp' && isReachable(link) && !isShown(link),
+    ([link]) => !/^\/tmp(\/[^/]+)?$/.test(link) && isReachable(link) && !isShown(link),
   );
 
   // Bubblewrap follows links as it makes mount points. These empty folders keep it out of the writable scratch folder.

@@ -2,11 +2,13 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Deadline } from '../../common/deadline.js';
+import { UsageError } from '../../common/errors.js';
 import { requireCounts } from '../support/built-in.js';
 import { MAX_OUTPUT, UNATTENDED } from '../support/command.js';
 import { explainNoSandbox, thisMachine } from './advice.js';
 import { runBubblewrap } from './bubblewrap.js';
 import { buildFileSystem } from './file-system.js';
+import { parseRules } from './network/rules.js';
 import type { Execution, Sandbox, SandboxOptions } from './options.js';
 import { realPath } from './paths.js';
 
@@ -30,11 +32,13 @@ let probed: Promise<void> | undefined;
 export async function checkSandbox(options: SandboxOptions): Promise<void> {
   const { maxOutput = MAX_OUTPUT, maxProcesses = MAX_PROCESSES, readOnly = [] } = options;
   requireCounts('workspace', { maxOutput, maxProcesses });
+  parseRules(options.network);
   for (const path of readOnly) {
     const real = realPath(path);
-    if (!real) throw new Error(`The read-only path ${path} was not found. Create it, or take it out of "readOnly".`);
+    if (!real)
+      throw new UsageError(`The read-only path ${path} was not found. Create it, or take it out of "readOnly".`);
     if (/^\/(tmp|(proc|dev)(\/.*)?)?$/.test(real))
-      throw new Error(`The sandbox has its own ${real}. In "readOnly", name only the folders that commands need.`);
+      throw new UsageError(`The sandbox has its own ${real}. In "readOnly", name only the folders that commands need.`);
   }
   await (probed ??= probe().catch((cause: Error) => {
     probed = undefined;
@@ -62,13 +66,17 @@ export async function runSandboxed(
   const { maxOutput = MAX_OUTPUT, maxProcesses = MAX_PROCESSES } = sandbox;
   using deadline = new Deadline(timeoutMs, signal);
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
-  const files = buildFileSystem(sandbox, sandbox.env?.PATH ?? inherited.PATH ?? DEFAULTS.PATH);
-  const env = Object.entries<string | undefined>({ ...DEFAULTS, ...inherited, ...files.env, ...sandbox.env });
-  const args = [
-    ...files.args,
-    ...env.flatMap(([name, value]) => (value === undefined ? [] : ['--setenv', name, value])),
-  ];
-  const result = await runBubblewrap({ command, args, maxOutput, maxProcesses, signal: deadline.signal });
+  const rules = parseRules(sandbox.network);
+  using network = rules.length > 0 ? (await import('./network/index.js')).openNetwork(rules) : undefined;
+  const readOnly = [...(sandbox.readOnly ?? []), ...(network?.readOnly ?? [])];
+  const files = buildFileSystem({ ...sandbox, readOnly }, sandbox.env?.PATH ?? inherited.PATH ?? DEFAULTS.PATH);
+  const env: SandboxOptions['env'] = { ...DEFAULTS, ...inherited, ...files.env, ...network?.env, ...sandbox.env };
+  if (network && sandbox.env?.NODE_OPTIONS) env.NODE_OPTIONS += ` ${network.env.NODE_OPTIONS}`;
+  const variables = Object.entries(env).flatMap(([name, value]) =>
+    value === undefined ? [] : ['--setenv', name, value],
+  );
+  const args = [...files.args, ...(network?.args ?? []), ...variables];
+  const result = await runBubblewrap({ command, args, maxOutput, maxProcesses, network, signal: deadline.signal });
   signal.throwIfAborted();
   return { ...result, timedOut: deadline.signal.aborted };
 }

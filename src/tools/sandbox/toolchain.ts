@@ -73,7 +73,7 @@ export function findToolchain(searchPath: string, closed: string[]): Toolchain {
     for (const entry of listFolder(folder)) {
       const file = join(folder, entry.name);
       if (entry.isSymbolicLink()) openProgram(file);
-      else if (entry.isSocket() || (isPrivatePath(entry.name) && !isProgram(file))) found.secrets.add(file);
+      else if (entry.isSocket() || isPrivatePath(join(basename(folder), entry.name))) found.secrets.add(file);
     }
   }
 
