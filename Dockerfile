@@ -13,11 +13,11 @@ RUN npm run build && npm prune --omit=dev --ignore-scripts
 RUN mkdir node_modules/longhaul && mv package.json dist node_modules/longhaul && chmod +x node_modules/longhaul/dist/cli/main.js
 
 FROM base
-# The worker's gRPC client trusts the system's authorities, and the slim image has none.
-RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/*
+# The worker's gRPC client trusts the system's authorities, and the slim image has none. Workspaces need bubblewrap and git.
+RUN apt-get update && apt-get install --yes --no-install-recommends bubblewrap ca-certificates git && rm -rf /var/lib/apt/lists/*
 COPY --from=build /build/node_modules /app/node_modules
 # A new volume takes the owner of the directory that it is mounted on.
-RUN ln -s /app/node_modules/longhaul/dist/cli/main.js /usr/local/bin/longhaul && install -d -o node -g node /app/agents /payloads
+RUN ln -s /app/node_modules/longhaul/dist/cli/main.js /usr/local/bin/longhaul && install -d -o node -g node /app/agents /payloads /workspaces
 USER node
 WORKDIR /app/agents
 ENV LONGHAUL_HEALTH_ADDRESS=8081

@@ -102,6 +102,7 @@ services:
     environment:
       TEMPORAL_ADDRESS: temporal:7233
       LONGHAUL_PAYLOAD_DIR: /payloads
+      LONGHAUL_WORKSPACE_DIR: /workspaces
       LONGHAUL_UI_URL: http://127.0.0.1:8080
       # These pass through from the shell or from .env, if they are set.
       ANTHROPIC_API_KEY:
@@ -113,6 +114,9 @@ services:
     volumes:
       - ${LONGHAUL_AGENTS:-./deploy/agents}:/app/agents:ro
       - payloads:/payloads
+      - workspaces:/workspaces
+    # Docker's defaults refuse a workspace's sandbox. This allows it, and loosens the container. See docs/sandbox.md.
+    # security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
     depends_on:
       namespace: { condition: service_completed_successfully }
 
@@ -124,3 +128,4 @@ networks:
 volumes:
   database:
   payloads:
+  workspaces:

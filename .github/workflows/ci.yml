@@ -26,5 +26,7 @@ jobs:
         with:
           node-version: ${{ matrix.node }}
           cache: npm
+      # Ubuntu 24.04 denies bubblewrap the user namespaces that it needs.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
       - run: docker compose config --quiet

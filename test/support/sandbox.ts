@@ -1,3 +1,4 @@
+/* oxlint-disable jest/valid-describe-callback, jest/valid-title, jest/expect-expect, jest/no-disabled-tests */
 import { describe, test } from '@jest/globals';
 import { checkSandbox } from '../../src/tools/sandbox/index.js';
 

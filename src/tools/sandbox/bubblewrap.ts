@@ -63,12 +63,13 @@ export async function runBubblewrap(launch: Launch): Promise<Omit<Execution, 'ti
   const stop = () => killFirstProcess(child, pid);
   using _listener = addAbortListener(signal, stop);
   let isRunaway = false;
-  const counter = setInterval(async () => {
+  async function stopRunaway(): Promise<void> {
     // Until the command starts, the first process still sees the host's /proc.
     if (!hasStarted || (await countProcesses(pid)) <= maxProcesses) return;
     isRunaway = true;
     stop();
-  }, 50);
+  }
+  const counter = setInterval(() => void stopRunaway(), 50);
   await closed.finally(() => clearInterval(counter));
 
   if (child.exitCode === null || !(hasStarted || signal.aborted))

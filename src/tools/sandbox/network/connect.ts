@@ -69,9 +69,7 @@ async function openTunnel(proxy: URL, path: string, signal: AbortSignal): Promis
   const login = Buffer.from(decodeURIComponent(`${proxy.username}:${proxy.password}`)).toString('base64');
   const headers = { host: path, ...(proxy.username && { 'proxy-authorization': `Basic ${login}` }) };
   const client = new Client(proxy.origin);
-  const { statusCode, socket } = await client
-    .connect({ path, headers, signal })
-    .finally(() => client.close());
+  const { statusCode, socket } = await client.connect({ path, headers, signal }).finally(() => client.close());
   if (statusCode === 200) return socket;
   socket.on('error', () => {}).destroy();
   throw new Error(`The worker's proxy answered ${statusCode} for ${path}.`);

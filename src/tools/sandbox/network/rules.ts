@@ -61,7 +61,8 @@ export function findRule(rules: Rule[], { host, port }: Endpoint): Rule | undefi
 export const isThisMachine = (address: string, interfaces: string[]): boolean =>
   ipaddr.process(address).range() === 'loopback' || interfaces.some((own) => isSameAddress(own, address));
 
-export const isSameAddress = (a: string, b: string): boolean => `${ipaddr.process(a)}` === `${ipaddr.process(b)}`;
+export const isSameAddress = (a: string, b: string): boolean =>
+  ipaddr.process(a).toString() === ipaddr.process(b).toString();
 
 /** A wildcard opens only public addresses. A private one needs its host named, and this machine its port too. */
 export function allowsAddress(rule: Rule, address: string, interfaces: string[]): boolean {
