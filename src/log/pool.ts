@@ -10,6 +10,9 @@ export const POOL_WORKFLOW = 'agentPool';
 export const MESSAGE_BATCH_WORKFLOW = 'agentMessageBatch';
 export const POOL_SUFFIX = /\/request-pool\+\w*$/;
 
+/** How long the API keeps a message batch's results. */
+export const RESULTS_LAST_MS = 29 * 86_400_000;
+
 export const poolOf = (job: string): string => `${job}/request-pool+`;
 
 /** Requests can share a message batch if these are the same. */
@@ -88,8 +91,12 @@ export interface PoolActivities {
   announceSubmission(task: Pick<Submission, 'tickets' | 'messageBatch'> & { follower: string }): Promise<string[]>;
   /** The message batches that may be the one whose creation gave no answer. */
   findMessageBatches(task: Pick<Submission, 'kind' | 'sentAt'> & { count: number }): Promise<string[]>;
-  /** Those of `ids` that have ended. With `cancel`, it asks the API to end them first. */
-  checkMessageBatches(task: { kind: RequestKind; ids: string[]; cancel: boolean }): Promise<string[]>;
+  /** Those of `ids` that have ended, and the job's deadline as it is now. With `cancel`, it asks the API to end them. */
+  checkMessageBatches(task: {
+    kind: RequestKind;
+    ids: string[];
+    cancel: boolean;
+  }): Promise<{ ended: string[]; deadline?: number }>;
   /** Tells each run its result, and gives the cost of each reply that found no run. Nothing if the batch is another's. */
   deliverResults(
     task: Pick<Submission, 'kind' | 'tickets'> & { messageBatch: string },

@@ -17,7 +17,7 @@ export function takeSubmitted({ pooled }: RunState, { id, follower, messageBatch
 }
 
 /** A result may be sent twice, and counts once. It counts also if the run no longer waits for it. */
-export const isAwaited = ({ pooled, abandoned }: RunState, { id }: Returned): boolean =>
+export const isAwaited = ({ pooled, abandoned }: RunState, { id }: Pick<Returned, 'id'>): boolean =>
   (pooled?.id === id && !pooled.returned) || !!abandoned?.includes(id);
 
 export function takeReturned(state: RunState, { id, result, spend }: Returned): void {

@@ -19,7 +19,7 @@ import { awaitDecision, openRequest } from './approvals.js';
 import { enforceBudget } from './budget.js';
 import { Stop } from './failure.js';
 import type { Run } from './run.js';
-import { runSubagent } from './subagents.js';
+import { awaitNextShare, runSubagent } from './subagents.js';
 import { isFormat2 } from './upgrade.js';
 import { wait } from './wait.js';
 
@@ -91,7 +91,7 @@ async function answer(run: Run, call: OpenCall, { room, share }: CallLimits): Pr
     else if (phase?.type === 'postponed' && isFormat2()) await tryLater(run, call, phase, room);
     else if (phase?.type === 'delegated') {
       const ending = await runSubagent(run, call, phase, share);
-      if (!ending) return;
+      if (!ending) return awaitNextShare(run, call).then((next) => next && answer(run, call, { room, share: next }));
       await settle(run, call, room, ending);
     } else await runTool(run, call, room, phase && { cutOff: true });
   }

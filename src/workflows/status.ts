@@ -4,11 +4,12 @@ import { upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/wo
 import type { RunError } from '../common/errors.js';
 import { head } from '../common/text.js';
 import { isExternal, needsPerson, pendingRequests } from '../log/approvals.js';
-import { toPlace } from '../log/entries.js';
+import { samePlace, toPlace } from '../log/entries.js';
 import { hashLabels } from '../log/labels.js';
+import { countReserved } from '../log/pooled.js';
 import { AGENT_ATTRIBUTE, LABELS_ATTRIBUTE, type RunMemo, type Signals, WAITING_ATTRIBUTE } from '../log/protocol.js';
 import type { RunState } from '../log/state.js';
-import type { StatusChange } from './lender.js';
+import { NOTHING, type StatusChange } from './lender.js';
 import type { Run } from './run.js';
 import { signal } from './schedule.js';
 
@@ -56,11 +57,21 @@ function awaited(state: RunState): RunMemo['waiting'] {
   return requests.length === 0 ? 'message' : requests.every(isExternal) ? 'answer' : 'approval';
 }
 
-/** Tells a sub-agent's parent its totals so far. */
-export async function reportSpend(run: Run, reserveUsd?: number): Promise<void> {
+/** Whether all of the run's calls wait. */
+export const isIdle = ({ answering, state }: Run): boolean =>
+  [...answering].every(
+    (call) =>
+      ['sleep', 'postponed'].includes(call.phase?.type ?? '') ||
+      call.spent?.reserveUsd !== undefined ||
+      pendingRequests(state).some((request) => samePlace(request, call)),
+  );
+
+/** Tells a sub-agent's parent its totals so far and, if it only waits, what it has in message batches. */
+export async function reportSpend(run: Run): Promise<void> {
   const { parent } = run.input;
   const { spend, budgetSteps: steps, tally, seen } = run.state;
-  if (!parent || (spend.usd + steps === 0 && reserveUsd === undefined)) return;
+  const hasReleased = run.lender.allowance === NOTHING;
+  if (!parent || (spend.usd + steps === 0 && !hasReleased)) return;
   run.reportedUsd = spend.usd;
   await signal(parent.id, 'spent', {
     ...toPlace(parent),
@@ -68,7 +79,8 @@ export async function reportSpend(run: Run, reserveUsd?: number): Promise<void> 
     steps,
     tally,
     seen,
-    reserveUsd,
+    // Two signals of one workflow task arrive in any order, so the one just before the release says the same.
+    reserveUsd: hasReleased || isIdle(run) ? countReserved(run.state) : undefined,
   } satisfies Signals['spent']);
 }
 

@@ -2,17 +2,21 @@ import {
   ApplicationFailure,
   CancellationScope,
   ChildWorkflowFailure,
+  condition,
   executeChild,
   setCurrentDetails,
   workflowInfo,
 } from '@temporalio/workflow';
 import { callLabel } from '../common/labels.js';
+import { pendingRequests } from '../log/approvals.js';
+import { shareBudget } from '../log/budget.js';
 import { type Delegated, toPlace } from '../log/entries.js';
 import { MAX_DEPTH, type RunInput, toParent } from '../log/input.js';
 import { RUN_WORKFLOW, type RunFailure, type RunResult } from '../log/protocol.js';
 import type { Budget } from '../log/spec.js';
 import { getSpec, type OpenCall } from '../log/state.js';
 import { WAIT_MS } from '../log/stuck.js';
+import { enforceBudget } from './budget.js';
 import { Stop } from './failure.js';
 import type { Run } from './run.js';
 import { releaseSlotUntil } from './wait.js';
@@ -63,6 +67,25 @@ export async function runSubagent(
   } finally {
     hasEnded = true;
   }
+}
+
+/**
+ * After each message batch a sub-agent needs a new share, which the next round of calls gives it. But while a person
+ * is asked, that round may be hours away. It then gets a share here, once the other calls hold none.
+ */
+export async function awaitNextShare(run: Run, call: OpenCall): Promise<Budget | undefined> {
+  const { input, lender, state } = run;
+  if (!input.batch || !lender.outlook?.deadline) return undefined;
+  const isOver = () => run.failing || run.isLong;
+  const mayGoOn = () => lender.slot === 'released' && pendingRequests(state).length > 0;
+  if (!mayGoOn()) {
+    run.answering.delete(call);
+    await condition(() => isOver() || mayGoOn() || run.answering.size === 0);
+  }
+  if (isOver() || !mayGoOn()) return undefined;
+  run.answering.add(call);
+  await enforceBudget(run);
+  return shareBudget(state, state.calls, lender.allowance);
 }
 
 function judgeFailure(error: unknown, { name }: OpenCall, format: number): SubagentResult | undefined {

@@ -1,10 +1,9 @@
 import { condition, setCurrentDetails } from '@temporalio/workflow';
-import { pendingRequests } from '../log/approvals.js';
-import { type Asked, samePlace } from '../log/entries.js';
+import type { Asked } from '../log/entries.js';
 import { countReserved } from '../log/pooled.js';
 import type { Run } from './run.js';
 import { signal } from './schedule.js';
-import { publish, reportSpend, reportStatus } from './status.js';
+import { isIdle, publish, reportSpend, reportStatus } from './status.js';
 import { isFormat2 } from './upgrade.js';
 
 /** A run that waits longer for a timer gives its slot in a batch to another. */
@@ -52,24 +51,17 @@ export async function wait(run: Run, { label, details = label, isOver, timer, ou
 
 /** Hands the run's slot back whenever all of its calls wait, and says again if what it has in message batches changes. */
 export async function releaseSlotUntil(run: Run, isOver: () => boolean): Promise<void> {
-  const { lender, state } = run;
-  const hasNews = () =>
-    lender.slot === 'held' || (lender.slot === 'released' && countReserved(state) !== run.reportedReserve);
+  const { input, lender, state } = run;
+  const isInBatch = !!input.batch || !!input.parent?.inBatch;
+  const hasNewReserve = () => isInBatch && countReserved(state) !== run.reportedReserve;
+  const hasNews = () => lender.slot === 'held' || hasNewReserve();
   for (;;) {
     await condition(() => isOver() || (hasNews() && isIdle(run)));
     if (isOver()) return;
     // Another wait of this run may have been woken by the same change.
     if (state.format > 1 && !hasNews()) continue;
-    const reserveUsd = (run.reportedReserve = countReserved(state));
-    await lender.release(reserveUsd);
-    if (reserveUsd !== undefined) await reportSpend(run, reserveUsd);
+    const mustReport = hasNewReserve();
+    await lender.release((run.reportedReserve = countReserved(state)));
+    if (mustReport) await reportSpend(run);
   }
 }
-
-const isIdle = ({ answering, state }: Run) =>
-  [...answering].every(
-    (call) =>
-      ['sleep', 'postponed'].includes(call.phase?.type ?? '') ||
-      call.spent?.reserveUsd !== undefined ||
-      pendingRequests(state).some((request) => samePlace(request, call)),
-  );

@@ -4,7 +4,7 @@ import { apiError, startScriptedModel, text, textOf, toolCall, toolResults } fro
 import { startStack, until } from '../support/stack.js';
 import { puppet, triesOf } from '../support/tools.js';
 
-const CASES = 13;
+const CASES = 18;
 const promptOf = (request) => textOf(request.messages[0].content);
 const rows = (count) => Array.from({ length: count }, (_, n) => `row ${n}`);
 const by = { deadline: '12h' };
@@ -17,12 +17,20 @@ let s;
 beforeAll(async () => {
   for (let n = 0; n < CASES; n++) {
     const model = await startScriptedModel(() => [text('done')]);
-    const client = new Anthropic({ baseURL: model.url, apiKey: 'scripted' });
+    const network = { fetch };
+    const client = new Anthropic({
+      baseURL: model.url,
+      apiKey: 'scripted',
+      fetch: (...args) => network.fetch(...args),
+    });
     const clerk = defineAgent({ name: `clerk${n}`, client, tools: [puppet('pay')] });
     const boss = defineAgent({ name: `boss${n}`, system: 'boss', client, tools: [subagent(clerk)] });
-    labs.push({ model, client, clerk, boss });
+    const signer = defineAgent({ name: `signer${n}`, client, tools: [puppet('sign', { needsApproval: true })] });
+    const lead = defineAgent({ name: `lead${n}`, client, tools: [subagent(clerk), subagent(signer)] });
+    const chief = defineAgent({ name: `chief${n}`, client, tools: [subagent(lead)] });
+    labs.push({ model, network, client, clerk, boss, signer, lead, chief });
   }
-  s = await startStack(labs.map(({ boss }) => boss));
+  s = await startStack(labs.flatMap(({ boss, chief }) => [boss, chief]));
 });
 afterAll(() => Promise.all([s.close(), ...labs.map(({ model }) => model.close())]));
 
@@ -226,5 +234,107 @@ test.concurrent(
     model.script = payOnce('late', 600);
     const report = await (await s.client.start(clerk, 'go', { deadline: 500 })).wait();
     expect([report.status, report.missedDeadline, model.batches]).toEqual(['completed', true, []]);
+  }),
+);
+
+test.concurrent(
+  'a download that breaks off counts no reply twice',
+  withLab(async ({ model, network, clerk }) => {
+    model.script = () => costly(text('done'));
+    const batch = await s.client.startBatch(clerk, rows(2), by);
+    async function* breakOff(response) {
+      yield Buffer.from(`${(await response.text()).split('\n')[0]}\n`);
+      await until(async () => (await batch.progress()).counts.completed > 0);
+      throw new Error('The line dropped.');
+    }
+    network.fetch = async (url, init) => {
+      if (!String(url).endsWith('/results')) return fetch(url, init);
+      network.fetch = fetch;
+      return new Response(breakOff(await fetch(url, init)));
+    };
+    await batch.wait();
+    await until(() => model.batches.every(({ isDeleted }) => isDeleted));
+    expect([(await batch.progress()).usd, model.requestCount]).toEqual([1, 2]);
+  }),
+);
+
+test.concurrent(
+  'a run that is cancelled while its request is being submitted takes the reply after a resume',
+  withLab(async ({ model, network, clerk }) => {
+    model.script = () => costly(text('done'));
+    let run;
+    network.fetch = async (url, init) => {
+      if (init.method === 'POST' && init.body.includes('goes')) {
+        network.fetch = fetch;
+        await run.cancel();
+      }
+      return fetch(url, init);
+    };
+    const items = ['stays', 'goes'].map((key) => ({ key, prompt: key }));
+    const batch = await s.client.startBatch(clerk, items, by);
+    run = s.client.get(`${batch.id}/goes`);
+    await batch.wait();
+    await batch.resume();
+    expect([(await batch.wait()).counts.completed, model.requestCount]).toEqual([2, 2]);
+    await until(async () => (await batch.progress()).usd === 1);
+  }),
+);
+
+const delegate = ({ name }) => toolCall(name, { prompt: name });
+
+test.concurrent(
+  'a sub-agent goes on while the one beside it waits for a person',
+  withLab(async ({ model, lead, clerk, signer }) => {
+    const replies = {
+      go: [delegate(clerk), delegate(signer)],
+      [signer.name]: [toolCall('sign', { tag: 'beside' })],
+    };
+    model.script = (request) =>
+      (request.messages.length === 1 && replies[promptOf(request)]) || [
+        promptOf(request) === clerk.name && request.messages.length === 1
+          ? toolCall('pay', { tag: 'busy' })
+          : text('paid'),
+      ];
+    const batch = await s.client.startBatch(lead, [{ key: 'a', prompt: 'go' }], by);
+    await batch.wait();
+    const run = s.client.get(`${batch.id}/a`);
+    await until(async () => (await run.report()).steps[0].calls[0].result === 'paid');
+    await run.approve((await run.report()).approvals[0].callId);
+    expect(await until(async () => (await batch.progress()).counts.completed)).toBe(1);
+    expect([triesOf('busy').length, triesOf('beside').length]).toEqual([1, 1]);
+  }),
+);
+
+test.concurrent(
+  "a batch waits for a person once a nested sub-agent's request beside the approval is back",
+  withLab(async ({ model, chief, lead, clerk, signer }) => {
+    const replies = {
+      go: [delegate(lead)],
+      [lead.name]: [delegate(clerk), delegate(signer)],
+      [signer.name]: [toolCall('sign', { tag: 'nested' })],
+    };
+    const batch = await s.client.startBatch(chief, [{ key: 'a', prompt: 'go' }], by);
+    const run = s.client.get(`${batch.id}/a`);
+    const isBatched = async () => (await batch.progress()).batched;
+    let tries = 0;
+    // The clerk's request is made twice, and the second comes back after the signer has asked.
+    model.script = async (request) => {
+      if (promptOf(request) === clerk.name && ++tries === 2) await run.wait().then(() => until(isBatched));
+      return replies[promptOf(request)] ?? apiError(529, 'overloaded_error', 'Busy');
+    };
+    await until(() => tries === 2 && model.batches.every(({ isDeleted }) => isDeleted));
+    await until(async () => (await batch.progress()).status === 'waiting');
+  }),
+);
+
+test.concurrent(
+  'an earlier deadline also cuts short the message batches that are out',
+  withLab(async ({ model, clerk }) => {
+    model.batchMs = Infinity;
+    const batch = await s.client.startBatch(clerk, rows(1), by);
+    await until(() => model.batches[0]);
+    await batch.resume({ deadline: '3s' });
+    await until(() => model.batches[0].isCancelled);
+    expect([(await batch.wait()).counts.completed, model.requestCount]).toEqual([1, 1]);
   }),
 );

@@ -1,9 +1,13 @@
 /** Brings a message batch's results to their runs. */
+import type { Client } from '@temporalio/client';
 import pMap from 'p-map';
 import { backOff } from '../../common/backoff.js';
 import { explain } from '../../common/errors.js';
+import { isTransient } from '../../history/live.js';
+import { RunReader } from '../../history/reader.js';
 import { countFailure, TryAgain } from '../../log/attempt.js';
 import type { BatchedResult, PoolTask } from '../../log/pool.js';
+import { isAwaited } from '../../log/pooled.js';
 import { priceUsage } from '../../log/prices.js';
 import { isDeeperThan } from '../../model/json.js';
 import type { MessageBatches } from '../../model/message-batches.js';
@@ -19,6 +23,17 @@ export function persist<T>(work: Promise<T>, ifGone: T, { checkpoint, signal }: 
     if (Reflect.get(Object(error), 'status') === 404) return ifGone;
     throw new TryAgain(explain(error), backOff(countFailure(checkpoint), { firstMs: 1000, maxMs: 60_000 }));
   });
+}
+
+/** An earlier attempt may have brought the reply to a run that has closed since. */
+async function hasTaken(client: Client, run: string, id: string): Promise<boolean> {
+  const reader = new RunReader(client, run);
+  try {
+    return !isAwaited(await reader.state(await reader.snapshot()), { id });
+  } catch (error) {
+    if (isTransient(error)) throw error;
+    return false;
+  }
 }
 
 export async function deliverResults(
@@ -39,7 +54,7 @@ export async function deliverResults(
     const kept = fits ? result : { reason: 'The reply from the message batch is too large to keep.' };
     const isTaken = await tell(client, run, 'returned', { id, result: kept, spend });
     if (spend && isTaken) countSpend({ name: kind.agent, model: kind.model }, spend, attempt);
-    else if (spend) unclaimed[id] = spend.usd;
+    else if (spend && !(await hasTaken(client, run, id))) unclaimed[id] = spend.usd;
   }
 
   await pMap(api.results(messageBatch), deliver, { concurrency: RUNS_AT_ONCE });

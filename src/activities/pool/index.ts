@@ -1,6 +1,16 @@
 import type { Agent } from '../../agent/agent.js';
+import type { BatchMemo } from '../../batch/protocol.js';
+import { describe, getConverter } from '../../history/live.js';
+import { readMemo } from '../../history/payloads/decode.js';
 import { startWorkflow } from '../../history/start.js';
-import { POOL_WORKFLOW, type PoolActivities, poolOf, type PoolTask, type RequestKind } from '../../log/pool.js';
+import {
+  POOL_SUFFIX,
+  POOL_WORKFLOW,
+  type PoolActivities,
+  poolOf,
+  type PoolTask,
+  type RequestKind,
+} from '../../log/pool.js';
 import type { Clients } from '../../model/clients.js';
 import { MessageBatches } from '../../model/message-batches.js';
 import { findAgent } from '../agents.js';
@@ -12,6 +22,13 @@ import { announceSubmission, returnAll } from './tell.js';
 type PoolWork = {
   [Name in keyof PoolActivities]: (task: PoolTask<Name>, attempt: ActivityAttempt) => ReturnType<PoolActivities[Name]>;
 };
+
+/** Only a batch's deadline can change while its requests are out. */
+async function readJobDeadline({ client, runId }: ActivityAttempt): Promise<number | undefined> {
+  // If this fails, the next poll asks again.
+  const info = (await describe(client, runId.replace(POOL_SUFFIX, '')).catch(() => undefined))?.workflowExecutionInfo;
+  return info ? (await readMemo<BatchMemo>(getConverter(client), info, 'longhaulBatch'))?.deadline : undefined;
+}
 
 /** What the activities of a job's pool and of its message batches do. */
 export function createPoolWork(agents: Map<string, Agent>, clients: Clients): PoolWork {
@@ -31,7 +48,7 @@ export function createPoolWork(agents: Map<string, Agent>, clients: Clients): Po
       const haveEnded = await Promise.all(
         ids.map((id) => persist(api(kind, attempt).hasEnded(id, cancel), true, attempt)),
       );
-      return ids.filter((_, index) => haveEnded[index]);
+      return { ended: ids.filter((_, index) => haveEnded[index]), deadline: await readJobDeadline(attempt) };
     },
     deliverResults: (task, attempt) =>
       persist(deliverResults(task, api(task.kind, attempt), attempt), undefined, attempt),

@@ -28,7 +28,7 @@ export async function awaitReply(run: Run, pooled: PooledRequest): Promise<void>
 
 /** False if the request has left before, and nobody has a reply to it. */
 async function handIn({ id: run, state }: Run, { id, job, until, bytes, follower }: PooledRequest): Promise<boolean> {
-  if (follower) return signal(follower, 'join', id);
+  if (follower) return signal(follower, 'join', [id]);
   const { name: agent, model, prices, params } = getSpec(state);
   const kind = { agent, model, prices, betas: params.betas as string[] | undefined };
   const request: PoolRequest = { kind, ticket: { id, run, until, bytes } };

@@ -1,11 +1,10 @@
 import { condition, defineSignal, setHandler, sleep, upsertMemo } from '@temporalio/workflow';
-import type { MessageBatchMemo, Submission } from '../../log/pool.js';
+import { type MessageBatchMemo, RESULTS_LAST_MS, type Submission } from '../../log/pool.js';
 import { schedule } from '../schedule.js';
 
 const POLL_MS = { least: 1000, most: 60_000 };
 /** A message batch whose creation gave no answer, and that the API does not list by then, does not exist. */
 const LISTED_WITHIN_MS = 20_000;
-const RESULTS_LAST_MS = 29 * 86_400_000;
 const NO_RESULT = 'The message batch gave no reply to this request.';
 
 /** The requests whose runs have stopped waiting, and those whose runs have been resumed since. */
@@ -25,7 +24,9 @@ export async function agentMessageBatch(submission: Submission): Promise<void> {
   const { kind, tickets, sentAt } = submission;
   const runs: Runs = { left: new Set(), joined: new Set() };
   setHandler(defineSignal<[string[]]>('leave'), (ids) => [ids].flat().forEach((id) => runs.left.add(id)));
-  setHandler(defineSignal<[string]>('join'), (id) => void (runs.left.delete(id), runs.joined.add(id)));
+  setHandler(defineSignal<[string[]]>('join'), (ids) =>
+    [ids].flat().forEach((id) => (runs.left.delete(id), runs.joined.add(id))),
+  );
 
   const delivery = await awaitResults(submission, runs);
   const hasJoined = () => runs.joined.size > 0;
@@ -47,7 +48,8 @@ export async function agentMessageBatch(submission: Submission): Promise<void> {
 
 /** If the creation gave no answer, any message batch of that size may be this one. Only its results tell. */
 async function awaitResults(submission: Submission, runs: Runs): Promise<Delivery> {
-  const { kind, tickets, sentAt, until, messageBatch: known } = submission;
+  const { kind, tickets, sentAt, messageBatch: known } = submission;
+  let { until } = submission;
   const ruledOut = new Set<string>();
   const began = Date.now();
   let cancelledAt: number | undefined;
@@ -61,7 +63,14 @@ async function awaitResults(submission: Submission, runs: Runs): Promise<Deliver
     const found = known ? [known] : await schedule('findMessageBatches', search, 'Look for the message batch');
     const ids = found.filter((id) => !ruledOut.has(id));
     if (ids.length === 0 && (known || Date.now() > began + LISTED_WITHIN_MS)) break;
-    for (const messageBatch of await schedule('checkMessageBatches', { kind, ids, cancel: !!cancelledAt }, 'Poll')) {
+    const { ended, deadline = Infinity } = await schedule(
+      'checkMessageBatches',
+      { kind, ids, cancel: !!cancelledAt },
+      'Poll',
+    );
+    // A resume may have moved the deadline forward.
+    until = Math.min(submission.until, (sentAt + deadline) / 2);
+    for (const messageBatch of ended) {
       runs.joined.clear();
       const unclaimed = await schedule('deliverResults', { kind, tickets, messageBatch }, 'Deliver the results');
       if (unclaimed) return { messageBatch, unclaimed };

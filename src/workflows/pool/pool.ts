@@ -10,7 +10,13 @@ import {
 } from '@temporalio/workflow';
 import { errorMessage } from '../../common/errors.js';
 import { count } from '../../common/text.js';
-import { MESSAGE_BATCH_WORKFLOW, type RequestKind, type Ticket } from '../../log/pool.js';
+import {
+  MESSAGE_BATCH_WORKFLOW,
+  type PoolTask,
+  type RequestKind,
+  RESULTS_LAST_MS,
+  type Ticket,
+} from '../../log/pool.js';
 import { schedule, signal } from '../schedule.js';
 
 /** Far below the API's limits: a worker holds a message batch in memory, and a workflow takes 10,000 signals. */
@@ -25,20 +31,29 @@ export interface PoolRequest {
   ticket: Ticket;
 }
 
+type Announcement = PoolTask<'announceSubmission'>;
+
 /** Collects the requests of a job's runs, and submits them together. It ends when idle, and a run opens it again. */
-export async function agentPool(carried: PoolRequest[] = []): Promise<void> {
+export async function agentPool(carried: PoolRequest[] = [], unheard: Announcement[] = []): Promise<void> {
   const waiting = new Map(carried.map((request) => [request.ticket.id, request]));
   let submittedAt: number[] = [];
   setHandler(defineSignal<[PoolRequest]>('request'), (request) => {
     if (request?.ticket && request.kind) waiting.set(request.ticket.id, request);
   });
-  while ((await condition(() => waiting.size > 0, IDLE_MS)) || waiting.size > 0) {
+  while (
+    (await condition(() => waiting.size > 0, unheard.length > 0 ? RESULTS_LAST_MS : IDLE_MS)) ||
+    waiting.size > 0
+  ) {
     submittedAt = submittedAt.filter((at) => at > Date.now() - IDLE_MS);
     // Requests that trickle in would each get a message batch, so the pool grows more patient with every one.
     await gather(waiting, 1000 * 1.25 ** submittedAt.length);
-    for (const group of takeGroups(waiting)) await submit(group);
+    // More requests come in during each wait below, and those belong to the next round.
+    const round = new Map(waiting);
+    waiting.clear();
+    for (const announcement of unheard.splice(0)) unheard.push(...(await rejoin(announcement, round)));
+    for (const group of toGroups(round)) unheard.push(...(await submit(group)));
     submittedAt.push(Date.now());
-    if (workflowInfo().historyLength > MAX_EVENTS) await continueAsNew([...waiting.values()]);
+    if (workflowInfo().historyLength > MAX_EVENTS) await continueAsNew([...waiting.values()], unheard);
   }
 }
 
@@ -59,8 +74,8 @@ interface Group {
   bytes: number;
 }
 
-/** Empties the pool into as few message batches as will hold it. */
-function takeGroups(waiting: Map<string, PoolRequest>): Group[] {
+/** As few message batches as will hold these requests. */
+function toGroups(waiting: Map<string, PoolRequest>): Group[] {
   const groups: Group[] = [];
   const open = new Map<string, Group>();
   for (const { kind, ticket } of waiting.values()) {
@@ -73,19 +88,18 @@ function takeGroups(waiting: Map<string, PoolRequest>): Group[] {
     group.tickets.push(ticket);
     group.bytes += ticket.bytes;
   }
-  waiting.clear();
   return groups;
 }
 
 /** One at a time, so that a request which a resumed run hands in again is known to have left. */
-async function submit({ kind, tickets }: Group): Promise<void> {
+async function submit({ kind, tickets }: Group): Promise<Announcement[]> {
   const { workflowId, taskTimeoutMs } = workflowInfo();
   const label = `Submit ${count(tickets.length, 'request')}`;
   const submission = await schedule('submitRequests', { kind, tickets }, label).catch(async (error: unknown) => {
     if (!(error instanceof ActivityFailure)) throw error;
     await schedule('returnRequests', { tickets, reason: errorMessage(error.cause) }, 'Return the requests');
   });
-  if (!submission) return;
+  if (!submission) return [];
   const { messageBatch } = submission;
   const follower = `${workflowId}${uuid4().slice(0, 8)}`;
   await startChild(MESSAGE_BATCH_WORKFLOW, {
@@ -95,7 +109,25 @@ async function submit({ kind, tickets }: Group): Promise<void> {
     workflowTaskTimeout: taskTimeoutMs,
     parentClosePolicy: 'ABANDON',
   });
-  const task = { tickets: submission.tickets, follower, messageBatch };
-  const closed = await schedule('announceSubmission', task, 'Tell the runs');
-  if (closed.length > 0) await signal(follower, 'leave', closed);
+  return announce({ tickets: submission.tickets, follower, messageBatch });
+}
+
+/** Gives what went unheard. A run that has stopped meanwhile does not know that its request has left. */
+async function announce(announcement: Announcement): Promise<Announcement[]> {
+  const closed = await schedule('announceSubmission', announcement, 'Tell the runs');
+  if (closed.length === 0) return [];
+  await signal(announcement.follower, 'leave', closed);
+  return [{ ...announcement, tickets: announcement.tickets.filter(({ id }) => closed.includes(id)) }];
+}
+
+/** Such a run hands its request in again after a resume, and gets the reply to the first. Gives what is still unheard. */
+async function rejoin(announcement: Announcement, waiting: Map<string, PoolRequest>): Promise<Announcement[]> {
+  const tickets = announcement.tickets.filter(({ id }) => waiting.has(id));
+  if (tickets.length === 0) return [announcement];
+  const others = announcement.tickets.filter(({ id }) => !waiting.has(id));
+  const ids = tickets.map(({ id }) => id);
+  if (!(await signal(announcement.follower, 'join', ids))) return [];
+  for (const id of ids) waiting.delete(id);
+  const stillUnheard = await announce({ ...announcement, tickets });
+  return others.length > 0 ? [...stillUnheard, { ...announcement, tickets: others }] : stillUnheard;
 }
