@@ -1,7 +1,11 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { gunzipSync } from 'node:zlib';
+import { Worker } from '@temporalio/worker';
+import { prebuiltBundle } from '../../src/common/dist.js';
 import { replay } from '../../src/history/replay/index.js';
+import { dataConverterFor } from '../../src/history/payloads/converter.js';
+import { settingsFrom } from '../../src/settings/settings.js';
 import { Recording } from '../../src/history/replay/recording.js';
 import '../support/stack.js'; // Quiets the replayer's log.
 import { scenarios } from './scenarios.js';
@@ -27,6 +31,7 @@ const EXECUTIONS = {
 };
 /** Runs and batches of 0.1.0 under a random script, with random approvals, messages, cancels and resumes. */
 const RANDOM_RUNS = 'format-1-random-runs';
+const POOL = 'format-2-message-batch-pool';
 const names = Object.keys(scenarios);
 
 test('every saved history still replays', async () => {
@@ -36,6 +41,16 @@ test('every saved history still replays', async () => {
   expect([replayed.divergence, replayed.executions]).toEqual([undefined, executions.length]);
 });
 
+test('a saved pool and its message batches still replay', async () => {
+  const options = {
+    workflowBundle: prebuiltBundle(),
+    dataConverter: { payloadCodecs: dataConverterFor(settingsFrom({})).payloadCodecs },
+  };
+  const errors = [];
+  for await (const { error } of Worker.runReplayHistories(options, JSON.parse(saved(POOL)))) errors.push(error);
+  expect(errors).toEqual([undefined, undefined, undefined]);
+});
+
 test.each(names)('a saved history still reads as it did: %s', async (name) => {
   const recording = await Recording.read(Readable.from([saved(name)]), { dataConverter: {} });
   expect(recording.histories).toHaveLength(EXECUTIONS[name] ?? 1);
@@ -43,5 +58,5 @@ test.each(names)('a saved history still reads as it did: %s', async (name) => {
 });
 
 test('no saved history names a host or a path', () => {
-  expect([...names, RANDOM_RUNS].filter((name) => /\d@\w|node_modules|\.[jt]s:\d/.test(saved(name)))).toEqual([]);
+  expect([...names, RANDOM_RUNS, POOL].filter((name) => /\d@\w|node_modules|\.[jt]s:\d/.test(saved(name)))).toEqual([]);
 });

@@ -2,7 +2,9 @@
 // again only if no release could have written it.
 import { writeFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
+import { historyToJSON } from '@temporalio/common/proto-utils';
 import returns from '../../examples/regression/agent.js';
+import { poolOf } from '../../src/log/pool.js';
 import { sequence, text, toolCall } from '../../src/testing/index.js';
 import { startStack } from '../support/stack.js';
 import { agents, scenarios } from './scenarios.js';
@@ -15,18 +17,29 @@ const withoutShop = returns.tools.map((tool) => (tool.name === 'get_order' ? { .
 const s = await startStack([...agents, { ...returns, tools: withoutShop }], { worker: { identity: 'worker' } });
 
 /** Without what tells of this machine: the client's identity and the paths in stack traces. */
+const anonymise = (json) =>
+  json.replaceAll(s.temporal.options.identity, 'client').replace(/"stackTrace":"(\\.|[^"\\])*"/g, '"stackTrace":""');
+
 async function exportOf(id) {
   let json = '';
   for await (const line of s.client.get(id).export()) json += line;
-  return json
-    .replaceAll(s.temporal.options.identity, 'client')
-    .replace(/"stackTrace":"(\\.|[^"\\])*"/g, '"stackTrace":""');
+  return anonymise(json);
+}
+
+/** An export leaves out a job's pool and its message batches, so they get a file of their own. */
+async function recordPool(name) {
+  const saved = [];
+  const listed = s.temporal.workflow.list({ query: `WorkflowId STARTS_WITH '${poolOf(name)}'` });
+  for await (const { workflowId, history } of listed.intoHistories())
+    saved.push({ workflowId, history: JSON.parse(historyToJSON(history)) });
+  if (saved.length > 0) writeFileSync(new URL(`${name}-pool.json`, import.meta.url), anonymise(JSON.stringify(saved)));
 }
 
 async function recordScenario(name) {
   const json = await exportOf(await scenarios[name].play(s, name));
   const [file, body] = json.length > MAX_PLAIN_BYTES ? [`${name}.json.gz`, gzipSync(json)] : [`${name}.json`, json];
   writeFileSync(new URL(file, import.meta.url), body);
+  await recordPool(name);
 }
 
 async function recordExample() {

@@ -218,6 +218,19 @@ export const scenarios = {
       return id;
     },
   },
+  'format-2-message-batch': scenario(
+    'look',
+    [[call('look', { tag: 'x' })]],
+    { steps: [{ batched: true }, { batched: true }] },
+    {
+      deadline: '12h',
+      steer: (run, s) =>
+        run
+          .wait()
+          .then(() => until(() => s.model.batches.every(({ isDeleted }) => isDeleted)))
+          .then(() => run),
+    },
+  ),
   batch: {
     expected: [{ status: 'completed' }, { status: 'completed' }],
     async play(s, id) {
