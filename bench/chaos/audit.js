@@ -4,7 +4,7 @@ import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 const workflowBundle = { codePath: fileURLToPath(new URL('../../dist/workflow-bundle.js', import.meta.url)) };
 
 /** Holds what the runs report against what their tools noted on disk. */
-export async function audit({ client, effects }, ids, steps) {
+export async function audit({ client, effects }, ids, countSteps) {
   const noted = new Map();
   for (const { tag, phase } of effects()) noted.set(`${tag} ${phase}`, (noted.get(`${tag} ${phase}`) ?? 0) + 1);
   const times = ({ input }, phase) => noted.get(`${input.tag} ${phase}`) ?? 0;
@@ -22,7 +22,10 @@ export async function audit({ client, effects }, ids, steps) {
       idempotentCallsRunAgain: count(calls, (call) => call.name === 'look' && times(call, 'begun') > 1),
     },
     faults: {
-      runsLost: count(reports, (report) => report.text !== `${report.id} is done` || report.steps.length !== steps + 1),
+      runsLost: count(
+        reports,
+        (report) => report.text !== `${report.id} is done` || report.steps.length !== countSteps(report.id) + 1,
+      ),
       sideEffectsRepeated: count(charges, (call) => times(call, 'begun') > 1),
       falseSuccesses: count(calls, (call) => call.isError === false && times(call, 'done') === 0),
       falseFailures: count(charges, (call) => call.isError && !call.interrupted),

@@ -6,6 +6,7 @@ import { parseArgs } from 'node:util';
 import { text, textOf, thinking, toolCall } from '../../dist/testing/index.js';
 import { startCluster } from '../../test/support/cluster.js';
 import { audit } from './audit.js';
+import { DeadlineJobs } from './deadline.js';
 
 const { values } = parseArgs({
   options: {
@@ -15,7 +16,9 @@ const { values } = parseArgs({
     'default-server': { type: 'boolean', default: false },
   },
 });
-const STEPS = 6;
+/** A step in a message batch takes seconds, so the runs of a job with a deadline are short. */
+const countSteps = (id) => (isInJob(id) ? 1 : 6);
+const isInJob = (id) => id.includes('/');
 const GIVE_UP_MS = 300_000;
 /** With this much text and this pause after each event, a reply streams for about a second. */
 const NARRATION = 'Let me see what comes next. '.repeat(8);
@@ -27,6 +30,7 @@ const random = (label) => createHash('sha256').update(`${values.seed} ${label}`)
 const cluster = await startCluster({ tuned: !values['default-server'], keepRequests: 1 });
 process.once('SIGINT', () => void cluster.close().then(() => process.exit(130)));
 const ids = [];
+const jobs = new DeadlineJobs(cluster.client);
 const kills = { worker: 0, server: 0, everything: 0 };
 const latestStep = new Map();
 let repeatedModelCalls = 0;
@@ -36,7 +40,8 @@ const chaos = { isOver: false };
 /** A step's calls begin only once its reply is stored. Until then a kill may lose the reply, even a whole one. */
 const hasBegunCalls = (id, step) => readFileSync(cluster.env.EFFECTS_FILE).includes(`"${id} ${step} `);
 
-cluster.model.play(async ({ messages }) => {
+cluster.model.batchMs = 1000;
+cluster.model.play(async ({ messages }, _index, { batched }) => {
   const id = textOf(messages[0].content);
   const step = (messages.length + 1) / 2;
   const latest = latestStep.get(id) ?? 0;
@@ -44,10 +49,11 @@ cluster.model.play(async ({ messages }) => {
   else if (step < latest || hasBegunCalls(id, step)) repeatedModelCalls++;
   else cutOffModelCalls++;
   await sleep(200 * random(`${id} ${step}`));
-  if (step > STEPS) return { content: [thinking(NARRATION), text(`${id} is done`)], delayMs: EVENT_MS };
+  const reply = { delayMs: EVENT_MS, ...(isInJob(id) && { usage: jobs.bill(`${id} ${step}`, batched) }) };
+  if (step > countSteps(id)) return { content: [thinking(NARRATION), text(`${id} is done`)], ...reply };
   const call = (name, n) =>
     toolCall(name, { tag: `${id} ${step} ${n}`, ms: Math.round(600 * random(`${id} ${step} ${n}`)) });
-  return { content: [thinking(), text(NARRATION), call('look', 0), call('charge', 1)], delayMs: EVENT_MS };
+  return { content: [thinking(), text(NARRATION), call('look', 0), call('charge', 1)], ...reply };
 });
 
 /** Keeps one run going for as long as the kills last. */
@@ -59,6 +65,10 @@ async function lane(number) {
     while (!(run = await cluster.client.start('cluster', id, { id }).catch(() => undefined))) await sleep(200);
     await run.wait({ lastSteps: 0 });
   }
+}
+
+async function keepOneJob() {
+  while (!chaos.isOver) await jobs.run();
 }
 
 async function killSomething(n) {
@@ -84,7 +94,8 @@ const keeper = setInterval(keepTwoWorkers, 100);
 try {
   keepTwoWorkers();
   const began = performance.now();
-  const lanes = Promise.allSettled(Array.from({ length: Number(values.runs) }, (_, number) => lane(number)));
+  const runs = Array.from({ length: Number(values.runs) }, (_, number) => lane(number));
+  const lanes = Promise.allSettled([...runs, keepOneJob(), keepOneJob()]);
   while (cluster.effects().length === 0) await sleep(100);
   for (let n = 0; n < Number(values.kills); n++) {
     await sleep(1000 + 5000 * random(`pause ${n}`));
@@ -94,9 +105,10 @@ try {
   await Promise.race([lanes, sleep(GIVE_UP_MS, undefined, { ref: false })]);
   const seconds = Math.round((performance.now() - began) / 1000);
 
-  const { work, faults } = await audit(cluster, ids, STEPS);
-  const mustBeZero = { ...faults, repeatedModelCalls, requestsRefused: cluster.model.refusals.length };
-  console.log({ seed: values.seed, seconds, kills, ...work, cutOffModelCalls });
+  const { work, faults } = await audit(cluster, [...ids, ...jobs.runIds], countSteps);
+  const bills = await jobs.audit();
+  const mustBeZero = { ...faults, ...bills.faults, repeatedModelCalls, requestsRefused: cluster.model.refusals.length };
+  console.log({ seed: values.seed, seconds, kills, ...work, ...bills.work, cutOffModelCalls });
   console.log(mustBeZero);
   process.exitCode = Object.values(mustBeZero).some(Boolean) ? 1 : 0;
 } finally {
