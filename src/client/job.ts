@@ -1,6 +1,7 @@
 import { checkOptions, type BatchOptions } from '../batch/launch.js';
 import { MAX_ROWS } from '../batch/protocol.js';
 import { UsageError } from '../common/errors.js';
+import { isFixedTime } from '../common/time.js';
 import type { Prompt } from '../log/content.js';
 import type { Rows } from '../table/index.js';
 import { type Link, readUserPrompt } from './link.js';
@@ -49,6 +50,11 @@ export async function readAttachments(files: string[] = []): Promise<(text: stri
 /** Refuses what a start would refuse now, and stores nothing. */
 export async function checkJob(link: Link, id: string, job: Job): Promise<void> {
   checkKind(job);
+  if (isFixedTime(job.deadline)) {
+    throw new UsageError(
+      "A schedule's deadline counts from each start. Give a time of day (07:00) or a duration (8h).",
+    );
+  }
   const input = await readJob(job);
   if ('prompt' in input) await readUserPrompt(link, 'prompt', input.prompt);
   checkOptions({ ...job, id, table: 'table' in input ? input.table : undefined });

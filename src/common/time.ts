@@ -28,6 +28,9 @@ export function readDeadline(deadline: When | undefined, now = Date.now()): numb
   );
 }
 
+/** Whether it names one moment, whenever it is read. */
+export const isFixedTime = (when: When | undefined): boolean => typeof when === 'object' || ISO_TIME.test(String(when));
+
 function toTime(deadline: When, now: number): number {
   if (typeof deadline === 'object') return Number(deadline);
   if (ISO_TIME.test(String(deadline))) return Date.parse(String(deadline));

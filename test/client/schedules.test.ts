@@ -89,6 +89,8 @@ test.each([
   [{ attach: ['gone.pdf'] }, /gone\.pdf/],
   [{ key: 'id' }, /for a batch/],
   [{ budget: { usd: -1 } }, /budget/],
+  [{ deadline: 'soon' }, /not a time/],
+  [{ deadline: '2999-01-01T07:00' }, /counts from each start/],
 ])('%j is refused, and nothing is added', async (flaw, message) => {
   const adding = s.client.addSchedule('flawed', { ...YEARLY, prompt: 'go', ...flaw });
   await expect(adding).rejects.toMatchObject({ name: 'UsageError', message: expect.stringMatching(message) });

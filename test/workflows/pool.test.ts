@@ -323,7 +323,7 @@ test.concurrent(
       return replies[promptOf(request)] ?? apiError(529, 'overloaded_error', 'Busy');
     };
     await until(() => tries === 2 && model.batches.every(({ isDeleted }) => isDeleted));
-    await until(async () => (await batch.progress()).status === 'waiting');
+    expect(await batch.wait()).toMatchObject({ status: 'waiting' });
   }),
 );
 
