@@ -1,4 +1,5 @@
 import { ToolError } from '../agent/errors.js';
+import type { WorkspaceHost } from '../agent/workspace.js';
 import type { CallAttempt } from '../calls/call.js';
 import type { ResultStore } from '../calls/result.js';
 import { UsageError } from '../common/errors.js';
@@ -31,16 +32,24 @@ export function toResultStore(attempt: ActivityAttempt): ResultStore {
   };
 }
 
+interface CallServices {
+  resets: Resets;
+  replays: Replays;
+  verify: ReturnType<typeof approvalVerifier>;
+  host: WorkspaceHost;
+}
+
 /** Answers a call's questions from Temporal. */
 export function toCallAttempt(
   task: ToolTask,
   attempt: ActivityAttempt,
-  { resets, replays, verify }: { resets: Resets; replays: Replays; verify: ReturnType<typeof approvalVerifier> },
+  { resets, replays, verify, host }: CallServices,
 ): CallAttempt {
   const { id: callId, name: tool, input, approval } = task;
   return {
     ...toResultStore(attempt),
     fence: ({ tool, idempotent }) => fence(attempt, { timeoutMs: tool.timeoutMs, idempotent }),
+    files: task.files && { ...task.files, ...host },
     isProven: () => verify({ runId: attempt.runId, callId, tool, input }, approval?.proof),
     recallForgotten: () => resets.recall(task, attempt),
     recallOrigin: () => replays.recall(task, attempt),

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { type Agent, agentsByName } from '../agent/agent.js';
-import { launchMember, reopenBatch } from '../batch/activities.js';
+import { cancelMembers, launchMember, reopenBatch } from '../batch/activities.js';
 import type { BatchActivities } from '../batch/protocol.js';
 import { findEndedMembers, readPages, surveyMembers } from '../batch/survey.js';
 import { runCall } from '../calls/call.js';
@@ -25,6 +25,7 @@ import type { ActivityAttempt } from './attempt.js';
 import { Attempts, toFailure } from './attempts.js';
 import { toCallAttempt, toResultStore } from './call-attempt.js';
 import { giveWayToOwner } from './fence.js';
+import { toWorkspaceHost } from './files.js';
 import { announceEnd, announceRequest } from './hooks.js';
 import { Inheritance } from './inherit.js';
 import { jsonLength, Logs } from './logs.js';
@@ -53,6 +54,7 @@ export function createActivities(options: ActivityOptions) {
   const resets = new Resets();
   const replays = new Replays();
   const verify = approvalVerifier(options.settings);
+  const host = toWorkspaceHost(options.settings);
   const pool = createPoolWork(agents, clients);
   const pacer = new Pacer(options.maxModelRequests ?? 100);
 
@@ -107,7 +109,7 @@ export function createActivities(options: ActivityOptions) {
   const activities: Activities & BatchActivities & LaunchActivities & PoolActivities = {
     carry: logActivity(({ from, page }, attempt) => inheritance.page(from, page, attempt)),
     openRun: logActivity(async (task, attempt) =>
-      openRun(task, findAgent(agents, task.agent, attempt, NEW_RUN_PATIENCE_MS), clients, attempt),
+      openRun(task, findAgent(agents, task.agent, attempt, NEW_RUN_PATIENCE_MS), { clients, host }, attempt),
     ),
     upgradeRun: logActivity(async () => ({ type: 'upgraded', format: FORMAT })),
     askModel: modelStep(askModel),
@@ -118,7 +120,7 @@ export function createActivities(options: ActivityOptions) {
       return runCall(
         task,
         findAgent(agents, task.agent, attempt),
-        toCallAttempt(task, attempt, { resets, replays, verify }),
+        toCallAttempt(task, attempt, { resets, replays, verify, host }),
       );
     }, true),
     settleCall: logActivity((task, attempt) => settleCall(task, toResultStore(attempt))),
@@ -133,6 +135,7 @@ export function createActivities(options: ActivityOptions) {
     readPages: sideActivity(readPages),
     surveyMembers: sideActivity(surveyMembers),
     findEndedMembers: sideActivity(findEndedMembers),
+    cancelMembers: sideActivity(cancelMembers),
     reopenBatch: sideActivity(reopenBatch),
     openPool: sideActivity(pool.openPool),
     submitRequests: sideActivity(pool.submitRequests, true),
@@ -141,6 +144,7 @@ export function createActivities(options: ActivityOptions) {
     checkMessageBatches: sideActivity(pool.checkMessageBatches),
     deliverResults: sideActivity(pool.deliverResults),
     returnRequests: sideActivity(pool.returnRequests),
+    cancelMessageBatches: sideActivity(pool.cancelMessageBatches),
     deleteMessageBatch: sideActivity(pool.deleteMessageBatch),
   };
   const named = Object.entries(activities).map(([name, activity]) => [activityType(name), activity] as const);

@@ -1,6 +1,7 @@
 import type { Agent } from '../agent/agent.js';
 import { parseContext, resolveSystem } from '../agent/context.js';
 import { runUserCode } from '../agent/user-code.js';
+import type { WorkspaceHost } from '../agent/workspace.js';
 import { backOff } from '../common/backoff.js';
 import { errorMessage } from '../common/errors.js';
 import { findIndexes } from '../history/search.js';
@@ -13,6 +14,7 @@ import { describeAgent, listTools, priceAgent } from '../model/spec.js';
 import { sanitise } from '../settings/sanitise.js';
 import type { ActivityAttempt } from './attempt.js';
 import { isEncrypted } from './attempts.js';
+import { openFiles, takeTurns } from './files.js';
 
 const LISTING_TRIES = 4;
 const MAX_SET_UP_MS = 60_000;
@@ -21,9 +23,10 @@ const MAX_SET_UP_MS = 60_000;
 export async function openRun(
   task: OpenTask,
   agent: Agent,
-  clients: Clients,
-  { checkpoint, client }: ActivityAttempt,
+  { clients, host }: { clients: Clients; host: WorkspaceHost },
+  attempt: ActivityAttempt,
 ): Promise<Opened | Discarded> {
+  const { checkpoint, client } = attempt;
   const context = await runUserCode(MAX_SET_UP_MS, () => parseContext(agent, task.context, task.parentContext)).catch(
     (error: unknown) => {
       throw new Fault(errorMessage(error), 'InvalidInput');
@@ -40,11 +43,19 @@ export async function openRun(
   const [limits, indexes] = await Promise.all([clients.fetchLimits(agent, model), findIndexes(client)]);
   try {
     const system = await runUserCode(MAX_SET_UP_MS, () => resolveSystem(agent, context));
-    const described = describeAgent(agent, listed.tools, { model, limits, system });
-    const spec = { ...described, ...priceAgent(agent, task), context };
+    const priced = priceAgent(agent, task);
+    const files = await openFiles(task, agent, context, host, attempt);
+    const described = describeAgent(agent, files ? listed.tools.map(takeTurns) : listed.tools, {
+      model,
+      limits,
+      system,
+    });
+    const spec = { ...described, ...priced, context };
     const notices = listed.notices.length > 0 ? listed.notices.map(sanitise) : undefined;
-    return { type: 'opened', spec, service: { ...indexes, sealed: isEncrypted() }, notices };
+    return { type: 'opened', spec, service: { ...indexes, sealed: isEncrypted() }, notices, files };
   } catch (error) {
+    attempt.signal.throwIfAborted();
+    if (error instanceof Fault) throw error;
     return fatal('InvalidAgent', `The agent ${agent.name} cannot run: ${errorMessage(error)}`);
   }
 }

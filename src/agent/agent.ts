@@ -10,6 +10,7 @@ import { type DoneOptions, doneProblem } from './done.js';
 import { fromRunnable, type RunnableTool } from './runnable.js';
 import { toJsonSchema } from './schema.js';
 import { type Tool, TOOL_NAME, type ToolSource, toWaitMs } from './tool.js';
+import { findWorkspace } from './workspace.js';
 
 /** The part of an Anthropic, Bedrock, Vertex or Foundry client that a run uses. */
 export interface ModelClient {
@@ -147,6 +148,7 @@ function runProblem({ context, approvalTimeout }: Agent): string | undefined {
 function nameProblem({ name, tools, sources, serverTools }: Agent): string | undefined {
   if (typeof name !== 'string' || !TOOL_NAME.test(name)) return 'a name is 1 to 64 letters, digits, "_" or "-"';
   const names = [...tools, ...sources, ...serverTools].flatMap((tool) => ('name' in tool ? [tool.name] : []));
+  names.push(...(findWorkspace({ sources })?.toolNames ?? []));
   const repeated = names.find((other, index) => names.indexOf(other) < index);
   return repeated && `two of its tools are named "${repeated}". Rename one`;
 }

@@ -5,6 +5,7 @@ export type ContentBlock = Anthropic.TextBlockParam | Anthropic.ImageBlockParam 
 /** What a tool can return besides plain data. */
 export type Directive =
   | { type: 'content'; blocks: ContentBlock[] }
+  | { type: 'snapshot'; snapshot: string; text: string }
   | { type: 'sleep'; seconds: number }
   | { type: 'delegate'; agent: string; prompt: string };
 

@@ -4,6 +4,7 @@ import type { z } from 'zod';
 import { errorMessage, UsageError } from '../common/errors.js';
 import type { JsonSchema } from '../log/spec.js';
 import { createParser, rootProblem, type Schema, toJsonSchema } from './schema.js';
+import type { OpenFiles, Workspace } from './workspace.js';
 
 export interface ToolContext<Context = unknown> {
   /** What the run was started with. The model never sees it. */
@@ -20,6 +21,8 @@ export interface ToolContext<Context = unknown> {
   progress: (text: string) => void;
   /** The whole text of an earlier result in this run, by `CALL` or `STEP:CALL`. */
   wholeResult: (call: string) => Promise<string>;
+  /** For the tools of `workspace()` alone. */
+  files?: OpenFiles;
 }
 
 type ToolInput<S extends Schema> = S extends z.core.$ZodType ? z.output<S> : Record<string, unknown>;
@@ -74,6 +77,7 @@ export interface ToolSource {
   /** Finds a tool that `list` gave, perhaps in another process. For another source's name it must return quickly. */
   find(name: string): Promise<Tool | undefined>;
   close(): Promise<void>;
+  workspace?: Workspace;
 }
 
 /** A back end whose model wrote arguments that are not a JSON object passes their text under this key. */

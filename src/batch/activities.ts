@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import type { ActivityAttempt } from '../activities/attempt.js';
 import { millis } from '../history/execution.js';
 import { describe, executionId, isOpen } from '../history/live.js';
-import { startRun } from '../history/start.js';
+import { startRun, whileOpen } from '../history/start.js';
 import { planForkedRun } from './forked-run.js';
 import { readBatch, relaunchOf, startBatch } from './history.js';
 import { findItem, mergeContext, readItems, readWholePrompt } from './items.js';
@@ -32,6 +32,13 @@ export async function launchMember(task: Task<'launchMember'>, { client, context
     if (!earlier || isOpen(earlier) || millis(earlier.workflowExecutionInfo?.startTime) >= scheduledTimestampMs) return;
     await startRun(client, taskQueue, id, { from: { id, execution: executionId(earlier) }, ...input });
   });
+}
+
+export async function cancelMembers(ids: string[], { client }: ActivityAttempt): Promise<string[]> {
+  const closed = await pLimit(8).map(ids, async (id) =>
+    (await whileOpen(client.workflow.getHandle(id).cancel())) ? [] : [id],
+  );
+  return closed.flat();
 }
 
 export async function reopenBatch(

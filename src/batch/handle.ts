@@ -5,12 +5,13 @@ import { awaitEndHook } from '../client/end-hook.js';
 import { type Link, linkToUi, retryRead } from '../client/link.js';
 import { listRuns, readStatus } from '../client/list.js';
 import { RunHandle } from '../client/run-handle.js';
-import { cancel, whileOpen } from '../client/steering.js';
+import { cancel } from '../client/steering.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
 import { describe, isTransient } from '../history/live.js';
 import type { ExecutionInfo } from '../history/payloads/decode.js';
 import { isUnknownRun } from '../history/reader.js';
+import { whileOpen } from '../history/start.js';
 import { RUN_WORKFLOW } from '../log/protocol.js';
 import type { RunReport, RunStatus } from '../log/report.js';
 import { type BatchDiff, diffBatches, type Expected } from './diff.js';
@@ -22,6 +23,9 @@ import { type BatchProgress, readProgress } from './progress.js';
 import { BATCH_WORKFLOW, type BatchItem } from './protocol.js';
 import { describeItem, findAnswerFields, readResults, type RowResult, surveyRows } from './results.js';
 import { type Triage, triage } from './triage.js';
+
+/** Each open run takes a read of its history. */
+const MAX_OPEN_IN_TRIAGE = 300;
 
 export interface RowReport<Output = unknown> extends Pick<RowResult, 'id' | 'key' | 'prompt' | 'context'> {
   report?: RunReport<Output>;
@@ -83,7 +87,12 @@ export class BatchHandle<Output = unknown> {
   }
 
   async triage(): Promise<Triage> {
-    return triage(surveyRows(this.#link.temporal, await this.#read()));
+    const batch = await this.#read();
+    const onlyEnded = batch.memo.counts.running + batch.memo.counts.waiting > MAX_OPEN_IN_TRIAGE;
+    return {
+      ...(await triage(surveyRows(this.#link.temporal, batch, { onlyEnded }))),
+      ...(onlyEnded && { onlyEnded }),
+    };
   }
 
   /** In the order of the items. A run that has not started, or cannot be read, has no report. */

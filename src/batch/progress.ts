@@ -4,8 +4,8 @@ import type { RunError } from '../common/errors.js';
 import { iso } from '../common/text.js';
 import { getConverter } from '../history/live.js';
 import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
-import { listExecutions, quoted } from '../history/search.js';
-import { MESSAGE_BATCH_WORKFLOW, type MessageBatchMemo, POOL_SUFFIX, poolOf } from '../log/pool.js';
+import { listMessageBatches } from '../history/search.js';
+import type { MessageBatchMemo } from '../log/pool.js';
 import { describeOnlyLive } from '../log/pooled.js';
 import type { RunStatus } from '../log/report.js';
 import type { BatchMemo } from './protocol.js';
@@ -45,10 +45,8 @@ export async function readProgress(client: Client, id: string, info: ExecutionIn
 
 /** A reply that a message batch made for a run that had stopped is billed, and is in no run's log. */
 async function sumUnclaimed(client: Client, job: string): Promise<number> {
-  const query = `WorkflowType = '${MESSAGE_BATCH_WORKFLOW}' AND WorkflowId STARTS_WITH ${quoted(poolOf(job))}`;
   let usd = 0;
-  for await (const info of listExecutions(client, query)) {
-    if (info.execution?.workflowId?.replace(POOL_SUFFIX, '') !== job) continue;
+  for await (const info of listMessageBatches(client, job)) {
     usd += (await readMemo<MessageBatchMemo>(getConverter(client), info, 'longhaulMessageBatch'))?.unclaimedUsd ?? 0;
   }
   return usd;

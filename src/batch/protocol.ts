@@ -190,6 +190,8 @@ export interface BatchActivities {
   surveyMembers(ids: string[]): Promise<{ members: BatchRun[]; sealed: boolean }>;
   /** The runs that have ended: of those that were terminated since then, and of `suspects`. */
   findEndedMembers(task: { batch: string; since: number; suspects: string[] }): Promise<RunUpdate[]>;
+  /** Gives those that are not open. The workflow's own way to cancel would add two events for each. */
+  cancelMembers(ids: string[]): Promise<string[]>;
   /** Sees to it that the batch is open. False if it is gone, or no longer has this run. */
   reopenBatch(task: { batch: string; id: string }): Promise<boolean>;
 }

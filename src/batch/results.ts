@@ -42,7 +42,11 @@ export const describeItem = (batch: string, { id, prompt, context }: BatchItem) 
 });
 
 /** Each item with its run, in their order, a page at a time. */
-export async function* surveyRows(client: Client, { id, input, memo }: StoredBatch): AsyncGenerator<SurveyedRow[]> {
+export async function* surveyRows(
+  client: Client,
+  { id, input, memo }: StoredBatch,
+  { onlyEnded = false } = {},
+): AsyncGenerator<SurveyedRow[]> {
   const { queued: _queued, ...started } = memo.counts;
   let unseen = Object.values(started).reduce((sum, runs) => sum + runs);
   let known: Set<string> | undefined;
@@ -58,6 +62,7 @@ export async function* surveyRows(client: Client, { id, input, memo }: StoredBat
     unseen -= latest.size;
     yield await pLimit(8).map(items, async (item) => {
       const listed = latest.get(item.id);
+      if (onlyEnded && listed && !listed.closeTime) return { item };
       // The search lags, so a run that it lacks is looked for while the batch counts more than were seen.
       const run = listed || unseen > 0 ? await readRun(client, item.id, listed) : undefined;
       if (run && !listed) unseen--;

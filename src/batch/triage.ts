@@ -11,6 +11,8 @@ export interface Triage {
   /** `completed` of the `runs` that it erred in have completed all the same. */
   toolErrors: { tool: string; count: number; runs: number; completed: number; example: string }[];
   costs: { agent: string; model: string; usd: number }[];
+  /** The batch has too many open runs to read them all, so those are left out. */
+  onlyEnded?: true;
 }
 
 export async function triage(pages: AsyncIterable<SurveyedRow[]>): Promise<Triage> {

@@ -36,6 +36,7 @@ import { describeOutlook } from './words.js';
 const MAX_EVENTS = 4000;
 const SURVEY_PAGE = 200;
 const LAUNCH_PAGE = 100;
+const MS_PER_CANCEL = 100;
 const CHECK_EVERY_MS = { busy: 10_000, idle: 600_000 };
 /** How long a run that has ended may take to show in Temporal's search. */
 const INDEX_LAG_MS = 60_000;
@@ -181,15 +182,22 @@ function cancelRuns(scheduler: Scheduler): Promise<void> {
   return CancellationScope.nonCancellable(async () => {
     const stillOpen = () => scheduler.ids('running', 'asking', 'batched', 'waiting');
     const open = stillOpen();
+    if (scheduler.ids('batched').length > 0) {
+      await schedule('cancelMessageBatches', { job: workflowInfo().workflowId }, 'Cancel the message batches');
+    }
     for (let from = 0; from < open.length; from += SURVEY_PAGE) {
       const page = open.slice(from, from + SURVEY_PAGE);
-      const results = await Promise.allSettled(page.map((id) => getExternalWorkflowHandle(id).cancel()));
+      if (!isFormat2()) {
+        await Promise.allSettled(page.map((id) => getExternalWorkflowHandle(id).cancel()));
+        continue;
+      }
       // A run whose launch the cancel has cut off will never report.
-      const missing = new Set(page.filter((_, index) => results[index]?.status === 'rejected'));
-      if (missing.size > 0 && isFormat2()) scheduler.markCancelled(stillOpen().filter((id) => missing.has(id)));
+      const missing = new Set(await schedule('cancelMembers', page, 'Cancel the runs'));
+      scheduler.markCancelled(stillOpen().filter((id) => missing.has(id)));
+      publish(scheduler);
     }
     // A resume right after would take runs that are still stopping for ones at work.
-    await condition(() => stillOpen().length === 0, '1 minute');
+    await condition(() => stillOpen().length === 0, 60_000 + (isFormat2() ? open.length * MS_PER_CANCEL : 0));
     scheduler.markCancelled(stillOpen());
     publish(scheduler);
   });

@@ -17,7 +17,7 @@ const MAX_CRASHES = 10;
 const MAX_RETRY_DELAY_MS = 3_600_000;
 
 /** What a call needs from whatever runs it. */
-export interface CallAttempt extends DryAttempt, Pick<ToolContext, 'wholeResult'> {
+export interface CallAttempt extends DryAttempt, Pick<ToolContext, 'wholeResult' | 'files'> {
   /** Records that the body is about to begin, so that no later attempt takes it for one that never did. */
   fence: (call: Call) => Promise<void>;
   /** Whether the task's approval comes from somebody who may give it. */
@@ -115,6 +115,9 @@ async function finishCall(call: Call, ending: BodyOutcome, tries: Tries, attempt
     if (directive?.type === 'sleep') {
       if (task.replay) return skipSleep(call, directive.seconds, attempt);
       return { type: 'sleep', ...toPlace(task), until: Date.now() + directive.seconds * 1000 };
+    }
+    if (directive?.type === 'snapshot') {
+      return makeResult(task, directive.text, attempt, { attempts, repeat, snapshot: directive.snapshot });
     }
     if (directive?.type === 'delegate') return delegate(call, directive, attempt);
     return makeResult(task, await toContent(value, attempt.limits.media), attempt, { attempts, repeat });

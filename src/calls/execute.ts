@@ -24,14 +24,23 @@ export type BodyOutcome =
 export async function executeCall(
   { task, tool, input, context, idempotencyKey }: Call,
   tryNumber: number,
-  attempt: Attempt & Pick<ToolContext, 'wholeResult'>,
+  attempt: Attempt & Pick<ToolContext, 'wholeResult' | 'files'>,
 ): Promise<BodyOutcome> {
-  const { runId, wholeResult } = attempt;
+  const { runId, wholeResult, files } = attempt;
   const progress = (text: string) => {
     attempt.checkpoint.progress = brief(sanitise(String(text)), 500);
     attempt.publish();
   };
-  const given = { context, runId, callId: task.id, idempotencyKey, attempt: tryNumber, progress, wholeResult };
+  const given = {
+    context,
+    runId,
+    callId: task.id,
+    idempotencyKey,
+    attempt: tryNumber,
+    progress,
+    wholeResult,
+    ...(files && { files }),
+  };
   try {
     const value = await runUserCode(tool.timeoutMs, (signal) => tool.run(input, { ...given, signal }), attempt.signal);
     return { type: 'returned', value, directive: readDirective(value) };

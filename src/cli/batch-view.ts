@@ -60,7 +60,7 @@ function describeRest(progress: BatchProgress): (string | false)[] {
   ];
 }
 
-function describeTriage({ failures, toolErrors, costs }: Triage): string {
+function describeTriage({ failures, toolErrors, costs, onlyEnded }: Triage): string {
   const figure = (n: number | string) => n.toLocaleString('en').padStart(9);
   const sections = {
     Failures: failures.map(
@@ -74,7 +74,9 @@ function describeTriage({ failures, toolErrors, costs }: Triage): string {
   };
   const parts = Object.entries(sections).flatMap(([heading, lines]) => {
     const more = lines.length > MAX_GROUPS ? [`${figure('')}  and ${lines.length - MAX_GROUPS} more: see --json`] : [];
-    return lines.length > 0 ? [`\n${heading}:`, ...lines.slice(0, MAX_GROUPS), ...more] : [];
+    return lines.length > 0
+      ? [`\n${heading}${onlyEnded ? ', in the runs that have ended' : ''}:`, ...lines.slice(0, MAX_GROUPS), ...more]
+      : [];
   });
   return parts.length > 0 ? `${parts.join('\n')}\n` : '';
 }

@@ -29,9 +29,9 @@ export function printJson(value: unknown): void {
 }
 
 /** Prints a file's text as it is, unless a terminal shows it. */
-export async function printFile(pieces: AsyncIterable<string>): Promise<void> {
+export async function printFile(pieces: AsyncIterable<string> | Buffer[]): Promise<void> {
   for await (const piece of pieces) {
-    const text = process.stdout.isTTY ? revealInProse(piece.replace(/^\ufeff|\r(?=\n)/g, '')) : piece;
+    const text = process.stdout.isTTY ? revealInProse(piece.toString().replace(/^\ufeff|\r(?=\n)/g, '')) : piece;
     if (!process.stdout.write(text)) await once(process.stdout, 'drain');
   }
 }

@@ -12,6 +12,7 @@ import {
   describeError,
   describeUsage,
   describeWait,
+  howToApply,
   howToGoOn,
 } from './words.js';
 
@@ -35,6 +36,7 @@ export function describeRun(report: RunReport, { waits = [], url }: ViewOptions 
         .map((pair) => pair.join('='))
         .join(', ')}`,
     describeDeadline(report),
+    report.workspace?.isChanged && howToApply(id),
     ...(report.notices ?? []),
     interrupted && `Interrupted, so their outcome is unknown: ${interrupted.join(', ')}`,
     error && describeError(error),

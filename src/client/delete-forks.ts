@@ -28,7 +28,8 @@ async function findRunForks(client: Client, targets: Map<string, Target>): Promi
     const target = targets.get(toTopRun(from, targets));
     const source = target?.id ?? forks.get(from);
     if (source) forks.set(fork.id, source);
-    if (!target || fork.ending || fork.isSelfContained) continue;
+    // A fork has its own conversation, and its own files, once it has described its agent.
+    if (!target || fork.ending || fork.log.some(({ entry }) => entry.type === 'opened')) continue;
     target.obstacle ??= `has the fork ${fork.id}, which has not copied it yet. Try again once a worker has begun the fork.`;
   }
   return forks;

@@ -8,11 +8,12 @@ import { emptyWriteAheadLog } from '../embedded/server/database.js';
 import { ignoreNotFound } from '../history/events.js';
 import { describe } from '../history/live.js';
 import type { ExecutionInfo } from '../history/payloads/decode.js';
+import { toOwner } from '../history/payloads/directory-driver.js';
 import { findPayloadDirectory, removePayloads } from '../history/payloads/ownership.js';
 import { hasLabels } from '../log/labels.js';
 import { listUnder, type Plan, planDeletion } from './delete-plan.js';
 import { isBatch, type Target, workflowId } from './delete-target.js';
-import { checkLabels, type Link, retryRead } from './link.js';
+import { checkLabels, findWorkspaceDir, type Link, retryRead } from './link.js';
 import { listRuns } from './list.js';
 
 /** A run must match all that is given. */
@@ -111,6 +112,9 @@ async function remove(link: Link, targets: Target[]): Promise<void> {
   const latest = targets.map((target) => target.latest);
   const all = [...others, ...latest];
   await removePayloads(link.temporal, all.map(workflowId), all);
+  const { removeWorkspaces } = await import('../tools/workspace/create.js');
+  const owners = all.map((info) => toOwner(link.temporal.options.namespace, workflowId(info)));
+  await removeWorkspaces(findWorkspaceDir(link), owners);
   await deleteExecutions(link, others);
   await deleteExecutions(
     link,

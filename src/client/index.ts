@@ -94,13 +94,14 @@ const toName = (agent: AgentName<unknown>) => (typeof agent === 'object' ? agent
 
 /** May start the embedded server. Never starts or replaces a worker. */
 export async function connect({ home, client, taskQueue }: ConnectOptions = {}): Promise<Longhaul> {
-  if (client && taskQueue) return new Longhaul({ temporal: client, close: async () => {} }, taskQueue);
-  const settings = readSettings({ home });
-  const service = client ? { temporal: client, close: async () => {} } : await connectService(settings);
+  const borrowed = client && { temporal: client, close: async () => {} };
+  if (borrowed && taskQueue && !home) return new Longhaul(borrowed, taskQueue);
+  const settings = readSettings({ home, ownService: !!client });
+  const service = { ...(borrowed ?? (await connectService(settings))), workspaceDir: settings.workspaceDir };
   return new Longhaul(service, taskQueue ?? settings.taskQueue);
 }
 
-interface Service extends Pick<Link, 'temporal' | 'ui' | 'signApproval'> {
+interface Service extends Pick<Link, 'temporal' | 'ui' | 'signApproval' | 'workspaceDir'> {
   close(): Promise<void>;
 }
 
@@ -111,8 +112,8 @@ class Longhaul {
 
   constructor(service: Service, taskQueue: string) {
     this.#service = service;
-    const { temporal, ui, signApproval } = service;
-    this.#link = { temporal, ui, signApproval, taskQueue, closed: this.#closing.signal };
+    const { temporal, ui, signApproval, workspaceDir } = service;
+    this.#link = { temporal, ui, signApproval, workspaceDir, taskQueue, closed: this.#closing.signal };
   }
 
   /** The Temporal client underneath. */

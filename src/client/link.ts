@@ -6,12 +6,13 @@ import type { Agent } from '../agent/agent.js';
 import { parseContext } from '../agent/context.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { getConverter, isTransient } from '../history/live.js';
+import type { Prompt, ResultContent } from '../log/content.js';
 import { budgetProblem, contextProblem } from '../log/input.js';
 import { type Labels, labelsProblem } from '../log/labels.js';
-import type { Prompt, ResultContent } from '../log/content.js';
 import { type PayloadLimits, payloadLimits } from '../log/size.js';
 import type { Budget } from '../log/spec.js';
 import type { ApprovalSigner } from '../settings/approval-proof.js';
+import { readSettings } from '../settings/settings.js';
 
 /** What the handles of one client share. */
 export interface Link {
@@ -20,6 +21,8 @@ export interface Link {
   /** The base URL of the Temporal UI, if known. */
   ui?: string;
   signApproval?: ApprovalSigner;
+  /** Absent if connecting has needed no settings. */
+  workspaceDir?: string;
   /** Aborts when the client is closed. */
   closed: AbortSignal;
 }
@@ -45,6 +48,9 @@ export async function retryRead<T>({ temporal }: Link, signal: AbortSignal, read
 export function linkToUi({ ui, temporal }: Link, id: string): string | undefined {
   return ui && `${ui}/namespaces/${encodeURIComponent(temporal.options.namespace)}/workflows/${encodeURIComponent(id)}`;
 }
+
+export const findWorkspaceDir = ({ workspaceDir }: Link): string =>
+  workspaceDir ?? readSettings({ ownService: true }).workspaceDir;
 
 export const newId = (kind: string): string => `${kind}-${randomBytes(5).toString('hex')}`;
 

@@ -15,6 +15,7 @@ import type { Budget } from '../log/spec.js';
 import { buildTranscript } from '../log/transcript.js';
 import { type ModelRequest, stepRequest } from '../model/request.js';
 import { markCache } from '../model/route/marks.js';
+import { readChanges } from './changes.js';
 import { answer, type AnswerOptions, decide } from './deciding.js';
 import { deleteRuns, type Deletion } from './delete.js';
 import { diffRuns, type RunDiff } from './diff.js';
@@ -149,6 +150,11 @@ export class RunHandle<Output = unknown> {
 
   async fork(options: ForkOptions = {}): Promise<RunHandle<Output>> {
     return new RunHandle(this.#link, await fork(this.#link, this.#reader, options), true);
+  }
+
+  /** What the run has changed in its workspace, by now or by the end of a step, as a patch for `git apply`. */
+  changes({ step }: { step?: number } = {}): Promise<Buffer> {
+    return readChanges(this.#link, this.#reader, step);
   }
 
   /** Where this run and that one part, and how. */

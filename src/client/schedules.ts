@@ -6,13 +6,13 @@ import { BatchHandle } from '../batch/handle.js';
 import { causeChain, errorMessage, explain, type RunError, UsageError } from '../common/errors.js';
 import { ignoreNotFound } from '../history/events.js';
 import { describe, isOpen, isTransient } from '../history/live.js';
+import { whileOpen } from '../history/start.js';
 import { checkFormat, FORMAT, type Versioned } from '../log/format.js';
 import type { RunStatus } from '../log/report.js';
 import { LAUNCHER_WORKFLOW, type LaunchResult, type LaunchTask, toLaunchedId, toLauncherId } from '../log/schedule.js';
 import { checkJob, type Job } from './job.js';
 import type { Link } from './link.js';
 import { RunHandle } from './run-handle.js';
-import { whileOpen } from './steering.js';
 
 const MEMO = 'longhaulSchedule';
 const INVALID_ARGUMENT = 3;

@@ -1,16 +1,15 @@
 /** What a person can do to a run. Each works through history alone, so it needs no worker to be accepted. */
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WorkflowNotFoundError } from '@temporalio/client';
 import { UsageError } from '../common/errors.js';
 import { toEntries } from '../history/lineage.js';
 import { describe, executionId, getConverter, isOpen } from '../history/live.js';
 import { readMemo } from '../history/payloads/decode.js';
 import type { RunReader, Snapshot } from '../history/reader.js';
-import { startRun } from '../history/start.js';
+import { startRun, whileOpen } from '../history/start.js';
+import type { Prompt, ResultContent } from '../log/content.js';
 import type { RunInput } from '../log/input.js';
 import type { Entry } from '../log/log.js';
-import type { Prompt, ResultContent } from '../log/content.js';
 import type { RunMemo, Signals } from '../log/protocol.js';
 import { CHARS_PER_TOKEN, measure } from '../log/size.js';
 import { hasMessage } from '../log/state.js';
@@ -20,17 +19,6 @@ import { watch } from './watch.js';
 const MOST_BYTES_PER_TOKEN = 3.5;
 /** A run moves again within this time of a worker's crash. */
 const MAX_CANCEL_WAIT_MS = 8000;
-
-/** False if the workflow had closed. */
-export async function whileOpen(action: Promise<unknown>): Promise<boolean> {
-  try {
-    await action;
-    return true;
-  } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return false;
-    throw error;
-  }
-}
 
 /** Starts the run's next execution, unless someone else is first. */
 export async function continueRun(link: Link, { current, description }: Snapshot, input: RunInput): Promise<boolean> {

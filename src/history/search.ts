@@ -1,4 +1,5 @@
 import type { Client } from '@temporalio/client';
+import { MESSAGE_BATCH_WORKFLOW, POOL_SUFFIX, poolOf } from '../log/pool.js';
 import { AGENT_ATTRIBUTE, LABELS_ATTRIBUTE, WAITING_ATTRIBUTE } from '../log/protocol.js';
 import type { ExecutionInfo } from './payloads/decode.js';
 
@@ -41,3 +42,11 @@ export async function* listExecutions(client: Client, query: string, pageSize = 
 
 /** A string in a visibility query. */
 export const quoted = (text: string): string => `'${text.replace(/[\\']/g, '\\$&')}'`;
+
+/** The workflows that follow a job's message batches. */
+export async function* listMessageBatches(client: Client, job: string): AsyncGenerator<ExecutionInfo> {
+  const query = `WorkflowType = '${MESSAGE_BATCH_WORKFLOW}' AND WorkflowId STARTS_WITH ${quoted(poolOf(job))}`;
+  for await (const info of listExecutions(client, query)) {
+    if (info.execution?.workflowId?.replace(POOL_SUFFIX, '') === job) yield info;
+  }
+}

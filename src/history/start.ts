@@ -1,4 +1,9 @@
-import { type Client, WorkflowExecutionAlreadyStartedError, type WorkflowOptions } from '@temporalio/client';
+import {
+  type Client,
+  WorkflowExecutionAlreadyStartedError,
+  WorkflowNotFoundError,
+  type WorkflowOptions,
+} from '@temporalio/client';
 import { InternalWorkflowStartOptionsSymbol } from '@temporalio/client/internal';
 import { defineSearchAttributeKey } from '@temporalio/common';
 import { verbatim } from '../common/labels.js';
@@ -49,4 +54,15 @@ export function startRun(client: Client, taskQueue: string, id: string, input: R
     // Two who go on from one execution make the same request, so the server starts one, even if the first has ended.
     ...(goesOn && { [InternalWorkflowStartOptionsSymbol]: { requestId: from.execution } }),
   });
+}
+
+/** False if the workflow had closed. */
+export async function whileOpen(action: Promise<unknown>): Promise<boolean> {
+  try {
+    await action;
+    return true;
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError) return false;
+    throw error;
+  }
 }

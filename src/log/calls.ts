@@ -41,6 +41,7 @@ export function closeCall(state: RunState, result: Result): void {
     const isKnown = Object.hasOwn(state.spec?.traits ?? {}, name);
     state.tally = addTally(state.tally, tallyError(isKnown ? name : '(no such tool)'));
   }
+  if (state.files && result.snapshot) state.files = { ...state.files, snapshot: result.snapshot };
   state.calls = state.calls.filter((call) => !samePlace(call, result));
   state.requests = state.requests.filter((request) => !samePlace(request, result));
   Object.assign(state.context, addSize(state.context, measure(result.content)));
@@ -54,12 +55,13 @@ export function closeCall(state: RunState, result: Result): void {
   state.repeatKeys = Object.fromEntries(others.slice(-MAX_REMEMBERED));
 }
 
-export function takeSpent(state: RunState, { spend, steps, tally, seen, reserveUsd, ...place }: Spent): void {
+export function takeSpent(state: RunState, { spend, steps, tally, seen, reserveUsd, files, ...place }: Spent): void {
   const call = callAt(state, place);
   if (!call) return;
   state.spend = addSpend(addSpend(state.spend, spend), call.spent?.spend ?? NO_SPEND, -1);
   state.budgetSteps += steps - (call.spent?.steps ?? 0);
   state.tally = addTally(addTally(state.tally, tally), call.spent?.tally, -1);
   state.seen = addTally(addTally(state.seen, seen), call.spent?.seen, -1);
+  if (files && files.id === state.files?.id) state.files = files;
   call.spent = { spend, steps, tally, seen, reserveUsd };
 }

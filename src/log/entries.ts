@@ -1,6 +1,7 @@
 /** The entries of a run's log. Their fields are stored in history, so their names never change. */
 import type Anthropic from '@anthropic-ai/sdk';
 import type { RunError } from '../common/errors.js';
+import type { Files } from './files.js';
 import type { RunInput } from './input.js';
 import type { ResultContent } from './content.js';
 import type { Spend } from './prices.js';
@@ -43,6 +44,7 @@ export interface Opened {
     sealed: boolean;
   };
   notices?: string[];
+  files?: Files;
 }
 
 /** From here on the execution is in this format. A new run names its format in `Opened` instead. */
@@ -156,6 +158,8 @@ export interface Result extends CallPlace {
   whole?: { content: ResultContent } | { claim: Claim };
   /** Holds the idempotency key of a call that may have had its effect or, without `key`, releases it. */
   repeat?: { fingerprint: string; key?: string; tool?: string };
+  /** The workspace's files after this call, if it changed them. */
+  snapshot?: string;
   /** What the tool threw, for its author. The model is not sent it. */
   thrown?: { type: string; stack?: string };
 }
@@ -259,6 +263,7 @@ export interface Spent extends CallPlace {
   steps: number;
   tally?: Tally;
   seen?: Tally;
+  files?: Files;
   /** It only waits for message batches, and this is what they may cost. */
   reserveUsd?: number;
 }

@@ -123,9 +123,9 @@ function begin(state: RunState, { execution, input, wasReset }: Begun): void {
   state.deadline = input.outlook?.deadline;
 }
 
-function open(state: RunState, { spec, service }: Opened): void {
+function open(state: RunState, { spec, service, files }: Opened): void {
   dropIfChanged(state, spec);
-  Object.assign(state, { format: spec.format, agent: spec.name, spec, service });
+  Object.assign(state, { format: spec.format, agent: spec.name, spec, service, files });
   if (!spec.verify) acceptAnswer(state);
   // In format 1 the open calls ran first, whatever message waited.
   if (spec.format < 2) for (const call of state.calls) delete call.withheld;

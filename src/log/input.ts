@@ -1,3 +1,4 @@
+import type { Files } from './files.js';
 import { type Labels, labelsProblem } from './labels.js';
 import { readPrompt, type ResultContent } from './content.js';
 import type { Outlook } from './route.js';
@@ -63,6 +64,8 @@ export interface RunInput {
   /** The totals that its parent or batch lets this run reach. */
   allowance?: Partial<Budget>;
   outlook?: Outlook;
+  /** Its parent's workspace, which it shares. */
+  files?: Files;
 }
 
 export const MAX_DEPTH = 5;

@@ -103,6 +103,7 @@ export interface PoolActivities {
   ): Promise<Record<string, number> | undefined>;
   /** Tells these runs that their requests have no reply. */
   returnRequests(task: Pick<Submission, 'tickets'> & { reason: string }): Promise<void>;
+  cancelMessageBatches(task: { job: string }): Promise<void>;
   deleteMessageBatch(task: { kind: RequestKind; messageBatch: string }): Promise<void>;
 }
 

@@ -43,7 +43,7 @@ export interface RunMemo {
   end?: Pick<RunState, 'tally' | 'answer'>;
 }
 
-export interface OpenTask extends Pick<RunInput, 'agent' | 'model' | 'context' | 'parentContext'> {
+export interface OpenTask extends Pick<RunInput, 'agent' | 'model' | 'context' | 'parentContext' | 'files'> {
   isSubagent: boolean;
   /** The user has set a limit in dollars, on the run or on its batch. */
   needsPrice?: true;
@@ -77,6 +77,7 @@ export interface ToolTask extends CallTask {
   input: unknown;
   agent: string;
   runKey: string;
+  files?: RunState['files'];
   context?: unknown;
   /** As frozen in the spec. Absent for a tool that the model was never offered. */
   idempotent?: boolean;

@@ -101,6 +101,8 @@ export interface RunReport<Output = unknown> {
   historyBytes: number;
   /** The latest 100 calls whose outcome is unknown, as `STEP:CALL`. */
   interrupted?: string[];
+  /** The folder that its workspace is a copy of, and whether the run has changed that copy. */
+  workspace?: { from: string; isChanged: boolean };
   deadline?: string;
   /** It ended after its deadline, which is no failure. */
   missedDeadline?: true;
@@ -145,6 +147,7 @@ export function buildReport(id: string, log: Logged[], ending: Ending | undefine
     steps: new StepList(log).steps,
     historyBytes,
     interrupted: state.interrupted.length > 0 ? state.interrupted : undefined,
+    workspace: state.files && { from: state.files.source, isChanged: state.files.snapshot !== state.files.base },
     deadline: state.deadline ? iso(state.deadline) : undefined,
     missedDeadline: (ending && ending.at > (state.deadline ?? Infinity)) || undefined,
     notices: notices.length > 0 ? notices : undefined,

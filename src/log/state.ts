@@ -18,6 +18,7 @@ import {
   type Started,
 } from './entries.js';
 import type { Replay } from './input.js';
+import type { Files } from './files.js';
 import type { Labels } from './labels.js';
 import { NO_SPEND, type Spend } from './prices.js';
 import type { ResultContent } from './content.js';
@@ -75,6 +76,7 @@ export interface RunState {
   /** The run's context as it was given. `spec` has it as the agent's schema parsed it. */
   givenContext?: unknown;
   labels?: Labels;
+  files?: Files;
   chat: boolean;
   guarded: boolean | 'reset' | 'dry';
   replay?: Replay;
@@ -183,7 +185,7 @@ const SAVED_FIELDS = [
   ...(['interrupted', 'repeatKeys', 'spend', 'budgetSteps', 'context', 'setbacks', 'pauses', 'outage'] as const),
   ...(['givenContext', 'labels', 'messageIds', 'replay', 'tally'] as const),
   ...(['seen', 'lastRequest', 'pooled', 'abandoned', 'poolFailures', 'deadline'] as const),
-  ...(['unverified', 'refusals', 'repeats'] as const),
+  ...(['unverified', 'refusals', 'repeats', 'files'] as const),
 ];
 
 export type SavedState = Pick<RunState, (typeof SAVED_FIELDS)[number]>;

@@ -13,6 +13,7 @@ export interface Settings {
   embedded: boolean;
   /** Where large payloads go, if anywhere. */
   payloadDir?: string;
+  workspaceDir: string;
   /** The first key encrypts, and all of them decrypt. */
   encryptionKeys: Buffer[];
   /** The UI of the user's own service. */
@@ -52,6 +53,7 @@ export function settingsFrom(env: Environment, overrides: Overrides = {}): Setti
     embedded,
     taskQueue: env.LONGHAUL_TASK_QUEUE || 'longhaul',
     payloadDir: payloadDir ? resolve(payloadDir) : undefined,
+    workspaceDir: resolve((!embedded && env.LONGHAUL_WORKSPACE_DIR) || resolve(home, 'workspaces')),
     encryptionKeys: parseKeys(env.LONGHAUL_ENCRYPTION_KEY),
     uiUrl: parseUiUrl(env.LONGHAUL_UI_URL),
     maxModelRequests: parseRequestLimit(env.LONGHAUL_MAX_MODEL_REQUESTS),

@@ -15,3 +15,4 @@ export { sendEmail, type SendEmailOptions } from './send-email.js';
 export { sleep, type SleepOptions } from './sleep.js';
 export { webSearch, type WebSearchOptions } from './web-search.js';
 export { writeFile, type WriteFileOptions } from './write-file.js';
+export { workspace, type WorkspaceOptions } from './workspace/index.js';

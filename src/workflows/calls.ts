@@ -112,6 +112,7 @@ function runTool(run: Run, call: OpenCall, room: number, more?: Partial<ToolTask
     agent,
     context,
     runKey: state.key,
+    files: state.files,
     room,
     idempotent: traits[name]?.idempotent,
     ...(traits[name]?.external && { external: true }),

@@ -46,6 +46,7 @@ async function describeAgent(run: Run): Promise<void> {
     model: state.model,
     context: state.givenContext,
     parentContext: input.parentContext,
+    files: state.files ?? input.files,
     isSubagent: !!input.parent,
     needsPrice,
   };

@@ -69,7 +69,7 @@ export const isIdle = ({ answering, state }: Run): boolean =>
 /** Tells a sub-agent's parent its totals so far and, if it only waits, what it has in message batches. */
 export async function reportSpend(run: Run): Promise<void> {
   const { parent } = run.input;
-  const { spend, budgetSteps: steps, tally, seen } = run.state;
+  const { spend, budgetSteps: steps, tally, seen, files } = run.state;
   const hasReleased = run.lender.allowance === NOTHING;
   if (!parent || (spend.usd + steps === 0 && !hasReleased)) return;
   run.reportedUsd = spend.usd;
@@ -79,6 +79,7 @@ export async function reportSpend(run: Run): Promise<void> {
     steps,
     tally,
     seen,
+    files,
     // Two signals of one workflow task arrive in any order, so the one just before the release says the same.
     reserveUsd: hasReleased || isIdle(run) ? countReserved(run.state) : undefined,
   } satisfies Signals['spent']);

@@ -45,6 +45,7 @@ export async function runSubagent(
     replay: run.state.replay,
     parent,
     outlook: run.lender.outlook,
+    files: run.state.files,
     allowance: { usd: (call.spent?.spend.usd ?? 0) + share.usd, steps: (call.spent?.steps ?? 0) + share.steps },
   };
   const label = callLabel(call, JSON.stringify(call.input));

@@ -33,7 +33,7 @@ export async function startStack(agents, options = {}) {
   const channelArgs = { 'grpc.max_receive_message_length': 128 << 20 };
   const connection = await Connection.connect({ address: server.address, channelArgs });
   const temporal = new Client({ connection, dataConverter: dataConverterFor(settings) });
-  const client = await connect({ client: temporal, taskQueue: settings.taskQueue });
+  const client = await connect({ client: temporal, home, taskQueue: settings.taskQueue });
   const stops = new Set<() => Promise<void>>();
 
   const stack = {

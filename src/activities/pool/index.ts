@@ -17,7 +17,7 @@ import { findAgent } from '../agents.js';
 import type { ActivityAttempt } from '../attempt.js';
 import { deliverResults, persist } from './collect.js';
 import { submitRequests } from './submit.js';
-import { announceSubmission, returnAll } from './tell.js';
+import { announceSubmission, cancelMessageBatches, returnAll } from './tell.js';
 
 type PoolWork = {
   [Name in keyof PoolActivities]: (task: PoolTask<Name>, attempt: ActivityAttempt) => ReturnType<PoolActivities[Name]>;
@@ -42,6 +42,7 @@ export function createPoolWork(agents: Map<string, Agent>, clients: Clients): Po
     },
     submitRequests: (task, attempt) => submitRequests(task, api(task.kind, attempt), attempt),
     announceSubmission,
+    cancelMessageBatches,
     findMessageBatches: ({ kind, count, sentAt }, attempt) =>
       persist(api(kind, attempt).find(count, sentAt), [], attempt),
     async checkMessageBatches({ kind, ids, cancel }, attempt) {

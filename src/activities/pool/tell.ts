@@ -1,6 +1,8 @@
 /** Signals from a job's pool to its runs. */
-import { type Client, WorkflowNotFoundError } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import pLimit from 'p-limit';
+import { listMessageBatches } from '../../history/search.js';
+import { whileOpen } from '../../history/start.js';
 import type { BatchedResult, PoolTask, Submission } from '../../log/pool.js';
 import type { Signals } from '../../log/protocol.js';
 import type { ActivityAttempt } from '../attempt.js';
@@ -8,19 +10,13 @@ import type { ActivityAttempt } from '../attempt.js';
 export const RUNS_AT_ONCE = 8;
 
 /** False if the run has closed. */
-export async function tell<Name extends 'submitted' | 'returned'>(
+export function tell<Name extends 'submitted' | 'returned'>(
   client: Client,
   run: string,
   name: Name,
   value: Signals[Name],
 ): Promise<boolean> {
-  try {
-    await client.workflow.getHandle(run).signal(name, value);
-    return true;
-  } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return false;
-    throw error;
-  }
+  return whileOpen(client.workflow.getHandle(run).signal(name, value));
 }
 
 export async function announceSubmission(
@@ -35,4 +31,11 @@ export async function announceSubmission(
 
 export async function returnAll(client: Client, tickets: Submission['tickets'], result: BatchedResult): Promise<void> {
   await pLimit(RUNS_AT_ONCE).map(tickets, ({ id, run }) => tell(client, run, 'returned', { id, result }));
+}
+
+/** A job's runs take minutes to stop, and its message batches would be billed meanwhile. */
+export async function cancelMessageBatches({ job }: PoolTask<'cancelMessageBatches'>, { client }: ActivityAttempt) {
+  for await (const { execution, closeTime } of listMessageBatches(client, job)) {
+    if (!closeTime) await whileOpen(client.workflow.getHandle(execution?.workflowId ?? '').signal('cancel'));
+  }
 }

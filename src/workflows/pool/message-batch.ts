@@ -24,6 +24,7 @@ export async function agentMessageBatch(submission: Submission): Promise<void> {
   const { kind, tickets, sentAt } = submission;
   const runs: Runs = { left: new Set(), joined: new Set() };
   setHandler(defineSignal<[string[]]>('leave'), (ids) => [ids].flat().forEach((id) => runs.left.add(id)));
+  setHandler(defineSignal('cancel'), () => tickets.forEach(({ id }) => runs.left.add(id)));
   setHandler(defineSignal<[string[]]>('join'), (ids) =>
     [ids].flat().forEach((id) => (runs.left.delete(id), runs.joined.add(id))),
   );

@@ -1,0 +1,145 @@
+/**
+ * A workspace's snapshots are trees in a git directory that no command can see. They hold the copy, and the copy's own
+ * repository beside it. A folder that the copy's `.gitignore` names is skipped, so dependencies cost a call nothing.
+ */
+import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { onDisk, run, splitPaths, unlock } from './programs.js';
+import { type Changes, findChanges } from './scan.js';
+
+/** Git keeps no empty folder, so each snapshot lists them in this file. */
+const EMPTY_FOLDERS = 'empty-folders';
+/** A repository's objects are only ever added to, so a rollback can leave them. */
+const ALWAYS_SKIPPED = ['repository/objects'];
+
+const SET_UP = {
+  config: `[core]
+  repositoryFormatVersion = 0
+  fileMode = true
+  splitIndex = true
+  fsync = loose-object,pack
+  fsyncMethod = batch
+  compression = 1
+  protectNTFS = false
+  bigFileThreshold = 8m
+`,
+  HEAD: 'ref: refs/heads/main\n',
+  // This outranks the copy's own attributes, so every byte is kept as it is.
+  'info/attributes': '* -text -filter -ident -working-tree-encoding !diff\n',
+  'info/exclude': 'node_modules/\n.venv/\n__pycache__/\n',
+};
+
+export class Snapshots {
+  /** The root of every snapshot. */
+  readonly work: string;
+  readonly files: string;
+  readonly repository: string;
+  readonly gitDir: string;
+
+  constructor(
+    folder: string,
+    private readonly signal?: AbortSignal,
+  ) {
+    this.work = join(folder, 'work');
+    this.files = join(this.work, 'files');
+    this.repository = join(this.work, 'repository');
+    this.gitDir = join(folder, 'snapshots');
+  }
+
+  git(args: string[], options: { paths?: string[]; tolerate?: number } = {}): Promise<Buffer> {
+    const env = { GIT_DIR: this.gitDir, GIT_WORK_TREE: this.work };
+    return run('git', args, { ...options, cwd: this.work, env, signal: this.signal });
+  }
+
+  /** Takes the first snapshot. It has the files in `tracked` even if their folder is ignored. */
+  async begin(tracked: string[]): Promise<string> {
+    for (const folder of ['objects', 'refs', 'info']) await mkdir(join(this.gitDir, folder), { recursive: true });
+    for (const [name, text] of Object.entries(SET_UP)) await writeFile(join(this.gitDir, name), text);
+    await this.#skip(ALWAYS_SKIPPED, 'w');
+    await writeFile(join(this.work, EMPTY_FOLDERS), '');
+    await this.git(['update-index', '-z', '--add', '--remove', '--stdin'], { paths: tracked });
+    return (await this.take()) ?? this.#writeTree();
+  }
+
+  /** Nothing if no file has changed since the last snapshot or restore. */
+  take(): Promise<string | undefined> {
+    return this.#withPermissions(async () => {
+      let changes = await this.#scan();
+      // Other rules may ignore other folders.
+      if ([...changes.written, ...changes.removed].some((path) => path.endsWith('/.gitignore'))) {
+        await this.#skip(ALWAYS_SKIPPED, 'w');
+        changes = await this.#scan();
+      }
+      const { written, removed } = changes;
+      if (written.length + removed.length === 0) return undefined;
+      if (removed.length > 0) await this.git(['update-index', '-z', '--force-remove', '--stdin'], { paths: removed });
+      // Many files go into one pack, which is quicker and smaller than a file for each.
+      const packing = written.length > 200 ? ['-c', 'core.bigFileThreshold=1'] : [];
+      await this.git([...packing, 'update-index', '-z', '--add', '--replace', '--stdin'], { paths: written });
+      return this.#writeTree();
+    });
+  }
+
+  restore(snapshot: string): Promise<void> {
+    return this.#withPermissions(async () => {
+      await rm(join(this.gitDir, 'index.lock'), { force: true });
+      await this.git(['read-tree', '--reset', '-u', snapshot]);
+      const skipped = (await readFile(join(this.gitDir, 'skipped'), 'utf8')).split('\n').filter(Boolean);
+      await this.git(['clean', '-qffdx', ...skipped.map((pattern) => `--exclude=${pattern}`)]);
+      const folders = [...(await this.#readEmptyFolders()), 'files/.git', 'repository'];
+      for (const folder of folders) await mkdir(onDisk(this.work, folder), { recursive: true });
+    });
+  }
+
+  /** Those of these paths that the copy's rules ignore. */
+  async findIgnored(paths: string[]): Promise<Set<string>> {
+    if (paths.length === 0) return new Set();
+    return new Set(splitPaths(await this.git(['check-ignore', '--no-index', '-z', '--stdin'], { paths, tolerate: 1 })));
+  }
+
+  async #scan(): Promise<Changes> {
+    const [modified, untracked, wereEmpty] = await Promise.all([
+      this.git(['diff-files', '-z', '--name-only']),
+      this.git(['ls-files', '-z', '--others', '--directory', `--exclude-from=${join(this.gitDir, 'skipped')}`]),
+      this.#readEmptyFolders(),
+    ]);
+    const suspects = {
+      tracked: splitPaths(modified),
+      untracked: splitPaths(untracked).map((path) => path.replace(/\/$/, '')),
+    };
+    const isKnown = (folder: string) => wereEmpty.some((empty) => `${empty}/`.startsWith(`${folder}/`));
+    const changes = await findChanges(this.work, suspects, async (folders) => {
+      const ignored = await this.findIgnored(
+        folders.filter((folder) => folder.startsWith('files/') && !isKnown(folder)),
+      );
+      return new Set([...ignored, ...ALWAYS_SKIPPED]);
+    });
+    if (changes.skipped.length > 0) await this.#skip(changes.skipped, 'a');
+    const empty = changes.empty.toSorted();
+    if (empty.join('\0') === wereEmpty.join('\0')) return changes;
+    await writeFile(join(this.work, EMPTY_FOLDERS), empty.map((folder) => `${folder}\0`).join(''), 'latin1');
+    return { ...changes, written: [...changes.written, EMPTY_FOLDERS] };
+  }
+
+  async #writeTree(): Promise<string> {
+    return (await this.git(['write-tree'])).toString().trim();
+  }
+
+  async #readEmptyFolders(): Promise<string[]> {
+    return splitPaths(await readFile(join(this.work, EMPTY_FOLDERS)));
+  }
+
+  /** Writes or appends them as patterns, in which a line break can only be matched by `?`. */
+  #skip(folders: string[], flag: 'w' | 'a'): Promise<void> {
+    const patterns = folders.map((folder) => `/${folder.replace(/[\\*?[]/g, '\\$&').replace(/[\r\n]/g, '?')}/\n`);
+    return writeFile(join(this.gitDir, 'skipped'), patterns.join(''), { encoding: 'latin1', flag });
+  }
+
+  #withPermissions<T>(work: () => Promise<T>): Promise<T> {
+    return work().catch(async () => {
+      this.signal?.throwIfAborted();
+      await unlock(this.work);
+      return work();
+    });
+  }
+}

@@ -1,0 +1,100 @@
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { defineAgent, subagent } from '../../../src/index.js';
+import { sequence, text, textOf, toolCall, toolResults } from '../../../src/testing/index.js';
+import { readFile, workspace } from '../../../src/tools/index.js';
+import { describeWithSandbox } from '../../support/sandbox.js';
+import { startStack, until } from '../../support/stack.js';
+
+const sh = (command) => [toolCall('run_command', { command })];
+const resultsOf = ({ steps }) => steps.flatMap(({ calls }) => calls.map(({ result }) => result));
+
+test('a tool of the same name beside a workspace is refused', () => {
+  expect(() => defineAgent({ name: 'a', tools: [readFile(), workspace({ from: '.' })] })).toThrow(/"read_file"/);
+});
+
+describeWithSandbox('a run with a workspace', () => {
+  const from = mkdtempSync(join(tmpdir(), 'longhaul-source-'));
+  const helper = defineAgent({ name: 'helper', system: 'helper', tools: [workspace({ from })] });
+  const coder = defineAgent({ name: 'coder', tools: [workspace({ from }), subagent(helper)] });
+  const hasty = defineAgent({ name: 'hasty', tools: [workspace({ from: ({ folder }) => folder, timeout: '1s' })] });
+
+  let s;
+  beforeAll(async () => {
+    mkdirSync(join(from, 'src'));
+    writeFileSync(join(from, 'src/app.txt'), 'broken\n');
+    s = await startStack([coder, hasty]);
+  });
+  afterAll(async () => {
+    await s.close();
+    rmSync(from, { recursive: true });
+  });
+
+  const start = (agent, replies, options) => (s.model.play(sequence(...replies)), s.client.start(agent, 'go', options));
+
+  test('its tools and its commands share a copy, and its changes are a patch for each step', async () => {
+    const edit = toolCall('edit_file', { path: join(from, 'src/app.txt'), old: 'broken', new: 'fixed' });
+    const run = await start(coder, [
+      [
+        edit,
+        ...sh('git init -q && git add . && git commit -qm one && cat src/app.txt; echo made > new.txt; ln -s /etc out'),
+      ],
+      [toolCall('read_file', { path: 'out/passwd' }), toolCall('search_files', { pattern: 'made' }), ...sh('rm out')],
+    ]);
+    const report = await run.wait();
+    expect(resultsOf(report).slice(1, 4)).toEqual([
+      'Exit code 0\n\nstdout:\nfixed\n',
+      expect.stringMatching(/outside the folder/),
+      expect.stringMatching(/new\.txt:1/),
+    ]);
+    expect([readFileSync(join(from, 'src/app.txt'), 'utf8'), readdirSync(from)]).toEqual(['broken\n', ['src']]);
+    const paths = async (step) => (await run.changes({ step })).toString().match(/(?<=^\+\+\+ b\/).*/gm);
+    expect([await paths(0), await paths(1), await paths()]).toEqual([
+      null,
+      ['new.txt', 'out', 'src/app.txt'],
+      ['new.txt', 'src/app.txt'],
+    ]);
+    await expect(run.changes({ step: 9 })).rejects.toThrow(/from 0 to 3/);
+  });
+
+  test('a command that a cancel cuts off has its effect once after a resume', async () => {
+    const once = 'echo cut >> log; if [ ! -e /tmp/begun ]; then touch /tmp/begun; sleep 60; fi; cat log';
+    const run = await start(coder, [sh(once)]);
+    const directory = s.settings.workspaceDir;
+    await until(() => readdirSync(directory).some((id) => existsSync(join(directory, id, 'scratch/begun'))));
+    await run.cancel();
+    await run.resume();
+    expect(resultsOf(await run.wait())).toEqual(['Exit code 0\n\nstdout:\ncut\n']);
+  });
+
+  test('a command that times out is undone, and a folder may come from the context', async () => {
+    const run = await start(hasty, [sh('touch half; sleep 60'), sh('ls')], { context: { folder: from } });
+    expect(resultsOf(await run.wait())).toEqual([
+      expect.stringMatching(/stopped after 1 s/),
+      'Exit code 0\n\nstdout:\nsrc\n',
+    ]);
+    const lost = await (await start(hasty, [], { context: { folder: join(from, 'none') } })).wait();
+    expect([lost.error.type, s.model.requestCount]).toEqual(['InvalidAgent', 0]);
+  });
+
+  test('sub-agents share it, and a dry fork has the files of its step, theirs included', async () => {
+    s.model.play((request) => {
+      const done = toolResults(request).length;
+      if (request.system) return done ? [text('ok')] : sh(`echo ${textOf(request.messages[0].content)} >> log`);
+      if (done === 0) return ['a', 'b'].map((prompt) => toolCall('helper', { prompt }));
+      return done === 2 ? sh('echo c >> log; cat log') : [text('done')];
+    });
+    const run = await s.client.start(coder, 'go');
+    const expected = 'Exit code 0\n\nstdout:\na\nb\nc\n';
+    expect(resultsOf(await run.wait()).at(-1)).toBe(expected);
+    const fork = await run.fork({ step: 1, dry: true });
+    expect((await fork.wait()).steps[1].calls[0]).toEqual(expect.not.objectContaining({ replayed: true }));
+    expect(resultsOf(await fork.report()).at(-1)).toBe(expected);
+
+    const count = () => readdirSync(s.settings.workspaceDir).length;
+    const before = count();
+    await run.delete();
+    expect([before - count(), (await fork.changes()).toString()]).toEqual([1, expect.stringContaining('+a\n+b\n+c')]);
+  });
+});

@@ -1,0 +1,153 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createWorkspace, forkWorkspace, removeWorkspaces } from '../../../src/tools/workspace/create.js';
+import { makePatch } from '../../../src/tools/workspace/patch.js';
+import { Store } from '../../../src/tools/workspace/store.js';
+
+const root = mkdtempSync(join(tmpdir(), 'longhaul-store-'));
+afterAll(() => rmSync(root, { recursive: true, force: true }));
+
+const { signal } = new AbortController();
+const IDENTITY = Object.fromEntries(
+  ['AUTHOR', 'COMMITTER'].flatMap((role) => [
+    [`GIT_${role}_NAME`, 'Test'],
+    [`GIT_${role}_EMAIL`, 'test@example.com'],
+  ]),
+);
+const sh = (cwd, script) =>
+  execFileSync('sh', ['-ec', script], { cwd, env: { PATH: process.env.PATH, ...IDENTITY }, encoding: 'latin1' });
+/** Every name with its kind, its target and its bytes, and whether it is a program. */
+const LIST = `find . -name .git -prune -o -printf '%y %p %l\\n' -type f -exec cksum {} + -perm -u+x -print | sort`;
+const newId = () => crypto.randomUUID().replaceAll('-', '');
+
+/** A workspace of a folder that `script` fills. Its commands run without a sandbox, and the log is the variable `files`. */
+async function open(script, inner = '.') {
+  const source = mkdtempSync(join(root, 'source-'));
+  sh(source, script);
+  const directory = join(source, 'state/workspaces');
+  const host = { directory, hidden: [join(source, 'state')] };
+  return drive({ ...(await createWorkspace(newId(), join(source, inner), host, signal)), ...host });
+}
+
+function drive(files) {
+  const store = () => new Store(files, signal);
+  return {
+    files,
+    look: (script = LIST) => store().read((places) => sh(places.files, script)),
+    lose: (script) => store().change((places) => sh(places.files, script)),
+    async keep(script) {
+      files.snapshot = (await this.lose(script)).snapshot ?? files.snapshot;
+    },
+  };
+}
+
+const SOURCE = `mkdir -p src/deep empty; printf 'a\\r\\nb' > src/a.txt; echo x > src/deep/b; ln -s src/a.txt link
+  echo '* text=auto' > .gitattributes; printf '*.log\\nbuilt/\\n' > .gitignore`;
+
+const CHANGES = {
+  'an edit that keeps the size and the time': `cp -p src/a.txt t; printf 'b\\r\\na' > src/a.txt; touch -r t src/a.txt; rm t`,
+  'new, removed and executable files': `echo n > new; rm src/deep/b; chmod +x src/a.txt; head -c 999 /dev/urandom > bin`,
+  'a folder that becomes a link, and a link that becomes a folder': `rm -r src link; ln -s /etc src; mkdir link; echo x > link/y`,
+  'a file that becomes a folder, and a folder a file': `rm -r src/a.txt src/deep; mkdir src/a.txt; echo > src/a.txt/in; echo f > src/deep`,
+  'odd names': `echo 1 > "$(printf 'caf\\351')"; mkdir ':x [y]'; echo 2 > ':x [y]/-z'; echo 3 > "$(printf 'two\\nlines')"`,
+  'a repository inside': `git init -q inner; echo i > inner/file`,
+};
+
+describeWithSandbox("a workspace's store", () => {
+  test.each(
+    Object.entries({ ...CHANGES, 'empty folders and an ignored file': 'rmdir empty; mkdir -p x/y; echo >> run.log' }),
+  )('a snapshot keeps, and a rollback undoes, %s', async (_, script) => {
+    const workspace = await open(SOURCE);
+    // Git sees such an edit by the file's change time, which it may keep only to the second.
+    if (script.includes('touch')) sh(root, 'sleep 1');
+    const before = await workspace.look();
+    await workspace.lose(script);
+    expect(await workspace.look()).toBe(before);
+
+    await workspace.keep(script);
+    const after = await workspace.look();
+    expect(after).not.toBe(before);
+    await workspace.lose('find . -mindepth 1 -maxdepth 1 ! -name .git -exec rm -rf {} +');
+    expect(await workspace.look()).toBe(after);
+  });
+
+  test.each(Object.entries(CHANGES).slice(1))('the patch makes the same of the source: %s', async (_, script) => {
+    const workspace = await open(`${SOURCE}; rm -r empty .gitattributes`);
+    await workspace.keep(script);
+    const { source } = workspace.files;
+    execFileSync('git', ['apply', '--whitespace=nowarn'], { cwd: source, input: await makePatch(workspace.files) });
+    const list = LIST.replace('-name .git', '\\( -name .git -o -name state \\)').replace(
+      '| sort',
+      "| grep -av '^d' | sort",
+    );
+    expect(sh(source, list)).toBe(await workspace.look(list));
+  });
+
+  test('a call that changes nothing takes no snapshot', async () => {
+    expect((await (await open(SOURCE)).lose('cat link')).snapshot).toBeUndefined();
+  });
+
+  test('an ignored folder is copied, is left as it is by a rollback, and is in no patch', async () => {
+    const workspace = await open(
+      `${SOURCE}; mkdir -p node_modules/p built; echo k > node_modules/p/test.key; echo 1 > built/old`,
+    );
+    await workspace.lose('echo 2 > built/old');
+    await workspace.keep('echo x > run.log; echo y > node_modules/p/new');
+    expect(await workspace.look('cat built/old node_modules/p/test.key')).toBe('2\nk\n');
+    expect((await makePatch(workspace.files)).toString()).toBe('');
+  });
+
+  test('a tracked file in an ignored folder, and a folder that is no longer ignored, are in the patch', async () => {
+    const workspace = await open(`${SOURCE}; mkdir built; echo 1 > built/kept; git init -q; git add -f built`);
+    await workspace.keep('echo 2 > built/kept; mkdir src/built; echo 3 > src/built/late');
+    await workspace.keep('echo > .gitignore');
+    expect((await makePatch(workspace.files)).toString()).toMatch(/b\/built\/kept[^]*b\/src\/built\/late/);
+  });
+
+  test('the copy has the history, and no credential, hook or token', async () => {
+    const workspace = await open(`${SOURCE}; echo SECRET > .env; echo KEY= > .env.example; echo SECRET > .npmrc
+    git init -q; git add src/deep .npmrc; git commit -qm first; git remote add origin https://me:SECRET@example.com/r
+    echo SECRET > .git/hooks/pre-commit; mkdir state; echo SECRET > state/db
+    printf -- '-----BEGIN PRIVATE KEY-----\\nSECRETSECRET\\n' > server.pem`);
+    const git = 'git --git-dir=../repository --work-tree=.';
+    expect(await workspace.look('grep -rl SECRET .. || true')).toBe('');
+    expect(await workspace.look(`${git} log --format=%s; ${git} status -suno; cat .env.example`)).toBe('first\nKEY=\n');
+    await workspace.lose(`${git} commit -q --allow-empty -m second`);
+    expect(await workspace.look(`${git} log --format=%s`)).toBe('first\n');
+  });
+
+  test('nothing that a command sets up in git runs outside it', async () => {
+    const workspace = await open(SOURCE);
+    const trap = `touch ${root}/sprung`;
+    await workspace.keep(`echo '* filter=x diff=x' > .gitattributes
+    for repo in . src inner; do git init -q $repo; git -C $repo config core.fsmonitor '${trap}'; git -C $repo config filter.x.clean '${trap}'; done`);
+    await workspace.keep('echo more > inner/file; echo more >> src/a.txt');
+    await workspace.lose('rm inner/file');
+    expect([await workspace.look('cat inner/file'), (await makePatch(workspace.files)).length > 0]).toEqual([
+      'more\n',
+      true,
+    ]);
+    expect(existsSync(`${root}/sprung`)).toBe(false);
+  });
+
+  test('a patch of a folder inside a repository applies there', async () => {
+    const workspace = await open('git init -q; mkdir app; echo 1 > app/file', 'app');
+    await workspace.keep('echo 2 > file');
+    execFileSync('git', ['apply'], { cwd: workspace.files.source, input: await makePatch(workspace.files) });
+    expect(readFileSync(join(workspace.files.source, 'file'), 'utf8')).toBe('2\n');
+  });
+
+  test('a fork has the files of its snapshot, and outlives its origin', async () => {
+    const origin = await open(`${SOURCE}; mkdir node_modules; echo d > node_modules/dep`);
+    await origin.keep('echo first > state.txt');
+    const [early, listed] = [{ ...origin.files }, await origin.look()];
+    await origin.keep('echo second > state.txt; touch later');
+    const fork = drive({ ...early, ...(await forkWorkspace(newId(), early, signal)) });
+    mkdirSync(join(early.directory, `${early.id}.draft`));
+    await removeWorkspaces(early.directory, [early.id]);
+    expect([await fork.look(), sh(early.directory, 'ls')]).toEqual([listed, `${fork.files.id}\n`]);
+    expect(() => origin.look()).toThrow(/was deleted/);
+  });
+});
