@@ -125,7 +125,7 @@ export function createActivities(options: ActivityOptions) {
     }, true),
     settleCall: logActivity((task, attempt) => settleCall(task, toResultStore(attempt))),
     verifyAnswer: logActivity(async (task, attempt) =>
-      verifyAnswer(task, findAgent(agents, task.agent, attempt), attempt),
+      verifyAnswer(task, findAgent(agents, task.agent, attempt), host, attempt),
     ),
     requestApproval: sideActivity((task, attempt) => announceRequest(task, agents, attempt)),
     expireRequest: async () => {},

@@ -1,5 +1,6 @@
 import type { Agent } from '../agent/agent.js';
 import type { VerifyContext } from '../agent/done.js';
+import { type CommandResult, findWorkspace, type WorkspaceHost } from '../agent/workspace.js';
 import { shorten } from '../calls/result.js';
 import { Fault } from '../log/attempt.js';
 import type { VerifyTask } from '../log/protocol.js';
@@ -15,7 +16,12 @@ const RETRY = { tries: 3, firstMs: 500, quickMs: 30_000, type: 'Unverified' } as
 
 const fail = (message: string) => new Fault(message, 'Unverified');
 
-export async function verifyAnswer(task: VerifyTask, agent: Agent, attempt: ActivityAttempt): Promise<Verdict> {
+export async function verifyAnswer(
+  task: VerifyTask,
+  agent: Agent,
+  host: WorkspaceHost,
+  attempt: ActivityAttempt,
+): Promise<Verdict> {
   const { step, answer, timeoutMs } = task;
   if (!agent.verify) throw fail(`The agent ${agent.name} no longer has verify. A resume takes the answer unchecked.`);
   const { starts = 0 } = attempt.checkpoint;
@@ -23,7 +29,12 @@ export async function verifyAnswer(task: VerifyTask, agent: Agent, attempt: Acti
   await attempt.record({ starts: starts + 1 });
 
   function callHook(signal: AbortSignal) {
-    const ctx: VerifyContext = { context: task.context, runId: attempt.runId, signal };
+    async function exec(command: string): Promise<CommandResult> {
+      const workspace = findWorkspace(agent);
+      if (!workspace || !task.files) throw new Error(`The agent ${agent.name} has no workspace() among its tools.`);
+      return workspace.exec(command, { ...task.files, ...host }, signal);
+    }
+    const ctx: VerifyContext = { context: task.context, runId: attempt.runId, signal, workspace: { exec } };
     return agent.verify?.({ text: answer.text, output: answer.output }, ctx);
   }
   const refusal = readRefusal(await runHook('verify', callHook, attempt, { ...RETRY, timeoutMs }));

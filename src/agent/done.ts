@@ -4,6 +4,7 @@ import { errorMessage } from '../common/errors.js';
 import type { AgentSpec } from '../log/spec.js';
 import type { FinalAnswer } from '../log/verdict.js';
 import { toWaitMs } from './tool.js';
+import type { CommandResult } from './workspace.js';
 
 /** Node's timers reach no further. */
 const MAX_TIMEOUT_MS = 24 * 86_400_000;
@@ -13,6 +14,8 @@ export interface VerifyContext<Context = unknown> {
   runId: string;
   /** Aborts at `verifyTimeout`, and when the run is cancelled. */
   signal: AbortSignal;
+  /** Runs a command in the sandbox of the agent's `workspace()`. Its changes to files are undone afterwards. */
+  workspace: { exec(command: string): Promise<CommandResult> };
 }
 
 type Judgement = string | boolean | undefined | void;

@@ -6,7 +6,7 @@ import { brief } from '../common/text.js';
 import { type CallOutcome, type Gated, type Result, toPlace, type Tries } from '../log/entries.js';
 import type { Origin } from '../log/input.js';
 import type { ToolTask } from '../log/protocol.js';
-import { WAIT_MS } from '../log/stuck.js';
+import { hasWaited } from '../log/stuck.js';
 import { sanitise } from '../settings/sanitise.js';
 import { type DryAttempt, skipSleep, standIn } from './dry.js';
 import { type BodyOutcome, executeCall } from './execute.js';
@@ -63,7 +63,7 @@ async function tryCall(task: ToolTask, agent: Agent, attempt: CallAttempt): Prom
   tries.started++;
   const began = performance.now();
   const ending = await executeCall(call, tries.started, attempt);
-  const waited = ending.type !== 'unknown' && performance.now() - began >= WAIT_MS;
+  const waited = ending.type !== 'unknown' && hasWaited(task.input, performance.now() - began);
   const outcome = await finishCall(call, ending, tries, attempt);
   return waited && outcome.type === 'result' ? { ...outcome, waited } : outcome;
 }

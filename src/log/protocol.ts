@@ -103,10 +103,7 @@ export interface ToolTask extends CallTask {
   repeatKeys?: RunState['repeatKeys'];
 }
 
-export interface VerifyTask extends Pick<
-  ToolTask,
-  'step' | 'agent' | 'runKey' | 'context' | 'guard' | 'replay' | 'wasReset'
-> {
+export interface VerifyTask extends Pick<ToolTask, 'step' | 'agent' | 'context' | 'files'> {
   answer: NonNullable<RunState['answer']>;
   timeoutMs: number;
 }

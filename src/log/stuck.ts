@@ -8,6 +8,12 @@ const LONGEST_CYCLE = 4;
 /** A call that takes this long has waited for something. It is just under a second, so that `sleep 1` counts. */
 export const WAIT_MS = 950;
 
+/** A slow command is usually a build or a test, so it has waited only if it says so. */
+export function hasWaited(input: unknown, ms: number): boolean {
+  const { command } = Object(input) as { command?: unknown };
+  return ms >= WAIT_MS && (typeof command !== 'string' || /sleep|wait|poll|watch/i.test(command));
+}
+
 export function openStep(state: RunState, { digest }: Reply): void {
   if (!state.spec?.stuck || digest === undefined) return;
   state.repeats = { open: [digest], recent: state.repeats?.recent ?? [] };

@@ -17,10 +17,7 @@ export async function verifyAnswer(run: Run): Promise<void> {
     timeoutMs: verify.timeoutMs,
     agent,
     context,
-    runKey: state.key,
-    ...(state.guarded && { guard: state.guarded === 'reset' ? 'reset' : 'fork' }),
-    ...(state.guarded === 'dry' && { replay: state.replay ?? {} }),
-    ...(state.wasReset && { wasReset: true }),
+    files: state.files,
   };
   await run.perform('verifyAnswer', task, `Step ${state.step}: verify the answer`);
   if (state.failure) throw new Stop(state.failure);

@@ -1,3 +1,4 @@
+import { hasWaited } from '../../src/log/stuck.js';
 import { describeDone } from '../../src/agent/done.js';
 import { digestCalls } from '../../src/calls/digest.js';
 import { makeResult } from '../../src/calls/result.js';
@@ -70,3 +71,10 @@ test.each([
 ])('%j is refused by name', (options) => {
   expect(() => defineAgent({ name: 'a', ...options })).toThrow(Object.keys(options).at(-1));
 });
+
+test.each([
+  [{ command: 'sleep 5; cat status' }, 5000, true],
+  [{ command: 'npm test' }, 5000, false],
+  [{ command: 'cat sleep.txt' }, 5, false],
+  [{ job: 7 }, 5000, true],
+])('the call %j, after %i ms, has waited: %s', (input, ms, waited) => expect(hasWaited(input, ms)).toBe(waited));

@@ -57,8 +57,8 @@ export function workspace<Context = unknown>(options: WorkspaceOptions<Context>)
     run: ({ command }, call) =>
       change(call, async (places, files) => {
         const result = await execute(command, files, places, call.signal);
-        if (!result.timedOut) return `Exit code ${result.code}${describeOutput(result)}`;
-        const message = `The command was stopped after ${limit.text}, and its changes to files were undone.${describeOutput(result)}`;
+        if (!result.timedOut) return `Exit code ${result.code}${outputSections(result)}`;
+        const message = `The command was stopped after ${limit.text}, and its changes to files were undone.${outputSections(result)}`;
         throw isOnline ? new UnknownOutcomeError(message) : new ToolError(message);
       }),
   });
@@ -87,9 +87,6 @@ async function checkGit(): Promise<void> {
     throw new Error('A workspace needs git for its snapshots. Install it where the worker runs.');
   });
 }
-
-const describeOutput = (result: CommandResult) =>
-  (['stdout', 'stderr'] as const).map((name) => result[name] && `\n\n${name}:\n${result[name]}`).join('');
 
 function requireFiles({ files }: ToolContext): OpenFiles {
   if (files) return files;

@@ -20,11 +20,14 @@ describeWithSandbox('a run with a workspace', () => {
   const coder = defineAgent({ name: 'coder', tools: [workspace({ from }), subagent(helper)] });
   const hasty = defineAgent({ name: 'hasty', tools: [workspace({ from: ({ folder }) => folder, timeout: '1s' })] });
 
+  const verify = async (_, { workspace }) => (await workspace.exec('touch litter; test -e done')).code === 0;
+  const careful = defineAgent({ name: 'careful', tools: [workspace({ from })], verify });
+
   let s;
   beforeAll(async () => {
     mkdirSync(join(from, 'src'));
     writeFileSync(join(from, 'src/app.txt'), 'broken\n');
-    s = await startStack([coder, hasty]);
+    s = await startStack([coder, hasty, careful]);
   });
   afterAll(async () => {
     await s.close();
@@ -56,6 +59,12 @@ describeWithSandbox('a run with a workspace', () => {
       ['new.txt', 'src/app.txt'],
     ]);
     await expect(run.changes({ step: 9 })).rejects.toThrow(/from 0 to 3/);
+  });
+
+  test('verify looks at the files, and leaves none behind', async () => {
+    const run = await start(careful, [[text('Too early.')], sh('touch done; ls')]);
+    const report = await run.wait();
+    expect([report.text, resultsOf(report)]).toEqual(['done', ['Exit code 0\n\nstdout:\ndone\nsrc\n']]);
   });
 
   test('a command that a cancel cuts off has its effect once after a resume', async () => {
