@@ -94,9 +94,13 @@ function requireFiles({ files }: ToolContext): OpenFiles {
   throw new ToolError('This run has no workspace, because it began without one.');
 }
 
-async function change(call: ToolContext, work: (places: Places, files: OpenFiles) => unknown): Promise<unknown> {
+async function change(
+  call: ToolContext,
+  work: (places: Places, files: OpenFiles) => unknown,
+  onlyFile?: string,
+): Promise<unknown> {
   const files = requireFiles(call);
-  const { value, snapshot } = await new Store(files, call.signal).change((places) => work(places, files));
+  const { value, snapshot } = await new Store(files, call.signal).change((places) => work(places, files), onlyFile);
   return snapshot ? directive({ type: 'snapshot', snapshot, text: String(value) }) : value;
 }
 
@@ -115,11 +119,14 @@ const asWriter = (tool: Tool): Tool => ({
   ...tool,
   idempotent: true,
   parallel: false,
-  run: (input, call) => change(call, (places) => runInCopy(tool, input, call, places)),
+  async run(input, call) {
+    const { path } = toInnerPath(input as { path: string }, requireFiles(call));
+    return change(call, (places) => runInCopy(tool, input, call, places), path);
+  },
 });
 
 /** Commands see the copy at the source's path, so the model may name a file that way. */
-function toInnerPath(input: { path?: string }, { source }: OpenFiles): object {
+function toInnerPath(input: { path?: string }, { source }: OpenFiles): { path?: string } {
   if (input.path === undefined) return input;
   const inner = isAbsolute(input.path) ? relative(source, input.path) || '.' : normalize(input.path);
   if (/^\.git(\/|$)/.test(inner)) throw new ToolError('The file tools do not reach into .git. Use run_command.');

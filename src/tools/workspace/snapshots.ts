@@ -2,8 +2,8 @@
  * A workspace's snapshots are trees in a git directory that no command can see. They hold the copy, and the copy's own
  * repository beside it. A folder that the copy's `.gitignore` names is skipped, so dependencies cost a call nothing.
  */
-import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { mkdir, readFile, realpath, rm, writeFile } from 'node:fs/promises';
+import { join, relative, resolve } from 'node:path';
 import { onDisk, run, splitPaths, unlock } from './programs.js';
 import { type Changes, findChanges } from './scan.js';
 
@@ -78,6 +78,16 @@ export class Snapshots {
       await this.git([...packing, 'update-index', '-z', '--add', '--replace', '--stdin'], { paths: written });
       return this.#writeTree();
     });
+  }
+
+  /** Like `take`, when only this file has been written. If snapshots have it already, no other is looked at. */
+  async takeFile(path: string): Promise<string | undefined> {
+    const inner = relative(await realpath(this.work), await realpath(resolve(this.files, path)));
+    if (inner.endsWith('/.gitignore')) return this.take();
+    return this.git(['update-index', '--', inner]).then(
+      () => this.#writeTree(),
+      () => this.take(),
+    );
   }
 
   restore(snapshot: string): Promise<void> {

@@ -50,12 +50,12 @@ export class Store {
   }
 
   /** If `work` throws, or the new snapshot never reaches the log, the next use undoes what it did. */
-  change<T>(work: (places: Places) => T | Promise<T>): Promise<{ value: T; snapshot?: string }> {
+  change<T>(work: (places: Places) => T | Promise<T>, onlyFile?: string): Promise<{ value: T; snapshot?: string }> {
     return this.try(async (places) => {
       const value = await work(places);
-      const snapshot = await this.#snapshots.take();
+      const snapshot = await (onlyFile ? this.#snapshots.takeFile(onlyFile) : this.#snapshots.take());
       await this.#setMark(snapshot ?? this.files.snapshot);
-      return { value, snapshot };
+      return { value, snapshot: snapshot === this.files.snapshot ? undefined : snapshot };
     });
   }
 

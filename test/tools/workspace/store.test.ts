@@ -85,6 +85,18 @@ describeWithSandbox("a workspace's store", () => {
     expect(sh(source, list)).toBe(await workspace.look(list));
   });
 
+  test.each([
+    ['a known file', 'src/a.txt', 'echo new > src/a.txt'],
+    ['a file behind a link', 'link', 'echo new > link'],
+    ['a new file in an empty folder', 'empty/in/new', 'mkdir empty/in; echo new > empty/in/new'],
+    ['the rules of what is ignored', '.gitignore', 'echo > .gitignore'],
+    ['a file with the bytes that it had', 'src/deep/b', 'echo x > src/deep/b'],
+  ])('naming the one file that was written gives the same snapshot: %s', async (_, path, script) => {
+    const { files } = await open(`${SOURCE}; mkdir built; echo b > built/b`);
+    const write = (onlyFile?: string) => new Store(files, signal).change((at) => sh(at.files, script), onlyFile);
+    expect(await write(path)).toEqual(await write());
+  });
+
   test('a call that changes nothing takes no snapshot', async () => {
     expect((await (await open(SOURCE)).lose('cat link')).snapshot).toBeUndefined();
   });
