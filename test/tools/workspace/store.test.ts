@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { createWorkspace, forkWorkspace, removeWorkspaces } from '../../../src/tools/workspace/create.js';
 import { makePatch } from '../../../src/tools/workspace/patch.js';
 import { Store } from '../../../src/tools/workspace/store.js';
+import { describeWithSandbox } from '../../support/sandbox.js';
 
 const root = mkdtempSync(join(tmpdir(), 'longhaul-store-'));
 afterAll(() => rmSync(root, { recursive: true, force: true }));
@@ -92,8 +93,10 @@ describeWithSandbox("a workspace's store", () => {
     ['the rules of what is ignored', '.gitignore', 'echo > .gitignore'],
     ['a file with the bytes that it had', 'src/deep/b', 'echo x > src/deep/b'],
   ])('naming the one file that was written gives the same snapshot: %s', async (_, path, script) => {
-    const { files } = await open(`${SOURCE}; mkdir built; echo b > built/b`);
-    const write = (onlyFile?: string) => new Store(files, signal).change((at) => sh(at.files, script), onlyFile);
+    async function write(onlyFile?: string) {
+      const { files } = await open(`${SOURCE}; mkdir built; echo b > built/b`);
+      return new Store(files, signal).change((places) => sh(places.files, script), onlyFile);
+    }
     expect(await write(path)).toEqual(await write());
   });
 
