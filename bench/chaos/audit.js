@@ -11,7 +11,7 @@ export async function audit({ client, effects }, ids, countSteps) {
 
   const reports = [];
   for (const id of ids) reports.push(await client.get(id).report());
-  const calls = reports.flatMap((report) => report.steps.flatMap((step) => step.calls));
+  const calls = reports.flatMap(({ steps }) => steps.flatMap((step) => step.calls)).filter(({ input }) => input.tag);
   const charges = calls.filter(({ name }) => name === 'charge');
   const count = (list, holds) => list.filter(holds).length;
   return {

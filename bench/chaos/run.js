@@ -2,11 +2,13 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { text, textOf, thinking, toolCall } from '../../dist/testing/index.js';
 import { startCluster } from '../../test/support/cluster.js';
 import { audit } from './audit.js';
 import { DeadlineJobs } from './deadline.js';
+import { appendCommand, auditWorkspaces, prepareWorkspaces } from './workspaces.js';
 
 const { values } = parseArgs({
   options: {
@@ -19,6 +21,7 @@ const { values } = parseArgs({
 /** A step in a message batch takes seconds, so the runs of a job with a deadline are short. */
 const countSteps = (id) => (isInJob(id) ? 1 : 6);
 const isInJob = (id) => id.includes('/');
+const hasWorkspace = (id) => id.startsWith('coder');
 const GIVE_UP_MS = 300_000;
 /** With this much text and this pause after each event, a reply streams for about a second. */
 const NARRATION = 'Let me see what comes next. '.repeat(8);
@@ -27,7 +30,13 @@ const EVENT_MS = 35;
 /** In [0, 1), fixed by the seed and the label. */
 const random = (label) => createHash('sha256').update(`${values.seed} ${label}`).digest().readUInt32BE() / 2 ** 32;
 
-const cluster = await startCluster({ tuned: !values['default-server'], keepRequests: 1 });
+const workspaces = await prepareWorkspaces();
+const cluster = await startCluster({
+  tuned: !values['default-server'],
+  keepRequests: 1,
+  config: fileURLToPath(new URL('agents.js', import.meta.url)),
+  settings: workspaces,
+});
 process.once('SIGINT', () => void cluster.close().then(() => process.exit(130)));
 const ids = [];
 const jobs = new DeadlineJobs(cluster.client);
@@ -53,16 +62,19 @@ cluster.model.play(async ({ messages }, _index, { batched }) => {
   if (step > countSteps(id)) return { content: [thinking(NARRATION), text(`${id} is done`)], ...reply };
   const call = (name, n) =>
     toolCall(name, { tag: `${id} ${step} ${n}`, ms: Math.round(600 * random(`${id} ${step} ${n}`)) });
-  return { content: [thinking(), text(NARRATION), call('look', 0), call('charge', 1)], ...reply };
+  const command = appendCommand(step, Math.round(2000 * random(`${id} ${step} command`)));
+  const effect = hasWorkspace(id) ? toolCall('run_command', { command }) : call('charge', 1);
+  return { content: [thinking(), text(NARRATION), call('look', 0), effect], ...reply };
 });
 
 /** Keeps one run going for as long as the kills last. */
 async function lane(number) {
+  const agent = workspaces && number % 3 === 2 ? 'coder' : 'cluster';
   for (let n = 0; !chaos.isOver; n++) {
-    const id = `run-${number}-${n}`;
+    const id = `${agent}-${number}-${n}`;
     ids.push(id);
     let run;
-    while (!(run = await cluster.client.start('cluster', id, { id }).catch(() => undefined))) await sleep(200);
+    while (!(run = await cluster.client.start(agent, id, { id }).catch(() => undefined))) await sleep(200);
     await run.wait({ lastSteps: 0 });
   }
 }
@@ -107,8 +119,15 @@ try {
 
   const { work, faults } = await audit(cluster, [...ids, ...jobs.runIds], countSteps);
   const bills = await jobs.audit();
-  const mustBeZero = { ...faults, ...bills.faults, repeatedModelCalls, requestsRefused: cluster.model.refusals.length };
-  console.log({ seed: values.seed, seconds, kills, ...work, ...bills.work, cutOffModelCalls });
+  const files = await auditWorkspaces(cluster.client, ids.filter(hasWorkspace), countSteps);
+  const mustBeZero = {
+    ...faults,
+    ...bills.faults,
+    ...files.faults,
+    repeatedModelCalls,
+    requestsRefused: cluster.model.refusals.length,
+  };
+  console.log({ seed: values.seed, seconds, kills, ...work, ...bills.work, ...files.work, cutOffModelCalls });
   console.log(mustBeZero);
   process.exitCode = Object.values(mustBeZero).some(Boolean) ? 1 : 0;
 } finally {

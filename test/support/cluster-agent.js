@@ -31,4 +31,6 @@ const tool = (name, idempotent) =>
     },
   });
 
-export default defineAgent({ name: 'cluster', tools: [tool('charge', false), tool('look', true)] });
+export const look = tool('look', true);
+
+export default defineAgent({ name: 'cluster', tools: [tool('charge', false), look] });

@@ -14,7 +14,7 @@ const COMMAND = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url)
 const CONFIG = fileURLToPath(new URL('cluster-agent.js', import.meta.url));
 
 /** A server and `longhaul worker` processes that can be killed, with no supervisor to soften it. */
-export async function startCluster({ tuned = true, keepRequests } = {}) {
+export async function startCluster({ tuned = true, keepRequests, config = CONFIG, settings = {} } = {}) {
   const directory = mkdtempSync(join(tmpdir(), 'longhaul-cluster-'));
   const effectsFile = join(directory, 'effects.jsonl');
   appendFileSync(effectsFile, '');
@@ -27,6 +27,7 @@ export async function startCluster({ tuned = true, keepRequests } = {}) {
     TEMPORAL_ADDRESS: server.address,
     LONGHAUL_PAYLOAD_DIR: join(directory, 'payloads'),
     EFFECTS_FILE: effectsFile,
+    ...settings,
   };
   const service = await connectService(settingsFrom(env));
   const client = await connect({ client: service.temporal });
@@ -45,7 +46,7 @@ export async function startCluster({ tuned = true, keepRequests } = {}) {
     workers,
     kill,
     startWorker() {
-      const worker = spawn(process.execPath, [COMMAND, 'worker', '--config', CONFIG], {
+      const worker = spawn(process.execPath, [COMMAND, 'worker', '--config', config], {
         cwd: directory,
         env,
         stdio: 'ignore',
