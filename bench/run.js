@@ -15,6 +15,7 @@ import { streaming } from './measures/streaming.js';
 import { tables } from './measures/tables.js';
 import { throughput } from './measures/throughput.js';
 import { waiting } from './measures/waiting.js';
+import { workspace } from './measures/workspace.js';
 
 const MEASURES = {
   streaming,
@@ -30,6 +31,7 @@ const MEASURES = {
   list,
   labels,
   tables,
+  workspace,
   langgraph: langGraph,
   dbos,
 };
