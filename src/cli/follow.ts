@@ -16,6 +16,7 @@ import {
   describeUsage,
   describeWait,
   howToAnswer,
+  howToApply,
   howToDecide,
   howToGoOn,
 } from './words.js';
@@ -50,6 +51,7 @@ export async function follow(run: RunHandle, options: FollowOptions): Promise<vo
   if (report.error) note(describeError(report.error), 'red');
   if (report.interrupted) note(`Interrupted, so their outcome is unknown: ${report.interrupted.join(', ')}`, 'yellow');
   note([`${run.id}: ${report.status}; ${describeUsage(report.usage)}`, run.url].filter(Boolean).join('\n'), 'dim');
+  if (report.workspace?.isChanged) note(howToApply(run.id));
   if (report.status !== 'completed')
     note(hasFailed ? howToGoOn(run.id, report.error) : `To come back: ${followCommand}`);
   if (hasFailed && !options.readOnly) process.exitCode = 1;

@@ -7,7 +7,10 @@ import { findWorkspaceDir, type Link } from './link.js';
 export async function readChanges(link: Link, reader: RunReader, step?: number): Promise<Buffer> {
   const snapshot = await reader.snapshot();
   const latest = await reader.state(snapshot);
-  if (!latest.files) throw new UsageError(`The run ${reader.id} has no workspace, so it has no changes to show.`);
+  if (!latest.files)
+    throw new UsageError(
+      `The run ${reader.id} has no workspace, so it has no changes to show. If a sub-agent had one, give its id.`,
+    );
   const state = step === undefined ? latest : fold(toEntries(upToStep(await reader.log(snapshot.current, step), step)));
   if (state.step !== (step ?? state.step)) {
     throw new UsageError(`The run ${reader.id} has no record of a step ${step}. Name a step from 0 to ${latest.step}.`);

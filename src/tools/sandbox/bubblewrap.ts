@@ -1,5 +1,6 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { addAbortListener, once } from 'node:events';
+import { closeSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import type { Server, Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
@@ -7,6 +8,7 @@ import { keepEnds } from '../support/command.js';
 import { coverInherited } from './descriptors.js';
 import type { Network } from './network/index.js';
 import type { Execution } from './options.js';
+import { openOutputPipes } from './pipes.js';
 
 const ISOLATION =
   '--unshare-all --unshare-user --disable-userns --cap-drop ALL --new-session --die-with-parent --as-pid-1';
@@ -41,20 +43,28 @@ export async function runBubblewrap(launch: Launch): Promise<Omit<Execution, 'ti
     throw new Error('A command, its variables and its paths cannot hold a NUL character.');
   const shell = ['/bin/sh', '-c', init(maxProcesses + THREADS), 'sandbox', command];
   if (network) shell.push(process.execPath, network.setup);
+  const [out, err] = await openOutputPipes();
   // The arguments hold the command's variables, so they go through a pipe, where other users cannot see them.
   const child = spawn('bwrap', [...ISOLATION.split(' '), '--args', '3', '--info-fd', '4', ...shell], {
     env: { PATH: process.env.PATH },
     detached: true,
-    stdio: coverInherited(['ignore', 'pipe', 'pipe', 'pipe', 'pipe', 'pipe', network ? 'ipc' : 'ignore'] as const),
+    stdio: coverInherited([
+      'ignore',
+      out.writer,
+      err.writer,
+      'pipe',
+      'pipe',
+      'pipe',
+      network ? 'ipc' : 'ignore',
+    ] as const),
   });
+  for (const { writer } of [out, err]) closeSync(writer);
+  const [stdout, stderr] = [keepEnds(maxOutput), keepEnds(maxOutput)];
+  const drained = [once(out.reader.on('data', stdout.add), 'close'), once(err.reader.on('data', stderr.add), 'close')];
   child.on('message', (_port, listener) => network?.onListener(listener as Server));
   await once(child, 'spawn');
-  const closed = once(child, 'close');
+  const closed = Promise.all([once(child, 'close'), ...drained]);
   const pipe = (descriptor: number) => (child.stdio[descriptor] as Socket).on('error', () => {}).setEncoding('utf8');
-  const [stdout, stderr] = [keepEnds(maxOutput), keepEnds(maxOutput)];
-  // Given no input, an editor such as vim waits for keys on its output streams, which are sockets.
-  pipe(1).on('data', stdout.add).end();
-  pipe(2).on('data', stderr.add).end();
   pipe(3).end(['--clearenv', ...args, ''].join('\0'));
   let hasStarted = false;
   pipe(5).on('data', () => (hasStarted = true));

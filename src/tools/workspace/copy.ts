@@ -1,6 +1,6 @@
 /** Copies a user's folder, without its credentials. */
 import { constants, type Stats } from 'node:fs';
-import { copyFile, lstat, mkdir, readdir, readFile, readlink, symlink, utimes } from 'node:fs/promises';
+import { access, copyFile, lstat, mkdir, readdir, readFile, readlink, symlink, utimes } from 'node:fs/promises';
 import pLimit from 'p-limit';
 import { holdsPrivateKey, isPrivatePath } from '../support/private-files.js';
 import { onDisk } from './programs.js';
@@ -39,6 +39,16 @@ export async function copyFolder(source: string, target: string, hidden: string[
   });
 }
 
+/** A project may hold another user's files, such as a container's volume. */
+async function isReadable(path: Buffer, stats: Stats): Promise<boolean> {
+  const mode = constants.R_OK | (stats.isDirectory() ? constants.X_OK : 0);
+  if ((stats.mode & (mode * 0o111)) === mode * 0o111) return true;
+  return access(path, mode).then(
+    () => true,
+    () => false,
+  );
+}
+
 /** Each folder comes before what is in it. */
 async function listEntries(source: string, hidden: string[], signal: AbortSignal): Promise<Entry[]> {
   const entries: Entry[] = [];
@@ -50,6 +60,7 @@ async function listEntries(source: string, hidden: string[], signal: AbortSignal
       const path = folder + name;
       if (path === '.git' || isLeftOut(path) || hidden.includes(onDisk(source, path).toString())) continue;
       const stats = await lstat(onDisk(source, path));
+      if (!stats.isSymbolicLink() && !(await isReadable(onDisk(source, path), stats))) continue;
       // A submodule's `.git` is a file that points at a folder which the copy lacks.
       if (name === '.git' && !stats.isDirectory()) continue;
       if (entries.push({ path, stats }) > MAX.files || (bytes += stats.size) > MAX.bytes) {

@@ -20,10 +20,11 @@ export function createWorkspace(id: string, from: string, host: WorkspaceHost, s
     const hidden = await Promise.all(host.hidden.map((path) => realpath(path).catch(() => path)));
     await copyFolder(source, snapshots.files, hidden, signal);
     for (const path of [join(snapshots.files, '.git'), snapshots.repository]) await mkdir(path);
-    if (existsSync(join(source, '.git'))) await cloneRepository(source, snapshots, signal);
     // Outside a repository these fail, and there is nothing to know.
     const ask = (...args: string[]) =>
       run('git', [...TRUSTING, ...args], { cwd: source, signal }).catch(() => Buffer.of());
+    const isTop = (await ask('rev-parse', '--show-toplevel')).toString() === `${source}\n`;
+    if (isTop) await cloneRepository(source, snapshots, signal);
     const prefix = (await ask('rev-parse', '--show-prefix')).toString().replace(/\n$/, '');
     const forced = splitPaths(await ask('ls-files', '-z', '--cached', '--ignored', '--exclude-standard'));
     const stats = await Promise.all(forced.map((path) => lstat(onDisk(snapshots.files, path)).catch(() => undefined)));

@@ -15,6 +15,7 @@ import { outputSections } from '../support/command.js';
 import { type Place, placeFinder } from '../support/place.js';
 import { writeFile } from '../write-file.js';
 import { createWorkspace } from './create.js';
+import { findOuterDependencies } from './dependencies.js';
 import { run } from './programs.js';
 import { type Places, Store } from './store.js';
 
@@ -41,7 +42,11 @@ export function workspace<Context = unknown>(options: WorkspaceOptions<Context>)
       { from: places.files, to: source },
       { from: places.repository, to: join(source, '.git') },
     ];
-    const box = { ...sandbox, mounts, cwd: source, scratch: places.scratch, hidden };
+    const outer = findOuterDependencies(source);
+    const readOnly = [...outer, ...(sandbox.readOnly ?? [])];
+    // Bundlers keep built code there, with the variables of other projects filled in.
+    const closed = [...hidden, ...outer.map((folder) => join(folder, '.cache'))];
+    const box = { ...sandbox, readOnly, mounts, cwd: source, scratch: places.scratch, hidden: closed };
     return runSandboxed(command, box, { timeoutMs: limit.ms, signal });
   }
 

@@ -1,5 +1,6 @@
 /** The programs that work on a workspace from outside its sandbox. */
 import { execFile } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
 
 interface Options {
   cwd?: string;
@@ -22,11 +23,37 @@ export function run(
   return new Promise((resolve, reject) => {
     const options = { cwd, signal, env: { PATH: process.env.PATH, ...ENV, ...env }, maxBuffer: 2 ** 30 };
     const child = execFile(file, args, { ...options, encoding: 'buffer' }, (error, stdout, stderr) => {
-      if (!error || (tolerate !== undefined && error.code === tolerate)) resolve(stdout);
-      else reject(new Error(`${file} failed: ${stderr.toString().trim() || error.message}`, { cause: error }));
+      // Git only warns of a folder that it may not read, and leaves its files out.
+      const isWhole = !error && !stderr.includes('Permission denied');
+      if (isWhole || (tolerate !== undefined && (!error || error.code === tolerate))) resolve(stdout);
+      else reject(new Error(`${file} failed: ${stderr.toString().trim() || error?.message}`, { cause: error }));
     });
     child.stdin?.on('error', () => {}).end(paths?.map((path) => `${path}\0`).join(''), 'latin1');
   });
+}
+
+const PATIENCE_MS = 1000;
+const READ_BY_GIT = ['.gitignore', '.gitattributes', 'HEAD', 'commondir'].flatMap((name) => ['-o', '-name', name]);
+
+/** Git would wait for ever on a pipe that has the name of one of its files. So if it is slow, any such pipe is removed. */
+export async function runGit(args: string[], options: Options & { cwd: string }): Promise<Buffer> {
+  const stuck = new AbortController();
+  const signal = AbortSignal.any([stuck.signal, ...(options.signal ? [options.signal] : [])]);
+  async function removePipes(): Promise<void> {
+    const search = ['.', '-type', 'p', '(', ...READ_BY_GIT.slice(1), ')', '-print', '-delete'];
+    if ((await run('find', search, { cwd: options.cwd, signal, tolerate: 1 })).length > 0) stuck.abort();
+  }
+  const timer = setTimeout(() => void removePipes().catch(() => {}), PATIENCE_MS);
+  try {
+    return await run('git', args, { ...options, signal });
+  } catch (error) {
+    if (!stuck.signal.aborted) throw error;
+    // It gives up its lock on the index as it ends.
+    await sleep(200);
+    return await runGit(args, options);
+  } finally {
+    clearTimeout(timer);
+  }
 }
 
 /** A file's name need not be UTF-8, so git's paths are kept with one character for each byte. */

@@ -4,7 +4,7 @@
  */
 import { mkdir, readFile, realpath, rm, writeFile } from 'node:fs/promises';
 import { join, relative, resolve } from 'node:path';
-import { onDisk, run, splitPaths, unlock } from './programs.js';
+import { onDisk, run, runGit, splitPaths, unlock } from './programs.js';
 import { type Changes, findChanges } from './scan.js';
 
 /** Git keeps no empty folder, so each snapshot lists them in this file. */
@@ -48,7 +48,7 @@ export class Snapshots {
 
   git(args: string[], options: { paths?: string[]; tolerate?: number } = {}): Promise<Buffer> {
     const env = { GIT_DIR: this.gitDir, GIT_WORK_TREE: this.work };
-    return run('git', args, { ...options, cwd: this.work, env, signal: this.signal });
+    return runGit(args, { ...options, cwd: this.work, env, signal: this.signal });
   }
 
   /** Takes the first snapshot. It has the files in `tracked` even if their folder is ignored. */
@@ -93,6 +93,8 @@ export class Snapshots {
   restore(snapshot: string): Promise<void> {
     return this.#withPermissions(async () => {
       await rm(join(this.gitDir, 'index.lock'), { force: true });
+      // Git does not see pipes and sockets, and one that is left would fail the command that makes it again.
+      await run('find', [this.work, '-type', 'p,s', '-delete'], { signal: this.signal, tolerate: 1 });
       await this.git(['read-tree', '--reset', '-u', snapshot]);
       const skipped = (await readFile(join(this.gitDir, 'skipped'), 'utf8')).split('\n').filter(Boolean);
       await this.git(['clean', '-qffdx', ...skipped.map((pattern) => `--exclude=${pattern}`)]);

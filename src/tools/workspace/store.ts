@@ -3,7 +3,7 @@
  * names, unless a mark says that they are there already. That one rule serves crashes, cancels, errors and resets.
  */
 import { existsSync, readFileSync } from 'node:fs';
-import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { chmod, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { lock } from 'proper-lockfile';
@@ -64,6 +64,8 @@ export class Store {
     return this.#locked(async () => {
       await this.#restore();
       await Promise.all([rm(this.#mark), mkdir(this.#places.scratch, { recursive: true })]);
+      // No command could start in a folder that an earlier one has closed.
+      await Promise.all(Object.values<string>({ ...this.#places }).map((folder) => chmod(folder, 0o755)));
       return work(this.#places);
     });
   }

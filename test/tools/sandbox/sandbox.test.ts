@@ -17,7 +17,7 @@ const daemon = (name) => `setsid sh -c 'touch up; sleep 60; : ${name}' & until [
 describeWithSandbox('the sandbox', () => {
   test('gives the exit code and both streams, with long output cut in the middle', async () => {
     const { run } = sandboxWith();
-    expect(await run('echo out; echo err >&2; exit 3')).toEqual({
+    expect(await run('echo out > /dev/stdout; echo err > /dev/stderr; exit 3')).toEqual({
       code: 3,
       stdout: 'out\n',
       stderr: 'err\n',

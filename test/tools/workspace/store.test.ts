@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:f
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createWorkspace, forkWorkspace, removeWorkspaces } from '../../../src/tools/workspace/create.js';
+import { findOuterDependencies } from '../../../src/tools/workspace/dependencies.js';
 import { makePatch } from '../../../src/tools/workspace/patch.js';
 import { Store } from '../../../src/tools/workspace/store.js';
 import { describeWithSandbox } from '../../support/sandbox.js';
@@ -145,6 +146,38 @@ describeWithSandbox("a workspace's store", () => {
       true,
     ]);
     expect(existsSync(`${root}/sprung`)).toBe(false);
+  });
+
+  test('pipes that git would read hold nothing up', async () => {
+    const workspace = await open('echo a > a');
+    await workspace.lose('mkfifo left');
+    await workspace.keep('mkfifo left .gitignore .gitattributes; mkdir d; echo x > d/x');
+    expect((await makePatch(workspace.files)).toString()).toMatch(/b\/d\/x/);
+  });
+
+  test('folders that a command closes hide no change, and keep no later command out', async () => {
+    const workspace = await open('mkdir d; echo x > d/x');
+    await workspace.keep('echo n > d/new; chmod 100 d');
+    await workspace.keep('chmod 0 .');
+    await workspace.keep('touch later');
+    expect((await makePatch(workspace.files)).toString()).toMatch(/b\/d\/new[^]*b\/later/);
+  });
+
+  test('a folder whose .git leads nowhere is a plain folder', async () => {
+    expect(await (await open('echo "gitdir: /missing" > .git; echo a > a')).look('cat a')).toBe('a\n');
+  });
+
+  test('packages above the folder or behind its links are found, and other links open nothing', () => {
+    const top = mkdtempSync(join(root, 'outer-'));
+    sh(
+      top,
+      `mkdir -p node_modules shared/node_modules other/node_modules/p private env app; touch env/pyvenv.cfg
+      ln -s ../shared/node_modules ../env app; mv app/env app/.venv; ln -s ../private app/venv
+      ln -s ../../other/node_modules/p ../../private shared/node_modules`,
+    );
+    expect(findOuterDependencies(join(top, 'app')).filter((path) => path.startsWith(top))).toEqual(
+      ['shared/node_modules', 'other/node_modules', 'node_modules', 'env'].map((path) => join(top, path)),
+    );
   });
 
   test('a patch of a folder inside a repository applies there', async () => {
