@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, 
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { defineAgent, subagent } from '../../../src/index.js';
-import { sequence, text, textOf, toolCall, toolResults } from '../../../src/testing/index.js';
+import { replayAgent, sequence, text, textOf, toolCall, toolResults } from '../../../src/testing/index.js';
 import { readFile, workspace } from '../../../src/tools/index.js';
 import { describeWithSandbox } from '../../support/sandbox.js';
 import { startStack, until } from '../../support/stack.js';
@@ -59,6 +59,8 @@ describeWithSandbox('a run with a workspace', () => {
       ['new.txt', 'src/app.txt'],
     ]);
     await expect(run.changes({ step: 9 })).rejects.toThrow(/from 0 to 3/);
+    expect((await replayAgent(coder, run.export())).status).toBe('completed');
+    await expect(replayAgent(coder, run.export(), { live: ['run_command'] })).rejects.toThrow(/no workspace/);
   });
 
   test('verify looks at the files, and leaves none behind', async () => {

@@ -150,7 +150,7 @@ describeWithSandbox("a workspace's store", () => {
 
   test('pipes that git would read hold nothing up', async () => {
     const workspace = await open('echo a > a');
-    await workspace.lose('mkfifo left');
+    await workspace.lose('mkfifo left; touch file');
     await workspace.keep('mkfifo left .gitignore .gitattributes; mkdir d; echo x > d/x');
     expect((await makePatch(workspace.files)).toString()).toMatch(/b\/d\/x/);
   });
