@@ -17,7 +17,7 @@ import type { Budget } from '../log/spec.js';
 import { readSettings } from '../settings/settings.js';
 import { type DeleteOptions, deleteRuns, type Deletion } from './delete.js';
 import { checkBudget, checkContext, checkId, checkLabels, type Link, newId, readUserPrompt } from './link.js';
-import { bringUpToDate, type ListOptions, listRuns, type RunSummary } from './list.js';
+import { bringUpToDate, findRun, type ListOptions, listRuns, type RunSummary } from './list.js';
 import { RunHandle } from './run-handle.js';
 import { addSchedule, listSchedules, removeSchedule, type ScheduleOptions, type ScheduleSummary } from './schedules.js';
 import { connectService } from './service/connection.js';
@@ -178,6 +178,11 @@ class Longhaul {
   /** Whether a run or a batch has this id. */
   async exists(id: string): Promise<boolean> {
     return (await describe(this.temporal, id)) !== undefined;
+  }
+
+  /** What a list would say of this run or batch. It reads no history. */
+  find(id: string): Promise<RunSummary | undefined> {
+    return findRun(this.#link, id);
   }
 
   async isBatch(id: string): Promise<boolean> {

@@ -135,6 +135,12 @@ export function readStatus(info: ExecutionInfo | null | undefined, batch?: Batch
   return status === 'completed' && batch?.counts.queued ? 'cancelled' : status;
 }
 
+export async function findRun(link: Link, id: string): Promise<RunSummary | undefined> {
+  const info = (await describe(link.temporal, id))?.workflowExecutionInfo;
+  const isOurs = info && [RUN_WORKFLOW, BATCH_WORKFLOW].includes(info.type?.name ?? '');
+  return isOurs ? summarise(link, info) : undefined;
+}
+
 async function summarise({ temporal }: Link, info: ExecutionInfo): Promise<RunSummary> {
   const known = {
     id: info.execution?.workflowId ?? '',

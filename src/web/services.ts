@@ -1,0 +1,12 @@
+import type { Agent } from '../agent/agent.js';
+import type { Longhaul } from '../client/index.js';
+import type { Budget } from '../log/spec.js';
+import type { Followers } from './followers.js';
+
+/** What the routes of one handler share. */
+export interface Services {
+  client: Longhaul;
+  agent?: Agent | string;
+  budget?: Partial<Budget>;
+  followers: Followers;
+}
