@@ -15,8 +15,8 @@ const CALLS_PER_REPEAT = 10;
 const STATUSES = 5;
 const CHANGES = 100;
 const WORKER_BYTES = 300e6;
-const { signal } = new AbortController();
 
+const newSignal = () => new AbortController().signal;
 const pathOf = (n) => `packages/${Math.floor(n / 500)}/${Math.floor(n / 20) % 25}/${n}.txt`;
 
 export async function workspace(lab) {
@@ -40,7 +40,7 @@ async function measureAt(lab, size, target) {
   const source = tools.workspace({ from });
   await source.workspace.check();
   const host = { directory: join(lab.directory, 'workspaces'), hidden: [] };
-  const create = () => source.workspace.create(randomBytes(16).toString('hex'), host, { signal });
+  const create = () => source.workspace.create(randomBytes(16).toString('hex'), host, { signal: newSignal() });
   const copies = await takeTurns(lab.repeats, {
     ours: () => timed(create),
     cp: () => timed(() => sh(`cp -a . ../cp-${randomBytes(4).toString('hex')}`)),
@@ -48,7 +48,7 @@ async function measureAt(lab, size, target) {
   const files = { ...copies.ours[0].value, ...host };
   async function call(name, input) {
     const tool = await source.find(name);
-    const result = await tool.run(input, { files, signal });
+    const result = await tool.run(input, { files, signal: newSignal() });
     files.snapshot = readDirective(result)?.snapshot ?? files.snapshot;
   }
   // Git reads a file again until it is a second older than the index.
@@ -71,7 +71,7 @@ async function measureAt(lab, size, target) {
     change: time(() => call('run_command', { command: append })),
     bareChange: time(() => sh(append)),
     edit: time(() => call('edit_file', nextEdit(copy, 1))),
-    bareEdit: time(() => editFile.run(nextEdit(from, 1), { signal })),
+    bareEdit: time(() => editFile.run(nextEdit(from, 1), { signal: newSignal() })),
   });
 
   const kilobytes = async () => (Number.parseInt(await sh(`du -sk ../workspaces/${files.id}`)) * 1024) / 1000;

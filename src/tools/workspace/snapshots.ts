@@ -110,9 +110,10 @@ export class Snapshots {
   }
 
   async #scan(): Promise<Changes> {
-    const [modified, untracked, wereEmpty] = await Promise.all([
-      this.git(['diff-files', '-z', '--name-only']),
+    const [untracked, modified, wereEmpty] = await Promise.all([
       this.git(['ls-files', '-z', '--others', '--directory', `--exclude-from=${join(this.gitDir, 'skipped')}`]),
+      // This comes second, because its many threads would hold up the start of the other.
+      this.git(['diff-files', '-z', '--name-only']),
       this.#readEmptyFolders(),
     ]);
     const suspects = {
