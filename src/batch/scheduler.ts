@@ -4,7 +4,7 @@ import type { Outlook } from '../log/route.js';
 import { addTally, type Tally } from '../log/tally.js';
 import type { BatchInput, BatchMemo, BatchRunStatus, Carried, Row, RunUpdate } from './protocol.js';
 import { Rows } from './rows.js';
-import { admit } from './trial.js';
+import { admit, trialsEndAt } from './trial.js';
 
 /** After one of these errors, every other run would fail in the same way. */
 const STOPS_THE_BATCH = /^(Authentication|Billing|UnknownAgent|InvalidAgent)$/;
@@ -108,6 +108,12 @@ export class Scheduler {
       now: Date.now(),
     });
     return { count: Math.max(0, Math.min(count, MAX_BATCHED - batched.length)), trial };
+  }
+
+  /** When the rows that wait for the trials start without them, if that is still to come. */
+  get trialsEndAt(): number {
+    const at = trialsEndAt(this.#launchedAt, this.#input.deadline ?? Infinity);
+    return at > Date.now() ? Math.ceil(at) : Infinity;
   }
 
   outlook(job: string): Outlook {

@@ -155,7 +155,8 @@ function launch(
 /** A run that is terminated says nothing, so the batch looks for itself: often while it is busy, then ever less. */
 async function awaitChange(scheduler: Scheduler, times: { change: number; check: number }): Promise<void> {
   const idleMs = scheduler.ids('running').length > 0 ? 0 : times.check - times.change;
-  const due = times.check + Math.min(Math.max(idleMs / 2, CHECK_EVERY_MS.busy), CHECK_EVERY_MS.idle);
+  const pauseMs = Math.min(Math.max(idleMs / 2, CHECK_EVERY_MS.busy), CHECK_EVERY_MS.idle);
+  const due = Math.min(times.check + pauseMs, scheduler.trialsEndAt);
   const hasChanged = await condition(() => scheduler.hasChanged, Math.max(1, due - Date.now()));
   if (hasChanged) times.change = Date.now();
   if (!isFormat2()) return hasChanged ? undefined : surveyOpenRuns(scheduler);

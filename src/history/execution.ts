@@ -1,6 +1,8 @@
 import type { LoadedDataConverter } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
+import { BATCH_WORKFLOW } from '../batch/protocol.js';
 import { UsageError } from '../common/errors.js';
+import { shellWord } from '../common/labels.js';
 import type { Checkpoint } from '../log/attempt.js';
 import { type Asked, type CallPlace, type Decided, toPlace } from '../log/entries.js';
 import { readCheckpoint, readOutcome, type StoredOutcome } from '../log/format.js';
@@ -105,6 +107,9 @@ export class Execution {
   }
 
   async #begun(started: temporal.api.history.v1.IWorkflowExecutionStartedEventAttributes): Promise<Entry> {
+    if (started.workflowType?.name === BATCH_WORKFLOW) {
+      throw new UsageError(`${this.id} is a batch. Name one of its runs: longhaul list --batch ${shellWord(this.id)}`);
+    }
     if (started.workflowType?.name !== RUN_WORKFLOW) {
       throw new UsageError(
         `${this.id} is a workflow of the type ${started.workflowType?.name}, not a run of an agent.`,

@@ -1,4 +1,6 @@
 /** A run's side of its job's pool. */
+import { sleep } from '@temporalio/workflow';
+import { backOff } from '../../common/backoff.js';
 import { iso } from '../../common/text.js';
 import { type PooledRequest, poolOf } from '../../log/pool.js';
 import { getSpec } from '../../log/state.js';
@@ -26,12 +28,17 @@ export async function awaitReply(run: Run, pooled: PooledRequest): Promise<void>
   }
 }
 
-/** False if the request has left before, and nobody has a reply to it. */
+/** False if no reply is to come: the request has left before and nobody has one, or its time is up. */
 async function handIn({ id: run, state }: Run, { id, job, until, bytes, follower }: PooledRequest): Promise<boolean> {
   if (follower) return signal(follower, 'join', [id]);
   const { name: agent, model, prices, params } = getSpec(state);
   const kind = { agent, model, prices, betas: params.betas as string[] | undefined };
   const request: PoolRequest = { kind, ticket: { id, run, until, bytes } };
-  while (!(await signal(poolOf(job), 'request', request))) await schedule('openPool', { job }, 'Open the pool');
+  for (let failures = 0; !(await signal(poolOf(job), 'request', request)); failures++) {
+    if (Date.now() > until) return false;
+    // A pool that is open refuses a signal only while it has too many.
+    if (failures > 0) await sleep(backOff(failures, { firstMs: 1000, maxMs: 60_000 }));
+    await schedule('openPool', { job }, 'Open the pool');
+  }
   return true;
 }
