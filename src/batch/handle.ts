@@ -8,6 +8,8 @@ import { RunHandle } from '../client/run-handle.js';
 import { cancel } from '../client/steering.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
+import { iso } from '../common/text.js';
+import { millis } from '../history/execution.js';
 import { describe, isTransient } from '../history/live.js';
 import type { ExecutionInfo } from '../history/payloads/decode.js';
 import { isUnknownRun } from '../history/reader.js';
@@ -20,7 +22,7 @@ import { readBatch, type StoredBatch } from './history.js';
 import { readItems } from './items.js';
 import { type LimitOptions, MAX_CONCURRENCY, mergeLimits, notABatch, relaunch } from './launch.js';
 import { type BatchProgress, readProgress } from './progress.js';
-import { BATCH_WORKFLOW, type BatchItem } from './protocol.js';
+import { BATCH_WORKFLOW, type BatchItem, type Table } from './protocol.js';
 import { describeItem, findAnswerFields, readResults, type RowResult, surveyRows } from './results.js';
 import { type Triage, triage } from './triage.js';
 
@@ -53,6 +55,13 @@ export class BatchHandle<Output = unknown> {
     return readProgress(this.#link.temporal, this.id, await this.#describe());
   }
 
+  /** The times of its latest launch, the table that it was made from, and the batch that it is a fork of. */
+  async details(): Promise<{ startedAt: string; endedAt?: string; table?: Table; forkOf?: string }> {
+    const [{ startTime, closeTime }, { input }] = await Promise.all([this.#describe(), this.#read()]);
+    const endedAt = closeTime ? iso(millis(closeTime)) : undefined;
+    return { startedAt: iso(millis(startTime)), endedAt, table: input.table, forkOf: input.fork?.of };
+  }
+
   /** The progress now and after each change, until the batch ends. */
   async *watch(signal = this.#link.closed): AsyncGenerator<BatchProgress> {
     for (let last = '', pause = 50; ; pause = Math.min(pause * 1.5, 1000)) {
@@ -75,8 +84,8 @@ export class BatchHandle<Output = unknown> {
   }
 
   /** Each item's status, answer and cost, in their order. It is much quicker than `reports()`. */
-  async *results(): AsyncGenerator<RowResult<Output>> {
-    yield* readResults(this.#link.temporal, this.id, await this.#read()) as AsyncGenerator<RowResult<Output>>;
+  async *results(options: { times?: boolean } = {}): AsyncGenerator<RowResult<Output>> {
+    yield* readResults(this.#link.temporal, this.id, await this.#read(), options) as AsyncGenerator<RowResult<Output>>;
   }
 
   /** The input's columns and the results, in pieces, as `writeFile` takes them. */

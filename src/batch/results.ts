@@ -2,6 +2,8 @@
 import type { Client } from '@temporalio/client';
 import pLimit from 'p-limit';
 import { errorMessage, type RunError } from '../common/errors.js';
+import { iso } from '../common/text.js';
+import { millis } from '../history/execution.js';
 import { isTransient } from '../history/live.js';
 import type { ExecutionInfo } from '../history/payloads/decode.js';
 import { isUnknownRun, RunReader } from '../history/reader.js';
@@ -26,6 +28,8 @@ export interface RowResult<Output = unknown> {
   output?: Output;
   error?: RunError;
   usd?: number;
+  /** Only on request. */
+  endedAt?: string;
 }
 
 export interface SurveyedRow {
@@ -82,12 +86,18 @@ async function readRun(client: Client, id: string, listed?: ExecutionInfo): Prom
   }
 }
 
-export async function* readResults(client: Client, id: string, batch: StoredBatch): AsyncGenerator<RowResult> {
+export async function* readResults(
+  client: Client,
+  id: string,
+  batch: StoredBatch,
+  { times = false } = {},
+): AsyncGenerator<RowResult> {
   for await (const rows of surveyRows(client, batch)) {
     yield* await pLimit(8).map(rows, async ({ item, run, listed }): Promise<RowResult> => {
       const { status = 'queued', error, usd } = run ?? {};
       const answer = status === 'completed' && (run?.answer ?? (listed && (await readAnswer(client, listed))));
-      return { ...describeItem(id, item), status, ...answer, error, usd };
+      const ended = times && listed?.closeTime ? { endedAt: iso(millis(listed.closeTime)) } : undefined;
+      return { ...describeItem(id, item), status, ...answer, error, usd, ...ended };
     });
   }
 }

@@ -16,6 +16,7 @@ import { loneOutlook } from '../log/route.js';
 import type { Budget } from '../log/spec.js';
 import { readSettings } from '../settings/settings.js';
 import { type DeleteOptions, deleteRuns, type Deletion } from './delete.js';
+import { Inbox } from './inbox.js';
 import { checkBudget, checkContext, checkId, checkLabels, type Link, newId, readUserPrompt } from './link.js';
 import { bringUpToDate, findRun, type ListOptions, listRuns, type RunSummary } from './list.js';
 import { RunHandle } from './run-handle.js';
@@ -50,6 +51,7 @@ export type { DeleteOptions, Deletion } from './delete.js';
 export type { RunDiff } from './diff.js';
 export type { ForkOptions } from './fork.js';
 export type { Holdup } from './holdups.js';
+export type { Inbox, InboxRequest } from './inbox.js';
 export type { ListOptions, RunSummary } from './list.js';
 export type { RunEvent } from './log-events.js';
 export type { RunHandle } from './run-handle.js';
@@ -217,6 +219,11 @@ class Longhaul {
       }
     };
     return (await pLimit(8).map(runs, read)).flat();
+  }
+
+  /** Approvals and questions together, for a page that asks again and again. */
+  inbox(): Inbox {
+    return new Inbox(this.#link);
   }
 
   /** Ends any `wait()` and `events()` with an abort. The runs go on. */

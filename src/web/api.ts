@@ -1,12 +1,13 @@
 import { Hono } from 'hono';
-import { bodyLimit } from 'hono/body-limit';
 import type { Agent } from '../agent/agent.js';
 import type { Longhaul } from '../client/index.js';
 import { UsageError } from '../common/errors.js';
 import type { Budget } from '../log/spec.js';
 import { type Authorize, type Env, identify } from './caller.js';
-import { HttpError, toErrorResponse } from './errors.js';
+import { noSuchRoute, toHttpError, toOperatorError, toResponse } from './errors.js';
 import { Followers } from './followers.js';
+import { failInOutage } from './outage.js';
+import { redactedView, wholeView } from './redact.js';
 import { runRoutes } from './runs.js';
 import type { Services } from './services.js';
 
@@ -23,20 +24,20 @@ export interface HandlerOptions {
   maxBodyBytes?: number;
 }
 
-export function createApi(options: HandlerOptions): Hono<Env> {
-  const { client, agent, basePath = '/', authorize, budget, maxBodyBytes: maxSize = 10e6 } = options ?? {};
+export function createApi(options: HandlerOptions, { isOperator = false } = {}): Hono<Env> {
+  const { client, agent, basePath = '/', authorize, budget, maxBodyBytes = 10e6 } = options ?? {};
   if (!client) throw new UsageError('createHandler() needs a client. Give it the one from connect().');
   if (typeof authorize !== 'function') {
     throw new UsageError(
       'createHandler() needs authorize, which gives a caller its labels, or undefined to refuse it.',
     );
   }
-  const services: Services = { client, agent, budget, followers: new Followers(client) };
-  const tooLarge = () => Promise.reject(new HttpError(413, 'TooLarge', `A body may have ${maxSize} bytes. Send less.`));
+  const [view, explain] = isOperator ? [wholeView, toOperatorError] : [redactedView, toHttpError];
+  const services: Services = { client, agent, budget, view, followers: new Followers(client) };
   return new Hono<Env>()
-    .onError(toErrorResponse)
-    .notFound(() => toErrorResponse(new HttpError(404, 'NotFound', 'There is no such route.')))
+    .onError((error) => toResponse(explain(error)))
+    .notFound(() => toResponse(noSuchRoute()))
     .basePath(basePath)
-    .use(identify(authorize), bodyLimit({ maxSize, onError: tooLarge }))
+    .use(identify(authorize, maxBodyBytes), failInOutage(client.temporal))
     .route('/runs', runRoutes(services));
 }

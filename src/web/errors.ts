@@ -1,5 +1,7 @@
 import { isNamed } from '../agent/errors.js';
-import type { UsageError, UsageErrorCode } from '../common/errors.js';
+import { errorMessage, type UsageError, type UsageErrorCode } from '../common/errors.js';
+import { isTransient } from '../history/live.js';
+import { redactMessage } from './redact.js';
 
 const STATUSES: Record<UsageErrorCode, number> = {
   InvalidInput: 400,
@@ -20,18 +22,31 @@ export class HttpError extends Error {
   }
 }
 
-/** An error that nobody foresaw may name the server's insides, so only the server's log gets it. */
-export function toHttpError(error: unknown): HttpError {
+export const noSuchRoute = (): HttpError => new HttpError(404, 'NotFound', 'There is no such route.');
+
+export const unavailable = (): HttpError =>
+  new HttpError(503, 'Unavailable', 'The service that keeps the runs does not answer. Try again in a moment.');
+
+export function toOperatorError(error: unknown): HttpError {
   if (error instanceof HttpError) return error;
   if (isNamed(error, 'UsageError')) {
     const { code, message } = error as UsageError;
     return new HttpError(STATUSES[code], code, message);
   }
+  if (isTransient(error)) return unavailable();
   console.error(error);
-  return new HttpError(500, 'Internal', "The request failed. The server's log says why.");
+  return new HttpError(500, 'Internal', errorMessage(error));
 }
 
-export function toErrorResponse(error: unknown): Response {
-  const { status, code, message } = toHttpError(error);
-  return Response.json({ error: { code, message } }, { status });
+/** An error that nobody foresaw may name the server's insides, so only the server's log gets it. */
+export function toHttpError(error: unknown): HttpError {
+  const { status, code, message } = toOperatorError(error);
+  return new HttpError(
+    status,
+    code,
+    status === 500 ? "The request failed. The server's log says why." : redactMessage(message),
+  );
 }
+
+export const toResponse = ({ status, code, message }: HttpError): Response =>
+  Response.json({ error: { code, message } }, { status });

@@ -1,24 +1,85 @@
 import { type Context, Hono } from 'hono';
 import { z } from 'zod';
-import { type Env, findRun, readBody } from './caller.js';
+import { hasLabels } from '../log/labels.js';
+import { type Env, findRun, findSummary, nameOf, readBody, readQuery } from './caller.js';
+import { HttpError } from './errors.js';
+import { promptSchema } from './prompt.js';
 import type { Services } from './services.js';
+import { eventStream } from './streams.js';
+
+const MAX_LIMIT = 500;
 
 const callId = z.string();
+const whole = (least: number) => z.coerce.number().int().min(least).max(1e9);
+const listQuery = z.object({
+  status: z.enum(['running', 'waiting', 'completed', 'failed', 'cancelled']).optional(),
+  agent: z.string().max(200).optional(),
+  batch: z.string().max(200).optional(),
+  cursor: z.string().optional(),
+  limit: whole(1).max(MAX_LIMIT).optional(),
+});
 
-export function runRoutes({ client, agent, budget }: Services): Hono<Env> {
-  const run = (c: Context<Env>) => findRun(client, c.var.caller, c.req.param('id') ?? '');
+const getId = (c: Context<Env>) => c.req.param('id') ?? '';
+
+function toLabel(pair: string): [string, string] {
+  const [, key, value] = /^([^=]+)=(.+)$/s.exec(pair) ?? [];
+  if (key && value) return [key, value];
+  throw new HttpError(400, 'InvalidInput', 'Give a label as KEY=VALUE.');
+}
+
+export function runRoutes({ client, agent, budget, followers, view }: Services): Hono<Env> {
+  const run = (c: Context<Env>) => findRun(client, c.var.caller, getId(c));
   return new Hono<Env>()
     .post('/', async (c) => {
-      const { prompt } = await readBody(c, z.object({ prompt: z.string() }));
+      const { prompt } = await readBody(c, z.object({ prompt: promptSchema }));
       const { labels, context } = c.var.caller;
       return c.json({ id: (await client.start(agent, prompt, { labels, context, budget })).id });
     })
-    .get('/', async (c) => c.json({ runs: await client.list({ labels: c.var.caller.labels }) }))
-    .get('/:id', async (c) => Response.json(await (await run(c)).report()))
+    .get('/', async (c) => {
+      const filter = readQuery(c, listQuery);
+      const wanted = (c.req.queries('label') ?? []).filter(Boolean).map(toLabel);
+      const labels = { ...Object.fromEntries(wanted), ...c.var.caller.labels };
+      const isPossible = wanted.every(([key, value]) => hasLabels(labels, { [key]: value }));
+      const runs = isPossible ? await client.list({ ...filter, labels }) : [];
+      return c.json({ runs: runs.map(view.summary) });
+    })
+    .get('/:id', async (c) => {
+      const found = await run(c);
+      return Response.json(view.report(await found.report(readQuery(c, z.object({ lastSteps: whole(0).optional() })))));
+    })
+    .get('/:id/events', async (c) => {
+      const { id } = await run(c);
+      const { fromStep } = readQuery(c, z.object({ fromStep: whole(0).optional() }));
+      return eventStream(async function* (signal) {
+        for await (const event of followers.follow(id, { fromStep, signal }))
+          yield `data: ${JSON.stringify(view.event(event))}\n\n`;
+      });
+    })
+    .post('/:id/send', async (c) => {
+      const { id, parent } = await findSummary(client, c.var.caller, getId(c));
+      const body = await readBody(c, z.object({ text: promptSchema, id: z.string().optional() }));
+      // Once it has ended, a sub-agent would go on outside its parent's budget.
+      if (parent) throw new HttpError(400, 'InvalidInput', 'This is a sub-agent. Send the message to its parent.');
+      await client.get(id).send(body.text, { id: body.id });
+      return c.json({});
+    })
     .post('/:id/approve', async (c) => {
       const found = await run(c);
       const body = await readBody(c, z.object({ callId, input: z.unknown().optional() }));
-      await found.approve(body.callId, { input: body.input, by: c.var.caller.name });
+      await found.approve(body.callId, { input: body.input, by: nameOf(c.var.caller) });
       return c.json({});
-    });
+    })
+    .post('/:id/reject', async (c) => {
+      const found = await run(c);
+      const body = await readBody(c, z.object({ callId, reason: z.string().optional() }));
+      await found.reject(body.callId, body.reason, { by: nameOf(c.var.caller) });
+      return c.json({});
+    })
+    .post('/:id/answer', async (c) => {
+      const found = await run(c);
+      const body = await readBody(c, z.object({ callId, result: z.json(), isError: z.boolean().optional() }));
+      await found.answer(body.callId, body.result, { isError: body.isError, by: nameOf(c.var.caller) });
+      return c.json({});
+    })
+    .post('/:id/cancel', async (c) => c.json({ status: await (await run(c)).cancel() }));
 }

@@ -2,6 +2,7 @@ import type { Agent } from '../agent/agent.js';
 import type { Longhaul } from '../client/index.js';
 import type { Budget } from '../log/spec.js';
 import type { Followers } from './followers.js';
+import type { View } from './redact.js';
 
 /** What the routes of one handler share. */
 export interface Services {
@@ -9,4 +10,5 @@ export interface Services {
   agent?: Agent | string;
   budget?: Partial<Budget>;
   followers: Followers;
+  view: View;
 }
