@@ -1,20 +1,23 @@
 // The second half of the build, after the compiler.
 import { existsSync } from 'node:fs';
 import { readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { normalize } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
 import { prebuiltBundle } from '../dist/common/dist.js';
 import { bundlerPlugin, SHORT_STACKS, WORKFLOWS } from '../dist/worker/bundling.js';
 
+const PAGE = 'web/console/static';
+
 await removeStaleFiles();
-await Promise.all([bundleWorkflows(), bundleEnvconfig()]);
+await Promise.all([bundleWorkflows(), bundleEnvconfig(), bundlePage()]);
 
 /** Emptying `dist` instead would take the files from under a worker that is running. */
 async function removeStaleFiles() {
   for (const file of await readdir('dist', { recursive: true })) {
     const source = `src/${file.replace(/\.(d\.ts|js)$/, '.ts')}`;
-    if (file !== 'workflow-bundle.js' && !existsSync(source))
-      await rm(`dist/${file}`, { recursive: true, force: true });
+    const isBundled = file === 'workflow-bundle.js' || file.startsWith(normalize(PAGE));
+    if (!isBundled && !existsSync(source)) await rm(`dist/${file}`, { recursive: true, force: true });
   }
 }
 
@@ -46,5 +49,21 @@ async function bundleEnvconfig() {
     },
     external: ['@temporalio/common', 'smol-toml'],
     banner: { js: `/* @temporalio/envconfig\n\n${licence}*/\n${require}` },
+  });
+}
+
+/** The console's page is served from the package, so it works offline. */
+async function bundlePage() {
+  const bundled = ['preact/LICENSE', '@preact/signals/LICENSE', 'p-limit/license'];
+  const licences = await Promise.all(bundled.map((file) => readFile(`node_modules/${file}`, 'utf8')));
+  await build({
+    entryPoints: ['index.html', 'app.tsx', 'app.css'].map((file) => `src/web/console/page/${file}`),
+    outdir: `dist/${PAGE}`,
+    loader: { '.html': 'copy' },
+    bundle: true,
+    minify: true,
+    format: 'esm',
+    target: 'es2023',
+    banner: { js: `/* Preact, its signals, and p-limit\n\n${licences.join('\n')}*/` },
   });
 }

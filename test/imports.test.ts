@@ -36,12 +36,12 @@ function findLayer(file) {
 }
 
 const sources = readdirSync('src', { recursive: true })
-  .filter((name) => name.endsWith('.ts'))
+  .filter((name) => /\.tsx?$/.test(name))
   .map((name) => join('src', name));
 
 const importsIn = (file) =>
   [...readFileSync(file, 'utf8').matchAll(/(?:from |import\()'(\.[^']+)\.js'/g)].map(([, path]) =>
-    join(dirname(file), `${path}.ts`),
+    join(dirname(file), path + (sources.includes(join(dirname(file), `${path}.tsx`)) ? '.tsx' : '.ts')),
   );
 
 const imports = new Map(sources.map((file) => [file, importsIn(file)]));

@@ -1,0 +1,31 @@
+import { revealInProse } from '../../../../common/invisible.js';
+import { download, runPath } from '../api.js';
+import { useLoad } from '../load.js';
+import { ActionButton } from '../parts/buttons.js';
+import { Loaded } from '../parts/states.js';
+
+const MAX_LINES = 2000;
+
+const classify = (line: string) =>
+  /^(diff |@@|\+\+\+ |--- |index )/.test(line) ? 'muted' : { '+': 'added', '-': 'removed' }[line.charAt(0)];
+
+export function Changes({ id }: { id: string }) {
+  const path = `${runPath(id)}/changes`;
+  return (
+    <Loaded load={useLoad(path, { read: async (response) => (await response.text()).split('\n') })}>
+      {(lines) => (
+        <>
+          <pre class="patch scroll" tabIndex={0}>
+            {lines.slice(0, MAX_LINES).map((line) => (
+              <span class={classify(line)}>{revealInProse(`${line}\n`)}</span>
+            ))}
+          </pre>
+          <div class="row">
+            <ActionButton label="Download the patch" act={() => download(path, `${id}.patch`)} />
+            {lines.length > MAX_LINES && <span class="muted">Only its first {MAX_LINES} lines are shown.</span>}
+          </div>
+        </>
+      )}
+    </Loaded>
+  );
+}

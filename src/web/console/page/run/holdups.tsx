@@ -1,0 +1,74 @@
+import type { ComponentChildren } from 'preact';
+import type { Holdup } from '../../../../client/index.js';
+import { RunLink, Time } from '../parts/facts.js';
+import { toLine } from '../parts/text.js';
+
+const TROUBLES: Holdup['type'][] = ['noWorker', 'workerFails', 'retry'];
+
+export const Holdups = ({ holdups }: { holdups: Holdup[] }) => (
+  <>
+    {holdups.map((holdup) => (
+      <p class={TROUBLES.includes(holdup.type) ? 'note' : 'note calm'}>{describe(holdup)}</p>
+    ))}
+  </>
+);
+
+function describe(holdup: Holdup): ComponentChildren {
+  switch (holdup.type) {
+    case 'noWorker':
+      return (
+        <>
+          No worker is running, so the run does not move. Start one with <code>longhaul up</code>, or{' '}
+          <code>longhaul worker</code> on your own service.
+        </>
+      );
+    case 'workerFails':
+      return `The worker cannot take the run further (attempt ${holdup.attempt}). Its log says why.`;
+    case 'retry':
+      return (
+        <>
+          Attempt {holdup.attempt} of {holdup.callId ?? 'the model'} is due <Time at={holdup.at} />. Last error:{' '}
+          {toLine(holdup.reason, 500)}
+        </>
+      );
+    case 'sleep':
+      return (
+        <>
+          Sleeping. It wakes <Time at={holdup.until} />.
+        </>
+      );
+    case 'approval':
+      return 'Waiting for an approval.';
+    case 'answer':
+      return 'Waiting for an answer.';
+    case 'message':
+      return 'Waiting for the next message.';
+    case 'subagent':
+      return (
+        <>
+          The sub-agent <RunLink id={holdup.id} />{' '}
+          {holdup.error ? `has failed: ${toLine(holdup.error.message, 500)}` : 'has not ended yet.'}
+        </>
+      );
+    case 'batch':
+      return (
+        <>
+          Waiting for its turn in <RunLink id={holdup.id} />.
+        </>
+      );
+    case 'model':
+      return 'Waiting for the model.';
+    case 'verify':
+      return 'The answer is being verified.';
+    case 'messageBatch':
+      return (
+        <>
+          Waiting for a message batch, which ends <Time at={holdup.until} /> at the latest.
+        </>
+      );
+    case 'rateLimit':
+      return "Waiting for the API's rate limit.";
+    case 'tool':
+      return `Waiting for a call${holdup.progress ? `: ${toLine(holdup.progress, 500)}` : '.'}`;
+  }
+}
