@@ -72,6 +72,8 @@ export interface StartOptions<Context = unknown> {
   labels?: Labels;
   /** With an id that exists, nothing is started, and the handle is that run's. */
   id?: string;
+  /** The prompt's id as a message, so that a `send` with this id adds nothing. */
+  messageId?: string;
   /** After each answer the run waits for another message. */
   chat?: boolean;
   budget?: Partial<Budget>;
@@ -128,14 +130,20 @@ class Longhaul {
     prompt: Prompt,
     ...[options = {}]: Starting<NoInfer<Context>>
   ): Promise<RunHandle<Output>> {
-    const { id = newId('run'), chat, budget, context, labels, deadline } = options as StartOptions;
+    const { id = newId('run'), chat, budget, context, labels, deadline, messageId } = options as StartOptions;
     checkId(id);
+    if (messageId !== undefined) checkId(messageId);
     checkBudget(budget);
     checkLabels(labels);
     if (chat && deadline !== undefined) throw new UsageError('A chat has no deadline, since a person waits for it.');
     await checkContext(agent, context);
     const outlook = loneOutlook(id, readDeadline(deadline));
-    const input = { agent: toName(agent), outlook, prompt: await readUserPrompt(this.#link, 'prompt', prompt) };
+    const input = {
+      agent: toName(agent),
+      messageId,
+      outlook,
+      prompt: await readUserPrompt(this.#link, 'prompt', prompt),
+    };
     const isNew = await startRun(this.temporal, this.#link.taskQueue, id, { ...input, chat, budget, context, labels });
     return new RunHandle(this.#link, id, isNew);
   }

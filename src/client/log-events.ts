@@ -31,8 +31,16 @@ type EventBody =
   | { type: 'verifying' }
   | { type: 'verdict'; accepted: boolean; reason?: string }
   /** The reply is kept. After `verifying`, this waits for the verdict. `usage` is the run's total. */
-  | { type: 'step'; isAnswer: boolean; usage: Usage; sources: Source[] }
-  | { type: 'call'; callId: string; name: string; input: unknown }
+  | {
+      type: 'step';
+      isAnswer: boolean;
+      usage: Usage;
+      sources: Source[];
+      /** How many messages came too late for this reply. */
+      unheard?: number;
+    }
+  /** A `queued` call, and so all after it, begins only once the calls before it have ended. */
+  | { type: 'call'; callId: string; name: string; input: unknown; queued?: true }
   | { type: 'progress'; callId: string; text: string }
   | {
       type: 'result';
@@ -52,7 +60,8 @@ type EventBody =
   | { type: 'batched'; until: string }
   | { type: 'sleep'; callId: string; until: string }
   | { type: 'subagent'; callId: string; id: string }
-  | { type: 'message'; text: string }
+  /** A message is `queued` if it came while the run was open. */
+  | { type: 'message'; text: string; id?: string; queued?: true }
   | { type: 'notice'; text: string }
   /** A chat waits for its next message. */
   | { type: 'waiting' }
@@ -63,6 +72,9 @@ type EventBody =
 export type RunEvent = EventBody & { step: number };
 
 const KINDS = ['thinking', 'text'] as const;
+
+const toMessage = (prompt: ResultContent, id: string | undefined) =>
+  ({ type: 'message', text: promptToText(prompt), ...(id !== undefined && { id }) }) as const;
 
 /** Turns entries and heartbeats into events, so that each piece of text comes once. */
 export class EventMaker {
@@ -104,12 +116,12 @@ export class EventMaker {
     const callId = call?.id ?? '';
     switch (entry.type) {
       case 'begun':
-        if (entry.input.prompt) yield { type: 'message', text: promptToText(entry.input.prompt) };
+        if (entry.input.prompt) yield toMessage(entry.input.prompt, entry.input.messageId);
         return yield* this.#discard();
       case 'opened':
         return yield* (entry.notices ?? []).map((text) => ({ type: 'notice', text }) as const);
       case 'message':
-        if (!hasMessage(this.state, entry.id)) yield { type: 'message', text: promptToText(entry.text) };
+        if (!hasMessage(this.state, entry.id)) yield { ...toMessage(entry.text, entry.id), queued: true };
         return;
       case 'reply':
         return yield* this.#unshownText(entry);
@@ -178,8 +190,14 @@ export class EventMaker {
       isAnswer: this.state.stop === 'answer',
       usage: toUsage(this.state),
       sources: citedSources(reply),
+      ...(this.state.inbox.length > 0 && { unheard: this.state.inbox.length }),
     };
-    for (const { id, name, input } of toolUses(reply.content)) yield { type: 'call', callId: id, name, input };
+    const calls = toolUses(reply.content);
+    const isParallel = calls.map(({ name }) => this.state.spec?.traits[name]?.parallel);
+    for (const [index, { id, name, input }] of calls.entries()) {
+      const queued = index > 0 && !(isParallel[index] && isParallel[index - 1]);
+      yield { type: 'call', callId: id, name, input, ...(queued && { queued }) };
+    }
     if (reply.feedback) yield { type: 'retry', reason: reply.feedback };
   }
 

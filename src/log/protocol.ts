@@ -66,6 +66,8 @@ export interface ModelTask {
   outlook?: Outlook;
 }
 
+export const MAX_CALLS_AT_ONCE = 16;
+
 export interface CallTask extends CallPlace {
   id: string;
   name: string;

@@ -4,6 +4,7 @@ import type { Longhaul } from '../client/index.js';
 import { UsageError } from '../common/errors.js';
 import type { Budget } from '../log/spec.js';
 import { type Authorize, type Env, identify } from './caller.js';
+import { chatRoutes } from './chat/routes.js';
 import { noSuchRoute, toHttpError, toOperatorError, toResponse } from './errors.js';
 import { Followers } from './followers.js';
 import { failInOutage } from './outage.js';
@@ -20,6 +21,8 @@ export interface HandlerOptions {
   authorize: Authorize;
   /** For each run that a caller starts. Default: the agent's. */
   budget?: Partial<Budget>;
+  /** The major version of the AI SDK in your chat page. Only 7 can take void text back. Default 6, which suits both. */
+  aiSdk?: 6 | 7;
   /** Default 10 MB. */
   maxBodyBytes?: number;
 }
@@ -39,5 +42,6 @@ export function createApi(options: HandlerOptions, { isOperator = false } = {}):
     .notFound(() => toResponse(noSuchRoute()))
     .basePath(basePath)
     .use(identify(authorize, maxBodyBytes), failInOutage(client.temporal))
+    .route('/chat', chatRoutes({ ...services, aiSdk: options.aiSdk }))
     .route('/runs', runRoutes(services));
 }

@@ -9,6 +9,7 @@ export interface Services {
   client: Longhaul;
   agent?: Agent | string;
   budget?: Partial<Budget>;
+  aiSdk?: 6 | 7;
   followers: Followers;
   view: View;
 }

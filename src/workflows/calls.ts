@@ -12,7 +12,7 @@ import {
   toPlace,
 } from '../log/entries.js';
 import { promptToText } from '../log/content.js';
-import type { Settlement, ToolTask } from '../log/protocol.js';
+import { MAX_CALLS_AT_ONCE, type Settlement, type ToolTask } from '../log/protocol.js';
 import type { Budget } from '../log/spec.js';
 import { getSpec, mayHaveRun, type OpenCall } from '../log/state.js';
 import { awaitDecision, openRequest } from './approvals.js';
@@ -23,7 +23,6 @@ import { awaitNextShare, runSubagent } from './subagents.js';
 import { isFormat2 } from './upgrade.js';
 import { wait } from './wait.js';
 
-const MAX_CALLS_AT_ONCE = 16;
 const MAX_QUOTED_CHARS = 5000;
 /** What the model is told of a call that is withheld in this phase. */
 const PROGRESS: Record<string, string> = {
