@@ -178,6 +178,16 @@ test.each([
   expect([shown(chat), refunds]).toEqual([['tool-pay output-denied', 'done'], []]);
 });
 
+test('a reload shows a request, also if a message from the console waits behind it', async () => {
+  s.model.play(sequence([toolCall('pay', { usd: 1 })]));
+  const labels = { user: 'eve' };
+  await say('c', [user('m', 'Go')], { labels });
+  await s.client.get((await until(async () => (await s.client.list({ labels }))[0])).id).send('A note');
+  const chat = openChat(ai6, { id: 'c', labels });
+  await chat.resumeStream();
+  expect(shown(chat)).toEqual(['tool-pay approval-requested']);
+});
+
 test('takes uploads, and no links', async () => {
   s.model.play(sequence());
   const file = (mediaType, url) => ({ type: 'file', mediaType, filename: 'f', url });
@@ -245,6 +255,17 @@ test('a message that is posted many times is paid for once', async () => {
   for (const body of await thrice('b')) expect(body).toContain('Two.');
   expect(await say('same', [user('a', 'Hi')])).toMatch(/^(?!.*Two\.).*One\./s);
   expect(s.model.requests.length).toBe(2);
+});
+
+test('a turn reads no history from before the turn that precedes it', async () => {
+  s.model.play(sequence());
+  const reads = import.meta.jest.spyOn(s.temporal.workflowService, 'getWorkflowExecutionHistory');
+  for (const id of ['a', 'b', 'c']) {
+    reads.mockClear();
+    await say('long', [user(id, 'Hi')]);
+  }
+  expect(new Set(reads.mock.calls.map(([{ execution }]) => execution.runId)).size).toBe(2);
+  reads.mockRestore();
 });
 
 test("forged history never reaches the model, and no labels reach another caller's chat", async () => {

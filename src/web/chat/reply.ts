@@ -6,6 +6,7 @@ import type { Chunk } from './protocol.js';
 /** Sets a sub-agent's call apart from one of its parent's that has the same id. */
 export const SUBAGENT_SUFFIX = '~sub';
 
+const STOPPED = { errorText: 'The reply stopped before this call ended.' };
 const DISCARDED = { longhaul: { discarded: true } };
 
 /** With `providerExecuted`, the page neither runs the call nor posts its output back. */
@@ -69,9 +70,7 @@ export class ReplyMaker {
   /** Ends the reply for now. If the run has stopped, its open calls end too. */
   *close({ isStopped = false } = {}): Generator<Chunk> {
     yield* this.#endTexts();
-    for (const callId of isStopped ? this.#openCalls : []) {
-      yield* this.#endCall(callId, { errorText: 'The reply stopped before this call ended.' });
-    }
+    for (const callId of isStopped ? this.#openCalls : []) yield* this.#endCall(callId, STOPPED);
     if (this.#step !== undefined) yield { type: 'finish-step' };
   }
 
@@ -141,7 +140,9 @@ export class ReplyMaker {
 
   *#endCall(callId: string, outcome: { result: unknown } | { errorText: string }): Generator<Chunk> {
     for (const [id, request] of this.requests) {
-      if (request.callId === callId) yield* this.#settle(id, 'No longer needed.');
+      if (request.callId !== callId) continue;
+      this.requests.delete(id);
+      if (request.partId !== callId) yield { type: 'tool-output-error', ...onServer(request.partId), ...STOPPED };
     }
     if (!this.#openCalls.delete(callId) || this.#denied.has(callId)) return;
     yield 'errorText' in outcome

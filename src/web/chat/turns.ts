@@ -2,8 +2,9 @@
 import type { RunEvent } from '../../client/index.js';
 import { joinLogs } from '../../history/lineage.js';
 import type { RunReader } from '../../history/reader.js';
+import { pendingRequests } from '../../log/approvals.js';
 import { apply } from '../../log/fold.js';
-import { emptyState, hasMessage } from '../../log/state.js';
+import { emptyState, hasMessage, type OpenRequest } from '../../log/state.js';
 
 export interface Turn {
   /** The id of its message. */
@@ -15,24 +16,26 @@ export interface Turn {
 /** A message from the console or the command has no id of its own. */
 export const turnId = ({ id, step }: { id?: string; step: number }): string => id ?? `step-${step}`;
 
-/** That turn, or the latest. It reads back through the run's executions only as far as it must. */
+/** That turn, or the latest that waits behind no request. It reads back only as far as it must. */
 export async function findTurn(reader: RunReader, id?: string): Promise<Turn | undefined> {
   const { current } = await reader.snapshot();
   for (let after = Infinity; ;) {
     const lineage = await reader.lineage(current, after);
     const state = emptyState();
-    const turns: Turn[] = [];
+    const turns: (Turn & { behind?: OpenRequest[] })[] = [];
     for (const { entry } of joinLogs(lineage)) {
       const step = state.step + 1;
       if (entry.type === 'begun' && entry.input.prompt) {
         turns.push({ id: turnId({ id: entry.input.messageId, step }), fromStep: Math.min(step, after + 1) });
       } else if (entry.type === 'message' && !hasMessage(state, entry.id)) {
         // The calls of the step before may yet ask for something.
-        turns.push({ id: turnId({ id: entry.id, step }), fromStep: Math.min(step - 1, after + 1) });
+        const fromStep = Math.min(step - 1, after + 1);
+        turns.push({ id: turnId({ id: entry.id, step }), fromStep, behind: pendingRequests(state) });
       }
       apply(state, entry);
     }
-    const turn = turns.findLast((each) => id === undefined || each.id === id);
+    const isPending = (request: OpenRequest) => pendingRequests(state).includes(request);
+    const turn = turns.findLast((each) => (id === undefined ? !each.behind?.some(isPending) : each.id === id));
     const oldest = lineage[0]?.inheritedStep;
     if (turn || oldest === undefined || oldest > after) return turn;
     after = oldest - 1;
