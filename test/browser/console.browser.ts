@@ -1,4 +1,4 @@
-// npm run test:browser. With SCREENSHOTS=FOLDER it saves a picture of each page there.
+// npm run test:browser. With SCREENSHOTS=FOLDER it saves pictures of each page. inbox-light.png is docs/console.png.
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -202,7 +202,11 @@ test('markup stays text, and hidden characters show in an input', async () => {
 });
 
 test('a run is followed as it writes, cancelled, resumed and forked', async () => {
-  const stalled = { content: [text('Looking at the photo, the lid is cracked.')], fault: 'stall' };
+  const stalled = {
+    content: [text('Looking at the photo, the lid is cracked. '.repeat(100))],
+    delayMs: 50,
+    fault: 'stall',
+  };
   const script = [
     [text('I will check the order and its photo.'), toolCall('get_order', { order: 'D-7' }), toolCall('photo')],
     stalled,
@@ -240,11 +244,11 @@ test('a batch has its plot, its failures, results to filter and download, and a 
   const sort = (word) => [{ content: [text(word)], usage: { input_tokens: 9000 } }];
   for (const [n, { prompt }] of items.entries()) replies.set(prompt, sort(n % 2 ? 'billing' : 'shipping'));
   replies.set('Sort ticket 6', [apiError(400, 'invalid_request_error', 'The ticket is unreadable.')]);
-  const batch = await client.startBatch('support', items, { id: 'tickets', budget: { usd: 2 }, concurrency: 3 });
+  const batch = await client.startBatch('support', items, { id: 'tickets', budget: { usd: 1 }, concurrency: 3 });
   await visit('#/runs/tickets');
   await batch.wait();
   await see('The ticket is unreadable.', page.getByRole('region', { name: 'failures' }));
-  await see('Budget $2.00');
+  await see('Budget $1.00');
   await checkLook('batch');
   await page.getByLabel('Find in the results').fill('billing');
   await page.reload();

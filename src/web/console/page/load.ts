@@ -17,7 +17,7 @@ interface LoadOptions<T> {
   read?: (response: Response) => Promise<T>;
 }
 
-const MIN_PAUSE_MS = 150;
+const MIN_PAUSE_MS = 300;
 const RETRY_MS = 5000;
 
 /** Has one request in flight at most. The last value stays while a later request fails. */

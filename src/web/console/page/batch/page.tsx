@@ -15,6 +15,8 @@ import { Failures } from './triage.js';
 
 const STATUSES = ['completed', 'failed', 'cancelled', 'waiting', 'running', 'queued'] as const;
 
+const countRows = ({ counts }: Batch) => STATUSES.reduce((sum, status) => sum + counts[status], 0);
+
 export function BatchPage({ id }: { id: string }) {
   const load = useLoad<Batch>(batchPath(id), { every: 2000 });
   return <Loaded load={load}>{(batch) => <BatchView batch={batch} reload={load.reload} />}</Loaded>;
@@ -25,7 +27,7 @@ function BatchView({ batch, reload }: { batch: Batch; reload: () => void }) {
   const path = batchPath(id);
   const isOpen = status === 'running' || status === 'waiting';
   // These read every row, so they load more rarely than the progress.
-  const every = isOpen ? 15_000 : undefined;
+  const every = isOpen ? (countRows(batch) > 500 ? 20_000 : 4000) : undefined;
   const rows = useLoad(`${path}/results`, { every, read: readRows });
   async function fork({ first }: Fields) {
     location.hash = linkTo((await post<{ id: string }>(`${path}/fork`, { first: toNumber(first) })).id);
@@ -71,7 +73,7 @@ function BatchView({ batch, reload }: { batch: Batch; reload: () => void }) {
           <Loaded load={rows}>{(all) => <Plot batch={batch} rows={all} />}</Loaded>
         </section>
       </div>
-      {forkOf && <Diff origin={forkOf} fork={id} every={every} />}
+      {forkOf && <Diff origin={forkOf} fork={id} every={every && every * 3} />}
       <Failures path={path} every={every} />
       {rows.value && <Results id={id} rows={rows.value} />}
     </div>
@@ -80,12 +82,12 @@ function BatchView({ batch, reload }: { batch: Batch; reload: () => void }) {
 
 function Progress({ batch }: { batch: Batch }) {
   const { counts, usd, limit, projection, deadline, endedAt } = batch;
-  const total = STATUSES.reduce((sum, status) => sum + counts[status], 0);
+  const total = countRows(batch);
   const present = STATUSES.filter((status) => counts[status] > 0);
   const facts = {
     Spent: `${cost(usd)}${limit ? ` of ${cost(limit)}` : ''}`,
     Saved: batch.savedUsd && cost(batch.savedUsd),
-    Expected: projection && `${cost(projection.usd.low)} to ${cost(projection.usd.high)}`,
+    'Expected in all': projection && [...new Set([projection.usd.low, projection.usd.high].map(cost))].join(' to '),
     'Time left': !endedAt && projection && `about ${duration(projection.msLeft.expected)}`,
     'In message batches': batch.batched,
     'After this pilot': batch.later && count(batch.later, 'row'),

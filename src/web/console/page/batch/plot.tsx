@@ -13,11 +13,11 @@ export function Plot({ batch, rows }: { batch: Batch; rows: Row[] }) {
   const end = Math.max(now, deadline ?? 0, start + 1);
   const spent = Math.max(batch.usd, sums.at(-1)?.usd ?? 0);
   // A budget far above the spend would flatten the line.
-  const hasBudget = batch.limit > 0 && batch.limit <= spent * 20;
+  const hasBudget = batch.limit > 0 && batch.limit <= spent * 10;
   const top = Math.max(spent, hasBudget ? batch.limit : 0, 0.0001) * 1.15;
   const x = (at: number) => (100 * (at - start)) / (end - start);
   const y = (usd: number) => 100 - (100 * usd) / top;
-  const line = `M0,100 ${[...sums, { at: now, usd: spent }].map(({ at, usd }) => `L${x(at)},${y(usd)}`).join(' ')}`;
+  const line = `M0,100 ${[...sums, { at: now, usd: spent }].map(({ at, usd }) => `H${x(at)} V${y(usd)}`).join(' ')}`;
   const label = (at: number) => (end - start < 600_000 ? new Date(at).toLocaleTimeString() : clock(at));
   return (
     <figure class="stack tight">

@@ -41,6 +41,10 @@ export function InboxPage() {
           ) : (
             'What waits for a person, oldest first.'
           )}
+          <span class="keys">
+            {' '}
+            <kbd>j</kbd> and <kbd>k</kbd> move, <kbd>x</kbd> selects.
+          </span>
         </p>
       </header>
       <Loaded load={inbox}>

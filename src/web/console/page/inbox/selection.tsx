@@ -47,18 +47,22 @@ export function Selection({ cards, shown }: { cards: Cards; shown: Card[] }) {
         />
         {selected.length > 0 ? `${selected.length} selected` : 'Select all shown'}
       </label>
+      <ClearButton cards={cards} />
       <div class="row">
         {button('approve')}
         {button('reject')}
         {button('answer')}
-        <button class="quiet" disabled={!cards.all.value.some(isSettled)} onClick={() => cards.clearSettled()}>
-          Clear done
-        </button>
       </div>
       {choice && <Confirm {...choice} cards={cards} onClose={() => setChoice(undefined)} />}
     </div>
   );
 }
+
+export const ClearButton = ({ cards }: { cards: Cards }) => (
+  <button class="quiet" disabled={!cards.all.value.some(isSettled)} onClick={() => cards.clearSettled()}>
+    Clear done
+  </button>
+);
 
 function Confirm({ verb, chosen, cards, onClose }: Choice & { cards: Cards; onClose: () => void }) {
   const [left, setLeft] = useState(chosen);

@@ -11,6 +11,9 @@ export const toLine = (value: unknown, length = 120): string => revealInProse(br
 
 export const toJson = (value: unknown): string => revealAll(JSON.stringify(value, undefined, 2) ?? '');
 
+const toShortJson = (value: unknown) =>
+  toText(value).length < 60 ? toJson(value).replace(/\n */g, ' ') : toJson(value);
+
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
@@ -25,7 +28,7 @@ export function Data({ value }: { value: unknown }) {
           {typeof field === 'string' && field.trim() ? (
             <dd>{revealAll(field)}</dd>
           ) : (
-            <dd class="json">{toJson(field)}</dd>
+            <dd class="json">{toShortJson(field)}</dd>
           )}
         </div>
       ))}

@@ -1,3 +1,4 @@
+import { useLayoutEffect } from 'preact/hooks';
 import type { RunReport, Step } from '../../../../client/index.js';
 import { runPath } from '../api.js';
 import { useLoad } from '../load.js';
@@ -15,6 +16,7 @@ export function Conversation({ report, onChange }: { report: RunReport; onChange
   const live = useLive(report, onChange);
   const [latest, last] = [steps[0]?.step ?? 1, steps.at(-1)?.step ?? 0];
   const from = Math.max(1, Math.min(Math.trunc(Number(route.value.query.step)) || latest, latest));
+  useScrollAlong(report.status === 'running' && from === latest);
   const turn = (label: string, to: number, isOff: boolean) => (
     <button disabled={isOff} onClick={() => setQuery({ step: to < latest ? Math.max(to, 1) : undefined })}>
       {label}
@@ -53,6 +55,15 @@ export function Conversation({ report, onChange }: { report: RunReport; onChange
         ))}
     </div>
   );
+}
+
+/** A reader who has scrolled to the end stays there as the conversation grows. */
+function useScrollAlong(isGrowing: boolean): void {
+  const page = document.documentElement;
+  const isAtEnd = isGrowing && scrollY > 0 && scrollY + innerHeight >= page.scrollHeight - 4;
+  useLayoutEffect(() => {
+    if (isAtEnd) scrollTo(0, page.scrollHeight);
+  });
 }
 
 const Steps = ({ id, steps }: { id: string; steps: Step[] }) => (

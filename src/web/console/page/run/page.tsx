@@ -2,7 +2,8 @@ import { useEffect, useState } from 'preact/hooks';
 import type { Holdup, RunReport, RunSummary } from '../../../../client/index.js';
 import { runPath } from '../api.js';
 import { RequestCard } from '../inbox/card.js';
-import { Cards, isSettled } from '../inbox/cards.js';
+import { Cards } from '../inbox/cards.js';
+import { ClearButton } from '../inbox/selection.js';
 import { useLoad } from '../load.js';
 import { Fold } from '../parts/buttons.js';
 import { Badge, clock, cost, describeLabels, Facts, RunLink, TemporalLink, Time } from '../parts/facts.js';
@@ -30,7 +31,7 @@ export function RunPage({ summary }: { summary: RunSummary }) {
         return (
           <div class="stack">
             <header>
-              <h1>{toLine(title || id)}</h1>
+              <h1>{toLine(title || report.steps[0]?.messages?.[0] || 'A run')}</h1>
               <p class="row muted">
                 <Badge status={status} /> {toLine(id, 300)}
               </p>
@@ -109,11 +110,9 @@ function Requests({ report: { id: runId, approvals, awaiting } }: { report: RunR
       {all.map((card) => (
         <RequestCard key={card.key} card={card} cards={cards} />
       ))}
-      {all.some(isSettled) && (
+      {all.length > 0 && (
         <div class="row end">
-          <button class="quiet" onClick={() => cards.clearSettled()}>
-            Clear done
-          </button>
+          <ClearButton cards={cards} />
         </div>
       )}
     </>

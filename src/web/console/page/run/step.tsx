@@ -106,7 +106,7 @@ function CallView({ id, step, call }: { id: string; step: number; call: Call }) 
             <h3>Result{attempts && `, after ${attempts} attempts`}</h3>
             <Content content={result} />
             {thrown && <Data value={thrown} />}
-            <Fold summary="The whole result, however little the model saw">
+            <Fold summary="The whole result">
               <WholeResult id={id} call={`${step}:${call.id}`} />
             </Fold>
           </>
