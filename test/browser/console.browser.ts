@@ -41,7 +41,7 @@ beforeAll(async () => {
     executablePath: process.env.CHROMIUM_PATH ?? (await which('chromium')),
     args: ['--disable-quic', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'],
   });
-  page = await browser.newPage({ viewport: { width: 1200, height: 860 } });
+  page = await browser.newPage({ viewport: { width: 1100, height: 880 } });
   page.setDefaultTimeout(20_000);
   page.on('pageerror', (error) => problems.push(error.message));
   page.on('console', (line) => line.text().includes('Content Security Policy') && problems.push(line.text()));

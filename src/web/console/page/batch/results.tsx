@@ -53,9 +53,13 @@ export function Results({ id, rows }: { id: string; rows: Row[] }) {
               <small>{toLine(row.prompt, 80)}</small>
             </span>,
             <Badge status={row.status} />,
-            ...readAnswer(row, fields).map((cell, index) => (
-              <span class="cell">{toLine(row.error && index === 0 ? row.error.message : cell, 200)}</span>
-            )),
+            ...readAnswer(row, fields).map((cell, index) =>
+              row.error && index === 0 ? (
+                <span class="cell failed">{toLine(row.error.message, 200)}</span>
+              ) : (
+                <span class="cell">{toLine(cell, 200)}</span>
+              ),
+            ),
             cost(row.usd),
           ]}
         </Table>
