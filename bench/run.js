@@ -6,6 +6,7 @@ import { command } from './measures/command.js';
 import { dbos, langGraph } from './measures/engines.js';
 import { follow } from './measures/follow.js';
 import { history } from './measures/history.js';
+import { http } from './measures/http.js';
 import { kill } from './measures/kill.js';
 import { labels } from './measures/labels.js';
 import { list } from './measures/list.js';
@@ -28,6 +29,7 @@ const MEASURES = {
   kill,
   command,
   follow,
+  http,
   list,
   labels,
   tables,

@@ -7,6 +7,8 @@ import { dollars } from '../log/prices.js';
 import { readSettings } from '../settings/settings.js';
 import { indent, note } from './output.js';
 
+export const IN_A_BROWSER = 'To see and steer runs in a browser: longhaul console';
+
 /** Writes a command that can be pasted into a shell. */
 export const command = (verb: string, ...words: string[]): string =>
   ['longhaul', verb, ...words.map((word) => (/^--[a-z]+$/.test(word) ? word : shellWord(word)))].join(' ');

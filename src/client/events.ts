@@ -5,7 +5,7 @@ import { toUsage } from '../log/report.js';
 import { type Link, retryRead } from './link.js';
 import { EventMaker, type RunEvent } from './log-events.js';
 import { type PendingActivity, readPendingActivities } from './pending.js';
-import { watch } from './watch.js';
+import { watch, type WatchOptions } from './watch.js';
 
 export interface EventOptions {
   /** Leaves out earlier steps, and does not read them. Default 1. */
@@ -13,7 +13,15 @@ export interface EventOptions {
   signal?: AbortSignal;
 }
 
-export async function* followEvents(link: Link, reader: RunReader, options: EventOptions): AsyncGenerator<RunEvent> {
+/** What one look at a run has found: first the log's new events, and then those that are in no log. */
+export interface Round {
+  logged: RunEvent[];
+  live: RunEvent[];
+}
+
+export type RoundOptions = EventOptions & Pick<WatchOptions, 'onLook'>;
+
+export async function* followRounds(link: Link, reader: RunReader, options: RoundOptions): AsyncGenerator<Round> {
   let { fromStep = 1 } = options;
   let maker = new EventMaker();
   let lastSent: Logged | undefined;
@@ -21,7 +29,8 @@ export async function* followEvents(link: Link, reader: RunReader, options: Even
   using lease = new Lease(link, reader.id);
   const pollMs = () => (pending.length === 0 ? undefined : Math.min(...pending.map(pollMsFor)));
 
-  for await (const snapshot of watch(link, reader, { signal: options.signal, pollMs })) {
+  for await (const snapshot of watch(link, reader, { ...options, pollMs })) {
+    const logged: RunEvent[] = [];
     const logSince = (step: number) => retryRead(link, link.closed, () => reader.log(snapshot.current, step - 1));
     let log = await logSince(lastSent ? maker.state.step : fromStep);
     const position = lastSent ? log.lastIndexOf(lastSent) : -1;
@@ -29,22 +38,22 @@ export async function* followEvents(link: Link, reader: RunReader, options: Even
       fromStep = (snapshot.current.inheritedStep ?? 0) + 1;
       maker = new EventMaker();
       log = await logSince(fromStep);
-      yield { type: 'rewind', step: fromStep };
+      logged.push({ type: 'rewind', step: fromStep });
     }
     const added = log.slice(position + 1);
-    for (const { entry } of added) yield* [...maker.fromEntry(entry)].filter(({ step }) => step >= fromStep);
+    for (const { entry } of added) logged.push(...[...maker.fromEntry(entry)].filter(({ step }) => step >= fromStep));
     lastSent = log.at(-1);
 
     const { step } = maker.state;
     if (snapshot.ending) {
       const { status, error } = snapshot.ending;
-      return yield { type: 'end', step, status, error, usage: toUsage(maker.state) };
+      return yield { logged, live: [{ type: 'end', step, status, error, usage: toUsage(maker.state) }] };
     }
-    if (added.length > 0 && maker.waitsForMessage) yield { type: 'waiting', step };
+    const live: RunEvent[] = added.length > 0 && maker.waitsForMessage ? [{ type: 'waiting', step }] : [];
     pending = await readPendingActivities(link, snapshot);
-    const events = [...maker.fromHeartbeats(pending.filter((activity) => isStillPending(activity, snapshot)))];
+    live.push(...maker.fromHeartbeats(pending.filter((activity) => isStillPending(activity, snapshot))));
     if (pending.length > 0 || snapshot.description.pendingWorkflowTask) lease.renew({ wholeText: maker.hasGap });
-    yield* events;
+    yield { logged, live };
   }
 }
 

@@ -19,7 +19,7 @@ import { readChanges } from './changes.js';
 import { answer, type AnswerOptions, decide } from './deciding.js';
 import { deleteRuns, type Deletion } from './delete.js';
 import { diffRuns, type RunDiff } from './diff.js';
-import { type EventOptions, followEvents } from './events.js';
+import { type EventOptions, followRounds, type Round, type RoundOptions } from './events.js';
 import { fork, type ForkOptions } from './fork.js';
 import { findHoldups, type Holdup } from './holdups.js';
 import { checkBudget, type Link, linkToUi, retryRead } from './link.js';
@@ -69,8 +69,13 @@ export class RunHandle<Output = unknown> {
   }
 
   /** All that has happened and, as it happens, all that does. Ends with the run. */
-  events(options: EventOptions = {}): AsyncIterable<RunEvent> {
-    return followEvents(this.#link, this.#reader, options);
+  async *events(options: EventOptions = {}): AsyncIterable<RunEvent> {
+    for await (const { logged, live } of this.rounds(options)) yield* [...logged, ...live];
+  }
+
+  /** The same events, a look at a time, for one who passes them on to many. Not part of the stable interface. */
+  rounds(options: RoundOptions): AsyncIterable<Round> {
+    return followRounds(this.#link, this.#reader, options);
   }
 
   /** What an open run is waiting for. */

@@ -3,12 +3,14 @@ import type { RunReader, Snapshot } from '../history/reader.js';
 import { awaitEndHook } from './end-hook.js';
 import { type Link, retryRead } from './link.js';
 
-interface WatchOptions {
+export interface WatchOptions {
   signal?: AbortSignal;
   /** The longest pause between two looks at a busy run. Its end is seen at once. Default 100. */
   maxPauseMs?: number;
   /** How soon to look again although history has not grown. Without it, a quiet run costs one held request. */
   pollMs?(snapshot: Snapshot): number | undefined;
+  /** Called as each look begins. Once its promise resolves, a quiet run is looked at again. */
+  onLook?(): Promise<void>;
 }
 
 /** The run as it stands, and again whenever its history grows, until it ends. */
@@ -22,6 +24,7 @@ export async function* watch(link: Link, reader: RunReader, options: WatchOption
   const listen = (request: () => Promise<void>) => retryRead(link, signal, request).catch(() => sleep(100));
   try {
     for (;;) {
+      const asked = options.onLook ? [options.onLook()] : [];
       const snapshot = await retryRead(link, signal, () => reader.snapshot());
       const { current, ending } = snapshot;
       const seen = current.log.length;
@@ -36,7 +39,11 @@ export async function* watch(link: Link, reader: RunReader, options: WatchOption
       if (current.ending || current.log.length > seen) continue;
       growth ??= listen(() => current.readMore()).finally(() => (growth = undefined));
       const pollMs = options.pollMs?.(snapshot);
-      await (pollMs === undefined ? growth : Promise.race([growth, sleep(pollMs, undefined, { ref: false })]));
+      await Promise.race([
+        growth,
+        ...asked,
+        ...(pollMs === undefined ? [] : [sleep(pollMs, undefined, { ref: false })]),
+      ]);
     }
   } finally {
     left.abort();

@@ -36,7 +36,7 @@ export function createApi(options: HandlerOptions, { isOperator = false } = {}):
     );
   }
   const [view, explain] = isOperator ? [wholeView, toOperatorError] : [redactedView, toHttpError];
-  const services: Services = { client, agent, budget, view, followers: new Followers(client) };
+  const services: Services = { client, agent, budget, view, followers: new Followers(client, view) };
   return new Hono<Env>()
     .onError((error) => toResponse(explain(error)))
     .notFound(() => toResponse(noSuchRoute()))

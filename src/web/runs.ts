@@ -3,9 +3,9 @@ import { z } from 'zod';
 import { hasLabels } from '../log/labels.js';
 import { type Env, findRun, findSummary, nameOf, readBody, readQuery } from './caller.js';
 import { HttpError } from './errors.js';
+import { streamEvents } from './event-stream.js';
 import { promptSchema } from './prompt.js';
 import type { Services } from './services.js';
-import { eventStream } from './streams.js';
 
 const MAX_LIMIT = 500;
 
@@ -48,12 +48,11 @@ export function runRoutes({ client, agent, budget, followers, view }: Services):
       return Response.json(view.report(await found.report(readQuery(c, z.object({ lastSteps: whole(0).optional() })))));
     })
     .get('/:id/events', async (c) => {
-      const { id } = await run(c);
+      const found = await findSummary(client, c.var.caller, getId(c));
       const { fromStep } = readQuery(c, z.object({ fromStep: whole(0).optional() }));
-      return eventStream(async function* (signal) {
-        for await (const event of followers.follow(id, { fromStep, signal }))
-          yield `data: ${JSON.stringify(view.event(event))}\n\n`;
-      });
+      // A stream that began and failed would be tried again for ever.
+      if (found.unreadable) throw new Error(found.unreadable);
+      return streamEvents(followers, found, { fromStep, lastId: c.req.header('last-event-id') });
     })
     .post('/:id/send', async (c) => {
       const { id, parent } = await findSummary(client, c.var.caller, getId(c));

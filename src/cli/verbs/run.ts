@@ -19,7 +19,7 @@ import {
 } from '../options.js';
 import { note } from '../output.js';
 import { withWorker } from '../session.js';
-import { command } from '../words.js';
+import { command, IN_A_BROWSER } from '../words.js';
 
 export type JobOptions = LaunchOptions & Omit<Job, 'prompt' | 'labels' | 'budget' | 'deadline'> & { label?: Labels };
 
@@ -80,7 +80,7 @@ async function runOne(argument: string | undefined, options: Options): Promise<v
         chat,
       });
     const run = early === undefined && id && (await client.exists(id)) ? client.get(id) : await start();
-    if (run.isNew) note(`Started ${run.id}. ${run.url ?? ''}`, 'dim');
+    if (run.isNew) note(`Started ${run.id}. ${run.url ?? ''}\n${IN_A_BROWSER}`, 'dim');
     else note(`The run ${run.id} exists, so nothing was started.`);
     if (!run.isNew && early) note(`To give it the prompt as a message: ${command('send', run.id)} TEXT`);
     await follow(run, { ...options, chat: keyboard, fromStep: run.isNew ? 1 : undefined });
@@ -114,7 +114,9 @@ async function runBatch(argument: string | undefined, file: string, options: Opt
     });
     const howToChange = `To change its limits: ${command('resume', batch.id)}`;
     if (batch.isNew)
-      note(`Started the batch ${batch.id} with ${count(Math.min(total, first ?? total), table ? 'row' : 'prompt')}.`);
+      note(
+        `Started the batch ${batch.id} with ${count(Math.min(total, first ?? total), table ? 'row' : 'prompt')}.\n${IN_A_BROWSER}`,
+      );
     else note(`The batch ${batch.id} is still open, so nothing was started. ${howToChange}`);
     await followBatch(batch, options);
   });

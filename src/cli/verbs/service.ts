@@ -5,6 +5,7 @@ import { embeddedStatus, ensureWorker, stopEmbedded } from '../../embedded/index
 import { readSettings } from '../../settings/settings.js';
 import type { CommonOptions } from '../options.js';
 import { note, print, printJson } from '../output.js';
+import { IN_A_BROWSER } from '../words.js';
 
 export const upVerb = new Command('up')
   .description('start the embedded server and a worker with this config and this environment')
@@ -44,7 +45,7 @@ export const statusVerb = new Command('status')
     const { inspectService } = await import('../../client/service/inspect.js');
     const status = await inspectService(readSettings());
     if (json) return printJson(status);
-    print([...describeParts(status), ...status.notices].join('\n'));
+    print([...describeParts(status), ...status.notices, IN_A_BROWSER].join('\n'));
   });
 
 function describeParts({ embedded, supervisor, server, worker }: ServiceStatus): string[] {

@@ -21,7 +21,7 @@ export interface ConsoleOptions {
   host?: string;
   token?: string;
   /** Called before an action that a worker has to carry out. `launch` is for one that should run the latest code. */
-  needWorker?(mode: 'keep' | 'launch'): Promise<unknown>;
+  needWorker?: (mode: 'keep' | 'launch') => Promise<unknown>;
 }
 
 const FILES = [
