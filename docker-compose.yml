@@ -1,4 +1,4 @@
-# Temporal on Postgres, its UI, and longhaul's workers. See docs/deployment.md.
+# Temporal on Postgres, its UI, and longhaul's workers and console. See docs/deployment.md.
 name: longhaul
 
 x-database-password: &database-password ${POSTGRES_PASSWORD:-temporal}
@@ -117,6 +117,29 @@ services:
       - workspaces:/workspaces
     # Docker's defaults refuse a workspace's sandbox. This allows it, and loosens the container. See docs/sandbox.md.
     # security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
+    depends_on:
+      namespace: { condition: service_completed_successfully }
+
+  # Its link, with the token, is in its log.
+  console:
+    build: .
+    restart: unless-stopped
+    init: true
+    command: [console, --host, 0.0.0.0, --port, '8090']
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+      LONGHAUL_PAYLOAD_DIR: /payloads
+      LONGHAUL_WORKSPACE_DIR: /workspaces
+      LONGHAUL_UI_URL: http://127.0.0.1:8080
+      LONGHAUL_CONSOLE_TOKEN:
+      LONGHAUL_ENCRYPTION_KEY:
+    ports:
+      - 127.0.0.1:8090:8090
+    volumes:
+      - payloads:/payloads
+      - workspaces:/workspaces
+    healthcheck:
+      test: [CMD, node, -e, "fetch('http://127.0.0.1:8090/').then(({ ok }) => process.exit(ok ? 0 : 1))"]
     depends_on:
       namespace: { condition: service_completed_successfully }
 

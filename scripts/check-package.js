@@ -1,7 +1,8 @@
 // Installs longhaul in an empty folder, as a user would, and runs an agent there on the scripted model.
 // It installs what `npm pack` makes of this build, or else its argument, such as a git URL.
 import assert from 'node:assert/strict';
-import { execFile } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -19,7 +20,8 @@ const inherited = Object.entries(process.env).filter(
 const env = { ...Object.fromEntries(inherited), ANTHROPIC_API_KEY: 'scripted', ANTHROPIC_BASE_URL: model.url };
 
 const run = async (program, ...args) => (await promisify(execFile)(program, args, { cwd: folder, env })).stdout;
-const longhaul = (...args) => run(join(folder, 'node_modules/.bin/longhaul'), ...args);
+const bin = join(folder, 'node_modules/.bin/longhaul');
+const longhaul = (...args) => run(bin, ...args);
 
 async function pack() {
   const [{ filename, files }] = JSON.parse(await run('npm', 'pack', root, '--json'));
@@ -29,6 +31,24 @@ async function pack() {
     [],
   );
   return `./${filename}`;
+}
+
+/** The console has its page, shows the run only to one who has the token, and ends when it is told to. */
+async function checkConsole() {
+  const child = spawn(bin, ['console', '--json'], { cwd: folder, env, stdio: ['ignore', 'pipe', 'inherit'] });
+  const ended = once(child, 'exit');
+  try {
+    const [line] = await Promise.race([once(child.stdout, 'data'), ended.then(() => assert.fail('No console.'))]);
+    const url = new URL(JSON.parse(line).url);
+    const get = (path, headers) => fetch(new URL(path, url), { headers });
+    for (const path of ['/', '/app.js', '/app.css']) assert.equal((await get(path)).status, 200, path);
+    assert.equal((await get('/api/runs')).status, 401);
+    const listed = await get('/api/runs', { authorization: `Bearer ${url.hash.replace('#token=', '')}` });
+    assert.equal((await listed.json()).runs[0].title, 'Roll a die.');
+  } finally {
+    child.kill();
+  }
+  assert.deepEqual(await ended, [0, null]);
 }
 
 /** Every entry point loads, and its declarations check without our development dependencies. */
@@ -72,11 +92,15 @@ try {
   writeFileSync(join(folder, 'package.json'), '{}');
   await run('npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', process.argv[2] ?? (await pack()));
   await longhaul('init');
-  const answer = await longhaul('run', 'Roll a die.').finally(() => longhaul('down'));
-  assert.match(answer, /^You rolled [1-6]\.\n$/);
+  try {
+    assert.match(await longhaul('run', 'Roll a die.'), /^You rolled [1-6]\.\n$/);
+    await checkConsole();
+  } finally {
+    await longhaul('down');
+  }
   await checkEntryPoints();
   await checkFirstTest();
-  console.log('The package installs, and runs an agent.');
+  console.log('The package installs, runs an agent, and serves its console.');
 } finally {
   await model.close();
   rmSync(folder, { recursive: true });
