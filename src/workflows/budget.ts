@@ -3,6 +3,10 @@ import { Stop } from './failure.js';
 import type { Run } from './run.js';
 import { reportSpend } from './status.js';
 
+/** A run holds no slot while a message batch has its request, and needs one again for any work on the reply. */
+export const mayLackSlot = ({ lender, state }: Run): boolean =>
+  Boolean(lender.outlook?.deadline || state.lastRequest?.isBatched);
+
 /** The one check of limits, made just before spending. */
 export async function enforceBudget(run: Run): Promise<void> {
   const { state, lender } = run;

@@ -16,7 +16,7 @@ import { MAX_CALLS_AT_ONCE, type Settlement, type ToolTask } from '../log/protoc
 import type { Budget } from '../log/spec.js';
 import { getSpec, mayHaveRun, type OpenCall } from '../log/state.js';
 import { awaitDecision, openRequest } from './approvals.js';
-import { enforceBudget } from './budget.js';
+import { enforceBudget, mayLackSlot } from './budget.js';
 import { Stop } from './failure.js';
 import type { Run } from './run.js';
 import { awaitNextShare, runSubagent } from './subagents.js';
@@ -42,8 +42,7 @@ export async function answerToolCalls(run: Run): Promise<void> {
   while (run.state.calls.length > 0 && !run.isLong) {
     const group = nextGroup(run);
     const delegates = group.some(({ name }) => getSpec(run.state).traits[name]?.delegates);
-    // After a message batch the run has no slot, and its tools need one.
-    if (delegates || run.lender.outlook?.deadline || run.state.lastRequest?.isBatched) await enforceBudget(run);
+    if (delegates || mayLackSlot(run)) await enforceBudget(run);
     const share = shareBudget(run.state, group, run.lender.allowance);
     await answerTogether(run, group, { room: resultRoom(run.state), share });
   }

@@ -1,14 +1,14 @@
 import type { VerifyTask } from '../log/protocol.js';
 import { getSpec } from '../log/state.js';
 import { findStuck } from '../log/stuck.js';
-import { enforceBudget } from './budget.js';
+import { enforceBudget, mayLackSlot } from './budget.js';
 import { Stop } from './failure.js';
 import type { Run } from './run.js';
 
 export async function verifyAnswer(run: Run): Promise<void> {
   const { state, lender } = run;
-  // After a message batch or a resume the run has no slot, and a check needs one as a tool does.
-  if (lender.slot === 'released' || lender.outlook?.deadline || state.lastRequest?.isBatched) await enforceBudget(run);
+  // A resumed run has no slot either, and a check needs one as a tool does.
+  if (lender.slot === 'released' || mayLackSlot(run)) await enforceBudget(run);
   const { name: agent, context, verify } = getSpec(state);
   if (!state.unverified || !verify) return;
   const task: VerifyTask = {

@@ -4,10 +4,10 @@ import { closeSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import type { Server, Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
+import type { CommandResult } from '../../agent/workspace.js';
 import { keepEnds } from '../support/command.js';
 import { coverInherited } from './descriptors.js';
 import type { Network } from './network/index.js';
-import type { Execution } from './options.js';
 import { openOutputPipes } from './pipes.js';
 
 const ISOLATION =
@@ -37,7 +37,7 @@ export interface Launch {
 }
 
 /** Settles once no process of the command is left. */
-export async function runBubblewrap(launch: Launch): Promise<Omit<Execution, 'timedOut'>> {
+export async function runBubblewrap(launch: Launch): Promise<Omit<CommandResult, 'timedOut'>> {
   const { command, args, maxOutput, maxProcesses, network, signal } = launch;
   if ([command, ...args].some((arg) => arg.includes('\0')))
     throw new Error('A command, its variables and its paths cannot hold a NUL character.');

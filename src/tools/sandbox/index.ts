@@ -1,6 +1,7 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import type { CommandResult } from '../../agent/workspace.js';
 import { Deadline } from '../../common/deadline.js';
 import { UsageError } from '../../common/errors.js';
 import { requireCounts } from '../support/built-in.js';
@@ -9,10 +10,10 @@ import { explainNoSandbox, thisMachine } from './advice.js';
 import { runBubblewrap } from './bubblewrap.js';
 import { buildFileSystem } from './file-system.js';
 import { parseRules } from './network/rules.js';
-import type { Execution, Sandbox, SandboxOptions } from './options.js';
+import type { Sandbox, SandboxOptions } from './options.js';
 import { realPath } from './paths.js';
 
-export type { Execution, Sandbox, SandboxOptions };
+export type { Sandbox, SandboxOptions };
 
 const MAX_PROCESSES = 512;
 const INHERITED = /^(PATH|TZ|LANG|LANGUAGE|LC_[A-Z]+|JAVA_HOME|(PYENV|RBENV)_VERSION|RUSTUP_TOOLCHAIN)$/;
@@ -62,7 +63,7 @@ export async function runSandboxed(
   command: string,
   sandbox: Sandbox,
   { timeoutMs, signal }: { timeoutMs: number; signal: AbortSignal },
-): Promise<Execution> {
+): Promise<CommandResult> {
   const { maxOutput = MAX_OUTPUT, maxProcesses = MAX_PROCESSES } = sandbox;
   using deadline = new Deadline(timeoutMs, signal);
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));

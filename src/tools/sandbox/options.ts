@@ -20,10 +20,3 @@ export interface Sandbox extends SandboxOptions {
   /** Never visible, even inside a read-only path: longhaul's home, the workspaces, the payloads. */
   hidden: string[];
 }
-
-export interface Execution {
-  code: number;
-  stdout: string;
-  stderr: string;
-  timedOut: boolean;
-}

@@ -2,7 +2,7 @@
  * A workspace's snapshots are trees in a git directory that no command can see. They hold the copy, and the copy's own
  * repository beside it. A folder that the copy's `.gitignore` names is skipped, so dependencies cost a call nothing.
  */
-import { mkdir, readFile, realpath, rm, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, realpath, rename, rm, writeFile } from 'node:fs/promises';
 import { join, relative, resolve } from 'node:path';
 import { onDisk, run, runGit, splitPaths, unlock } from './programs.js';
 import { type Changes, findChanges } from './scan.js';
@@ -35,6 +35,7 @@ export class Snapshots {
   readonly files: string;
   readonly repository: string;
   readonly gitDir: string;
+  readonly #skipList: string;
 
   constructor(
     folder: string,
@@ -44,6 +45,7 @@ export class Snapshots {
     this.files = join(this.work, 'files');
     this.repository = join(this.work, 'repository');
     this.gitDir = join(folder, 'snapshots');
+    this.#skipList = join(this.gitDir, 'skipped');
   }
 
   git(args: string[], options: { paths?: string[]; tolerate?: number } = {}): Promise<Buffer> {
@@ -55,7 +57,7 @@ export class Snapshots {
   async begin(tracked: string[]): Promise<string> {
     for (const folder of ['objects', 'refs', 'info']) await mkdir(join(this.gitDir, folder), { recursive: true });
     for (const [name, text] of Object.entries(SET_UP)) await writeFile(join(this.gitDir, name), text);
-    await this.#skip(ALWAYS_SKIPPED, 'w');
+    await writePatterns(this.#skipList, ALWAYS_SKIPPED, 'w');
     await writeFile(join(this.work, EMPTY_FOLDERS), '');
     await this.git(['update-index', '-z', '--add', '--remove', '--stdin'], { paths: tracked });
     return (await this.take()) ?? this.#writeTree();
@@ -67,8 +69,11 @@ export class Snapshots {
       let changes = await this.#scan();
       // Other rules may ignore other folders.
       if ([...changes.written, ...changes.removed].some((path) => path.endsWith('/.gitignore'))) {
-        await this.#skip(ALWAYS_SKIPPED, 'w');
-        changes = await this.#scan();
+        // The old list stays until the new one is whole, or a rollback after a crash would remove those folders.
+        const list = `${this.#skipList}.next`;
+        await writePatterns(list, ALWAYS_SKIPPED, 'w');
+        changes = await this.#scan(list);
+        await rename(list, this.#skipList);
       }
       const { written, removed } = changes;
       if (written.length + removed.length === 0) return undefined;
@@ -96,7 +101,7 @@ export class Snapshots {
       // Git does not see pipes and sockets, and one that is left would fail the command that makes it again.
       await run('find', [this.work, '-type', 'p,s', '-delete'], { signal: this.signal, tolerate: 1 });
       await this.git(['read-tree', '--reset', '-u', snapshot]);
-      const skipped = (await readFile(join(this.gitDir, 'skipped'), 'utf8')).split('\n').filter(Boolean);
+      const skipped = (await readFile(this.#skipList, 'utf8')).split('\n').filter(Boolean);
       await this.git(['clean', '-qffdx', ...skipped.map((pattern) => `--exclude=${pattern}`)]);
       const folders = [...(await this.#readEmptyFolders()), 'files/.git', 'repository'];
       for (const folder of folders) await mkdir(onDisk(this.work, folder), { recursive: true });
@@ -109,9 +114,9 @@ export class Snapshots {
     return new Set(splitPaths(await this.git(['check-ignore', '--no-index', '-z', '--stdin'], { paths, tolerate: 1 })));
   }
 
-  async #scan(): Promise<Changes> {
+  async #scan(skipList = this.#skipList): Promise<Changes> {
     const [untracked, modified, wereEmpty] = await Promise.all([
-      this.git(['ls-files', '-z', '--others', '--directory', `--exclude-from=${join(this.gitDir, 'skipped')}`]),
+      this.git(['ls-files', '-z', '--others', '--directory', `--exclude-from=${skipList}`]),
       // This comes second, because its many threads would hold up the start of the other.
       this.git(['diff-files', '-z', '--name-only']),
       this.#readEmptyFolders(),
@@ -127,7 +132,7 @@ export class Snapshots {
       );
       return new Set([...ignored, ...ALWAYS_SKIPPED]);
     });
-    if (changes.skipped.length > 0) await this.#skip(changes.skipped, 'a');
+    if (changes.skipped.length > 0) await writePatterns(skipList, changes.skipped, 'a');
     const empty = changes.empty.toSorted();
     if (empty.join('\0') === wereEmpty.join('\0')) return changes;
     await writeFile(join(this.work, EMPTY_FOLDERS), empty.map((folder) => `${folder}\0`).join(''), 'latin1');
@@ -142,12 +147,6 @@ export class Snapshots {
     return splitPaths(await readFile(join(this.work, EMPTY_FOLDERS)));
   }
 
-  /** Writes or appends them as patterns, in which a line break can only be matched by `?`. */
-  #skip(folders: string[], flag: 'w' | 'a'): Promise<void> {
-    const patterns = folders.map((folder) => `/${folder.replace(/[\\*?[]/g, '\\$&').replace(/[\r\n]/g, '?')}/\n`);
-    return writeFile(join(this.gitDir, 'skipped'), patterns.join(''), { encoding: 'latin1', flag });
-  }
-
   #withPermissions<T>(work: () => Promise<T>): Promise<T> {
     return work().catch(async () => {
       this.signal?.throwIfAborted();
@@ -155,4 +154,10 @@ export class Snapshots {
       return work();
     });
   }
+}
+
+/** Writes or appends the folders as patterns, in which a line break can only be matched by `?`. */
+function writePatterns(file: string, folders: string[], flag: 'w' | 'a'): Promise<void> {
+  const patterns = folders.map((folder) => `/${folder.replace(/[\\*?[]/g, '\\$&').replace(/[\r\n]/g, '?')}/\n`);
+  return writeFile(file, patterns.join(''), { encoding: 'latin1', flag });
 }
