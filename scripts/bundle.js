@@ -37,8 +37,8 @@ async function bundleEnvconfig() {
   const licence = await readFile('node_modules/@temporalio/envconfig/LICENSE', 'utf8');
   const require = "import { createRequire } from 'node:module';\nconst require = createRequire(import.meta.url);";
   await build({
-    entryPoints: ['src/client/service/envconfig.ts'],
-    outfile: 'dist/client/service/envconfig.js',
+    entryPoints: ['src/settings/envconfig.ts'],
+    outfile: 'dist/settings/envconfig.js',
     bundle: true,
     platform: 'node',
     format: 'esm',

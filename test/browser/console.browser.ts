@@ -114,7 +114,7 @@ test('it needs the right token, which leaves the address and survives a reload',
 test('a person approves, edits, rejects and answers, and no card moves meanwhile', async () => {
   const approved = await startRefund('A-1042');
   const question = { question: 'Which address should the new kettle go to?', options: ['Home', 'Office'] };
-  const asked = await start('kettle', 'Send a new kettle to Ada Okafor.', [toolCall('ask_user', question)]);
+  const asked = await start('kettle', 'Replace the kettle of order A-1050.', [toolCall('ask_user', question)]);
   const edited = await startRefund('A-1057', 320, 'I was charged twice.');
   const rejected = await startRefund('A-1063', 18, 'It is the wrong size.');
   await edited.send('Only the second charge, please.');

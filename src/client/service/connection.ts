@@ -2,8 +2,9 @@ import { Client, Connection } from '@temporalio/client';
 import { openConnection } from '../../history/connection.js';
 import { dataConverterFor } from '../../history/payloads/converter.js';
 import { type ApprovalSigner, approvalSigner } from '../../settings/approval-proof.js';
+import type { Target } from '../../settings/service.js';
 import type { Settings } from '../../settings/settings.js';
-import { findTarget, type Target, unreachable } from './target.js';
+import { findTarget, unreachable } from './target.js';
 
 interface Service {
   temporal: Client;

@@ -1,6 +1,6 @@
 // Whoever reaches Temporal can read every run and approve any call, so no rule opens longhaul's own ports.
 import { readdir, readFile, readlink } from 'node:fs/promises';
-import { findTarget } from '../../../client/service/target.js';
+import { readOwnService } from '../../../settings/service.js';
 import { listenAddress, readSettings } from '../../../settings/settings.js';
 import { type Endpoint, plainHost } from './rules.js';
 
@@ -13,7 +13,7 @@ const readOrNothing = (path: string) => readFile(path, 'utf8').catch(() => '');
 /** Lists the user's own Temporal service and its UI, and the worker's health and metrics. */
 export async function configuredEndpoints(): Promise<Endpoint[]> {
   const settings = readSettings();
-  const service = settings.embedded ? undefined : (await findTarget(settings)).options.address;
+  const service = settings.embedded ? undefined : (await readOwnService(settings)).options.address;
   const urls = [service && `grpc://${service.replace(/^\w+:\/+/, '')}`, settings.uiUrl].flatMap((url) =>
     url ? [new URL(url)] : [],
   );
