@@ -11,7 +11,7 @@ export function simulate(job, rows, router, maxUsd = Infinity) {
   const clock = new Clock();
   const api = new Api(clock, job, makeRandom(job.seed + 1));
   const waiting = [];
-  const progress = { started: 0, unfinished: rows.length, trialsOpen: 0 };
+  const progress = { started: 0, unfinished: rows.length, waiting: 0, batched: 0, trialsOpen: 0 };
   let [free, fillAt, endedAt, admitted] = [CONCURRENCY, 0, 0, { count: 0 }];
 
   function fillSlots() {
@@ -21,7 +21,7 @@ export function simulate(job, rows, router, maxUsd = Infinity) {
       const { run, goOn } = waiting.shift() ?? startRun();
       free--;
       setTrialOpen(run, true);
-      router.giveSlot?.(run, progress);
+      router.giveSlot?.(run, progress, clock.now);
       goOn(run);
     }
   }
@@ -66,9 +66,11 @@ export function simulate(job, rows, router, maxUsd = Infinity) {
       const isLast = run.index === run.row.steps.length - 1;
       router.observe?.(run, { ...made, endedAt: clock.now, usage, stop: isLast ? 'answer' : 'calls' }, step);
       const goOn = !usage ? ask : isLast ? end : call;
+      if (batching) progress.batched--;
       return batching ? needSlot(run, goOn) : goOn(run);
     };
     if (!batching) return api.live(request, take);
+    progress.batched++;
     api.batched(request, batching.until, take);
     freeSlot(run, !!batching.isTrial);
   }
@@ -78,8 +80,12 @@ export function simulate(job, rows, router, maxUsd = Infinity) {
     Object.assign(run, { earlier: run.input, input: run.input + output + results });
     const execute = () => clock.after(callMs, () => ask(run));
     if (!askMs) return execute();
+    progress.waiting++;
     freeSlot(run, false);
-    clock.after(askMs, () => needSlot(run, execute));
+    clock.after(askMs, () => {
+      progress.waiting--;
+      needSlot(run, execute);
+    });
   }
 
   function end(run) {
@@ -93,5 +99,5 @@ export function simulate(job, rows, router, maxUsd = Infinity) {
   clock.runWhile(() => api.usd <= maxUsd);
   if (api.usd > maxUsd) return { usd: Infinity, isInTime: true };
   if (progress.unfinished > 0) throw new Error(`${job.name} stalled with ${progress.unfinished} rows unfinished.`);
-  return { usd: api.usd, isInTime: endedAt <= job.deadlineS * 1000 };
+  return { usd: api.usd, endedAt, isInTime: endedAt <= job.deadlineS * 1000 };
 }

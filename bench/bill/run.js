@@ -9,11 +9,11 @@ const { values: options } = parseArgs({
   options: { seed: { type: 'string', default: '1' }, only: { type: 'string' }, all: { type: 'boolean' } },
 });
 
-function findBest(job, rows) {
+function findBest(job, rows, keepsRules) {
   let best = Infinity;
   for (const route of listRoutes(job)) {
     for (const share of route.batched ? GO_LIVE_AT : [0]) {
-      const router = routeFixed(job, { ...route, liveFrom: share * job.deadlineS * 1000 });
+      const router = routeFixed(job, { ...route, keepsRules, liveFrom: share * job.deadlineS * 1000 });
       const { usd, isInTime } = simulate(job, rows, router, best);
       if (!isInTime) continue;
       best = Math.min(best, usd);
@@ -25,12 +25,13 @@ function findBest(job, rows) {
 
 function measure(job, delay) {
   const rows = drawRows(job, makeRandom(job.seed));
+  if (job.timesLive) job.deadlineS = (job.timesLive * simulate(job, rows, routeFixed(job, FIXED.live)).endedAt) / 1000;
   const ours = simulate(job, rows, routeOurs(job));
   const [live, batched, uncached] = Object.values(FIXED).map((route) => simulate(job, rows, routeFixed(job, route)));
-  const best = findBest(job, rows);
+  const [toBest, toAllowed] = [false, true].map((keepsRules) => ours.usd / findBest(job, rows, keepsRules));
   const ratios = { ours: ours.usd / live.usd, batched: batched.usd / live.usd, uncached: uncached.usd / live.usd };
   const isMissed = live.isInTime && !ours.isInTime;
-  return { job, delay, ...ratios, toBest: ours.usd / best, isMissed, isBatchedLate: !batched.isInTime };
+  return { job, delay, ...ratios, toBest, toAllowed, isMissed, isBatchedLate: !batched.isInTime };
 }
 
 function span(cases, field) {
@@ -39,12 +40,13 @@ function span(cases, field) {
 }
 
 const count = (cases, field) => cases.filter((each) => each[field]).length;
-const isOver = ({ toBest, isMissed }) => toBest > TARGET || isMissed;
+const listOver = (cases, field) => cases.filter((each) => each[field] > TARGET || each.isMissed);
 const printRow = (...cells) => console.log(`| ${cells.join(' | ')} |`);
 
 console.log(`A simulation, with seed ${options.seed}. Bills are multiples of the always-live bill.\n`);
-printRow('workload', 'rows', 'longhaul', 'always batched (late)', 'no caching', 'longhaul / best', 'deadlines missed');
-printRow(...Array(7).fill('---'));
+const bills = ['longhaul', 'always batched (late)', 'no caching'];
+printRow('workload', 'rows', ...bills, 'longhaul / best', 'longhaul / best allowed', 'deadlines missed');
+printRow(...Array(8).fill('---'));
 const all = [];
 for (const workload of WORKLOADS.filter(({ name }) => name.includes(options.only ?? ''))) {
   for (const rows of SIZES.map((times) => times * workload.rows)) {
@@ -54,16 +56,20 @@ for (const workload of WORKLOADS.filter(({ name }) => name.includes(options.only
       ),
     );
     const batched = `${span(cases, 'batched')} (${count(cases, 'isBatchedLate')})`;
-    const [ours, uncached, toBest] = ['ours', 'uncached', 'toBest'].map((field) => span(cases, field));
-    printRow(workload.name, rows, ours, batched, uncached, toBest, count(cases, 'isMissed'));
+    const [ours, uncached, ...toBests] = ['ours', 'uncached', 'toBest', 'toAllowed'].map((field) => span(cases, field));
+    printRow(workload.name, rows, ours, batched, uncached, ...toBests, count(cases, 'isMissed'));
     all.push(...cases);
   }
 }
 
-const over = all.filter(isOver);
+const [over, overAllowed] = ['toBest', 'toAllowed'].map((field) => listOver(all, field));
 console.log(`\n${all.length - over.length} of ${all.length} cases are within ${TARGET} of the best, and in time.`);
-for (const { job, delay, ours, toBest, isMissed } of options.all ? all : over) {
-  const bill = `${toBest.toFixed(2)} of the best, ${ours.toFixed(2)} of live${isMissed ? ', DEADLINE MISSED' : ''}`;
+console.log(`${all.length - overAllowed.length} are within ${TARGET} of the best allowed, and in time.`);
+for (const { job, delay, ours, toBest, toAllowed, isMissed } of options.all
+  ? all
+  : new Set([...over, ...overAllowed])) {
+  const toBests = `${toBest.toFixed(2)} of the best, ${toAllowed.toFixed(2)} of the best allowed`;
+  const bill = `${toBests}, ${ours.toFixed(2)} of live${isMissed ? ', DEADLINE MISSED' : ''}`;
   console.log(`- ${job.name}, ${job.rows} rows, ${job.hitRate * 100}% hits, delay ${delay}: ${bill}`);
 }
 process.exitCode = over.length > 0 ? 1 : 0;

@@ -2,7 +2,10 @@
 const HOUR = 3600;
 const usual = { rows: 60, shared: 250, prompt: 100, results: 100, callS: 2, deadlineS: 12 * HOUR, hasTools: true };
 
-/** `steps` is the least and the most that a run takes. `askS` is the wait for an approval after each step. */
+/**
+ * `steps` is the least and the most that a run takes. `askS` is the wait for an approval after each step.
+ * `timesLive` sets the deadline as a multiple of the time that live requests take.
+ */
 export const WORKLOADS = [
   { name: 'documents', prompt: 5000, steps: [1, 1], output: 400 },
   { name: 'short tickets', steps: [2, 4], output: 500 },
@@ -12,6 +15,7 @@ export const WORKLOADS = [
   { name: 'output-heavy', shared: 1500, prompt: 300, steps: [1, 1], output: 4000, hasTools: false },
   // At ten times the size, the rate limit makes this job need over half of its time.
   { name: 'tight deadline', prompt: 2000, steps: [3, 3], output: 400, deadlineS: 2 * HOUR, outputPerMinute: 10_000 },
+  { name: 'slow tools', prompt: 1000, steps: [4, 4], output: 500, callS: 600, timesLive: 1.5 },
 ].map((workload) => ({ ...usual, ...workload }));
 
 export const SIZES = [1, 10];

@@ -120,13 +120,21 @@ export class Scheduler {
     const { deadline, concurrency } = this.#input;
     const { counts } = this.rows;
     const rows = Object.values(counts).reduce((sum, runs) => sum + runs);
+    const unfinished = counts.queued + counts.running + counts.waiting;
+    const batched = this.rows.with('batched');
+    const meanHeld = batched.reduce((sum, { allowed = 0 }) => sum + allowed, 0) / Math.max(1, batched.length);
+    const unspent = this.#input.usd - this.rows.total(({ usd }) => usd);
+    const hasRoomForAll = unfinished <= MAX_BATCHED && unfinished * meanHeld < unspent;
     return {
       job,
       deadline,
       seen: this.#seen,
       rows,
-      unfinished: counts.queued + counts.running + counts.waiting,
+      unfinished,
+      waiting: counts.waiting,
+      batched: hasRoomForAll ? batched.length : undefined,
       concurrency,
+      at: Date.now(),
     };
   }
 

@@ -43,7 +43,13 @@ export interface Outlook {
   rows: number;
   /** The rows whose runs have not ended. */
   unfinished: number;
+  /** Those of them that wait, as for an approval or the result of an external tool. */
+  waiting?: number;
+  /** Those of them whose request is in a message batch. Nothing if these may keep the others from working. */
+  batched?: number;
   concurrency: number;
+  /** When the run got its slot. */
+  at?: number;
   /** One of a batch's first runs, which may take a dearer way so that the others learn from it. */
   trial?: 'scout' | 'probe';
 }

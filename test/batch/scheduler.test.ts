@@ -148,3 +148,13 @@ test("goes on from 0.1.0's snapshot, whose runs have no ids", () => {
   ];
   expect(fill(schedule(2, { carried: { members, spentElsewhere: 2, sealed: false } }))).toEqual([['r1', 1]]);
 });
+
+test('counts the batched runs only while their reserves leave money for all the others', () => {
+  const countBatched = (reserveUsd) => {
+    const scheduler = schedule(5);
+    fill(scheduler);
+    scheduler.update({ id: 'r0', status: 'batched', usd: 0, reserveUsd });
+    return scheduler.outlook('job').batched;
+  };
+  expect([1, 2].map(countBatched)).toEqual([1, undefined]);
+});

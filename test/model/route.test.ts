@@ -73,6 +73,13 @@ describe('the marks of a live run', () => {
     expect(plan(makeRun({ prompt: 5000 }), { outlook: job({ seen, deadline: undefined }) }).marks.all).toBe('1h');
   });
 
+  test('last an hour from the first step while other runs of the batch wait', () => {
+    const { seen } = first();
+    const lifetime = (waiting) =>
+      plan(makeRun({ prompt: 5000 }), { outlook: job({ seen, waiting, deadline: undefined }) }).marks.all;
+    expect([0, 10].map(lifetime)).toEqual(['5m', '1h']);
+  });
+
   test('last an hour after a miss that only the usage shows, and stay so while that hits', () => {
     let state = reply(first(), { written: 5150 });
     for (let step = 0; step < 10; step++) {
@@ -107,7 +114,7 @@ describe('the route', () => {
   ])('batches %s from the first request, and holds nobody back', (_, prompt) => {
     for (const trial of ['scout', 'probe', undefined]) {
       const { marks, batching } = plan(makeRun({ prompt }), { outlook: job({ trial, seen: {} }) });
-      expect([marks.all, batching.until, batching.isTrial]).toEqual([undefined, 6 * HOUR, undefined]);
+      expect([marks.all, batching.until, batching.isTrial]).toEqual([undefined, 4 * HOUR - 10 * MINUTE, undefined]);
     }
   });
 
@@ -140,7 +147,7 @@ describe('the route', () => {
   test('tries a message batch for a small job with 90 s, and leaves time to finish', () => {
     const outlook = job({ rows: 10, unfinished: 10, deadline: 90_000, seen: {} });
     const { until, giveUpAt } = plan(makeRun(), { outlook }).batching;
-    expect([until, giveUpAt]).toEqual([30_000, 39_000]);
+    expect([until, giveUpAt]).toEqual([21_000, 30_000]);
     const seen = observeNoReply(makeRun(), { at: 0, endedAt: until });
     expect(plan(makeRun(), { outlook: { ...outlook, seen }, now: until }).batching).toBeUndefined();
   });
@@ -152,7 +159,24 @@ describe('the route', () => {
     const { seen } = reply(makeRun(), { ...made, stop: 'answer' });
     const until = (unfinished) =>
       plan(makeRun(), { outlook: job({ seen, rows: unfinished, unfinished }) }).batching?.until;
-    expect([until(60), until(400) < 4 * HOUR, until(900)]).toEqual([6 * HOUR, true, undefined]);
+    expect([until(60), until(300) < 4 * HOUR, until(900)]).toEqual([6 * HOUR, true, undefined]);
+  });
+
+  test('gives half of the time to an agent without tools, since no slow call can follow', () => {
+    expect(plan(makeRun({ tools: [] }), { outlook: job({ seen: {} }) }).batching.until).toBe(6 * HOUR);
+  });
+
+  test('is live after a slow first call, but not after a long wait for a slot', () => {
+    const state = reply(makeRun(), { plain: 200, isBatched: true });
+    const isBatched = (at) => !!plan(state, { outlook: job({ seen: state.seen, at }), now: 20 * MINUTE }).batching;
+    expect([0, 20 * MINUTE - 2000].map(isBatched)).toEqual([false, true]);
+  });
+
+  test('leaves time only for the runs that wait, since the others work meanwhile', () => {
+    const { seen } = reply(makeRun(), { ms: 8 * MINUTE, stop: 'answer' });
+    const until = (batched) =>
+      plan(makeRun(), { outlook: job({ seen, rows: 900, unfinished: 900, batched }) }).batching?.until;
+    expect([until(0), until(300) < 4 * HOUR, until(800)]).toEqual([6 * HOUR, true, undefined]);
   });
 
   test('reserves max_tokens at first, and less as replies come in', () => {

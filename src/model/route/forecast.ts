@@ -43,7 +43,8 @@ export function forecast(state: RunState, outlook: Outlook | undefined, now: num
   const seen = readSeen(outlook?.seen ?? state.seen, spec.name);
   const own = readSeen(state.seen, spec.name);
   // A run that keeps its slot gets no fresh outlook, and must still learn from its own pauses.
-  const gaps: Seen = outlook?.seen ? (sum) => seen(sum) + own(sum) : seen;
+  const open = hits.countOpenGaps(outlook?.waiting ?? 0);
+  const gaps: Seen = outlook?.seen ? (sum) => seen(sum) + own(sum) + (open[sum] ?? 0) : seen;
   const pause = hits.measurePause(state, now);
   const outlastsGap = { '5m': hits.outlastsGap(gaps, '5m', pause), '1h': hits.outlastsGap(gaps, '1h', pause) };
   const shared = mean(own, 'shared', 'n0') ?? mean(seen, 'shared', 'n0') ?? measureShared(state);

@@ -1,7 +1,7 @@
 /** How likely a request is to find something in the prompt cache. */
 import type { Lifetime } from '../../log/route.js';
 import type { RunState } from '../../log/state.js';
-import { mean, type Seen } from './seen.js';
+import { mean, type Seen, type Sums } from './seen.js';
 
 export const LIFETIMES = ['5m', '1h'] as const;
 export const LIFETIME_MS = { '5m': 300_000, '1h': 3_600_000 };
@@ -51,6 +51,9 @@ export function measurePause(state: RunState, now: number): number | undefined {
   // After a message batch the runs queue for slots, which says nothing about the gaps of live runs.
   return countAsked(state) > (last.asked ?? 0) ? now - last.at - last.ms : undefined;
 }
+
+/** Runs that wait now are the first sign of pauses. Each counts for little, since its wait may end soon. */
+export const countOpenGaps = (waiting: number): Sums => ({ gap5m: waiting / 4, late5m: waiting / 4 });
 
 /** The chance that an entry outlasts the gap between two steps. The latest gap, `pause`, is not yet among the sums. */
 export function outlastsGap(seen: Seen, lifetime: Lifetime, pause: number | undefined): number {

@@ -1,6 +1,6 @@
 /** Chooses each request's route and cache marks. All of it is pure, so that a simulation can drive it over hours. */
 import { priceUsage } from '../../log/prices.js';
-import { type Batching, type Marks, MIN_ROWS_FOR_TRIALS, type Outlook } from '../../log/route.js';
+import { type Batching, type Marks, type Outlook } from '../../log/route.js';
 import { getSpec, type RunState } from '../../log/state.js';
 import { type Choice, chooseMarks, findCheapest } from './cost.js';
 import { type Forecast, forecast } from './forecast.js';
@@ -32,26 +32,28 @@ export function planRequest(state: RunState, { purpose, outlook, canBatch, now }
   if (purpose === 'summary') return { marks: chooseMarks(live, { isBatched: false }) };
   const mayBatch = canBatch && state.poolFailures < MAX_POOL_FAILURES && !hasAnswered(state);
   const window = mayBatch && outlook && findWindow(state, outlook, live, now);
-  return window ? planEither(state, outlook, live, window) : planLive(live);
+  return window ? planEither(state, outlook, live, window, now) : planLive(live);
 }
 
 const planLive = (live: Forecast): Plan => ({ marks: chooseMarks(live, findCheapest(live).choices[0] as Choice) });
 
-function planEither(state: RunState, outlook: Outlook, live: Forecast, window: Window): Plan {
+function planEither(state: RunState, outlook: Outlook, live: Forecast, window: Window, now: number): Plan {
   const either = { ...live, spareMs: window.spareMs };
   const usual = findCheapest(either);
   const probe = outlook.trial && weighProbe(either, usual, outlook);
-  const isNew = sumSteps(live.seen, 'end') === 0 && !state.lastRequest?.isBatched;
-  const mustScout =
-    isNew &&
-    ((window.isDoubtful && outlook.rows >= MIN_ROWS_FOR_TRIALS) ||
-      (outlook.trial === 'scout' && (state.step > 0 || !winsClearly(either, usual))));
+  const hasEnds = sumSteps(live.seen, 'end') > 0;
+  const isScout = outlook.trial === 'scout' && !hasEnds && !state.lastRequest?.isBatched;
+  const mustScout = isScout && (window.isDoubtful || state.step > 0 || !winsClearly(either, usual));
   const choice = (mustScout ? findCheapest(live) : (probe?.route ?? usual)).choices[0] as Choice;
   const marks = { ...chooseMarks(either, choice), ...(probe?.keepsShared && { shared: '1h' as const }) };
   if (!choice.isBatched) return { marks };
-  const { until, giveUpAt } = window;
   const reserveUsd = reserve(state, either, marks);
-  return { marks, batching: { until, giveUpAt, reserveUsd, ...(probe?.matters && { isTrial: true }) } };
+  // Until a run has ended its later steps are a guess, and a guess holds nobody back from a clear win.
+  const isTrial = probe?.matters && (hasEnds || !winsClearly(either, usual));
+  // No row works while a trial holds them back, so it has only the time that the whole job can spare.
+  const held = isTrial && findWindow(state, { ...outlook, batched: undefined }, live, now);
+  const { until, giveUpAt } = held || window;
+  return { marks, batching: { until, giveUpAt, reserveUsd, ...(held && { isTrial: true }) } };
 }
 
 /** What a batched request may cost: a cache miss, and an output whose unknown part shrinks as replies come in. */

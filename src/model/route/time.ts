@@ -18,9 +18,18 @@ const GUESS = { steps: 20, callS: 5, firstTokenS: 2, tokensPerS: 50, rpm: 1000, 
 export interface Window extends Pick<Batching, 'until' | 'giveUpAt'> {
   /** All the time that the job has to spare. */
   spareMs: number;
-  /** The job may not have that time after all, since no run has ended yet. */
+  /** By cautious guesses the whole job is short of time, and no run has ended yet. */
   isDoubtful: boolean;
 }
+
+interface Run {
+  step: number;
+  /** Its tokens beyond the shared prefix. */
+  context: number;
+  callS?: number;
+}
+
+const NEW_RUN: Run = { step: 0, context: 0 };
 
 /** Nothing if the request has to go live. */
 export function findWindow(state: RunState, outlook: Outlook, forecast: Forecast, now: number): Window | undefined {
@@ -30,45 +39,68 @@ export function findWindow(state: RunState, outlook: Outlook, forecast: Forecast
   const tally = outlook.seen ?? state.seen;
   // A sub-agent must leave time for the rest of its parent's run.
   const others = listAgents(tally).filter((agent) => agent !== getSpec(state).name);
-  const need =
-    estimateLiveMs(seen, outlook, state.step, steps[0].input - shared.tokens) +
-    Math.max(0, ...others.map((agent) => estimateLiveMs(readSeen(tally, agent), outlook, 0, 0)));
+  const own = { step: state.step, context: steps[0].input - shared.tokens, callS: timeCalls(state, outlook, now) };
+  const estimateNeed = (runs: number) =>
+    estimateLiveMs(seen, outlook, runs, own) +
+    Math.max(0, ...others.map((agent) => estimateLiveMs(readSeen(tally, agent), outlook, runs, NEW_RUN)));
+  const need = estimateNeed(countIdle(outlook));
   const cancelMs = Math.min(MAX_CANCEL_MS, left / 10);
   const ends = sumSteps(seen, 'end');
   const safety = SAFETY + 0.5 / Math.sqrt(1 + ends);
-  const isDoubtful = ends === 0 && need > left * AMPLE_SHARE;
+  const isDoubtful = ends === 0 && estimateNeed(outlook.unfinished) > left * AMPLE_SHARE;
   // A small job has no scouts, and guesses alone must not keep it from trying.
   const isFirstTry = outlook.rows < MIN_ROWS_FOR_TRIALS && seen('live') + seen('lost') + state.poolFailures === 0;
   const spareMs = Math.max(left - safety * need - cancelMs, isFirstTry ? left / 3 : 0);
-  const waitMs = Math.min(left / 2, spareMs);
+  // No reply has shown how slow the tools are. A job that needs two thirds of its time must still make it.
+  const isBlind = getSpec(state).tools.length > 0 && sumSteps(seen, 'n') + state.step === 0;
+  const waitMs = Math.min(isBlind ? left / 3 - cancelMs : left / 2, spareMs);
   // A wait that is far shorter than message batches have taken would only use up time.
   if (waitMs < Math.max(MIN_WAIT_MS, 500 * (mean(seen, 'batchedS', 'batched') ?? 0))) return undefined;
+  // A message batch is cancelled at the earliest end among its requests, so a short wait would cost the others theirs.
+  if (waitMs < Math.min(2 * forecast.batch.ms, left / 5)) return undefined;
   const until = Math.floor(now + waitMs);
   return { until, giveUpAt: Math.floor(until + cancelMs), spareMs, isDoubtful };
 }
 
-/** How long the job's unfinished rows would take live, if they are like a run at `step` with `context` tokens of its own. */
-function estimateLiveMs(seen: Seen, { rows, unfinished, concurrency }: Outlook, step: number, context: number): number {
+/** The seconds that the run's latest calls took, without its wait for a slot. The sums get them a reply later. */
+const timeCalls = ({ lastRequest: last, poolFailures }: RunState, { at }: Outlook, now: number) =>
+  last && at !== undefined && poolFailures === 0 ? (now - Math.max(at, last.at + last.ms)) / 1000 : undefined;
+
+/**
+ * The runs that may still have all their work ahead when this request's wait ends. The others use the slots meanwhile,
+ * or go into a message batch later, count this run too, and so come back sooner. Those with a slot now may not know of it.
+ */
+const countIdle = ({ unfinished, waiting = 0, batched = unfinished, concurrency }: Outlook) =>
+  Math.min(unfinished, waiting + batched + concurrency);
+
+/** How long so many of the job's unfinished runs would take live, if they are like this one. */
+function estimateLiveMs(seen: Seen, { rows, unfinished, concurrency }: Outlook, runs: number, run: Run): number {
+  const { step, context, callS: ownCallS } = run;
   const hasEnds = sumSteps(seen, 'end') > 0;
   const countLeft = (from: number) => (hasEnds ? countStepsLeft(seen, from) : Math.max(GUESS.steps, from));
   // Other rows may be behind this one, or not have started.
-  const notMade = Math.min(rows * countLeft(0) - sumSteps(seen, 'n'), unfinished * countLeft(0));
-  const requests = Math.max(unfinished * countLeft(step), notMade);
+  const meanLeft = Math.min((rows * countLeft(0) - sumSteps(seen, 'n')) / Math.max(1, unfinished), countLeft(0));
+  const requests = runs * Math.max(countLeft(step), meanLeft);
 
   const output = meanOutput(seen);
   const replyS = mean(seen, 'liveS', 'live') ?? GUESS.firstTokenS + output / GUESS.tokensPerS;
   // Runs come back from a message batch together, so on average each waits for half of the others' calls.
   const queuedS = (mean(seen, 'queueS', 'queue') ?? 0) / Math.max(1, rows / concurrency / 2);
-  const stepS = replyS + (mean(seen, 'callS', 'call') ?? (seen('live') + seen('queue') ? queuedS : GUESS.callS));
+  const guessS = ownCallS ?? (seen('live') + seen('queue') ? 0 : GUESS.callS);
+  const callS = mean(seen, 'callS', 'call') ?? Math.max(queuedS, guessS);
   // A run that waits for a person holds no slot.
   const askS = seen('askS') / Math.max(1, seen('ask') + seen('call') + seen('queue'));
 
   const minutes = (amount: number, limit: 'rpm' | 'ipm' | 'opm') =>
     amount / ((mean(seen, limit, 'limits') ?? GUESS[limit]) || Infinity);
-  const input = unfinished * context + (requests - unfinished) * (output + expectResults(seen));
+  const input = runs * context + (requests - runs) * (output + expectResults(seen));
   const limitedS =
     60 * Math.max(minutes(requests, 'rpm'), minutes(input / 1000, 'ipm'), minutes((requests * output) / 1000, 'opm'));
+  // No call follows a run's last reply.
+  const workS = requests * replyS + (requests - runs) * callS;
+  const runS = countLeft(step) * replyS + (countLeft(step) - 1) * callS;
   // The last run to start ends one run's time after the others, and the slowest waits longer than most.
-  const lastRunS = countLeft(step) * (stepS + (hasEnds ? 2 : 1) * askS);
-  return 1000 * (Math.max(((requests - countLeft(step)) * stepS) / concurrency, limitedS) + lastRunS);
+  // The guess of the steps is high already, and is taken with an approval at every other one.
+  const lastRunS = runS + countLeft(step) * (hasEnds ? 2 : 0.5) * askS;
+  return 1000 * (Math.max((workS - runS) / concurrency, limitedS) + lastRunS);
 }

@@ -25,7 +25,8 @@ export function weighProbe(forecast: Forecast, usual: Route, { rows, unfinished 
   const guesses = weighHitRates(seen).flatMap((guess) => waits.map((ms) => ({ ...guess, ms })));
   const cases = guesses.map(({ rate, chance, ms }) => {
     const supposed = { ...forecast, batch: { ...batch, ms, hitRate: rate } };
-    const best = findCheapest(supposed);
+    // The rows that wait for the answer have that much less time for message batches of their own.
+    const best = findCheapest({ ...supposed, spareMs: forecast.spareMs - ms });
     // Rows that batch their first step learn in time for their second. Rows that go live would end before any answer.
     const blind = first?.isBatched ? findCheapest(supposed, first).cost : priceRoute(supposed, usual.choices);
     return { best, saving: (chance / waits.length) * (blind - best.cost) };
