@@ -57,7 +57,7 @@ export function findWindow(state: RunState, outlook: Outlook, forecast: Forecast
   // A wait that is far shorter than message batches have taken would only use up time.
   if (waitMs < Math.max(MIN_WAIT_MS, 500 * (mean(seen, 'batchedS', 'batched') ?? 0))) return undefined;
   // A message batch is cancelled at the earliest end among its requests, so a short wait would cost the others theirs.
-  if (waitMs < Math.min(2 * forecast.batch.ms, left / 5)) return undefined;
+  if (outlook.batched !== undefined && waitMs < Math.min(2 * forecast.batch.ms, left / 5)) return undefined;
   const until = Math.floor(now + waitMs);
   return { until, giveUpAt: Math.floor(until + cancelMs), spareMs, isDoubtful };
 }
