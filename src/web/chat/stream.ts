@@ -30,7 +30,7 @@ async function* followTurn(chat: Chat, id: string, signal: AbortSignal): AsyncGe
     if (!turn) return;
     const order = new TurnOrder();
     for await (const next of chat.services.followers.follow(chat.id, { fromStep: turn.fromStep, signal })) {
-      for (const event of order.take(chat.services.view.event(next))) {
+      for (const event of order.take(next)) {
         if (event.type === 'message' && isInTurn) return;
         if (event.type === 'message') isInTurn = turnId(event) === id;
         else if (isInTurn) yield event;
