@@ -2,8 +2,9 @@ import { joinLogs, toEntries } from '../history/lineage.js';
 import type { RunReader } from '../history/reader.js';
 import { type Difference, differencesInSetUp, differencesInStep } from '../log/difference.js';
 import { fold } from '../log/fold.js';
-import { buildReport, type RunReport, type Step } from '../log/report.js';
+import { buildReport, type RunReport } from '../log/report.js';
 import type { AgentSpec } from '../log/spec.js';
+import type { Step } from '../log/steps.js';
 
 export interface DiffSide extends Pick<RunReport, 'id' | 'status' | 'text' | 'error' | 'usage'> {
   steps: number;

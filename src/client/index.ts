@@ -26,17 +26,8 @@ import { connectService } from './service/connection.js';
 export { type RunError, UsageError, type UsageErrorCode } from '../common/errors.js';
 export type { Labels } from '../log/labels.js';
 export type { Prompt } from '../log/content.js';
-export type {
-  Approval,
-  AwaitedCall,
-  Call,
-  Decision,
-  RunReport,
-  RunStatus,
-  Source,
-  Step,
-  Usage,
-} from '../log/report.js';
+export type { Approval, AwaitedCall, RunReport, RunStatus, Usage } from '../log/report.js';
+export type { Call, Decision, Source, Step } from '../log/steps.js';
 export { agentDataConverter } from '../history/payloads/converter.js';
 export type { BatchDiff, Expected } from '../batch/diff.js';
 export type { BatchForkOptions } from '../batch/fork.js';

@@ -13,6 +13,7 @@ import { checkLabels, type Link } from './link.js';
 export interface ListOptions {
   agent?: string;
   status?: RunStatus;
+  kind?: RunSummary['kind'];
   /** Only the runs of this batch. */
   batch?: string;
   /** Only the runs that have all of these. */
@@ -38,6 +39,7 @@ export interface RunSummary extends Partial<Omit<RunMemo, 'end'>> {
   unreadable?: string;
 }
 
+const WORKFLOW_TYPES = { run: RUN_WORKFLOW, batch: BATCH_WORKFLOW };
 const TEMPORAL_STATUSES: Record<RunStatus, string[]> = {
   running: ['Running'],
   waiting: ['Running'],
@@ -49,6 +51,7 @@ const TEMPORAL_STATUSES: Record<RunStatus, string[]> = {
 /** Open runs first, then the most recently ended. Sub-agents are left out: their parents name them. */
 export async function listRuns(link: Link, { limit = 20, ...filter }: ListOptions): Promise<RunSummary[]> {
   if (!(limit >= 1)) throw new UsageError(`The limit must be at least 1, not ${limit}.`);
+  if (filter.kind && !WORKFLOW_TYPES[filter.kind]) throw new UsageError('The kind must be run or batch.');
   checkLabels(filter.labels);
   const query = await buildQuery(link, filter);
   const seen = new Set<string>();
@@ -64,7 +67,9 @@ export async function listRuns(link: Link, { limit = 20, ...filter }: ListOption
   return found;
 }
 
-async function buildQuery({ temporal }: Link, { agent, status, batch, labels, cursor }: ListOptions): Promise<string> {
+async function buildQuery({ temporal }: Link, filter: ListOptions): Promise<string> {
+  const { agent, status, kind, batch, labels, cursor } = filter;
+  const types = kind ? [WORKFLOW_TYPES[kind]] : Object.values(WORKFLOW_TYPES);
   const statuses = status ? TEMPORAL_STATUSES[status] : [...new Set(Object.values(TEMPORAL_STATUSES).flat())];
   if (!statuses)
     throw new UsageError(`There is no status ${status}. Use one of: ${Object.keys(TEMPORAL_STATUSES).join(', ')}.`);
@@ -74,7 +79,7 @@ async function buildQuery({ temporal }: Link, { agent, status, batch, labels, cu
   ];
   const hashes = hashLabels(labels).map((hash) => `${LABELS_ATTRIBUTE} = '${hash}'`);
   return [
-    `WorkflowType IN ('${RUN_WORKFLOW}', '${BATCH_WORKFLOW}')`,
+    `WorkflowType IN (${types.map(quoted).join(', ')})`,
     `ExecutionStatus IN (${statuses.map(quoted).join(', ')})`,
     ...(batch ? [`WorkflowId STARTS_WITH ${quoted(`${batch}/`)}`] : []),
     ...(indexed.length > 0 && (await findIndexes(temporal)).searchable ? indexed : []),
@@ -137,7 +142,7 @@ export function readStatus(info: ExecutionInfo | null | undefined, batch?: Batch
 
 export async function findRun(link: Link, id: string): Promise<RunSummary | undefined> {
   const info = (await describe(link.temporal, id))?.workflowExecutionInfo;
-  const isOurs = info && [RUN_WORKFLOW, BATCH_WORKFLOW].includes(info.type?.name ?? '');
+  const isOurs = info && Object.values<string>(WORKFLOW_TYPES).includes(info.type?.name ?? '');
   return isOurs ? summarise(link, info) : undefined;
 }
 

@@ -7,17 +7,9 @@ import type { Reply } from '../log/entries.js';
 import { apply } from '../log/fold.js';
 import type { Ending, Entry } from '../log/log.js';
 import { describeOnlyLive } from '../log/pooled.js';
-import {
-  type Approval,
-  type AwaitedCall,
-  citedSources,
-  type Source,
-  toApproval,
-  toAwaited,
-  toUsage,
-  type Usage,
-} from '../log/report.js';
+import { type Approval, type AwaitedCall, toApproval, toAwaited, toUsage, type Usage } from '../log/report.js';
 import { callAt, emptyState, hasMessage, turnIsOver } from '../log/state.js';
+import { citedSources, type Source } from '../log/steps.js';
 import { findWarning } from '../log/stuck.js';
 import type { PendingActivity } from './pending.js';
 

@@ -1,5 +1,5 @@
-import type { Call, Step } from './report.js';
 import type { AgentSpec } from './spec.js';
+import type { Call, Step } from './steps.js';
 
 /** Two values that are not the same, and what they are of. A side that has none is absent. */
 export interface Difference {

@@ -13,6 +13,7 @@ const callId = z.string();
 const whole = (least: number) => z.coerce.number().int().min(least).max(1e9);
 const listQuery = z.object({
   status: z.enum(['running', 'waiting', 'completed', 'failed', 'cancelled']).optional(),
+  kind: z.enum(['run', 'batch']).optional(),
   agent: z.string().max(200).optional(),
   batch: z.string().max(200).optional(),
   cursor: z.string().optional(),

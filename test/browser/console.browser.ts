@@ -271,6 +271,10 @@ test('the list filters, and schedules are listed', async () => {
   await visit('#/runs');
   await see('Is the kettle damaged?');
   await checkLook('list');
+  await page.getByLabel('Only batches').check();
+  await page.getByText('Is the kettle damaged?').first().waitFor({ state: 'detached' });
+  await see('8 rows');
+  await page.getByLabel('Only batches').uncheck();
   await page.getByLabel('Status').selectOption('failed');
   await page.reload();
   await see('Sort ticket 6');

@@ -12,8 +12,8 @@ const LIMIT = 50;
 const FILTERS = { agent: 'Agent', batch: 'Batch', label: 'Label, as name=value' };
 
 export function ListPage() {
-  const { status, agent, batch, label, cursor } = route.value.query;
-  const search = toSearch({ status, agent, batch, label, cursor, limit: LIMIT });
+  const { status, kind, agent, batch, label, cursor } = route.value.query;
+  const search = toSearch({ status, kind, agent, batch, label, cursor, limit: LIMIT });
   const load = useLoad<{ runs: RunSummary[] }>(`runs${search}`, { every: 5000 });
   const filter = (name: string, value: string) => setQuery({ [name]: value.trim(), cursor: undefined });
   return (
@@ -36,13 +36,17 @@ export function ListPage() {
             onChange={(event) => filter(name, event.currentTarget.value)}
           />
         ))}
+        <label class="row">
+          <input type="checkbox" checked={!!kind} onChange={() => filter('kind', kind ? '' : 'batch')} />
+          Only batches
+        </label>
       </div>
       <Loaded load={load}>
         {({ runs }) => (
           <>
             {runs.length > 0 ? (
               <Runs key={search} runs={runs} />
-            ) : (status ?? agent ?? batch ?? label ?? cursor) ? (
+            ) : (status ?? kind ?? agent ?? batch ?? label ?? cursor) ? (
               <Empty title="No run matches">Try fewer filters.</Empty>
             ) : (
               <Empty title="No runs yet">
