@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { createHandler } from '../../dist/web/index.js';
 import { startLonghaul } from '../contenders/longhaul.js';
 import { newJobs } from '../harness/job.js';
-import { interleave, timed } from '../harness/sampling.js';
+import { takeTurns, timed } from '../harness/sampling.js';
 import { atMost, ratioRow, takeMedian } from '../harness/table.js';
 import { startTemporal } from '../harness/temporal.js';
 
@@ -33,9 +33,10 @@ export async function http(lab) {
   async function row(measure, ...job) {
     const [runs] = job;
     const trials = { open: trial(...job, streams / runs), none: trial(...job, 0) };
-    const { open, none } = await interleave(lab.repeats, trials);
+    const { open, none } = await takeTurns(lab.repeats, trials);
     return ratioRow(measure, takeMedian(open, 's'), 'no stream', takeMedian(none, 's'), atMost(1.25));
   }
+  await trial(lab.size(20), 1, 0, 1)();
   return [
     await row(`${streams} streams on one run, 10 replies of 0.3 s`, 1, 9, 300),
     await row(`${streams} streams on as many runs, 2 replies of 3 s`, streams, 1, 3000),

@@ -19,7 +19,10 @@ export interface Round {
   live: RunEvent[];
 }
 
-export type RoundOptions = EventOptions & Pick<WatchOptions, 'onLook'>;
+export interface RoundOptions extends EventOptions, Pick<WatchOptions, 'onLook'> {
+  /** While this holds, the run is not asked for live text. */
+  isCrowded?: () => boolean;
+}
 
 export async function* followRounds(link: Link, reader: RunReader, options: RoundOptions): AsyncGenerator<Round> {
   let { fromStep = 1 } = options;
@@ -52,7 +55,8 @@ export async function* followRounds(link: Link, reader: RunReader, options: Roun
     const live: RunEvent[] = added.length > 0 && maker.waitsForMessage ? [{ type: 'waiting', step }] : [];
     pending = await readPendingActivities(link, snapshot);
     live.push(...maker.fromHeartbeats(pending.filter((activity) => isStillPending(activity, snapshot))));
-    if (pending.length > 0 || snapshot.description.pendingWorkflowTask) lease.renew({ wholeText: maker.hasGap });
+    const isBusy = pending.length > 0 || snapshot.description.pendingWorkflowTask;
+    if (isBusy && !options.isCrowded?.()) lease.renew({ wholeText: maker.hasGap });
     yield { logged, live };
   }
 }

@@ -1,3 +1,4 @@
+import { isNamed } from '../agent/errors.js';
 import type { RunSummary } from '../client/index.js';
 import { HttpError, toHttpError } from './errors.js';
 import type { Followers } from './followers.js';
@@ -25,7 +26,7 @@ export async function streamEvents(
         yield `id: ${place.id}\ndata: ${JSON.stringify(event)}\n\n`;
     } catch (error) {
       // The stream only ends, so that the next attempt learns the cause from its status.
-      if (!signal.aborted) toHttpError(error);
+      if (!signal.aborted && !isNamed(error, 'AbortError')) toHttpError(error);
     }
   });
 }

@@ -25,6 +25,7 @@ interface Host {
   view: View;
   /** Resolves when the feed may look at its run again. */
   awaitTurn: () => Promise<void>;
+  isCrowded: () => boolean;
   onClose: () => void;
 }
 
@@ -87,13 +88,15 @@ export class Feed {
   }
 
   async #read(run: RunHandle): Promise<void> {
-    const { view, awaitTurn } = this.host;
+    const { view, awaitTurn, isCrowded } = this.host;
     let limit: number | undefined;
     const onLook = () => {
       for (const [queue, stage] of this.#followers) if (stage === 'came') this.#followers.set(queue, 'joining');
       return new Promise<void>((resolve) => (this.#lookAgain = resolve));
     };
-    for await (const { logged, live } of run.rounds({ fromStep: this.fromStep, signal: this.#stop.signal, onLook })) {
+    const options = { fromStep: this.fromStep, signal: this.#stop.signal, onLook, isCrowded };
+    await awaitTurn();
+    for await (const { logged, live } of run.rounds(options)) {
       const round = { logged: logged.map(view.event), live: live.map(view.event) };
       const [first] = round.logged;
       // After a reset the followers are told, and then join a reader that knows nothing of the old course.

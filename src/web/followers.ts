@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
 import type { Longhaul, RunEvent } from '../client/index.js';
 import { Feed } from './feed.js';
 import { Place } from './place.js';
@@ -6,11 +7,15 @@ import type { View } from './redact.js';
 
 /** Each look at a run takes time from the server that runs it, so all readers together take 100 a second. */
 const MS_PER_LOOK = 10;
+/** Live text costs the server a heartbeat for each piece. With more readers at work than this, none asks for it. */
+const MAX_LIVE_READERS = 25;
 
 /** Gives all who follow one run the same reader. */
 export class Followers {
   readonly #feeds = new Map<string, Feed>();
   #nextTurn = 0;
+  /** The runs whose feeds have lately asked for a turn, which that of a quiet run does not. */
+  readonly #working = new LRUCache<string, true>({ max: MAX_LIVE_READERS + 1, ttl: 3000 });
 
   constructor(
     private readonly client: Longhaul,
@@ -41,13 +46,22 @@ export class Followers {
     const open = this.#feeds.get(id);
     if (open && open.fromStep <= fromStep) return open;
     open?.close();
-    const host = { view: this.view, awaitTurn: () => this.#awaitTurn(), onClose: () => this.#feeds.delete(id) };
+    const host = {
+      view: this.view,
+      awaitTurn: () => this.#awaitTurn(id),
+      isCrowded: () => [...this.#working.keys()].length > MAX_LIVE_READERS,
+      onClose: () => {
+        this.#feeds.delete(id);
+        this.#working.delete(id);
+      },
+    };
     const feed = new Feed(this.client.get(id), fromStep, host);
     this.#feeds.set(id, feed);
     return feed;
   }
 
-  async #awaitTurn(): Promise<void> {
+  async #awaitTurn(id: string): Promise<void> {
+    this.#working.set(id, true);
     const waitMs = this.#nextTurn - performance.now();
     this.#nextTurn = performance.now() + Math.max(0, waitMs) + MS_PER_LOOK;
     if (waitMs > 0) await sleep(waitMs);

@@ -11,11 +11,12 @@ const MAX_LIMIT = 500;
 
 const callId = z.string();
 const whole = (least: number) => z.coerce.number().int().min(least).max(1e9);
+const name = z.string().regex(/^\P{C}{1,200}$/u, 'Give up to 200 printable characters.');
 const listQuery = z.object({
   status: z.enum(['running', 'waiting', 'completed', 'failed', 'cancelled']).optional(),
   kind: z.enum(['run', 'batch']).optional(),
-  agent: z.string().max(200).optional(),
-  batch: z.string().max(200).optional(),
+  agent: name.optional(),
+  batch: name.optional(),
   cursor: z.string().optional(),
   limit: whole(1).max(MAX_LIMIT).optional(),
 });

@@ -100,6 +100,7 @@ describe('the handler', () => {
     ['an empty prompt', '/runs', { prompt: ' ' }, 400],
     ['a large body', '/runs', { prompt: 'x'.repeat(2000) }, 413],
     ['a wrong status', '/runs?status=odd', undefined, 400],
+    ['a control character', '/runs?batch=%00', undefined, 400],
     ['a wrong cursor', '/runs?cursor=odd', undefined, 400],
   ])('refuses %s', async (_, path, body, status) => {
     expect((await ask('ada', path, body, { to: newHandler({ maxBodyBytes: 1000 }) })).status).toBe(status);
