@@ -1,7 +1,7 @@
 // Prints made-up support tickets as a help desk exports them: node generate.js [COUNT]
 const NAMES = ['Ana Souza', 'Okafor, Chidi', 'Zoë Müller', '李明', "Sean O'Neill", 'Priya Nair', 'Tom Berg'];
 
-/** Each has the team that a person chose for it, and its text. */
+/** Each has its team, as labelled by a model, and its text. */
 const TICKETS = [
   ['shipping', 'Where is my parcel?\nThe tracking page says "label created", and nothing else.'],
   ['billing', 'I need an invoice with our VAT number, please.'],

@@ -1,4 +1,5 @@
 import type { Client } from '@temporalio/client';
+import { UsageError } from '../common/errors.js';
 import { MESSAGE_BATCH_WORKFLOW, POOL_SUFFIX, poolOf } from '../log/pool.js';
 import { AGENT_ATTRIBUTE, LABELS_ATTRIBUTE, WAITING_ATTRIBUTE } from '../log/protocol.js';
 import type { ExecutionInfo } from './payloads/decode.js';
@@ -40,8 +41,11 @@ export async function* listExecutions(client: Client, query: string, pageSize = 
   } while (nextPageToken.length > 0);
 }
 
-/** A string in a visibility query. */
-export const quoted = (text: string): string => `'${text.replace(/[\\']/g, '\\$&')}'`;
+/** A string in a visibility query. The server fails on a NUL with an error that the client would retry for ever. */
+export function quoted(text: string): string {
+  if (text.includes('\0')) throw new UsageError('A filter cannot hold a NUL character. Remove it.');
+  return `'${text.replace(/[\\']/g, '\\$&')}'`;
+}
 
 /** The workflows that follow a job's message batches. */
 export async function* listMessageBatches(client: Client, job: string): AsyncGenerator<ExecutionInfo> {

@@ -55,6 +55,8 @@ describe('the context', () => {
     expect(seen.map(({ tenant }) => tenant)).toEqual(['acme-7', 'acme-7']);
     const listed = await s.client.list({ labels: { job: 'night' } });
     expect(listed.map(({ kind }) => kind).sort()).toEqual(['batch', 'run', 'run']);
+    expect(await s.client.list({ labels: { job: 'night' }, kind: 'batch' })).toMatchObject([{ kind: 'batch' }]);
+    await expect(s.client.list({ batch: '\0' })).rejects.toMatchObject({ code: 'InvalidInput' });
   });
 
   test("is that of the recording when today's agent is taken through an export", async () => {
