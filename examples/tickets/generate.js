@@ -1,5 +1,5 @@
 // Prints made-up support tickets as a help desk exports them: node generate.js [COUNT]
-const NAMES = ['Ana Souza', 'Okafor, Chidi', 'Zoë Müller', '李明', "Sean O'Neill", 'Priya Nair', 'Tom Berg'];
+const SHOPS = ['Corner Store', 'Lamps, Ltd', 'Café Süd', '北方茶馆', "The Baker's Shelf", 'Dock 4', 'Book Nook'];
 
 /** Each has its team, as labelled by a model, and its text. */
 const TICKETS = [
@@ -19,7 +19,7 @@ const quote = (cell) => (/[",\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"`
 
 console.log('id,customer,order,body,label');
 for (let n = 1; n <= Number(process.argv[2] ?? 2000); n++) {
-  const [name, [label, words]] = [NAMES[n % NAMES.length], TICKETS[n % TICKETS.length]];
+  const [name, [label, words]] = [SHOPS[n % SHOPS.length], TICKETS[n % TICKETS.length]];
   // Now and then, a customer gets the order's number wrong.
   const order = n % 47 === 0 ? n : 10_000 + n;
   const body = `Hello,\n\n${words}\n\n${name}`;
