@@ -54,6 +54,9 @@ export async function send(link: Link, reader: RunReader, prompt: Prompt, id?: s
       // All who ask to go on from there are told that they did, but only one's input is taken.
       const lineage = await reader.lineage((await reader.snapshot()).current, step - 1);
       if (lineage.some(({ input }) => input.receipt === receipt)) return;
+    } else if (snapshot.description.workflowExtendedInfo?.cancelRequested) {
+      // The run would end without hearing the message.
+      await cancel(link, reader.id, snapshot.description.workflowExecutionInfo?.firstRunId);
     } else if (await deliver(link, reader, step, 'message', { text, id, receipt })) return;
   }
 }
@@ -93,13 +96,15 @@ export async function deliver<Name extends 'message' | 'decision'>(
  * Cancels a run or a batch, and waits until it has closed. It reads no payload, so it works on one that is unreadable.
  * Only a worker can act on a cancel, so a workflow that no worker takes further is terminated instead.
  */
-export async function cancel(link: Link, id: string): Promise<void> {
+export async function cancel(link: Link, id: string, firstRunId?: string | null): Promise<void> {
   let asked: string | undefined;
   let stuck = { length: 0, since: Date.now() };
   for (let pause = 20; ; await sleep((pause = Math.min(pause * 1.5, 250)))) {
     const description = await retryRead(link, link.closed, () => describe(link.temporal, id));
     if (!description || !isOpen(description)) return;
     const { pendingWorkflowTask: task, workflowExecutionInfo: info } = description;
+    // It has closed, and a message or a resume has started it again.
+    if ((firstRunId ??= info?.firstRunId) !== info?.firstRunId) return;
     const length = Number(info?.historyLength);
     if (!task || length !== stuck.length) stuck = { length, since: Date.now() };
     // Each execution is asked once, in case the workflow moves to a new one meanwhile.
