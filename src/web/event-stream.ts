@@ -11,7 +11,7 @@ export async function streamEvents(
   { id, endedAt }: RunSummary,
   { fromStep, lastId }: { fromStep?: number; lastId?: string },
 ): Promise<Response> {
-  const findPlace = () => (lastId ? Place.parse(lastId) : new Place(fromStep));
+  const findPlace = () => (lastId ? Place.parse(lastId) : new Place(fromStep || 1));
   const [place, trial] = [findPlace(), findPlace()];
   if (!place || !trial) throw new HttpError(400, 'InvalidInput', "Last-Event-ID is not the id of a run's event.");
   // An EventSource connects again after every stream, until it gets this status.

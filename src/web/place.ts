@@ -35,9 +35,8 @@ export class Place {
   /** The kinds of text of which more was shown than the present reader has given. */
   #unconfirmed = new Set<Kind>();
 
-  constructor(private fromStep = 1) {
-    this.fromStep = Math.max(1, fromStep);
-  }
+  /** Step 0 also takes in what came before a first reply that failed or was cancelled. */
+  constructor(private fromStep = 1) {}
 
   static parse(id: string): Place | undefined {
     if (!/^[\da-z]{1,7}(\.[\da-z]{1,7}){6,22}$/.test(id)) return undefined;

@@ -10,6 +10,7 @@ import { startStack, until } from '../support/stack.js';
 const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
 
 const refunds = [];
+let lingering;
 const tool = (name, options) => defineTool({ name, description: name, inputSchema: z.looseObject({}), ...options });
 const refund = { needsApproval: true, run: ({ usd }) => (refunds.push(usd), 'refunded') };
 const tools = [
@@ -17,6 +18,7 @@ const tools = [
   tool('fail', { idempotent: true, run: () => Promise.reject(new ToolError('No such order.')) }),
   tool('refund', { ...refund, parallel: true }),
   tool('pay', { ...refund, parallel: false }),
+  tool('linger', { run: (_, { signal }) => new Promise((end) => (lingering = { signal, end })) }),
   askUser(),
 ];
 const helper = defineAgent({ name: 'helper', tools });
@@ -216,6 +218,7 @@ test('a failure hides its reason, and regenerate, an edit and the next message g
   expect(chat.error.message).toMatch(/^The reply failed \(\w+\)\.$/);
   await chat.regenerate();
   expect(chat.messages.map(summary)).toEqual([['Hi'], ['One.']]);
+  expect((await stored(chat)).map(summary)).toEqual([['Hi'], ['One.']]);
   await chat.regenerate();
   expect(chat.messages.map(summary)).toEqual([['Hi'], ['Two.']]);
   await chat.sendMessage({ text: 'Hello', messageId: chat.messages[0].id });
@@ -223,6 +226,16 @@ test('a failure hides its reason, and regenerate, an edit and the next message g
   await chat.sendMessage({ text: 'Fail' });
   await chat.sendMessage({ text: 'Again' });
   expect([chat.status, shown(chat)]).toEqual(['ready', ['done']]);
+});
+
+test('a first reply that failed and goes on is replayed after a reload', async () => {
+  s.model.play(sequence(apiError(403, 'permission_error', 'no'), [toolCall('refund')]));
+  const chat = openChat(ai6);
+  await chat.sendMessage({ text: 'Hi' });
+  await chat.regenerate();
+  const reloaded = openChat(ai6, { id: chat.id, messages: await stored(chat) });
+  await reloaded.resumeStream();
+  expect(reloaded.messages.map(summary)).toEqual([['Hi'], ['tool-refund approval-requested']]);
 });
 
 test('a cancel ends the stream, and the chat goes on', async () => {
@@ -234,6 +247,20 @@ test('a cancel ends the stream, and the chat goes on', async () => {
   await sending;
   await chat.sendMessage({ text: 'Shorter' });
   expect([chat.status, shown(chat)]).toEqual(['ready', ['done']]);
+  expect((await stored(chat)).map(summary)).toEqual([['Hi'], ['Shorter'], ['done']]);
+});
+
+test('a message that comes before a cancel has taken effect gets its reply', async () => {
+  s.model.play(sequence([toolCall('linger')]));
+  const chat = openChat(ai6);
+  const sending = chat.sendMessage({ text: 'Hi' });
+  const { signal, end } = await until(() => lingering);
+  const cancelling = post(`/chat/${chat.id}/cancel`);
+  await Promise.all([chat.stop(), sending, until(() => signal.aborted)]);
+  const next = chat.sendMessage({ text: 'Shorter' });
+  setTimeout(() => end(), 500);
+  await Promise.all([cancelling, next]);
+  expect(shown(chat)).toEqual(['done']);
 });
 
 test('a message that comes during a reply gets a reply of its own', async () => {

@@ -28,7 +28,8 @@ async function readTurns({ reader, run, services }: Chat): Promise<RunEvent[][]>
   const { ending } = await reader.snapshot();
   const order = new TurnOrder();
   const turns: RunEvent[][] = [];
-  for await (const next of latest ? run.events() : []) {
+  // Only step 0 is sure to include a first message whose reply failed or was cancelled.
+  for await (const next of latest ? run.events({ fromStep: 0 }) : []) {
     const isLast = !ending && next.type === 'message' && turnId(next) === latest?.id;
     for (const event of order.take(isLast ? { ...next, queued: undefined } : next)) {
       if (event.type === 'message') turns.push([]);
