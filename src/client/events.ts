@@ -30,7 +30,11 @@ export async function* followRounds(link: Link, reader: RunReader, options: Roun
   let lastSent: Logged | undefined;
   let pending: PendingActivity[] = [];
   using lease = new Lease(link, reader.id);
-  const pollMs = () => (pending.length === 0 ? undefined : Math.min(...pending.map(pollMsFor)));
+  const pollMs = ({ current, description }: Snapshot) => {
+    if (pending.length > 0) return Math.min(...pending.map(pollMsFor));
+    // The newer events may have begun a reply, and history then stands still until its end.
+    return current.isAheadOf(description) ? 0 : undefined;
+  };
 
   for await (const snapshot of watch(link, reader, { ...options, pollMs })) {
     const logged: RunEvent[] = [];

@@ -86,6 +86,10 @@ export class LiveExecution extends Execution {
     this.isComplete = true;
   }
 
+  isAheadOf(description: Description): boolean {
+    return this.#lastEventId > Number(description.workflowExecutionInfo?.historyLength);
+  }
+
   async readUntil(isEnough: () => boolean): Promise<void> {
     while (!isEnough() && !this.ending) await this.readMore();
   }

@@ -9,6 +9,7 @@ import { z } from 'zod';
 import { connect } from '../../src/client/index.js';
 import { RunHandle } from '../../src/client/run-handle.js';
 import { openConnection } from '../../src/history/connection.js';
+import { RunReader } from '../../src/history/reader.js';
 import { defineAgent, defineTool, subagent } from '../../src/index.js';
 import { sequence, text, toolCall, toolResults } from '../../src/testing/index.js';
 import { askUser } from '../../src/tools/index.js';
@@ -174,6 +175,21 @@ describe('a stream of events', () => {
     const rest = await collect(await open(path, { to: newHandler(), 'last-event-id': first.at(-1).id }));
     expect(textIn([...first, ...rest])).toBe(whole);
     expect(rest.map(({ type }) => type).filter((type) => type !== 'text')).toEqual(['step', 'end']);
+  });
+
+  test('has the live text of a reply that began between its two reads of the run', async () => {
+    s.model.play(sequence({ content: [text('word '.repeat(400))], delayMs: 20, fault: 'stall' }));
+    const run = await s.client.start('main', 'go');
+    await until(() => s.model.requests.length === 1);
+    jest.spyOn(RunReader.prototype, 'snapshot').mockImplementationOnce(async function () {
+      const now = await this.snapshot();
+      const workflowExecutionInfo = { ...now.description.workflowExecutionInfo, historyLength: 2 };
+      return { ...now, description: { ...now.description, workflowExecutionInfo, pendingActivities: [] } };
+    });
+    let last;
+    for await (last of run.events({ signal: AbortSignal.timeout(15_000) })) if (last.type === 'text') break;
+    expect(last.text).toContain('word');
+    await run.cancel();
   });
 
   test('shares its reader, and tells nobody of a wait that is over', async () => {
