@@ -1,6 +1,6 @@
 // npm run test:browser. With SCREENSHOTS=FOLDER it saves pictures of each page. inbox-light.png is docs/console.png.
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { chromium } from 'playwright-core';
 import which from 'which';
@@ -10,15 +10,19 @@ import { openProject, until } from '../embedded/project.js';
 
 const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
 const CONFIG = `
-  import { content, defineAgent, defineTool } from 'longhaul';
-  import { askUser } from 'longhaul/tools';
+  import { content, defineAgent, defineTool, subagent } from 'longhaul';
+  import { askUser, workspace } from 'longhaul/tools';
   const tool = (name, run, more) => defineTool({ name, description: name, inputSchema: { type: 'object' }, run, ...more });
-  export default defineAgent({ name: 'support', tools: [
+  const tools = [
     tool('get_order', ({ order }) => ({ order, total: 49, state: 'delivered' }), { idempotent: true }),
     tool('refund', ({ amount }) => 'Refunded ' + amount, { needsApproval: true }),
     tool('photo', () => content([{ type: 'image', source: { type: 'base64', media_type: 'image/png', data: '${PIXEL}' } }])),
     askUser(),
-  ] });`;
+  ];
+  export default [
+    defineAgent({ name: 'support', tools: [...tools, subagent(defineAgent({ name: 'clerk', tools }))] }),
+    defineAgent({ name: 'coder', tools: [workspace({ from: 'repo' })] }),
+  ];`;
 const HOSTILE = '<img src=/x onerror="document.title=1"> ![i](/i.png) <a href="/a">a</a>';
 
 /** The replies to each prompt, in order. */
@@ -29,6 +33,8 @@ let p, client, server, link, browser, page;
 beforeAll(async () => {
   p = await openProject();
   p.write('longhaul.config.mjs', CONFIG);
+  mkdirSync(join(p.dir, 'repo'));
+  p.write('repo/a.sql', Buffer.from('-- café\n', 'latin1'));
   p.model.play(({ messages }) => {
     const step = messages.filter(({ role }) => role === 'assistant').length;
     return replies.get(textOf(messages[0].content))?.[step] ?? [text('That is done.')];
@@ -237,6 +243,30 @@ test('a run is followed as it writes, cancelled, resumed and forked', async () =
   await see('No, it is whole.');
   await see('Yes, it is damaged.', page.getByRole('region', { name: 'Origin' }));
   await checkLook('fork');
+});
+
+test("a sub-agent's steps keep up with it, and link to its own page", async () => {
+  replies.set('Refund E-1.', [[text('I will refund it.'), toolCall('refund', { amount: 5 })], [text('It is paid.')]]);
+  await start('team', 'Ask the clerk.', [toolCall('clerk', { prompt: 'Refund E-1.' })]);
+  await visit('#/runs/team');
+  await page.locator('.call summary').click();
+  await page.getByText("The sub-agent's steps").click();
+  await see('I will refund it.');
+  await button('Approve').click();
+  await see('It is paid.', page.locator('.call .step'));
+  await page.locator('.call').getByRole('link').click();
+  await see('Parent');
+});
+
+test("a workspace's changes show what was removed, and download byte for byte", async () => {
+  replies.set('Tidy up.', [[toolCall('run_command', { command: 'rm a.sql' })]]);
+  const run = await client.start('coder', 'Tidy up.', { id: 'tidy' });
+  await run.wait();
+  await visit('#/runs/tidy');
+  await page.getByText('Changes in the workspace').click();
+  await see('--- caf', page.locator('.removed'));
+  const [download] = await Promise.all([page.waitForEvent('download'), button('Download the patch').click()]);
+  expect(readFileSync(await download.path())).toEqual(await run.changes());
 });
 
 test('a batch has its plot, its failures, results to filter and download, and a dry fork beside it', async () => {

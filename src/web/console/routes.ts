@@ -37,7 +37,7 @@ export function operatorRoutes(client: Longhaul, inbox: Inbox): Hono<Env> {
       const found = await run(c);
       return c.json({ holdups: await found.holdups(), url: found.url });
     })
-    .get('/runs/:id/changes', async (c) => c.text((await (await run(c)).changes()).toString()))
+    .get('/runs/:id/changes', async (c) => c.body(new Uint8Array(await (await run(c)).changes())))
     .get('/runs/:id/results/:call', async (c) =>
       Response.json({ result: await (await run(c)).result(c.req.param('call')) }),
     )

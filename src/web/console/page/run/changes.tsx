@@ -6,8 +6,16 @@ import { Loaded } from '../parts/states.js';
 
 const MAX_LINES = 2000;
 
-const classify = (line: string) =>
-  /^(diff |@@|\+\+\+ |--- |index )/.test(line) ? 'muted' : { '+': 'added', '-': 'removed' }[line.charAt(0)];
+const LOOKS: Record<string, string> = { '+': 'added', '-': 'removed', '@': 'muted' };
+
+/** A removed line such as `-- note` reads like a file's header, so only its place can tell the two apart. */
+function classify(lines: string[]) {
+  let isHeader = true;
+  return lines.map((line) => {
+    if (/^(diff |@@)/.test(line)) isHeader = line.startsWith('diff ');
+    return { line, look: isHeader ? 'muted' : LOOKS[line.charAt(0)] };
+  });
+}
 
 export function Changes({ id }: { id: string }) {
   const path = `${runPath(id)}/changes`;
@@ -16,8 +24,8 @@ export function Changes({ id }: { id: string }) {
       {(lines) => (
         <>
           <pre class="patch scroll" tabIndex={0}>
-            {lines.slice(0, MAX_LINES).map((line) => (
-              <span class={classify(line)}>{revealInProse(`${line}\n`)}</span>
+            {classify(lines.slice(0, MAX_LINES)).map(({ line, look }) => (
+              <span class={look}>{revealInProse(`${line}\n`)}</span>
             ))}
           </pre>
           <div class="row">

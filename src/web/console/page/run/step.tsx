@@ -51,9 +51,9 @@ export function StepView({ id, step, children }: { id: string; step: Step; child
   );
 }
 
-export function LastSteps({ id, count }: { id: string; count: number }) {
+export function LastSteps({ id, count, every }: { id: string; count: number; every?: number }) {
   return (
-    <Loaded load={useLoad<RunReport>(`${runPath(id)}?lastSteps=${count}`)}>
+    <Loaded load={useLoad<RunReport>(`${runPath(id)}?lastSteps=${count}`, { every })}>
       {({ steps }) => (
         <>
           {steps[0]?.step !== 1 && (
@@ -98,7 +98,7 @@ function CallView({ id, step, call }: { id: string; step: number; call: Call }) 
         ))}
         {subagent && (
           <Fold summary="The sub-agent's steps">
-            <LastSteps id={subagent} count={10} />
+            <LastSteps id={subagent} count={10} every={result === undefined ? 3000 : undefined} />
           </Fold>
         )}
         {result !== undefined && (
