@@ -171,12 +171,12 @@ describeWithSandbox("a workspace's store", () => {
     const top = mkdtempSync(join(root, 'outer-'));
     sh(
       top,
-      `mkdir -p node_modules shared/node_modules other/node_modules/p private env app; touch env/pyvenv.cfg
-      ln -s ../shared/node_modules ../env app; mv app/env app/.venv; ln -s ../private app/venv
-      ln -s ../../other/node_modules/p ../../private shared/node_modules`,
+      `mkdir -p node_modules common/node_modules other/node_modules/p private env app; touch env/pyvenv.cfg
+      ln -s ../common/node_modules ../env app; mv app/env app/.venv; ln -s ../private app/venv
+      ln -s ../../other/node_modules/p ../../private common/node_modules`,
     );
     expect(findOuterDependencies(join(top, 'app')).filter((path) => path.startsWith(top))).toEqual(
-      ['shared/node_modules', 'other/node_modules', 'node_modules', 'env'].map((path) => join(top, path)),
+      ['common/node_modules', 'other/node_modules', 'node_modules', 'env'].map((path) => join(top, path)),
     );
   });
 
