@@ -31,6 +31,8 @@ async function reportsOf(batch) {
 test('it keeps its concurrency, and neither a waiting run nor a failed one holds up another', async () => {
   let mostAtOnce = 0;
   s.model.play(async (request) => {
+    // The first reply waits for a second request, however slowly the runs start.
+    await until(() => (mostAtOnce = Math.max(mostAtOnce, s.model.openStreams)) >= 2);
     await sleep(50);
     mostAtOnce = Math.max(mostAtOnce, s.model.openStreams);
     const prompt = promptOf(request);
