@@ -16,7 +16,8 @@ const TUNING = {
   maxHeartbeatThrottleInterval: '100ms',
   // When this time is up a shutdown cancels running tools, so it is as long as a timer can be. Tools have timeouts.
   shutdownGraceTime: '24 days',
-  maxCachedWorkflows: 250,
+  // A run that drops out is replayed at its next step, so the largest batch has to fit.
+  maxCachedWorkflows: 550,
 } satisfies Partial<WorkerOptions>;
 
 /** Activities mostly wait, on a model or a tool. */

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { pMapIterable } from 'p-map';
 import { awaitEndHook } from '../client/end-hook.js';
-import { type Link, linkToUi, retryRead } from '../client/link.js';
+import { type Link, linkToUi, listen, retryRead } from '../client/link.js';
 import { listRuns, readStatus } from '../client/list.js';
 import { RunHandle } from '../client/run-handle.js';
 import { cancel } from '../client/steering.js';
@@ -10,7 +10,7 @@ import { errorMessage, UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
 import { iso } from '../common/text.js';
 import { millis } from '../history/execution.js';
-import { describe, isTransient } from '../history/live.js';
+import { awaitClose, describe, isTransient } from '../history/live.js';
 import type { ExecutionInfo } from '../history/payloads/decode.js';
 import { isUnknownRun } from '../history/reader.js';
 import { whileOpen } from '../history/start.js';
@@ -64,16 +64,22 @@ export class BatchHandle<Output = unknown> {
 
   /** The progress now and after each change, until the batch ends. */
   async *watch(signal = this.#link.closed): AsyncGenerator<BatchProgress> {
+    const { temporal } = this.#link;
+    const left = new AbortController();
+    using _left = { [Symbol.dispose]: () => left.abort() };
+    let closing: Promise<void> | undefined;
     for (let last = '', pause = 50; ; pause = Math.min(pause * 1.5, 1000)) {
       const progress = await retryRead(this.#link, signal, () => this.progress());
       const hasEnded = progress.status !== 'running' && progress.status !== 'waiting';
-      const { temporal } = this.#link;
       if (hasEnded)
         await retryRead(this.#link, signal, async () => awaitEndHook(temporal, await describe(temporal, this.id)));
       if (JSON.stringify(progress) !== last) yield progress;
       if (hasEnded) return;
       last = JSON.stringify(progress);
-      await sleep(pause, undefined, { signal });
+      closing ??= listen(this.#link, left.signal, () => awaitClose(temporal, this.id)).finally(
+        () => (closing = undefined),
+      );
+      await Promise.race([sleep(pause, undefined, { signal }), closing]);
     }
   }
 

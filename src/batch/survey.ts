@@ -42,7 +42,9 @@ export async function findEndedMembers(
   task: Task<'findEndedMembers'>,
   { client }: ActivityAttempt,
 ): Promise<RunUpdate[]> {
-  const ids = new Set(task.suspects);
+  const listed = task.suspects.length > 0 ? await listLatest(client, task.suspects) : undefined;
+  // One search clears most suspects. If it lags behind a run's end, the next check finds that.
+  const ids = new Set(task.suspects.filter((id) => !listed?.has(id) || listed.get(id)?.closeTime));
   const since = quoted(new Date(task.since).toISOString());
   const query = `WorkflowId STARTS_WITH ${quoted(`${task.batch}/`)} AND ExecutionStatus = 'Terminated' AND CloseTime > ${since}`;
   for await (const { execution } of listExecutions(client, query)) ids.add(execution?.workflowId ?? '');

@@ -45,6 +45,10 @@ export async function retryRead<T>({ temporal }: Link, signal: AbortSignal, read
   }
 }
 
+/** Waits for a request that the server holds. It never fails, since the next read will meet the same error. */
+export const listen = (link: Link, signal: AbortSignal, request: () => Promise<void>): Promise<void> =>
+  retryRead(link, signal, request).catch(() => sleep(100));
+
 export function linkToUi({ ui, temporal }: Link, id: string): string | undefined {
   return ui && `${ui}/namespaces/${encodeURIComponent(temporal.options.namespace)}/workflows/${encodeURIComponent(id)}`;
 }

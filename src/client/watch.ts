@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { awaitClose } from '../history/live.js';
 import type { RunReader, Snapshot } from '../history/reader.js';
 import { awaitEndHook } from './end-hook.js';
-import { type Link, retryRead } from './link.js';
+import { type Link, listen, retryRead } from './link.js';
 
 export interface WatchOptions {
   signal?: AbortSignal;
@@ -20,8 +21,6 @@ export async function* watch(link: Link, reader: RunReader, options: WatchOption
   const began = performance.now();
   let growth: Promise<void> | undefined;
   let closing: Promise<unknown> | undefined;
-  // What goes wrong with a held request will go wrong with the next snapshot too.
-  const listen = (request: () => Promise<void>) => retryRead(link, signal, request).catch(() => sleep(100));
   try {
     for (;;) {
       const asked = options.onLook ? [options.onLook()] : [];
@@ -33,11 +32,14 @@ export async function* watch(link: Link, reader: RunReader, options: WatchOption
       if (ending) return;
       // A busy run is read in batches, since each read takes time from the server that runs it.
       const pauseMs = Math.min(options.maxPauseMs ?? 100, (performance.now() - began) / 10);
-      if (pauseMs > 100) closing ??= listen(() => current.awaitClose()).finally(() => (closing = undefined));
+      if (pauseMs > 100)
+        closing ??= listen(link, signal, () => awaitClose(link.temporal, current.id, current.runId)).finally(
+          () => (closing = undefined),
+        );
       await Promise.race([sleep(pauseMs, undefined, { signal }).catch(() => {}), ...(closing ? [closing] : [])]);
       // Another user of this reader may have read on meanwhile.
       if (current.ending || current.log.length > seen) continue;
-      growth ??= listen(() => current.readMore()).finally(() => (growth = undefined));
+      growth ??= listen(link, signal, () => current.readMore()).finally(() => (growth = undefined));
       const pollMs = options.pollMs?.(snapshot);
       await Promise.race([
         growth,

@@ -42,6 +42,16 @@ export async function describe(client: Client, id: string, runId?: string): Prom
   }
 }
 
+/** The server holds this request until that execution closes, or for some seconds. */
+export async function awaitClose(client: Client, id: string, runId?: string): Promise<void> {
+  await client.workflowService.getWorkflowExecutionHistory({
+    namespace: client.options.namespace,
+    execution: { workflowId: id, runId },
+    historyEventFilterType: CLOSE_EVENT,
+    waitNewEvent: true,
+  });
+}
+
 /** Two of three events only say that a task was handed out, and add nothing to the log. */
 const isRoutine = (event: HistoryEvent) =>
   event.workflowTaskScheduledEventAttributes ??
@@ -107,16 +117,6 @@ export class LiveExecution extends Execution {
     await this.#oneAtATime(async () => {
       await this.#takeNew(page.history?.events ?? []);
       if (this.#nextPageToken === token && page.nextPageToken.length > 0) this.#nextPageToken = page.nextPageToken;
-    });
-  }
-
-  /** The server holds this request until the execution closes, or for some seconds. */
-  async awaitClose(): Promise<void> {
-    await this.client.workflowService.getWorkflowExecutionHistory({
-      namespace: this.client.options.namespace,
-      execution: { workflowId: this.id, runId: this.runId },
-      historyEventFilterType: CLOSE_EVENT,
-      waitNewEvent: true,
     });
   }
 

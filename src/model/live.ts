@@ -50,8 +50,8 @@ export async function sendLive(
       spent ?? NO_SPEND,
       priceUsage({ ...usage, speed: usage.speed ?? Reflect.get(request, 'speed') }, getSpec(state)),
     );
-  const recordCost = (spend: Spend) => (checkpoint.ifCutOff = { type: 'wasted', spend });
-  let spend = spent;
+  const estimate = { input_tokens: tokens };
+  let usage: ApiUsage | undefined;
   let sentAt: number | undefined;
   const onLimited = () => (checkpoint.isRateLimited = true);
   try {
@@ -59,28 +59,33 @@ export async function sendLive(
     const message = await pacer.send(queued, (onHeaders) => {
       checkpoint.isRateLimited = undefined;
       sentAt = Date.now();
-      const estimate = recordCost(price({ input_tokens: tokens })).spend;
+      // Usage changes with every piece of the reply, so it is priced only when it is read.
+      checkpoint.ifCutOff = {
+        type: 'wasted',
+        get spend() {
+          return price(usage ?? estimate);
+        },
+      };
       attempt.heartbeat();
       return streamReply(client, request, {
         signal,
         failures: outage?.failures ?? 0,
         isAnthropicApi: !agent.client,
         onHeaders,
-        onUsage(usage) {
-          const isFirst = spend === spent;
-          recordCost((spend = price(usage)));
+        onUsage(latest) {
           // A crash before the next regular heartbeat should not hide much of the cost.
-          if (isFirst && spend.usd > estimate.usd + MAX_UNRECORDED_USD) attempt.heartbeat();
+          if (!usage && price(latest).usd > price(estimate).usd + MAX_UNRECORDED_USD) attempt.heartbeat();
+          usage = latest;
         },
         onText,
       });
     });
-    spend = price(message.usage);
-    const answer = { ...toAnswer(message, state, attempt.limits.reply), spend };
+    const answer = { ...toAnswer(message, state, attempt.limits.reply), spend: price(message.usage) };
     return answer.type === 'reply' ? { ...answer, sentAt } : answer;
   } catch (error) {
     signal.throwIfAborted();
-    if (error instanceof StalledError && spend === spent) spend = price({ input_tokens: tokens });
+    if (error instanceof StalledError) usage ??= estimate;
+    const spend = usage ? price(usage) : spent;
     checkpoint.ifCutOff = undefined;
     const verdict = judgeError(error, transcript, 'apiKey' in client && !client.apiKey && !outage);
     if (verdict.type !== 'transient') return { ...verdict, spend };

@@ -50,7 +50,10 @@ const TUNING = {
   // The server deletes an execution only after it has noted its close, by default every 30 seconds.
   'history.transferProcessorUpdateAckInterval': '500ms',
   'history.timerProcessorMaxTimeShift': '100ms',
+  'system.forceSearchAttributesCacheRefreshOnRead': false,
 };
+/** The server's heap is small, so by default Go collects it many times a second. */
+const FEWER_COLLECTIONS = { GOGC: '300' };
 const RETENTION_DAYS = 3650;
 const FIRST_CACHE_REFRESH_MS = 150;
 const START_TIMEOUT_MS = 60_000;
@@ -69,7 +72,10 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   const { PATH, HOME, TMPDIR } = process.env;
   const args = argumentsFor({ ...options, tuned, port }, api, isNew);
   const child = new Child(
-    spawn(binary, args, { env: { PATH, HOME, TMPDIR }, stdio: ['ignore', 'pipe', 'pipe'] }),
+    spawn(binary, args, {
+      env: { PATH, HOME, TMPDIR, ...(tuned && FEWER_COLLECTIONS) },
+      stdio: ['ignore', 'pipe', 'pipe'],
+    }),
     onLine,
   );
   try {

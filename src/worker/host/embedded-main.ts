@@ -16,6 +16,9 @@ import { loadServedAgents, reviewConfigs, type ServedAgents } from './served-age
 
 type Request<Type> = Extract<ToWorker, { type: Type }>;
 
+/** No other worker could take a task that waits, and a dead one's runs are released. Giving up only causes a replay. */
+const ONLY_WORKER = { stickyQueueScheduleToStartTimeout: '4s' } as const;
+
 const settings = settingsFrom({ ...process.env }, { home: process.argv[2] });
 const logger = takeOverProcess();
 const send = process.send?.bind(process);
@@ -49,7 +52,8 @@ async function load({ config, earlier }: Request<'load'>): Promise<ServedAgents>
 }
 
 async function serve({ address, identity }: Request<'serve'>, { agents, configs }: ServedAgents): Promise<void> {
-  const connection = await NativeConnection.connect({ address });
+  // On loopback, compression only costs time.
+  const connection = await NativeConnection.connect({ address, grpcCompression: { codec: 'none' } });
   const client = new Client({ connection });
   const [keyProblem] = (await keyProblems(client, settings)).problems;
   if (keyProblem) throw keyProblem;
@@ -59,7 +63,7 @@ async function serve({ address, identity }: Request<'serve'>, { agents, configs 
       logger.warn('Recovery is left to timeouts', { error }),
     );
   });
-  worker = await createWorker({ agents, settings, connection, identity });
+  worker = await createWorker({ agents, settings, connection, identity, ...ONLY_WORKER });
   const running = worker.run();
   report({ type: 'serving', agents: agents.map(({ name }) => name), ...review });
   await running;
