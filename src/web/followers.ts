@@ -5,8 +5,8 @@ import { Feed } from './feed.js';
 import { Place } from './place.js';
 import type { View } from './redact.js';
 
-/** Each look at a run takes time from the server that runs it, so all readers together take 100 a second. */
-const MS_PER_LOOK = 10;
+/** Each look at a run takes time from the server that runs it, so all readers together take 25 to 100 a second. */
+const MS_PER_LOOK = { least: 10, most: 40 };
 /** Live text costs the server a heartbeat for each piece. With more readers at work than this, none asks for it. */
 const MAX_LIVE_READERS = 25;
 
@@ -14,6 +14,8 @@ const MAX_LIVE_READERS = 25;
 export class Followers {
   readonly #feeds = new Map<string, Feed>();
   #nextTurn = 0;
+  /** A look that takes longer than the quickest has queued in a busy server. */
+  readonly #lookMs = { quickest: Infinity, lately: 0 };
   /** The runs whose feeds have lately asked for a turn, which that of a quiet run does not. */
   readonly #working = new LRUCache<string, true>({ max: MAX_LIVE_READERS + 1, ttl: 3000 });
 
@@ -49,6 +51,10 @@ export class Followers {
     const host = {
       view: this.view,
       awaitTurn: () => this.#awaitTurn(id),
+      onLooked: (ms: number) => {
+        this.#lookMs.quickest = Math.min(this.#lookMs.quickest, ms);
+        this.#lookMs.lately += (ms - this.#lookMs.lately) / 10;
+      },
       isCrowded: () => [...this.#working.keys()].length > MAX_LIVE_READERS,
       onClose: () => {
         this.#feeds.delete(id);
@@ -63,7 +69,9 @@ export class Followers {
   async #awaitTurn(id: string): Promise<void> {
     this.#working.set(id, true);
     const waitMs = this.#nextTurn - performance.now();
-    this.#nextTurn = performance.now() + Math.max(0, waitMs) + MS_PER_LOOK;
+    const queuedMs = this.#lookMs.lately - this.#lookMs.quickest;
+    const gapMs = Math.min(Math.max(queuedMs / 2, MS_PER_LOOK.least), MS_PER_LOOK.most);
+    this.#nextTurn = performance.now() + Math.max(0, waitMs) + gapMs;
     if (waitMs > 0) await sleep(waitMs);
   }
 }
