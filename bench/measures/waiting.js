@@ -20,12 +20,12 @@ export async function waiting(lab) {
   const limit = pLimit(STARTED_AT_ONCE);
   const describe = ({ id }) => client.temporal.workflow.getHandle(id).describe();
   const events = async () => (await limit.map(jobs, describe)).reduce((sum, run) => sum + run.historyLength, 0);
-  // The timers that activities leave behind take some seconds to expire.
-  const settle = () => sleep(lab.size(20_000, 6000));
+  // The timers that activities leave behind take some seconds to expire, and V8 gives memory back after about a minute.
+  const settle = (ms) => sleep(lab.size(ms, 6000));
   const watch = () => watchAtRest(longhaul.pid, temporal.pid, lab.size(60_000, 3000));
 
   await timeJobs(lab, longhaul.fenced, newJobs(1, GATED_PAGE));
-  await settle();
+  await settle(20_000);
   const idle = await watch();
 
   const reports = await limit.map(jobs, async (job) => (await longhaul.start('gated', job)).wait({ lastSteps: 0 }));
@@ -35,7 +35,7 @@ export async function waiting(lab) {
   );
   await until('history to stand still', async () => (await events()) === (await sleep(1000).then(events)));
   const before = await events();
-  await settle();
+  await settle(100_000);
   const loaded = await watch();
   const written = (await events()) - before;
 

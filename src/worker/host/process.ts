@@ -11,8 +11,8 @@ import { watchCall } from './watchdog.js';
 
 /** Sets up a worker's process. The SDK uses our logger and leaves signals to the caller, and tools are watched. */
 export function takeOverProcess(metricsAddress?: ListenAddress): Logger {
-  // V8 would let garbage grow to several times the live heap, and keep that memory while runs only wait.
-  setFlagsFromString('--heap-growing-percent=20 --max-semi-space-size=4');
+  // V8 would let garbage grow to several times the live heap. A tighter limit than this slows a busy worker.
+  setFlagsFromString('--heap-growing-percent=50');
   const logger = createLogger();
   const filter = makeTelemetryFilterString({ core: 'WARN', other: 'ERROR' });
   const telemetryOptions = {
