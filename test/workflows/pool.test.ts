@@ -318,8 +318,13 @@ test.concurrent(
     const isBatched = async () => (await batch.progress()).batched;
     let tries = 0;
     // The clerk's request is made twice, and the second comes back after the signer has asked.
+    // It must not share a message batch with the signer's, which it would hold up.
+    const hasSignerSent = () =>
+      model.batches.some(({ requests }) => requests.some(({ params }) => promptOf(params) === signer.name));
     model.script = async (request) => {
-      if (promptOf(request) === clerk.name && ++tries === 2) await run.wait().then(() => until(isBatched));
+      if (promptOf(request) === clerk.name) {
+        await (++tries === 1 ? until(hasSignerSent) : run.wait().then(() => until(isBatched)));
+      }
       return replies[promptOf(request)] ?? apiError(529, 'overloaded_error', 'Busy');
     };
     await until(() => tries === 2 && model.batches.every(({ isDeleted }) => isDeleted));
