@@ -1,5 +1,6 @@
 // A simulation of what jobs with a deadline cost. It calls no API. See docs/benchmarks.md.
 import { parseArgs } from 'node:util';
+import { timeJobs } from './deadlines.js';
 import { simulate } from './job.js';
 import { FIXED, GO_LIVE_AT, listRoutes, routeFixed, routeOurs } from './routers.js';
 import { DELAYS, drawRows, HIT_RATES, makeRandom, SIZES, WORKLOADS } from './workloads.js';
@@ -72,4 +73,14 @@ for (const { job, delay, ours, toBest, toAllowed, isMissed } of options.all
   const bill = `${toBests}, ${ours.toFixed(2)} of live${isMissed ? ', DEADLINE MISSED' : ''}`;
   console.log(`- ${job.name}, ${job.rows} rows, ${job.hitRate * 100}% hits, delay ${delay}: ${bill}`);
 }
-process.exitCode = over.length > 0 ? 1 : 0;
+
+console.log('\nJobs with slow tools, by their time as a multiple of what live requests take:\n');
+printRow('time', 'jobs', 'deadlines missed', 'latest end, as a share of the time');
+printRow(...Array(4).fill('---'));
+const lateJobs = (options.only ? [] : [1.25, 1.5, 2, 3]).flatMap((timesLive) => {
+  const ends = timeJobs(timesLive, Number(options.seed));
+  const late = ends.filter((share) => share > 1);
+  printRow(timesLive, ends.length, late.length, Math.max(...ends).toFixed(2));
+  return late;
+});
+process.exitCode = over.length + lateJobs.length > 0 ? 1 : 0;

@@ -1,7 +1,9 @@
 /** Which rows of a batch with a deadline go first, so that the others can learn from them. */
 import { MIN_ROWS_FOR_TRIALS, type Outlook } from '../log/route.js';
 
-const MAX_SHARE_OF_TIME = 1 / 4;
+const QUICK_TRIAL_MS = 6 * 60_000;
+/** The other rows need this long for a few message batches of their own. */
+const KEPT_FOR_ROWS_MS = 3 * 3_600_000;
 const MAX_SHARE_OF_ROWS = 1 / 5;
 const MAX_TRIAL_ROWS = 40;
 const ROWS_PER_SCOUT = 200;
@@ -17,9 +19,11 @@ interface Job {
   now: number;
 }
 
-/** When the other rows stop waiting for the trials. */
-export const trialsEndAt = (launchedAt: number, deadline: number): number =>
-  launchedAt + (deadline - launchedAt) * MAX_SHARE_OF_TIME;
+/** When the other rows stop waiting for the trials. With little time, they wait only for a quick message batch. */
+export function trialsEndAt(launchedAt: number, deadline: number): number {
+  const time = deadline - launchedAt;
+  return launchedAt + Math.max(Math.min(QUICK_TRIAL_MS, time / 4), (time - KEPT_FOR_ROWS_MS) / 3);
+}
 
 /**
  * How many new rows may start now, and in which role. Scouts go first. Probes follow in waves that grow, so that bad

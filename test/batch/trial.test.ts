@@ -1,4 +1,4 @@
-import { admit } from '../../src/batch/trial.js';
+import { admit, trialsEndAt } from '../../src/batch/trial.js';
 
 const job = { rows: 600, started: 0, trialsOpen: 0, launchedAt: 0, deadline: 1000, now: 0 };
 
@@ -13,6 +13,10 @@ test('scouts go first, then growing waves of probes, then the rest', () => {
 test('an open trial holds the others back for a quarter of the time at most', () => {
   const waiting = { ...job, started: 3, trialsOpen: 1 };
   expect([admit({ ...waiting, now: 249 }), admit({ ...waiting, now: 250 })]).toEqual([{ count: 0 }, { count: 597 }]);
+});
+
+test('with only a few hours, the others wait for a quick message batch alone', () => {
+  expect([2, 5, 12].map((hours) => trialsEndAt(0, hours * 3_600_000) / 60_000)).toEqual([6, 40, 180]);
 });
 
 test('a small batch, or one without a deadline, has no trials', () => {

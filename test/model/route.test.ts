@@ -1,3 +1,4 @@
+import { loneOutlook } from '../../src/log/route.js';
 import { emptyState } from '../../src/log/state.js';
 import { addTally } from '../../src/log/tally.js';
 import { markCache, observe, observeNoReply, planRequest } from '../../src/model/route/index.js';
@@ -156,10 +157,10 @@ describe('the route', () => {
     ['slow replies', { ms: 8 * MINUTE }],
     ['the rate limit', { limits: { outputTokens: 125 } }],
   ])('leaves time for %s', (_, made) => {
-    const { seen } = reply(makeRun(), { ...made, stop: 'answer' });
+    const seen = times(2, reply(makeRun(), { ...made, stop: 'answer' }).seen);
     const until = (unfinished) =>
       plan(makeRun(), { outlook: job({ seen, rows: unfinished, unfinished }) }).batching?.until;
-    expect([until(60), until(300) < 4 * HOUR, until(900)]).toEqual([6 * HOUR, true, undefined]);
+    expect([until(60), until(300) < 5 * HOUR, until(900)]).toEqual([6 * HOUR, true, undefined]);
   });
 
   test('gives half of the time to an agent without tools, since no slow call can follow', () => {
@@ -172,8 +173,28 @@ describe('the route', () => {
     expect([0, 20 * MINUTE - 2000].map(isBatched)).toEqual([false, true]);
   });
 
+  test('is live after a slow first call in a lone run too', () => {
+    const state = reply(makeRun(), { plain: 200, isBatched: true });
+    const outlook = loneOutlook('j', 3 * HOUR);
+    expect([2000, 10 * MINUTE].map((now) => !!plan(state, { outlook, now }).batching)).toEqual([true, false]);
+  });
+
+  test('waits a third of the time in all while nothing shows how slow the tools are', () => {
+    const until = (now) => {
+      const seen = observeNoReply(makeRun(), { at: 0, endedAt: now });
+      return plan({ ...makeRun(), poolFailures: 1 }, { outlook: job({ seen }), now }).batching?.until;
+    };
+    expect([until(HOUR), until(4 * HOUR)]).toEqual([4 * HOUR - 10 * MINUTE, undefined]);
+  });
+
+  test('batches a step after a slow call while other runs keep the slots busy', () => {
+    const state = reply(makeRun({ prompt: 1000 }), { plain: 1100, output: 500, isBatched: true });
+    const outlook = job({ seen: times(60, state.seen), batched: 0, at: 0, deadline: 5 * HOUR });
+    expect(plan(state, { outlook, now: 10 * MINUTE }).batching).toBeDefined();
+  });
+
   test('leaves time only for the runs that wait, since the others work meanwhile', () => {
-    const { seen } = reply(makeRun(), { ms: 8 * MINUTE, stop: 'answer' });
+    const seen = times(2, reply(makeRun(), { ms: 8 * MINUTE, stop: 'answer' }).seen);
     const until = (batched) =>
       plan(makeRun(), { outlook: job({ seen, rows: 900, unfinished: 900, batched }) }).batching?.until;
     expect([until(0), until(300) < 4 * HOUR, until(800)]).toEqual([6 * HOUR, true, undefined]);

@@ -1,7 +1,7 @@
 /** The expected cost of a run's remaining steps, in tokens of plain input, and the cheapest way through them. */
 import type { Lifetime, Marks } from '../../log/route.js';
 import type { Forecast, Step } from './forecast.js';
-import { blendHits, outlastsWait } from './hits.js';
+import { blendHits, endsWithin, LIFETIME_MS } from './hits.js';
 
 const BATCH_TIMES = 0.5;
 const UNLIKELY = 0.25;
@@ -60,9 +60,14 @@ function priceStep(forecast: Forecast, index: number, { isBatched, all }: Choice
     priceInput(forecast, step.input, all, expectCache(forecast, index, before, way)) +
     step.output * forecast.prices.output;
   if (!isBatched) return step.reach * price('live');
-  const { replyRate } = forecast.batch;
+  const replyRate = Math.min(forecast.batch.replyRate, chanceInTime(forecast, index));
   const ifLate = replyRate < 1 ? price('late') : 0;
   return step.reach * (replyRate * BATCH_TIMES * price('batched') + (1 - replyRate) * ifLate);
+}
+
+/** A later step has less time left, and a message batch gets at most half of that. */
+function chanceInTime({ batch, leftMs }: Forecast, index: number): number {
+  return index === 0 ? 1 : endsWithin(Math.max(0, leftMs - index * batch.ms) / 2, batch.ms);
 }
 
 /** A request is `late` if it goes live after a message batch that gave no reply. */
@@ -87,9 +92,10 @@ function expectCache(forecast: Forecast, index: number, before: Choice | undefin
   const lifetime = isKept ? entry?.lifetime : before.all;
   if (!lifetime) return { tokens: 0, hit: 0, sharedHit: hitRate * shared.isThere };
 
-  const waitMs = (before?.isBatched ? batch.ms / 2 + batch.queueMs : 0) + WAITS[way] * batch.ms;
+  const waitMs =
+    (before?.isBatched ? batch.ms / 2 + batch.queueMs : 0) + Math.min(WAITS[way] * batch.ms, forecast.leftMs / 2);
   const isThere = (isKept ? (entry?.isThere ?? 0) : 1) * (before ? forecast.outlastsGap[lifetime] : 1);
-  const estimate = hitRate * isThere * outlastsWait(lifetime, waitMs);
+  const estimate = hitRate * isThere * endsWithin(LIFETIME_MS[lifetime], waitMs);
   const hit = way === 'batched' && isThere > 0 ? blendHits(reads[lifetime], estimate) : estimate;
   const tokens = (isKept ? entry?.tokens : steps[index - 1]?.input) ?? 0;
   return { tokens, hit, sharedHit: Math.max(hit, hitRate * shared.isThere) };

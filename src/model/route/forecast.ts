@@ -31,7 +31,8 @@ export interface Forecast {
   /** What the last request wrote, and the chance that it is there now. */
   entry?: { lifetime: Lifetime; tokens: number; isThere: number };
   outlastsGap: Record<Lifetime, number>;
-  /** The time that the run may spend in message batches. */
+  /** The time until the deadline, and how much of it the run may spend in message batches. */
+  leftMs: number;
   spareMs: number;
   /** How long a message batch and the gap after it take, how often it replies, and how often it finds an entry. */
   batch: { ms: number; queueMs: number; replyRate: number; hitRate: number };
@@ -64,6 +65,7 @@ export function forecast(state: RunState, outlook: Outlook | undefined, now: num
     outlastsGap,
     reads: { '5m': { due: seen('due5m'), hit: seen('hit5m') }, '1h': { due: seen('due1h'), hit: seen('hit1h') } },
     spareMs: 0,
+    leftMs: (outlook?.deadline ?? now) - now,
     batch: {
       ms: hits.expectWait(seen),
       queueMs: 1000 * (mean(seen, 'queueS', 'queue') ?? 0),

@@ -28,9 +28,9 @@ export function weighHitRates(seen: Seen): { rate: number; chance: number }[] {
 export const expectWait = (seen: Seen): number =>
   1000 * (mean(seen, 'batchedS', 'batched') ?? Math.max(USUAL_WAIT_MS / 1000, mean(seen, 'lostS', 'lost') ?? 0));
 
-/** The chance that an entry outlasts a wait which takes `ms` on average. */
-export function outlastsWait(lifetime: Lifetime, ms: number): number {
-  const times = ms / LIFETIME_MS[lifetime];
+/** The chance that a wait which takes `meanMs` on average is over within `limitMs`. */
+export function endsWithin(limitMs: number, meanMs: number): number {
+  const times = meanMs / (limitMs || 1);
   return 1 / (1 + times * times * times);
 }
 

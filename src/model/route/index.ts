@@ -42,14 +42,15 @@ function planEither(state: RunState, outlook: Outlook, live: Forecast, window: W
   const usual = findCheapest(either);
   const probe = outlook.trial && weighProbe(either, usual, outlook);
   const hasEnds = sumSteps(live.seen, 'end') > 0;
-  const isScout = outlook.trial === 'scout' && !hasEnds && !state.lastRequest?.isBatched;
+  const isScout = outlook.trial === 'scout' && !hasEnds && (window.isDoubtful || !state.lastRequest?.isBatched);
   const mustScout = isScout && (window.isDoubtful || state.step > 0 || !winsClearly(either, usual));
   const choice = (mustScout ? findCheapest(live) : (probe?.route ?? usual)).choices[0] as Choice;
   const marks = { ...chooseMarks(either, choice), ...(probe?.keepsShared && { shared: '1h' as const }) };
   if (!choice.isBatched) return { marks };
   const reserveUsd = reserve(state, either, marks);
   // Until a run has ended its later steps are a guess, and a guess holds nobody back from a clear win.
-  const isTrial = probe?.matters && (hasEnds || !winsClearly(either, usual));
+  // The next wave of probes goes out with this run's second batched request, so that it takes one round less.
+  const isTrial = probe?.matters && !state.lastRequest?.isBatched && (hasEnds || !winsClearly(either, usual));
   // No row works while a trial holds them back, so it has only the time that the whole job can spare.
   const held = isTrial && findWindow(state, { ...outlook, batched: undefined }, live, now);
   const { until, giveUpAt } = held || window;

@@ -8,8 +8,6 @@ import { countStepsLeft, expectResults, meanOutput } from './shape.js';
 const MIN_TIME_LEFT_MS = 60_000;
 const MIN_WAIT_MS = 10_000;
 const MAX_CANCEL_MS = 10 * 60_000;
-/** The time that live requests need is taken this many times, and up to half more while few runs have ended. */
-const SAFETY = 1.2;
 /** A job that needs no more than this share of its time, by cautious guesses, can do without measuring. */
 const AMPLE_SHARE = 1 / 5;
 /** The cautious guesses. The rate limits are those of Anthropic's lowest standard tier. */
@@ -40,20 +38,21 @@ export function findWindow(state: RunState, outlook: Outlook, forecast: Forecast
   // A sub-agent must leave time for the rest of its parent's run.
   const others = listAgents(tally).filter((agent) => agent !== getSpec(state).name);
   const own = { step: state.step, context: steps[0].input - shared.tokens, callS: timeCalls(state, outlook, now) };
-  const estimateNeed = (runs: number) =>
-    estimateLiveMs(seen, outlook, runs, own) +
-    Math.max(0, ...others.map((agent) => estimateLiveMs(readSeen(tally, agent), outlook, runs, NEW_RUN)));
-  const need = estimateNeed(countIdle(outlook));
+  const estimateNeed = (runs: number, guess: number) =>
+    estimateLiveMs(seen, outlook, runs, own, guess) +
+    Math.max(0, ...others.map((agent) => estimateLiveMs(readSeen(tally, agent), outlook, runs, NEW_RUN, guess)));
+  const cautiousNeed = estimateNeed(outlook.unfinished, GUESS.steps);
+  // If the runs had more steps ahead than this, live requests would be late too.
+  const mostSteps = Math.max(2, GUESS.steps * Math.min(1, left / cautiousNeed));
+  const need = estimateNeed(countIdle(outlook), mostSteps);
   const cancelMs = Math.min(MAX_CANCEL_MS, left / 10);
-  const ends = sumSteps(seen, 'end');
-  const safety = SAFETY + 0.5 / Math.sqrt(1 + ends);
-  const isDoubtful = ends === 0 && estimateNeed(outlook.unfinished) > left * AMPLE_SHARE;
-  // A small job has no scouts, and guesses alone must not keep it from trying.
-  const isFirstTry = outlook.rows < MIN_ROWS_FOR_TRIALS && seen('live') + seen('lost') + state.poolFailures === 0;
-  const spareMs = Math.max(left - safety * need - cancelMs, isFirstTry ? left / 3 : 0);
-  // No reply has shown how slow the tools are. A job that needs two thirds of its time must still make it.
-  const isBlind = getSpec(state).tools.length > 0 && sumSteps(seen, 'n') + state.step === 0;
-  const waitMs = Math.min(isBlind ? left / 3 - cancelMs : left / 2, spareMs);
+  const isDoubtful = sumSteps(seen, 'end') === 0 && cautiousNeed > left * AMPLE_SHARE;
+  // A small job has no scouts, and guesses alone must not keep it from trying. Slow calls are no guess.
+  const hasQuickCalls = 1000 * (own.callS ?? 0) * GUESS.steps < left * AMPLE_SHARE;
+  const isFirstTry =
+    outlook.rows < MIN_ROWS_FOR_TRIALS && seen('live') + seen('lost') + state.poolFailures === 0 && hasQuickCalls;
+  const spareMs = Math.max(left - chooseSafety(seen) * need - cancelMs, isFirstTry ? left / 3 : 0);
+  const waitMs = Math.min(isBlind(state, seen) ? limitBlindWait(seen, left) - cancelMs : left / 2, spareMs);
   // A wait that is far shorter than message batches have taken would only use up time.
   if (waitMs < Math.max(MIN_WAIT_MS, 500 * (mean(seen, 'batchedS', 'batched') ?? 0))) return undefined;
   // A message batch is cancelled at the earliest end among its requests, so a short wait would cost the others theirs.
@@ -62,9 +61,29 @@ export function findWindow(state: RunState, outlook: Outlook, forecast: Forecast
   return { until, giveUpAt: Math.floor(until + cancelMs), spareMs, isDoubtful };
 }
 
+/** Nothing has shown yet how slow the agent's tools are, or that its runs need none. */
+const isBlind = (state: RunState, seen: Seen) =>
+  getSpec(state).tools.length > 0 &&
+  state.step + seen('call') + seen('queue') + seen('ask') + sumSteps(seen, 'end') === 0;
+
+/** A job that needs two thirds of its time must still make it, however often it has waited in vain. */
+function limitBlindWait(seen: Seen, left: number): number {
+  const lostMs = 1000 * (mean(seen, 'lostS', 'lost') ?? 0);
+  return (left + lostMs) / 3 - lostMs;
+}
+
+/** How many times over the job allows for the time that live requests need. It is more while few runs have ended. */
+function chooseSafety(seen: Seen): number {
+  const ends = sumSteps(seen, 'end');
+  // If no message batch has answered in time, another wait promises little, and should risk little.
+  if (seen('lost') > 0 && seen('batched') === 0) return 1.2 + 6 / Math.sqrt(1 + ends);
+  // The guess for a job without ends is cautious already. A single run may be far shorter than most.
+  return ends === 0 ? 1.7 : 1.2 + 1.3 / ends ** 1.5;
+}
+
 /** The seconds that the run's latest calls took, without its wait for a slot. The sums get them a reply later. */
-const timeCalls = ({ lastRequest: last, poolFailures }: RunState, { at }: Outlook, now: number) =>
-  last && at !== undefined && poolFailures === 0 ? (now - Math.max(at, last.at + last.ms)) / 1000 : undefined;
+const timeCalls = ({ lastRequest: last, poolFailures }: RunState, { at = 0 }: Outlook, now: number) =>
+  last && poolFailures === 0 ? (now - Math.max(at, last.at + last.ms)) / 1000 : undefined;
 
 /**
  * The runs that may still have all their work ahead when this request's wait ends. The others use the slots meanwhile,
@@ -73,11 +92,20 @@ const timeCalls = ({ lastRequest: last, poolFailures }: RunState, { at }: Outloo
 const countIdle = ({ unfinished, waiting = 0, batched = unfinished, concurrency }: Outlook) =>
   Math.min(unfinished, waiting + batched + concurrency);
 
-/** How long so many of the job's unfinished runs would take live, if they are like this one. */
-function estimateLiveMs(seen: Seen, { rows, unfinished, concurrency }: Outlook, runs: number, run: Run): number {
+/**
+ * How long so many of the job's unfinished runs would take live, if they are like this one. Until a run has ended,
+ * each is taken to have `guess` steps ahead.
+ */
+function estimateLiveMs(
+  seen: Seen,
+  { rows, unfinished, concurrency }: Outlook,
+  runs: number,
+  run: Run,
+  guess: number,
+): number {
   const { step, context, callS: ownCallS } = run;
   const hasEnds = sumSteps(seen, 'end') > 0;
-  const countLeft = (from: number) => (hasEnds ? countStepsLeft(seen, from) : Math.max(GUESS.steps, from));
+  const countLeft = (from: number) => (hasEnds ? countStepsLeft(seen, from) : Math.max(guess, from));
   // Other rows may be behind this one, or not have started.
   const meanLeft = Math.min((rows * countLeft(0) - sumSteps(seen, 'n')) / Math.max(1, unfinished), countLeft(0));
   const requests = runs * Math.max(countLeft(step), meanLeft);
