@@ -59,7 +59,9 @@ export class RunReader {
   /** The executions that hold every step after `step`, or the whole run. */
   async lineage(current: Execution, step?: number): Promise<Execution[]> {
     if (step === undefined) await this.#readPredecessors(current);
-    const isEnough = ({ inheritedStep = 0 }: Execution) => step !== undefined && inheritedStep <= step;
+    // A run that stopped before its first reply has its prompt in the execution before.
+    const isEnough = ({ id, inheritedStep = 0, input: { from } }: Execution) =>
+      step !== undefined && inheritedStep <= step && !(step === 0 && from?.id === id);
     return readLineage(current, (origin) => this.#open(origin), isEnough);
   }
 

@@ -47,6 +47,17 @@ test('later tasks say that the run is followed, for a worker that does not have 
   expect(events.filter((event) => event.workflowExecutionSignaledEventAttributes)).toEqual([]);
 });
 
+test('the events of a run that failed before its first reply, and went on, begin with its prompt', async () => {
+  const replies = [apiError(400, 'invalid_request_error', 'No'), [text('done')]];
+  const run = await s.start(() => replies.shift());
+  expect((await run.wait()).status).toBe('failed');
+  await run.send('Try again.');
+  await run.wait();
+  const messages = [];
+  for await (const event of run.events()) if (event.type === 'message') messages.push(event.text);
+  expect(messages).toEqual([expect.any(String), 'Try again.']);
+});
+
 test('a run says when it waits for the rate limit, and sends nothing meanwhile', async () => {
   const limit = { limit: '1', remaining: '0', reset: new Date(Date.now() + 60_000).toISOString() };
   const headers = Object.entries(limit).map(([name, value]) => [`anthropic-ratelimit-requests-${name}`, value]);
