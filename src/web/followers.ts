@@ -1,21 +1,17 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import type { Longhaul, RunEvent } from '../client/index.js';
 import { Feed } from './feed.js';
 import { Place } from './place.js';
 import type { View } from './redact.js';
+import { Turns } from './turns.js';
 
-/** Each look at a run takes time from the server that runs it, so all readers together take 25 to 100 a second. */
-const MS_PER_LOOK = { least: 10, most: 40 };
 /** Live text costs the server a heartbeat for each piece. With more readers at work than this, none asks for it. */
 const MAX_LIVE_READERS = 25;
 
 /** Gives all who follow one run the same reader. */
 export class Followers {
   readonly #feeds = new Map<string, Feed>();
-  #nextTurn = 0;
-  /** A look that takes longer than the quickest has queued in a busy server. */
-  readonly #lookMs = { quickest: Infinity, lately: 0 };
+  readonly #turns = new Turns();
   /** The runs whose feeds have lately asked for a turn, which that of a quiet run does not. */
   readonly #working = new LRUCache<string, true>({ max: MAX_LIVE_READERS + 1, ttl: 3000 });
 
@@ -50,11 +46,11 @@ export class Followers {
     open?.close();
     const host = {
       view: this.view,
-      awaitTurn: () => this.#awaitTurn(id),
-      onLooked: (ms: number) => {
-        this.#lookMs.quickest = Math.min(this.#lookMs.quickest, ms);
-        this.#lookMs.lately += (ms - this.#lookMs.lately) / 10;
+      awaitTurn: () => {
+        this.#working.set(id, true);
+        return this.#turns.take();
       },
+      onLooked: (ms: number) => this.#turns.noteLook(ms),
       isCrowded: () => [...this.#working.keys()].length > MAX_LIVE_READERS,
       onClose: () => {
         this.#feeds.delete(id);
@@ -64,14 +60,5 @@ export class Followers {
     const feed = new Feed(this.client.get(id), fromStep, host);
     this.#feeds.set(id, feed);
     return feed;
-  }
-
-  async #awaitTurn(id: string): Promise<void> {
-    this.#working.set(id, true);
-    const waitMs = this.#nextTurn - performance.now();
-    const queuedMs = this.#lookMs.lately - this.#lookMs.quickest;
-    const gapMs = Math.min(Math.max(queuedMs / 2, MS_PER_LOOK.least), MS_PER_LOOK.most);
-    this.#nextTurn = performance.now() + Math.max(0, waitMs) + gapMs;
-    if (waitMs > 0) await sleep(waitMs);
   }
 }
