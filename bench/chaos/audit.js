@@ -14,6 +14,10 @@ export async function audit({ client, effects }, ids, countSteps) {
   const calls = reports.flatMap(({ steps }) => steps.flatMap((step) => step.calls)).filter(({ input }) => input.tag);
   const charges = calls.filter(({ name }) => name === 'charge');
   const count = (list, holds) => list.filter(holds).length;
+  const lost = reports.filter(({ id, text, steps }) => text !== `${id} is done` || steps.length !== countSteps(id) + 1);
+  for (const { id, status, steps, error } of lost) {
+    console.error('Lost:', { id, status, steps: steps.length, error, holdups: await client.get(id).holdups() });
+  }
   return {
     work: {
       runs: ids.length,
@@ -22,10 +26,7 @@ export async function audit({ client, effects }, ids, countSteps) {
       idempotentCallsRunAgain: count(calls, (call) => call.name === 'look' && times(call, 'begun') > 1),
     },
     faults: {
-      runsLost: count(
-        reports,
-        (report) => report.text !== `${report.id} is done` || report.steps.length !== countSteps(report.id) + 1,
-      ),
+      runsLost: lost.length,
       sideEffectsRepeated: count(charges, (call) => times(call, 'begun') > 1),
       falseSuccesses: count(calls, (call) => call.isError === false && times(call, 'done') === 0),
       falseFailures: count(charges, (call) => call.isError && !call.interrupted),

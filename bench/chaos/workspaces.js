@@ -41,6 +41,7 @@ export async function auditWorkspaces(client, ids, countSteps) {
       work.commands++;
       if (begun > 1) work.commandsRunAgain++;
       if (!begun) faults.commandsThatFailed++;
+      if (!begun) console.error('Failed:', { id, step, result: call?.result });
       if (times === 0) faults.commandEffectsLost++;
       if (times > 1) faults.commandEffectsRepeated++;
     }
