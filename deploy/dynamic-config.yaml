@@ -7,5 +7,8 @@ history.transferProcessorMaxPollRPS:
 # The default of 1 s delays every retry and timeout by as much.
 history.timerProcessorMaxTimeShift:
   - value: 100ms
+# After several crashes within one workflow task, the server would wait up to ten minutes for the dead worker.
+history.workflowTaskRetryMaxInterval:
+  - value: 25s
 frontend.enableServerVersionCheck:
   - value: false

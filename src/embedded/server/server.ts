@@ -50,6 +50,9 @@ const TUNING = {
   // The server deletes an execution only after it has noted its close, by default every 30 seconds.
   'history.transferProcessorUpdateAckInterval': '500ms',
   'history.timerProcessorMaxTimeShift': '100ms',
+  // After several crashes within one workflow task, the server would wait up to ten minutes for the dead worker.
+  'history.workflowTaskRetryMaxInterval': '25s',
+  // By default this server reads them from the database for each request.
   'system.forceSearchAttributesCacheRefreshOnRead': false,
 };
 /** The server's heap is small, so by default Go collects it many times a second. */
