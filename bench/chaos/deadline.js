@@ -4,6 +4,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 const ROWS = 5;
 /** At the default model's prices, these tokens cost half a dollar in a message batch. */
 const REPLY = { usd: 0.5, usage: { input_tokens: 0, output_tokens: 100_000 } };
+/** A live request that is cut off counts at an estimate of its input, which may hold an earlier reply's tokens. */
+const CUT_OFF_USD = 0.21;
+const CENT = 0.01;
 
 export class DeadlineJobs {
   runIds = [];
@@ -41,9 +44,13 @@ export class DeadlineJobs {
     for (const id of this.#ids) {
       const own = [...this.#answers].filter(([request]) => request.startsWith(`${id}/`));
       const billed = own.reduce((usd, [, { batched }]) => usd + batched * REPLY.usd, 0);
-      const { usd } = await this.client.getBatch(id).progress();
-      // A live request that a kill cut off counts at an estimate, which is far below a cent.
-      if (Math.abs(usd - billed) > 0.01) wrongBills++;
+      const progress = await this.client.getBatch(id).progress();
+      // Half price saves as much as it costs. Only a live request that a kill cut off may add to the spend.
+      const extra = progress.usd - billed;
+      const mostExtra = own.reduce((usd, [, { live }]) => usd + live * CUT_OFF_USD, CENT);
+      if (Math.abs((progress.savedUsd ?? 0) - billed) < CENT && extra > -CENT && extra < mostExtra) continue;
+      wrongBills++;
+      console.error('Wrong bill:', { billed, ...progress });
     }
     return {
       work: {
