@@ -25,8 +25,6 @@ interface Host {
   view: View;
   /** Resolves when the feed may look at its run again. */
   awaitTurn: () => Promise<void>;
-  /** Hears how long each look took. */
-  onLooked: (ms: number) => void;
   isCrowded: () => boolean;
   onClose: () => void;
 }
@@ -90,18 +88,15 @@ export class Feed {
   }
 
   async #read(run: RunHandle): Promise<void> {
-    const { view, awaitTurn, onLooked, isCrowded } = this.host;
+    const { view, awaitTurn, isCrowded } = this.host;
     let limit: number | undefined;
-    let lookedAt = 0;
     const onLook = () => {
-      lookedAt = performance.now();
       for (const [queue, stage] of this.#followers) if (stage === 'came') this.#followers.set(queue, 'joining');
       return new Promise<void>((resolve) => (this.#lookAgain = resolve));
     };
     const options = { fromStep: this.fromStep, signal: this.#stop.signal, onLook, isCrowded };
     await awaitTurn();
     for await (const { logged, live } of run.rounds(options)) {
-      onLooked(performance.now() - lookedAt);
       const round = { logged: logged.map(view.event), live: live.map(view.event) };
       const [first] = round.logged;
       // After a reset the followers are told, and then join a reader that knows nothing of the old course.

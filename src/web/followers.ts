@@ -1,17 +1,19 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import type { Longhaul, RunEvent } from '../client/index.js';
 import { Feed } from './feed.js';
 import { Place } from './place.js';
 import type { View } from './redact.js';
-import { Turns } from './turns.js';
 
+/** Each look at a run takes time from the server that runs it, so all readers together take 100 a second. */
+const MS_PER_LOOK = 10;
 /** Live text costs the server a heartbeat for each piece. With more readers at work than this, none asks for it. */
 const MAX_LIVE_READERS = 25;
 
 /** Gives all who follow one run the same reader. */
 export class Followers {
   readonly #feeds = new Map<string, Feed>();
-  readonly #turns = new Turns();
+  #nextTurn = 0;
   /** The runs whose feeds have lately asked for a turn, which that of a quiet run does not. */
   readonly #working = new LRUCache<string, true>({ max: MAX_LIVE_READERS + 1, ttl: 3000 });
 
@@ -46,11 +48,7 @@ export class Followers {
     open?.close();
     const host = {
       view: this.view,
-      awaitTurn: () => {
-        this.#working.set(id, true);
-        return this.#turns.take();
-      },
-      onLooked: (ms: number) => this.#turns.noteLook(ms),
+      awaitTurn: () => this.#awaitTurn(id),
       isCrowded: () => [...this.#working.keys()].length > MAX_LIVE_READERS,
       onClose: () => {
         this.#feeds.delete(id);
@@ -60,5 +58,12 @@ export class Followers {
     const feed = new Feed(this.client.get(id), fromStep, host);
     this.#feeds.set(id, feed);
     return feed;
+  }
+
+  async #awaitTurn(id: string): Promise<void> {
+    this.#working.set(id, true);
+    const waitMs = this.#nextTurn - performance.now();
+    this.#nextTurn = performance.now() + Math.max(0, waitMs) + MS_PER_LOOK;
+    if (waitMs > 0) await sleep(waitMs);
   }
 }
