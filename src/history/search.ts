@@ -2,6 +2,7 @@ import type { Client } from '@temporalio/client';
 import { UsageError } from '../common/errors.js';
 import { MESSAGE_BATCH_WORKFLOW, POOL_SUFFIX, poolOf } from '../log/pool.js';
 import { AGENT_ATTRIBUTE, LABELS_ATTRIBUTE, WAITING_ATTRIBUTE } from '../log/protocol.js';
+import { isTransient } from './live.js';
 import type { ExecutionInfo } from './payloads/decode.js';
 
 const CHECK_AGAIN_MS = 60_000;
@@ -20,7 +21,12 @@ export function findIndexes(client: Client): Promise<Indexes> {
   const accepts = (query: string) =>
     client.workflow.count(query).then(
       () => true,
-      () => false,
+      (error: unknown) => {
+        if (!isTransient(error)) return false;
+        // An outage is no answer. A run that started without its labels' attribute could never be found by them.
+        checks.delete(client.connection);
+        throw error;
+      },
     );
   const answer = Promise.all([
     accepts(`${AGENT_ATTRIBUTE} = '' AND ${WAITING_ATTRIBUTE} = true`),

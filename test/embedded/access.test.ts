@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { Client, Connection } from '@temporalio/client';
 import { connect } from '../../src/client/index.js';
+import { openConnection } from '../../src/history/connection.js';
 import { dataConverterFor } from '../../src/history/payloads/converter.js';
 import { RunReader } from '../../src/history/reader.js';
 import { approvalKeyPath, approvalVerifier } from '../../src/settings/approval-proof.js';
@@ -24,7 +25,7 @@ beforeAll(async () => {
   project.write('longhaul.config.mjs', CONFIG);
   ({ server } = await project.json(['up']));
   settings = settingsFrom(project.env, { home: join(project.dir, '.longhaul') });
-  connection = await Connection.connect({ address: server.address });
+  connection = openConnection({ address: server.address });
   raw = new Client({ connection, dataConverter: dataConverterFor(settings) });
   client = await connect({ client: raw });
 });

@@ -1,10 +1,11 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Client, Connection } from '@temporalio/client';
+import { Client } from '@temporalio/client';
 import { DefaultLogger, NativeConnection, Runtime } from '@temporalio/worker';
 import { connect } from '../../src/client/index.js';
 import { startServer } from '../../src/embedded/index.js';
+import { openConnection } from '../../src/history/connection.js';
 import { dataConverterFor } from '../../src/history/payloads/converter.js';
 import { settingsFrom } from '../../src/settings/settings.js';
 import { sequence, startScriptedModel, textOf, toolResults } from '../../src/testing/index.js';
@@ -30,8 +31,7 @@ export async function startStack(agents, options = {}) {
   ]);
   Object.assign(process.env, { ANTHROPIC_API_KEY: API_KEY, ANTHROPIC_BASE_URL: model.url });
   const settings = { ...settingsFrom(env, { home }), ...(!storage && { payloadDir: undefined }) };
-  const channelArgs = { 'grpc.max_receive_message_length': 128 << 20 };
-  const connection = await Connection.connect({ address: server.address, channelArgs });
+  const connection = openConnection({ address: server.address });
   const temporal = new Client({ connection, dataConverter: dataConverterFor(settings) });
   const client = await connect({ client: temporal, home, taskQueue: settings.taskQueue });
   const stops = new Set<() => Promise<void>>();
