@@ -4,10 +4,13 @@ import { RetryableError, ToolError } from '../agent/errors.js';
 import { createParser } from '../agent/schema.js';
 import type { Tool } from '../agent/tool.js';
 import { errorMessage } from '../common/errors.js';
+import { whileLocked } from '../common/lock.js';
 import { MEMORY_DESCRIPTION, MEMORY_TYPE, memoryCommand } from '../common/memory-input.js';
 import { builtIn, type Overrides, requireOptions } from './support/built-in.js';
 import { type Place, placeFinder } from './support/place.js';
 import { explainingFailure } from './support/root.js';
+
+const LOCK_WAIT_MS = 20_000;
 
 type Command = z.output<typeof memoryCommand>;
 
@@ -31,7 +34,7 @@ export function memory<Context = unknown>(options: MemoryOptions<Context>): Tool
     run: async (input, { context }) => {
       const folder = await findFolder(context);
       const apply = () => applyCommand(folder, input as Command);
-      return onlyReads(input) ? apply() : whileLocked(folder, apply);
+      return onlyReads(input) ? apply() : changeAlone(folder, apply);
     },
   });
   return { ...tool, definition: { type: MEMORY_TYPE, name: 'memory' }, parse: createParser(memoryCommand), onlyReads };
@@ -50,15 +53,11 @@ async function applyCommand(folder: string, command: Command) {
 }
 
 /** The SDK reads a note and writes it back, so of two runs that change it at once, one would lose its change. */
-async function whileLocked<T>(folder: string, change: () => Promise<T>): Promise<T> {
-  const { lock } = await import('proper-lockfile');
-  const retries = { retries: 600, factor: 1, minTimeout: 25, randomize: true };
-  const release = await explainingFailure('The folder of notes', () =>
-    lock(join(folder, 'memories'), { realpath: false, retries, onCompromised: () => undefined }).catch(
-      (error: NodeJS.ErrnoException) => {
-        throw error.code === 'ELOCKED' ? new RetryableError('Other runs are changing the notes.') : error;
-      },
-    ),
+async function changeAlone<T>(folder: string, change: () => Promise<T>): Promise<T> {
+  const signal = AbortSignal.timeout(LOCK_WAIT_MS);
+  return explainingFailure('The folder of notes', () =>
+    whileLocked(join(folder, 'memories.lock'), change, { signal }).catch((error: Error) => {
+      throw error.name === 'AbortError' ? new RetryableError('Other runs are changing the notes.') : error;
+    }),
   );
-  return change().finally(() => release().catch(() => undefined));
 }

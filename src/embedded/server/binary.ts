@@ -7,6 +7,7 @@ import envPaths from 'env-paths';
 import which from 'which';
 import { built } from '../../common/dist.js';
 import { errorMessage, UsageError } from '../../common/errors.js';
+import { whileLocked } from '../../common/lock.js';
 import type { Environment } from '../../settings/settings.js';
 
 const VERSION = '1.7.0';
@@ -21,10 +22,12 @@ export async function findTemporalBinary(env: Environment = process.env): Promis
     throw new UsageError(`TEMPORAL_CLI_PATH is ${env.TEMPORAL_CLI_PATH}, which is not a program. ${INSTALL}`);
   }
   const cached = join(envPaths('longhaul', { suffix: '' }).cache, `temporal-${VERSION}`);
-  if (!existsSync(cached)) {
-    const conda = (await onPath('micromamba')) ?? (await onPath('mamba')) ?? (await onPath('conda'));
-    await fetchInto(cached, conda ? [(scratch) => fromCondaForge(conda, scratch), fromSdk] : [fromSdk]);
-  }
+  if (existsSync(cached)) return cached;
+  const conda = (await onPath('micromamba')) ?? (await onPath('mamba')) ?? (await onPath('conda'));
+  const sources: Source[] = conda ? [(scratch) => fromCondaForge(conda, scratch), fromSdk] : [fromSdk];
+  await mkdir(dirname(cached), { recursive: true });
+  // Two fetches at once would spoil each other's files in conda's own cache.
+  await whileLocked(`${cached}.lock`, async () => existsSync(cached) || fetchInto(cached, sources));
   return cached;
 }
 
@@ -44,9 +47,8 @@ async function fetchInto(cached: string, sources: Source[]): Promise<void> {
   throw new UsageError(`The Temporal CLI was not found, and fetching it failed (${failures.join('; ')}). ${INSTALL}`);
 }
 
-/** The program appears by one rename, so neither an interrupted fetch nor two at once leave half of it. */
+/** The program appears by one rename, so an interrupted fetch never leaves half of it. */
 async function install(source: Source, cached: string): Promise<void> {
-  await mkdir(dirname(cached), { recursive: true });
   const scratch = await mkdtemp(`${cached}-`);
   try {
     await rename(await source(scratch), cached);

@@ -4,6 +4,7 @@ import { existsSync, lstatSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs
 import { connect, createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { whileLocked } from '../../common/lock.js';
 import { fromSent, type SentError, type Supervisor, toSent } from '../protocol.js';
 
 const SOCKET = 'supervisor.sock';
@@ -48,20 +49,16 @@ async function dial(home: string): Promise<Socket | undefined> {
  * Becomes the one supervisor of `home`, the working directory, unless it has one. The function that it returns tells
  * whether that still holds: the home may be deleted or moved.
  */
-export async function claimHome(home: string, supervisor: Handlers): Promise<(() => boolean) | undefined> {
-  const { lock } = await import('proper-lockfile');
-  const retries = { retries: 400, factor: 1, minTimeout: 25 };
-  const release = await lock(join(home, SOCKET), { realpath: false, stale: 5000, retries });
-  try {
+export function claimHome(home: string, supervisor: Handlers): Promise<(() => boolean) | undefined> {
+  const claim = async () => {
     if (await isListening(home)) return undefined;
     rmSync(SOCKET, { force: true });
     await once(createServer((socket) => serve(socket, supervisor)).listen(SOCKET), 'listening');
     const inode = () => lstatSync(join(home, SOCKET), { throwIfNoEntry: false })?.ino;
     const ours = inode();
     return () => inode() === ours;
-  } finally {
-    await release();
-  }
+  };
+  return whileLocked(join(home, `${SOCKET}.lock`), claim, { staleMs: 5000, signal: AbortSignal.timeout(10_000) });
 }
 
 /** A method that returns `undefined` closes the connection, and the command then starts a new supervisor. */

@@ -5,9 +5,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { chmod, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { OpenFiles } from '../../agent/workspace.js';
 import { UsageError } from '../../common/errors.js';
+import { whileLocked } from '../../common/lock.js';
 import { Snapshots } from './snapshots.js';
 
 const STALE_LOCK_MS = 5000;
@@ -85,17 +85,8 @@ export class Store {
   }
 
   /** An attempt that Temporal has given up may still be at work, also in another worker. */
-  async #locked<T>(work: () => Promise<T>): Promise<T> {
-    // Loading it makes the process exit on some signals, which only a worker with a workspace should have to bear.
-    const { lock } = await import('proper-lockfile');
-    const options = { stale: STALE_LOCK_MS, lockfilePath: join(this.#folder, 'lock'), onCompromised: () => {} };
-    for (;;) {
-      const release = await lock(this.#folder, options).catch((error: NodeJS.ErrnoException) => {
-        if (error.code !== 'ELOCKED') throw error;
-      });
-      if (release) return work().finally(() => release().catch(() => {}));
-      await sleep(100, undefined, { signal: this.signal });
-    }
+  #locked<T>(work: () => Promise<T>): Promise<T> {
+    return whileLocked(join(this.#folder, 'lock'), work, { staleMs: STALE_LOCK_MS, signal: this.signal });
   }
 }
 
