@@ -1,4 +1,6 @@
 // A model of the API: its prompt cache, its rate limit, its message batches and its bill, at Sonnet 5.6's prices.
+import { toGroups } from '../../dist/workflows/pool/groups.js';
+
 const LIFETIME_MS = { '5m': 300_000, '1h': 3_600_000 };
 const PER_MILLION = { input: 2, output: 10, read: 0.1, '5m': 2.5, '1h': 4 };
 const MIN_CACHED = 512;
@@ -30,22 +32,27 @@ export class Api {
     });
   }
 
-  /** `done` gets no usage if the message batch was cancelled before it reached the request. */
-  batched(request, until, done) {
-    if (this.#pooled.push({ request, until, done }) === 1) this.clock.after(POOL_MS, () => this.#submit());
+  /** `done` gets no usage if the message batch was cancelled before it reached the request, or the run gave up. */
+  batched(request, { until, giveUpAt = Infinity }, done) {
+    if (this.#pooled.push({ ticket: { request, until, giveUpAt, done, bytes: 0 } }) > 1) return;
+    this.clock.after(POOL_MS, () => {
+      for (const { tickets } of toGroups(this.#pooled.splice(0), this.clock.now)) this.#submit(tickets);
+    });
   }
 
   /** Requests are taken up at any time in the second half of the delay, and all results come at its end. */
-  #submit() {
+  #submit(tickets) {
     const { clock } = this;
-    const pooled = this.#pooled.splice(0);
     const delay = this.job.delayS * 1000 * (0.5 + this.random());
-    const cancel = Math.max(0, Math.min(...pooled.map(({ until }) => until)) - clock.now);
-    for (const each of pooled) {
-      const wait = delay * (0.5 + each.request.step.place / 2);
-      if (wait < cancel) clock.after(wait, () => (each.usage = this.#answer(each.request, true)));
+    const cancel = Math.max(0, Math.min(...tickets.map(({ until }) => until)) - clock.now);
+    const end = Math.min(delay, cancel + CANCEL_MS);
+    for (const { request, giveUpAt, done } of tickets) {
+      const wait = delay * (0.5 + request.step.place / 2);
+      let usage;
+      if (wait < cancel) clock.after(wait, () => (usage = this.#answer(request, true)));
+      if (clock.now + end <= giveUpAt) clock.after(end, () => done(usage));
+      else clock.after(Math.max(0, giveUpAt - clock.now), () => done());
     }
-    clock.after(Math.min(delay, cancel + CANCEL_MS), () => pooled.forEach(({ done, usage }) => done(usage)));
   }
 
   #answer({ marks, input, earlier, step, cache }, isBatched) {

@@ -71,7 +71,7 @@ export function simulate(job, rows, router, maxUsd = Infinity) {
     };
     if (!batching) return api.live(request, take);
     progress.batched++;
-    api.batched(request, batching.until, take);
+    api.batched(request, batching, take);
     freeSlot(run, !!batching.isTrial);
   }
 

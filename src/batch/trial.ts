@@ -22,7 +22,7 @@ interface Job {
 /** When the other rows stop waiting for the trials. With little time, they wait only for a quick message batch. */
 export function trialsEndAt(launchedAt: number, deadline: number): number {
   const time = deadline - launchedAt;
-  return launchedAt + Math.max(Math.min(QUICK_TRIAL_MS, time / 4), (time - KEPT_FOR_ROWS_MS) / 3);
+  return launchedAt + Math.max(Math.min(QUICK_TRIAL_MS, time / 8), (time - KEPT_FOR_ROWS_MS) / 3);
 }
 
 /**

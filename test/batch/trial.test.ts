@@ -10,9 +10,9 @@ test('scouts go first, then growing waves of probes, then the rest', () => {
   );
 });
 
-test('an open trial holds the others back for a quarter of the time at most', () => {
+test('an open trial holds the others back for an eighth of the time at most', () => {
   const waiting = { ...job, started: 3, trialsOpen: 1 };
-  expect([admit({ ...waiting, now: 249 }), admit({ ...waiting, now: 250 })]).toEqual([{ count: 0 }, { count: 597 }]);
+  expect([admit({ ...waiting, now: 124 }), admit({ ...waiting, now: 125 })]).toEqual([{ count: 0 }, { count: 597 }]);
 });
 
 test('with only a few hours, the others wait for a quick message batch alone', () => {

@@ -4,6 +4,8 @@ import { addTally } from '../../src/log/tally.js';
 import { markCache, observe, observeNoReply, planRequest } from '../../src/model/route/index.js';
 
 const [MINUTE, HOUR] = [60_000, 3_600_000];
+/** 30% of twelve hours, less the time for a cancel. */
+const BLIND_UNTIL = 206 * MINUTE;
 const MARK = { type: 'ephemeral' };
 const HOUR_MARK = { type: 'ephemeral', ttl: '1h' };
 const text = (tokens) => 'abc'.repeat(tokens);
@@ -38,6 +40,7 @@ function reply(state, { read = 0, written = 0, plain = 0, output = 100, at = 0, 
 }
 
 const plan = (state, facts = {}) => planRequest(state, { purpose: 'step', canBatch: true, now: 0, ...facts });
+const countMinutes = ({ batching }) => batching && Math.round(batching.until / MINUTE);
 const job = (more = {}) => ({ job: 'j', rows: 60, unfinished: 60, concurrency: 10, deadline: 12 * HOUR, ...more });
 const times = (count, seen) => Object.fromEntries(Object.entries(seen).map(([name, n]) => [name, n * count]));
 
@@ -115,7 +118,7 @@ describe('the route', () => {
   ])('batches %s from the first request, and holds nobody back', (_, prompt) => {
     for (const trial of ['scout', 'probe', undefined]) {
       const { marks, batching } = plan(makeRun({ prompt }), { outlook: job({ trial, seen: {} }) });
-      expect([marks.all, batching.until, batching.isTrial]).toEqual([undefined, 4 * HOUR - 10 * MINUTE, undefined]);
+      expect([marks.all, batching.until, batching.isTrial]).toEqual([undefined, BLIND_UNTIL, undefined]);
     }
   });
 
@@ -148,19 +151,38 @@ describe('the route', () => {
   test('tries a message batch for a small job with 90 s, and leaves time to finish', () => {
     const outlook = job({ rows: 10, unfinished: 10, deadline: 90_000, seen: {} });
     const { until, giveUpAt } = plan(makeRun(), { outlook }).batching;
-    expect([until, giveUpAt]).toEqual([21_000, 30_000]);
+    expect([until, giveUpAt]).toEqual([18_000, 27_000]);
     const seen = observeNoReply(makeRun(), { at: 0, endedAt: until });
     expect(plan(makeRun(), { outlook: { ...outlook, seen }, now: until }).batching).toBeUndefined();
   });
 
   test.each([
-    ['slow replies', { ms: 8 * MINUTE }],
-    ['the rate limit', { limits: { outputTokens: 125 } }],
-  ])('leaves time for %s', (_, made) => {
-    const seen = times(2, reply(makeRun(), { ...made, stop: 'answer' }).seen);
-    const until = (unfinished) =>
-      plan(makeRun(), { outlook: job({ seen, rows: unfinished, unfinished }) }).batching?.until;
-    expect([until(60), until(300) < 5 * HOUR, until(900)]).toEqual([6 * HOUR, true, undefined]);
+    ['slow replies', { ms: 8 * MINUTE }, 278],
+    ['the rate limit', { limits: { outputTokens: 125 } }, 287],
+  ])('leaves time for %s', (_, made, minutes) => {
+    const seen = times(20, reply(makeRun(), { ...made, stop: 'answer' }).seen);
+    const wait = (unfinished) =>
+      countMinutes(plan(makeRun(), { outlook: job({ seen, rows: unfinished, unfinished }) }));
+    expect([60, 400, 900].map(wait)).toEqual([360, minutes, undefined]);
+  });
+
+  test('does not take the first short run for the usual one', () => {
+    const { seen } = reply(makeRun(), { ms: 8 * MINUTE, stop: 'answer' });
+    const wait = (ends) => countMinutes(plan(makeRun(), { outlook: job({ seen: times(ends, seen) }) }));
+    expect([1, 20].map(wait)).toEqual([80, 360]);
+  });
+
+  test('leaves time for a run that is longer than most', () => {
+    const takeSteps = (steps) => {
+      let state = makeRun();
+      for (let step = 0; step < steps; step++) {
+        state = reply(state, { at: step * 2 * HOUR, stop: step === steps - 1 ? 'answer' : 'calls' });
+      }
+      return state.seen;
+    };
+    const wait = (seen) => countMinutes(plan(makeRun(), { outlook: job({ seen, rows: 41, unfinished: 1 }) }));
+    const mixed = addTally(times(30, takeSteps(1)), times(10, takeSteps(5)));
+    expect([times(40, takeSteps(2)), mixed].map(wait)).toEqual([360, 111]);
   });
 
   test('gives half of the time to an agent without tools, since no slow call can follow', () => {
@@ -179,12 +201,12 @@ describe('the route', () => {
     expect([2000, 10 * MINUTE].map((now) => !!plan(state, { outlook, now }).batching)).toEqual([true, false]);
   });
 
-  test('waits a third of the time in all while nothing shows how slow the tools are', () => {
+  test('waits 30% of the time in all while nothing shows how slow the tools are', () => {
     const until = (now) => {
       const seen = observeNoReply(makeRun(), { at: 0, endedAt: now });
       return plan({ ...makeRun(), poolFailures: 1 }, { outlook: job({ seen }), now }).batching?.until;
     };
-    expect([until(HOUR), until(4 * HOUR)]).toEqual([4 * HOUR - 10 * MINUTE, undefined]);
+    expect([until(HOUR), until(4 * HOUR)]).toEqual([BLIND_UNTIL, undefined]);
   });
 
   test('batches a step after a slow call while other runs keep the slots busy', () => {
@@ -194,10 +216,10 @@ describe('the route', () => {
   });
 
   test('leaves time only for the runs that wait, since the others work meanwhile', () => {
-    const seen = times(2, reply(makeRun(), { ms: 8 * MINUTE, stop: 'answer' }).seen);
-    const until = (batched) =>
-      plan(makeRun(), { outlook: job({ seen, rows: 900, unfinished: 900, batched }) }).batching?.until;
-    expect([until(0), until(300) < 4 * HOUR, until(800)]).toEqual([6 * HOUR, true, undefined]);
+    const seen = times(20, reply(makeRun(), { ms: 8 * MINUTE, stop: 'answer' }).seen);
+    const wait = (batched) =>
+      countMinutes(plan(makeRun(), { outlook: job({ seen, rows: 900, unfinished: 900, batched }) }));
+    expect([0, 400, 800].map(wait)).toEqual([360, 268, undefined]);
   });
 
   test('reserves max_tokens at first, and less as replies come in', () => {

@@ -42,8 +42,10 @@ function planEither(state: RunState, outlook: Outlook, live: Forecast, window: W
   const usual = findCheapest(either);
   const probe = outlook.trial && weighProbe(either, usual, outlook);
   const hasEnds = sumSteps(live.seen, 'end') > 0;
-  const isScout = outlook.trial === 'scout' && !hasEnds && (window.isDoubtful || !state.lastRequest?.isBatched);
-  const mustScout = isScout && (window.isDoubtful || state.step > 0 || !winsClearly(either, usual));
+  const isScout = outlook.trial === 'scout' && !hasEnds;
+  // A scout goes live to find out soon how long a run is. Once it has begun so, it goes on so.
+  const wouldLearn = !state.lastRequest?.isBatched && (state.step > 0 || !winsClearly(either, usual));
+  const mustScout = isScout && (window.isDoubtful || wouldLearn);
   const choice = (mustScout ? findCheapest(live) : (probe?.route ?? usual)).choices[0] as Choice;
   const marks = { ...chooseMarks(either, choice), ...(probe?.keepsShared && { shared: '1h' as const }) };
   if (!choice.isBatched) return { marks };

@@ -8,6 +8,7 @@ const USUAL_OUTPUT = 400;
 const USUAL_RESULTS = 500;
 /** A guess counts for this many replies, so the first run that ends at a step outweighs it. */
 const GUESS_WEIGHT = 0.25;
+const RARE = 0.1;
 
 /** A person has written to the run after an answer. */
 export const hasAnswered = (state: RunState): boolean => state.stop === 'answer' || !!state.lastRequest?.hasAnswered;
@@ -25,6 +26,14 @@ export function chanceOfNext(seen: Seen, step: number, canLoop = true): number {
 export function countStepsLeft(seen: Seen, step: number): number {
   const chance = chanceOfNext(seen, step);
   return step >= LAST_COUNTED_STEP ? 1 / (1 - chance) : 1 + chance * countStepsLeft(seen, step + 1);
+}
+
+/** As many steps as nine runs in ten end within, this one included. */
+export function countMostStepsLeft(seen: Seen, step: number, reach = 1): number {
+  if (reach < RARE) return 0;
+  const chance = chanceOfNext(seen, step);
+  if (step >= LAST_COUNTED_STEP) return 1 + Math.log(RARE / reach) / Math.log(chance);
+  return 1 + countMostStepsLeft(seen, step + 1, reach * chance);
 }
 
 export const meanOutput = (seen: Seen): number =>

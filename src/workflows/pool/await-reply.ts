@@ -7,7 +7,7 @@ import { getSpec } from '../../log/state.js';
 import type { Run } from '../run.js';
 import { schedule, signal } from '../schedule.js';
 import { wait } from '../wait.js';
-import type { PoolRequest } from './pool.js';
+import type { PoolRequest } from './groups.js';
 
 const LATE_MS = 10_000;
 const CATCH_UP_MS = 120_000;

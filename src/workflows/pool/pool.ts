@@ -10,26 +10,14 @@ import {
 } from '@temporalio/workflow';
 import { errorMessage } from '../../common/errors.js';
 import { count } from '../../common/text.js';
-import {
-  MESSAGE_BATCH_WORKFLOW,
-  type PoolTask,
-  type RequestKind,
-  RESULTS_LAST_MS,
-  type Ticket,
-} from '../../log/pool.js';
+import { MESSAGE_BATCH_WORKFLOW, type PoolTask, RESULTS_LAST_MS } from '../../log/pool.js';
 import { schedule, signal } from '../schedule.js';
+import { type Group, MAX_SIZE, type PoolRequest, toGroups } from './groups.js';
 
-/** Far below the API's limits: a worker holds a message batch in memory, and a workflow takes 10,000 signals. */
-const MAX_SIZE = { requests: 2000, bytes: 64e6 };
 const MAX_EVENTS = 4000;
 const IDLE_MS = 600_000;
 /** A request spends at most this part of its time in the pool. */
 const GATHERING_SHARE = 1 / 50;
-
-export interface PoolRequest {
-  kind: RequestKind;
-  ticket: Ticket;
-}
 
 type Announcement = PoolTask<'announceSubmission'>;
 
@@ -51,7 +39,7 @@ export async function agentPool(carried: PoolRequest[] = [], unheard: Announceme
     const round = new Map(waiting);
     waiting.clear();
     for (const announcement of unheard.splice(0)) unheard.push(...(await rejoin(announcement, round)));
-    for (const group of toGroups(round)) unheard.push(...(await submit(group)));
+    for (const group of toGroups([...round.values()], Date.now())) unheard.push(...(await submit(group)));
     submittedAt.push(Date.now());
     if (workflowInfo().historyLength > MAX_EVENTS) await continueAsNew([...waiting.values()], unheard);
   }
@@ -66,29 +54,6 @@ async function gather(waiting: Map<string, PoolRequest>, quietMs: number): Promi
     size = waiting.size;
     await condition(isFull, Math.ceil(Math.min(quietMs, until - Date.now())));
   }
-}
-
-interface Group {
-  kind: RequestKind;
-  tickets: Ticket[];
-  bytes: number;
-}
-
-/** As few message batches as will hold these requests. */
-function toGroups(waiting: Map<string, PoolRequest>): Group[] {
-  const groups: Group[] = [];
-  const open = new Map<string, Group>();
-  for (const { kind, ticket } of waiting.values()) {
-    const key = JSON.stringify(kind);
-    let group = open.get(key);
-    if (!group || group.tickets.length >= MAX_SIZE.requests || group.bytes + ticket.bytes > MAX_SIZE.bytes) {
-      open.set(key, (group = { kind, tickets: [], bytes: 0 }));
-      groups.push(group);
-    }
-    group.tickets.push(ticket);
-    group.bytes += ticket.bytes;
-  }
-  return groups;
 }
 
 /** One at a time, so that a request which a resumed run hands in again is known to have left. */
