@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { pMapIterable } from 'p-map';
 import { awaitEndHook } from '../client/end-hook.js';
-import { type Link, linkToUi, listen, retryRead } from '../client/link.js';
+import { type Link, linkToUi, listener, retryRead } from '../client/link.js';
 import { listRuns, readStatus } from '../client/list.js';
 import { RunHandle } from '../client/run-handle.js';
 import { cancel } from '../client/steering.js';
@@ -67,7 +67,7 @@ export class BatchHandle<Output = unknown> {
     const { temporal } = this.#link;
     const left = new AbortController();
     using _left = { [Symbol.dispose]: () => left.abort() };
-    let closing: Promise<void> | undefined;
+    const closes = listener(this.#link, left.signal, () => awaitClose(temporal, this.id));
     for (let last = '', pause = 50; ; pause = Math.min(pause * 1.5, 1000)) {
       const progress = await retryRead(this.#link, signal, () => this.progress());
       const hasEnded = progress.status !== 'running' && progress.status !== 'waiting';
@@ -76,10 +76,7 @@ export class BatchHandle<Output = unknown> {
       if (JSON.stringify(progress) !== last) yield progress;
       if (hasEnded) return;
       last = JSON.stringify(progress);
-      closing ??= listen(this.#link, left.signal, () => awaitClose(temporal, this.id)).finally(
-        () => (closing = undefined),
-      );
-      await Promise.race([sleep(pause, undefined, { signal }), closing]);
+      await Promise.race([sleep(pause, undefined, { signal }), closes()]);
     }
   }
 

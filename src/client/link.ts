@@ -45,9 +45,21 @@ export async function retryRead<T>({ temporal }: Link, signal: AbortSignal, read
   }
 }
 
-/** Waits for a request that the server holds. It never fails, since the next read will meet the same error. */
-export const listen = (link: Link, signal: AbortSignal, request: () => Promise<void>): Promise<void> =>
-  retryRead(link, signal, request).catch(() => sleep(100));
+/**
+ * Gives a function that waits for a request which the server holds. Calls share the request while it is open.
+ * It never fails, since the next read will meet the same error.
+ */
+export function listener<Args extends unknown[]>(
+  link: Link,
+  signal: AbortSignal,
+  request: (...args: Args) => Promise<void>,
+): (...args: Args) => Promise<void> {
+  let open: Promise<void> | undefined;
+  return (...args) =>
+    (open ??= retryRead(link, signal, () => request(...args))
+      .catch(() => sleep(100))
+      .finally(() => (open = undefined)));
+}
 
 export function linkToUi({ ui, temporal }: Link, id: string): string | undefined {
   return ui && `${ui}/namespaces/${encodeURIComponent(temporal.options.namespace)}/workflows/${encodeURIComponent(id)}`;

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { awaitClose } from '../history/live.js';
 import type { RunReader, Snapshot } from '../history/reader.js';
 import { awaitEndHook } from './end-hook.js';
-import { type Link, listen, retryRead } from './link.js';
+import { type Link, listener, retryRead } from './link.js';
 
 export interface WatchOptions {
   signal?: AbortSignal;
@@ -19,8 +19,8 @@ export async function* watch(link: Link, reader: RunReader, options: WatchOption
   const left = new AbortController();
   const signal = AbortSignal.any([link.closed, left.signal, ...(options.signal ? [options.signal] : [])]);
   const began = performance.now();
-  let growth: Promise<void> | undefined;
-  let closing: Promise<unknown> | undefined;
+  const grows = listener(link, signal, (current: Snapshot['current']) => current.readMore());
+  const closes = listener(link, signal, ({ id, runId }: Snapshot['current']) => awaitClose(link.temporal, id, runId));
   try {
     for (;;) {
       const asked = options.onLook ? [options.onLook()] : [];
@@ -32,20 +32,13 @@ export async function* watch(link: Link, reader: RunReader, options: WatchOption
       if (ending) return;
       // A busy run is read in batches, since each read takes time from the server that runs it.
       const pauseMs = Math.min(options.maxPauseMs ?? 100, (performance.now() - began) / 10);
-      if (pauseMs > 100)
-        closing ??= listen(link, signal, () => awaitClose(link.temporal, current.id, current.runId)).finally(
-          () => (closing = undefined),
-        );
-      await Promise.race([sleep(pauseMs, undefined, { signal }).catch(() => {}), ...(closing ? [closing] : [])]);
+      const closing = pauseMs > 100 ? [closes(current)] : [];
+      await Promise.race([sleep(pauseMs, undefined, { signal }).catch(() => {}), ...closing]);
       // Another user of this reader may have read on meanwhile.
       if (current.ending || current.log.length > seen) continue;
-      growth ??= listen(link, signal, () => current.readMore()).finally(() => (growth = undefined));
       const pollMs = options.pollMs?.(snapshot);
-      await Promise.race([
-        growth,
-        ...asked,
-        ...(pollMs === undefined ? [] : [sleep(pollMs, undefined, { ref: false })]),
-      ]);
+      const polled = pollMs === undefined ? [] : [sleep(pollMs, undefined, { ref: false })];
+      await Promise.race([grows(current), ...asked, ...polled]);
     }
   } finally {
     left.abort();
