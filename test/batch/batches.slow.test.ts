@@ -234,6 +234,25 @@ test('it notices a waiting run that was terminated', async () => {
   expect((await batch.progress()).counts.cancelled).toBe(1);
 });
 
+test('a run that waits for a slot of a terminated batch goes on when the batch is resumed', async () => {
+  let release;
+  const held = new Promise((resolve) => (release = resolve));
+  s.model.play(async (request) => {
+    if (promptOf(request) === 'slow') return held.then(() => close(request));
+    return toolResults(request).length === 0 ? [toolCall('refund', { tag: 'terminated batch' })] : close(request);
+  });
+  const batch = await s.client.startBatch(agent, ['approved', 'slow'], { concurrency: 1 });
+  const { runId, callId } = await until(async () => (await s.client.approvals({ batch: batch.id }))[0]);
+  await until(() => s.model.openStreams === 1);
+  await s.client.get(runId).approve(callId);
+  await until(async () => (await batch.progress()).counts.waiting === 0);
+  await s.temporal.workflow.getHandle(batch.id).terminate();
+  release();
+  await batch.resume();
+  expect(await batch.wait()).toMatchObject({ status: 'completed', counts: { completed: 2 } });
+  expect(triesOf('terminated batch')).toHaveLength(1);
+});
+
 test.each([[undefined], [{ prompts: ['a'] }], [{ items: ['a'] }], [{ items: [], concurrency: 0, usd: 1 }]])(
   'the input %j, which no client checked, fails with its cause',
   async (input) => {
