@@ -2,6 +2,7 @@
 import { Argument } from 'commander';
 import { benchCommand, positive, runMeasures, whole } from './harness/program.js';
 import { aiSdk } from './measures/ai-sdk.js';
+import { approvals } from './measures/approvals.js';
 import { command } from './measures/command.js';
 import { dbos, langGraph } from './measures/engines.js';
 import { follow } from './measures/follow.js';
@@ -13,6 +14,7 @@ import { list } from './measures/list.js';
 import { rateLimit } from './measures/rate-limit.js';
 import { step } from './measures/step.js';
 import { streaming } from './measures/streaming.js';
+import { readResults } from './measures/table-results.js';
 import { tables } from './measures/tables.js';
 import { throughput } from './measures/throughput.js';
 import { waiting } from './measures/waiting.js';
@@ -32,7 +34,9 @@ const MEASURES = {
   http,
   list,
   labels,
+  approvals,
   tables,
+  results: readResults,
   workspace,
   langgraph: langGraph,
   dbos,

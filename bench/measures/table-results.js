@@ -21,6 +21,10 @@ export async function readResults(lab) {
     fewCsv: small.csv,
     fewShow: small.show,
   });
+  const time = async (command) =>
+    [await command(large), await command(small)].map(({ seconds }) => figure(seconds, 's'));
+  const [exported, fewExported] = await time((batch) => batch.export());
+  const [resumed, fewResumed] = await time((batch) => batch.resume());
 
   const seconds = (name) => medianOf(results[name], 'seconds', 's');
   const memory = (name) => medianOf(results[name], 'megabytes', 'MB');
@@ -31,6 +35,8 @@ export async function readResults(lab) {
     ratioRow('the same: peak memory', memory('csv'), smaller, memory('fewCsv'), atMost(2)),
     ratioRow(`\`show\` of ${count(many)} results`, seconds('show'), smaller, seconds('fewShow'), atMost(10)),
     ratioRow('the same', seconds('show'), 'bare listing', seconds('listing'), atMost(3)),
+    ratioRow(`\`export\` of ${count(many)} runs`, exported, smaller, fewExported, atMost(10)),
+    ratioRow(`\`resume\` of ${count(many)} runs that have ended`, resumed, smaller, fewResumed, atMost(10)),
     ratioRow('making them: the last fifth', large.rates[4], 'the first', large.rates[0], atLeast(0.8)),
   ];
 }
@@ -58,6 +64,12 @@ async function runBatch(lab, { client, env }, id, rows) {
       assert(printed.includes(`${count(rows)} completed`), `\`show\` printed: ${printed}`);
       return usage;
     },
+    export: async () => {
+      const { printed, ...usage } = await watchCommand(lab, ['export', id], { env });
+      assert(printed.includes(`${id}/${jobs.at(-1).id}`), 'The export lacked the last run.');
+      return usage;
+    },
+    resume: () => watchCommand(lab, ['resume', id], { env }),
     listing: async () => {
       const { value, ms } = await timed(() =>
         countListed(client.temporal, `WorkflowId STARTS_WITH '${id}/' AND WorkflowType = 'agentRun'`),

@@ -11,7 +11,6 @@ import { takeTurns, timed, until, watchMemory } from '../harness/sampling.js';
 import { FILE_BYTES, writeFolder, writeSheet } from '../harness/sheets.js';
 import { atMost, count, medianOf, ratioRow } from '../harness/table.js';
 import { awaitWorkers, startTemporal } from '../harness/temporal.js';
-import { readResults } from './table-results.js';
 
 const FEW_ROWS = 100;
 const CONCURRENCY = 10;
@@ -19,7 +18,7 @@ const WORKER_WATCHED_MS = 3000;
 
 export async function tables(lab) {
   const rows = [];
-  for (const part of [startRows, storeFiles, readResults]) rows.push(...(await lab.runApart(part)));
+  for (const part of [startRows, storeFiles]) rows.push(...(await lab.runApart(part)));
   return rows;
 }
 
