@@ -1,5 +1,6 @@
 import { NativeConnection, Worker, type WorkerOptions, type WorkerPlugin } from '@temporalio/worker';
 import { findTarget, unreachable } from './client/service/target.js';
+import { MAX_TIMER_MS } from './common/deadline.js';
 import { dataConverterFor } from './history/payloads/converter.js';
 import { readSettings, type Settings } from './settings/settings.js';
 import { agentPlugin, type AgentPluginOptions } from './worker/plugin.js';
@@ -15,7 +16,7 @@ const TUNING = {
   maxConcurrentWorkflowTaskPolls: 40,
   maxHeartbeatThrottleInterval: '100ms',
   // When this time is up a shutdown cancels running tools, so it is as long as a timer can be. Tools have timeouts.
-  shutdownGraceTime: '24 days',
+  shutdownGraceTime: MAX_TIMER_MS,
   // A run that drops out is replayed at its next step, so the largest batch has to fit.
   maxCachedWorkflows: 550,
 } satisfies Partial<WorkerOptions>;

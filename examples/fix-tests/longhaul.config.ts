@@ -4,7 +4,7 @@ import { scriptedClient } from './model.js';
 
 export default defineAgent({
   name: 'coder',
-  system: 'You mend code, and leave its tests as they are. Note what you change in CHANGELOG.md.',
+  system: 'You fix code, and leave its tests as they are. Note what you change in CHANGELOG.md.',
   tools: [workspace({ from: 'cart' })],
   async verify(_answer, { workspace }) {
     const { code, stdout } = await workspace.exec('node --test');

@@ -2,7 +2,7 @@ import Anthropic from '@anthropic-ai/sdk';
 import { startScriptedModel, text, toolCall } from 'longhaul/testing';
 
 const run = (command: string) => toolCall('run_command', { command });
-const edit = (old: string, mended: string) => toolCall('edit_file', { path: 'cart.js', old, new: mended });
+const edit = (old: string, fixed: string) => toolCall('edit_file', { path: 'cart.js', old, new: fixed });
 
 /** A stand-in for Claude, which says "done" too early. The pause stands for a slow test suite. */
 const REPLIES = [

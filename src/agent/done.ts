@@ -1,13 +1,11 @@
 /** An agent's settings for when a run is done, and when it is stuck. */
 import type { Duration } from '@temporalio/common/time';
+import { MAX_TIMER_MS } from '../common/deadline.js';
 import { errorMessage } from '../common/errors.js';
 import type { AgentSpec } from '../log/spec.js';
 import type { FinalAnswer } from '../log/verdict.js';
 import { toWaitMs } from './tool.js';
 import type { CommandResult } from './workspace.js';
-
-/** Node's timers reach no further. */
-const MAX_TIMEOUT_MS = 24 * 86_400_000;
 
 export interface VerifyContext<Context = unknown> {
   context: Context;
@@ -52,7 +50,7 @@ export function doneProblem(options: DoneOptions): string | undefined {
   if (!isShaped && typeof stuck !== 'boolean') return 'stuck must be false, or { warnAt, failAt }';
   try {
     const { verify, stuck: limits } = describeDone(options);
-    if (verify && verify.timeoutMs > MAX_TIMEOUT_MS) return 'verifyTimeout must be at most 24 days';
+    if (verify && verify.timeoutMs > MAX_TIMER_MS) return 'verifyTimeout must be at most 24 days';
     if (!limits || (isCount(limits.warnAt, 2) && isCount(limits.failAt, limits.warnAt + 1))) return undefined;
     return 'stuck needs whole numbers, with warnAt at least 2 and failAt above it';
   } catch (error) {

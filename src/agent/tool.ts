@@ -1,6 +1,7 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import { type Duration, msToNumber } from '@temporalio/common/time';
 import type { z } from 'zod';
+import { MAX_TIMER_MS } from '../common/deadline.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import type { JsonSchema } from '../log/spec.js';
 import { createParser, rootProblem, type Schema, toJsonSchema } from './schema.js';
@@ -109,7 +110,7 @@ function buildTool<S extends Schema, Context, Result>(
   check(typeof options.run === 'function' || (!!external && !options.run), 'it needs a run function');
   check(typeof options.inputSchema === 'object', 'it needs an inputSchema, such as z.object({})');
   check(onInterrupt === 'report' || onInterrupt === 'ask', "onInterrupt is 'report' or 'ask'");
-  check(timeoutMs > 0 && timeoutMs < 2 ** 31, 'its timeout must be above 0 and under 24 days');
+  check(timeoutMs > 0 && timeoutMs <= MAX_TIMER_MS, 'its timeout must be above 0 and at most 24 days');
   check((retry?.maximumAttempts ?? 1) >= 1, 'retry.maximumAttempts must be at least 1');
   return {
     kind: 'tool',

@@ -6,6 +6,8 @@ import { type Link, linkToUi, listener, retryRead } from '../client/link.js';
 import { listRuns, readStatus } from '../client/list.js';
 import { RunHandle } from '../client/run-handle.js';
 import { cancel } from '../client/steering.js';
+import { backOff } from '../common/backoff.js';
+import { Deadline } from '../common/deadline.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
 import { iso } from '../common/text.js';
@@ -68,7 +70,7 @@ export class BatchHandle<Output = unknown> {
     const left = new AbortController();
     using _left = { [Symbol.dispose]: () => left.abort() };
     const closes = listener(this.#link, left.signal, () => awaitClose(temporal, this.id));
-    for (let last = '', pause = 50; ; pause = Math.min(pause * 1.5, 1000)) {
+    for (let last = '', looks = 1; ; looks++) {
       const progress = await retryRead(this.#link, signal, () => this.progress());
       const hasEnded = progress.status !== 'running' && progress.status !== 'waiting';
       if (hasEnded)
@@ -76,7 +78,8 @@ export class BatchHandle<Output = unknown> {
       if (JSON.stringify(progress) !== last) yield progress;
       if (hasEnded) return;
       last = JSON.stringify(progress);
-      await Promise.race([sleep(pause, undefined, { signal }), closes()]);
+      const pauseMs = backOff(looks, { firstMs: 50, factor: 1.5, maxMs: 1000 });
+      await Promise.race([sleep(pauseMs, undefined, { signal }), closes()]);
     }
   }
 
@@ -117,7 +120,8 @@ export class BatchHandle<Output = unknown> {
         const report = await run.report();
         if (!hasEnded || report.status !== 'running') return { ...item, report };
         // A run tells its batch of its end just before it closes.
-        return { ...item, report: await run.wait({ signal: AbortSignal.timeout(1000) }).catch(() => run.report()) };
+        using deadline = new Deadline(1000);
+        return { ...item, report: await run.wait({ signal: deadline.signal }).catch(() => run.report()) };
       } catch (error) {
         if (isUnknownRun(error)) return { ...item, report: undefined };
         if (isTransient(error)) throw error;

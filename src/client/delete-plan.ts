@@ -50,12 +50,12 @@ export async function planDeletion(client: Client, ids: string[], endedBy = Infi
     if (isRow(await readRunMemo(client, info))) tops.add(workflowId(info));
   }
   const runs = listed.filter(({ type }) => type?.name === RUN_WORKFLOW).map((info) => toTopRun(workflowId(info), tops));
-  const members = (await open(batches.size > 0 ? runs.filter((id) => !targets.has(id)) : [])).filter(({ batch = '' }) =>
-    batches.has(batch),
+  const batchRuns = (await open(batches.size > 0 ? runs.filter((id) => !targets.has(id)) : [])).filter(
+    ({ batch = '' }) => batches.has(batch),
   );
-  for (const member of members) {
-    if (millis(member.latest.closeTime) > endedBy) member.obstacle = 'went on more recently';
-    targets.set(member.id, member);
+  for (const run of batchRuns) {
+    if (millis(run.latest.closeTime) > endedBy) run.obstacle = 'went on more recently';
+    targets.set(run.id, run);
   }
   for (const info of listed) {
     const id = workflowId(info).replace(findSuffix(info) ?? '', '');
@@ -69,7 +69,7 @@ export async function planDeletion(client: Client, ids: string[], endedBy = Infi
     if (lender && obstacle) lender.obstacle ??= `has the run ${id}, which ${obstacle}`;
   }
   // A batch that must stay keeps the runs that were chosen only as part of it.
-  for (const { id, batch = '' } of members) if (targets.get(batch)?.obstacle) targets.delete(id);
+  for (const { id, batch = '' } of batchRuns) if (targets.get(batch)?.obstacle) targets.delete(id);
   return { targets: [...targets.values()], forks };
 }
 

@@ -1,3 +1,6 @@
+/** Node's timers reach little further. */
+export const MAX_TIMER_MS = 24 * 86_400_000;
+
 export class TimeoutError extends Error {
   override readonly name = 'TimeoutError';
 }

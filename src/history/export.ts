@@ -101,10 +101,11 @@ async function findReferences(
   if (isBatchHistory(events)) {
     const { input, continuedExecutionRunId: runId } = events[0]?.workflowExecutionStartedEventAttributes ?? {};
     const batch = (await decode<BatchInput>(getConverter(client), input)) ?? {};
-    const members: Wanted[] = [];
+    const batchRuns: Wanted[] = [];
     // Continue-as-new leaves the items as they were, so only the latest execution has to name them.
-    if (isLatest) for await (const items of readItems(client, batch)) members.push(...items.map(({ id }) => ({ id })));
-    return { executions: [...(runId ? [{ id: execution.id, runId }] : []), ...members], claims: [] };
+    if (isLatest)
+      for await (const items of readItems(client, batch)) batchRuns.push(...items.map(({ id }) => ({ id })));
+    return { executions: [...(runId ? [{ id: execution.id, runId }] : []), ...batchRuns], claims: [] };
   }
   for (const event of events) await execution.take(event);
   const { from } = execution.input;

@@ -4,12 +4,12 @@ import type { temporal } from '@temporalio/proto';
 import pLimit from 'p-limit';
 import { causeChain, errorMessage } from '../common/errors.js';
 import type { Origin } from '../log/input.js';
+import { ignoreNotFound } from './events.js';
 import { Execution } from './execution.js';
 import { type HistoryEvent, inlineStored } from './payloads/decode.js';
 
 export type Description = temporal.api.workflowservice.v1.IDescribeWorkflowExecutionResponse;
 
-const GRPC_NOT_FOUND = 5;
 const STATUS_RUNNING = 1;
 const CLOSE_EVENT = 2;
 
@@ -32,14 +32,9 @@ export const executionId = (description: Description): string =>
   description.workflowExecutionInfo?.execution?.runId ?? '';
 
 /** Describes that execution, or the latest under the id. There is none if it never existed or is past retention. */
-export async function describe(client: Client, id: string, runId?: string): Promise<Description | undefined> {
-  try {
-    const { namespace } = client.options;
-    return await client.workflowService.describeWorkflowExecution({ namespace, execution: { workflowId: id, runId } });
-  } catch (error) {
-    if (isGrpcServiceError(error) && Number(error.code) === GRPC_NOT_FOUND) return undefined;
-    throw error;
-  }
+export function describe(client: Client, id: string, runId?: string): Promise<Description | undefined> {
+  const request = { namespace: client.options.namespace, execution: { workflowId: id, runId } };
+  return client.workflowService.describeWorkflowExecution(request).catch(ignoreNotFound);
 }
 
 /** The server holds this request until that execution closes, or for some seconds. */

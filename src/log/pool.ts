@@ -6,7 +6,7 @@ import type { AgentSpec } from './spec.js';
 
 /** Collects a job's requests. Its id is `poolOf` the job. */
 export const POOL_WORKFLOW = 'agentPool';
-/** Follows one message batch. Its id begins with the pool's. */
+/** Tracks one message batch. Its id begins with the pool's. */
 export const MESSAGE_BATCH_WORKFLOW = 'agentMessageBatch';
 export const POOL_SUFFIX = /\/request-pool\+\w*$/;
 
@@ -34,11 +34,11 @@ export interface Queued extends Batching {
   bytes: number;
 }
 
-/** The request has left for the API, and the workflow `follower` will tell what became of it. */
+/** The request has left for the API, and the workflow `tracker` will tell what became of it. */
 export interface Submitted {
   type: 'submitted';
   id: string;
-  follower: string;
+  tracker: string;
   /** Unknown if the API's answer was lost. */
   messageBatch?: string;
 }
@@ -88,7 +88,7 @@ export interface PoolActivities {
   /** Gives nothing if no request has left. A run that waits for one that has not is told why. */
   submitRequests(task: { kind: RequestKind; tickets: Ticket[] }): Promise<Submission | undefined>;
   /** Tells each run that its request has left, and gives the requests whose runs have closed. */
-  announceSubmission(task: Pick<Submission, 'tickets' | 'messageBatch'> & { follower: string }): Promise<string[]>;
+  announceSubmission(task: Pick<Submission, 'tickets' | 'messageBatch'> & { tracker: string }): Promise<string[]>;
   /** The message batches that may be the one whose creation gave no answer. */
   findMessageBatches(task: Pick<Submission, 'kind' | 'sentAt'> & { count: number }): Promise<string[]>;
   /** Those of `ids` that have ended, and the job's deadline as it is now. With `cancel`, it asks the API to end them. */

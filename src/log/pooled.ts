@@ -12,8 +12,8 @@ export function takeQueued(state: RunState, { id, job, at, heard, marks, bytes, 
   state.pooled = { id, job, at, heard, marks, bytes, until, giveUpAt, reserveUsd, isTrial };
 }
 
-export function takeSubmitted({ pooled }: RunState, { id, follower, messageBatch }: Submitted): void {
-  if (pooled?.id === id) Object.assign(pooled, { follower, messageBatch });
+export function takeSubmitted({ pooled }: RunState, { id, tracker, messageBatch }: Submitted): void {
+  if (pooled?.id === id) Object.assign(pooled, { tracker, messageBatch });
 }
 
 /** A result may be sent twice, and counts once. It counts also if the run no longer waits for it. */

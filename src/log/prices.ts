@@ -30,7 +30,7 @@ const LISTED: Record<string, Listed> = {
 };
 const USD_PER_SEARCH = 0.01;
 const FAST_TIMES = 2;
-const BATCH_TIMES = 0.5;
+export const BATCH_TIMES = 0.5;
 /** For inference that is kept to one region: `inference_geo`, or a regional endpoint of Bedrock or Vertex. */
 const REGIONAL_TIMES = 1.1;
 

@@ -186,7 +186,7 @@ export function signalToEntry(name: string, value: unknown): Entry | undefined {
     return { ...sender, type: 'decided', approved: true, answer: { result, isBlocks, isError } };
   }
   if (name === 'withdrawn') return { type: 'withdrawn', via: value as Signals['withdrawn'] };
-  if (name === 'submitted' && 'follower' in value) return { ...(value as Signals['submitted']), type: 'submitted' };
+  if (name === 'submitted' && 'tracker' in value) return { ...(value as Signals['submitted']), type: 'submitted' };
   const returned = value as Signals['returned'];
   const isResult = typeof returned.result === 'object' && returned.result && (returned.spend?.usd ?? 0) >= 0;
   if (name === 'returned' && isResult) return { ...returned, type: 'returned' };

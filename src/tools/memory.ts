@@ -3,6 +3,7 @@ import type { z } from 'zod';
 import { RetryableError, ToolError } from '../agent/errors.js';
 import { createParser } from '../agent/schema.js';
 import type { Tool } from '../agent/tool.js';
+import { Deadline } from '../common/deadline.js';
 import { errorMessage } from '../common/errors.js';
 import { whileLocked } from '../common/lock.js';
 import { MEMORY_DESCRIPTION, MEMORY_TYPE, memoryCommand } from '../common/memory-input.js';
@@ -54,9 +55,9 @@ async function applyCommand(folder: string, command: Command) {
 
 /** The SDK reads a note and writes it back, so of two runs that change it at once, one would lose its change. */
 async function changeAlone<T>(folder: string, change: () => Promise<T>): Promise<T> {
-  const signal = AbortSignal.timeout(LOCK_WAIT_MS);
-  return explainingFailure('The folder of notes', () =>
-    whileLocked(join(folder, 'memories.lock'), change, { signal }).catch((error: Error) => {
+  using deadline = new Deadline(LOCK_WAIT_MS);
+  return await explainingFailure('The folder of notes', () =>
+    whileLocked(join(folder, 'memories.lock'), change, { signal: deadline.signal }).catch((error: Error) => {
       throw error.name === 'AbortError' ? new RetryableError('Other runs are changing the notes.') : error;
     }),
   );

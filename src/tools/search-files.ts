@@ -3,6 +3,7 @@ import { relative, sep } from 'node:path';
 import { z } from 'zod';
 import { ToolError } from '../agent/errors.js';
 import type { Tool } from '../agent/tool.js';
+import { Deadline } from '../common/deadline.js';
 import { head, tail } from '../common/text.js';
 import { builtIn, type Overrides, ownTimeout, requireCounts } from './support/built-in.js';
 import { lineEndPattern } from './support/line-ends.js';
@@ -56,10 +57,11 @@ export function searchFiles<Context = unknown>({
     run: (search, { context, signal }) =>
       explainingFailure(search.path, async () => {
         const opened = await Root.open(await findFolder(context));
-        const deadline = AbortSignal.timeout(limit.ms);
-        const lines = findLines(opened, search, maxMatches + 1, AbortSignal.any([signal, deadline]));
-        return collect(lines, maxMatches).catch((error: unknown) => {
-          throw deadline.aborted ? new ToolError(`The search took more than ${limit.text}. ${NARROW}`) : error;
+        using deadline = new Deadline(limit.ms, signal);
+        const lines = findLines(opened, search, maxMatches + 1, deadline.signal);
+        return await collect(lines, maxMatches).catch((error: unknown) => {
+          const isLate = deadline.signal.aborted && !signal.aborted;
+          throw isLate ? new ToolError(`The search took more than ${limit.text}. ${NARROW}`) : error;
         });
       }),
   });

@@ -1,5 +1,6 @@
 import { isNamed } from '../agent/errors.js';
 import type { RunSummary } from '../client/index.js';
+import { Deadline } from '../common/deadline.js';
 import { HttpError, toHttpError } from './errors.js';
 import type { Followers } from './followers.js';
 import { Place } from './place.js';
@@ -15,8 +16,10 @@ export async function streamEvents(
   const [place, trial] = [findPlace(), findPlace()];
   if (!place || !trial) throw new HttpError(400, 'InvalidInput', "Last-Event-ID is not the id of a run's event.");
   // An EventSource connects again after every stream, until it gets this status.
-  if (lastId && endedAt && (await isEmpty(followers.followFrom(id, trial, AbortSignal.timeout(60_000)))))
-    return new Response(null, { status: 204 });
+  if (lastId && endedAt) {
+    using deadline = new Deadline(60_000);
+    if (await isEmpty(followers.followFrom(id, trial, deadline.signal))) return new Response(null, { status: 204 });
+  }
 
   return eventStream(async function* (signal) {
     // Some servers hold the headers back until there is a body.

@@ -7,7 +7,7 @@ const STACK_LINE = /\n[ \t]+at [^\n]*/g;
 const PATH = /(?:file:\/\/|(?<![\w:/.~-]))(?:\/[\p{L}\d_.@%+~-]+){2,}\/?|\b[A-Z]:\\[^\s'"]+/gu;
 /** A sentence with a command, one of its options, or a setting. */
 const ADVICE = /\blonghaul [a-z]|(?:^|\s)--[a-z]|\b(?:LONGHAUL|TEMPORAL|ANTHROPIC)_[A-Z]/;
-/** Only the operator can mend these, and their messages describe the server's set-up. */
+/** Only the operator can fix these, and their messages describe the server's set-up. */
 const SERVER_FAULTS: RunErrorType[] = ['Authentication', 'Billing', 'UnknownAgent', 'InvalidAgent', 'Internal'];
 
 const hideInsides = (text: string) => text.replace(STACK_LINE, '').replace(PATH, '[path]');

@@ -74,7 +74,7 @@ async function buildRequest(client: Client, ticket: Ticket): Promise<ModelReques
     const { current, ending } = await reader.snapshot();
     const { state, items } = buildTranscript(toEntries(await reader.log(current, Infinity)));
     const { pooled, inbox } = state;
-    if (ending || pooled?.id !== ticket.id || pooled.follower || pooled.returned) return undefined;
+    if (ending || pooled?.id !== ticket.id || pooled.tracker || pooled.returned) return undefined;
     if (ticket.until <= Date.now()) throw new Error('Its time was up.');
     return markCache(stepRequest({ items, state: { ...state, inbox: inbox.slice(0, pooled.heard) } }), pooled.marks);
   } catch (error) {

@@ -20,11 +20,11 @@ export function tell<Name extends 'submitted' | 'returned'>(
 }
 
 export async function announceSubmission(
-  { tickets, follower, messageBatch }: PoolTask<'announceSubmission'>,
+  { tickets, tracker, messageBatch }: PoolTask<'announceSubmission'>,
   { client }: ActivityAttempt,
 ): Promise<string[]> {
   const closed = await pLimit(RUNS_AT_ONCE).map(tickets, async ({ id, run }) =>
-    (await tell(client, run, 'submitted', { id, follower, messageBatch })) ? [] : [id],
+    (await tell(client, run, 'submitted', { id, tracker, messageBatch })) ? [] : [id],
   );
   return closed.flat();
 }

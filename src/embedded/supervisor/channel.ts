@@ -4,6 +4,7 @@ import { existsSync, lstatSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs
 import { connect, createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { Deadline } from '../../common/deadline.js';
 import { whileLocked } from '../../common/lock.js';
 import { fromSent, type SentError, type Supervisor, toSent } from '../protocol.js';
 
@@ -49,7 +50,7 @@ async function dial(home: string): Promise<Socket | undefined> {
  * Becomes the one supervisor of `home`, the working directory, unless it has one. The function that it returns tells
  * whether that still holds: the home may be deleted or moved.
  */
-export function claimHome(home: string, supervisor: Handlers): Promise<(() => boolean) | undefined> {
+export async function claimHome(home: string, supervisor: Handlers): Promise<(() => boolean) | undefined> {
   const claim = async () => {
     if (await isListening(home)) return undefined;
     rmSync(SOCKET, { force: true });
@@ -58,7 +59,8 @@ export function claimHome(home: string, supervisor: Handlers): Promise<(() => bo
     const ours = inode();
     return () => inode() === ours;
   };
-  return whileLocked(join(home, `${SOCKET}.lock`), claim, { staleMs: 5000, signal: AbortSignal.timeout(10_000) });
+  using deadline = new Deadline(10_000);
+  return await whileLocked(join(home, `${SOCKET}.lock`), claim, { staleMs: 5000, signal: deadline.signal });
 }
 
 /** A method that returns `undefined` closes the connection, and the command then starts a new supervisor. */

@@ -1,5 +1,6 @@
 import Anthropic from '@anthropic-ai/sdk';
 import type { ModelClient } from '../../agent/agent.js';
+import { MAX_TIMER_MS } from '../../common/deadline.js';
 import { UsageError } from '../../common/errors.js';
 import { createBridge } from './bridge.js';
 import { applyRetraction } from './reply.js';
@@ -14,8 +15,8 @@ export interface OpenAICompatibleOptions {
   contextTokens?: number;
 }
 
-/** The SDK's `timeout` cannot be turned off. This is the longest that a timer can wait. */
-const NO_TIMEOUT = 2 ** 31 - 1;
+/** The SDK's `timeout` cannot be turned off. */
+const NO_TIMEOUT = MAX_TIMER_MS;
 
 /** A client for any server that speaks OpenAI's Chat Completions. */
 export function openAICompatible(options: OpenAICompatibleOptions): ModelClient {

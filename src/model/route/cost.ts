@@ -1,9 +1,9 @@
 /** The expected cost of a run's remaining steps, in tokens of plain input, and the cheapest way through them. */
+import { BATCH_TIMES } from '../../log/prices.js';
 import type { Lifetime, Marks } from '../../log/route.js';
 import type { Forecast, Step } from './forecast.js';
 import { blendHits, endsWithin, LIFETIME_MS } from './hits.js';
 
-const BATCH_TIMES = 0.5;
 const UNLIKELY = 0.25;
 
 /** How one step goes. `all` is the lifetime of the mark after its last message. */

@@ -11,6 +11,7 @@ import pTimeout from 'p-timeout';
 import { z } from 'zod';
 import { RetryableError, ToolError, UnknownOutcomeError } from '../../agent/errors.js';
 import type { ToolContext } from '../../agent/tool.js';
+import { MAX_TIMER_MS } from '../../common/deadline.js';
 import { errorMessage } from '../../common/errors.js';
 import { head, tail } from '../../common/text.js';
 import { HttpTransport, NO_RESPONSE } from './http-transport.js';
@@ -20,7 +21,6 @@ import { StdioTransport } from './stdio-transport.js';
 
 const { version } = createRequire(import.meta.url)('../../../package.json') as { version: string };
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const MOST_PAGES = 1000;
 const STDERR_CHARACTERS = 1000;
 
@@ -57,7 +57,7 @@ export class Connection {
 
   async callTool(params: { name: string; arguments: object }, idempotent: boolean, context: ToolContext) {
     const { signal } = context;
-    const options = { signal, timeout: LONGEST_TIMER_MS, onprogress: (at: Progress) => context.progress(describe(at)) };
+    const options = { signal, timeout: MAX_TIMER_MS, onprogress: (at: Progress) => context.progress(describe(at)) };
     await this.#awaitStart();
     try {
       return await this.#use((client) => client.request({ method: 'tools/call', params }, anyResult, options), signal);

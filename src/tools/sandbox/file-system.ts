@@ -41,19 +41,19 @@ export function buildFileSystem(sandbox: Sandbox, searchPath: string): { args: s
 
   const args = ['--dev', '/dev', '--tmpfs', '/dev/shm', '--proc', '/proc', '--bind', sandbox.scratch, '/tmp'];
   for (const path of empty) args.push('--tmpfs', path);
-  const sealed = empty.filter((path) => !places.includes(path));
+  const remounted = empty.filter((path) => !places.includes(path));
   for (const [path, show] of layers) {
     if (show) args.push('--ro-bind-try', path, path);
     else if (!statSync(path).isDirectory()) args.push('--dev-bind', '/dev/null', path);
     else {
       args.push('--tmpfs', path);
-      if (!sandbox.mounts.some(({ to }) => isWithin(path, to))) sealed.push(path);
+      if (!sandbox.mounts.some(({ to }) => isWithin(path, to))) remounted.push(path);
     }
   }
   for (const [link, target] of links) args.push('--symlink', target, link);
   for (const { from, to } of sandbox.mounts) args.push('--bind', from, to);
   // Root may write to the kernel's settings in /proc even without capabilities.
-  for (const path of [...sealed, '/proc', '/dev', '/']) args.push('--remount-ro', path);
+  for (const path of [...remounted, '/proc', '/dev', '/']) args.push('--remount-ro', path);
   return { args: [...args, '--chdir', sandbox.cwd], env: toolchain.env };
 }
 

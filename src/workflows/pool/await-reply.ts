@@ -24,13 +24,13 @@ export async function awaitReply(run: Run, pooled: PooledRequest): Promise<void>
     // If no worker was there, or the run was stopped, the reply is probably paid for and on its way.
     if (!isOver() && Date.now() > pooled.giveUpAt + LATE_MS) await waitUntil(Date.now() + CATCH_UP_MS);
   } finally {
-    if (pooled.follower && !isOver()) await signal(pooled.follower, 'leave', [pooled.id]);
+    if (pooled.tracker && !isOver()) await signal(pooled.tracker, 'leave', [pooled.id]);
   }
 }
 
 /** False if no reply is to come: the request has left before and nobody has one, or its time is up. */
-async function handIn({ id: run, state }: Run, { id, job, until, bytes, follower }: PooledRequest): Promise<boolean> {
-  if (follower) return signal(follower, 'join', [id]);
+async function handIn({ id: run, state }: Run, { id, job, until, bytes, tracker }: PooledRequest): Promise<boolean> {
+  if (tracker) return signal(tracker, 'join', [id]);
   const { name: agent, model, prices, params } = getSpec(state);
   const kind = { agent, model, prices, betas: params.betas as string[] | undefined };
   const request: PoolRequest = { kind, ticket: { id, run, until, bytes } };

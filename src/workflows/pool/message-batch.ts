@@ -19,7 +19,7 @@ interface Delivery {
   unclaimed: Record<string, number>;
 }
 
-/** Follows one message batch, and brings each result to its run. It keeps a stopped run's reply for a resume. */
+/** Tracks one message batch, and brings each result to its run. It keeps a stopped run's reply for a resume. */
 export async function agentMessageBatch(submission: Submission): Promise<void> {
   const { kind, tickets, sentAt } = submission;
   const runs: Runs = { left: new Set(), joined: new Set() };

@@ -66,22 +66,22 @@ async function submit({ kind, tickets }: Group): Promise<Announcement[]> {
   });
   if (!submission) return [];
   const { messageBatch } = submission;
-  const follower = `${workflowId}${uuid4().slice(0, 8)}`;
+  const tracker = `${workflowId}${uuid4().slice(0, 8)}`;
   await startChild(MESSAGE_BATCH_WORKFLOW, {
-    workflowId: follower,
+    workflowId: tracker,
     args: [submission],
     staticSummary: `A message batch of ${count(submission.tickets.length, 'request')}`,
     workflowTaskTimeout: taskTimeoutMs,
     parentClosePolicy: 'ABANDON',
   });
-  return announce({ tickets: submission.tickets, follower, messageBatch });
+  return announce({ tickets: submission.tickets, tracker, messageBatch });
 }
 
 /** Gives what went unheard. A run that has stopped meanwhile does not know that its request has left. */
 async function announce(announcement: Announcement): Promise<Announcement[]> {
   const closed = await schedule('announceSubmission', announcement, 'Tell the runs');
   if (closed.length === 0) return [];
-  await signal(announcement.follower, 'leave', closed);
+  await signal(announcement.tracker, 'leave', closed);
   return [{ ...announcement, tickets: announcement.tickets.filter(({ id }) => closed.includes(id)) }];
 }
 
@@ -91,7 +91,7 @@ async function rejoin(announcement: Announcement, waiting: Map<string, PoolReque
   if (tickets.length === 0) return [announcement];
   const others = announcement.tickets.filter(({ id }) => !waiting.has(id));
   const ids = tickets.map(({ id }) => id);
-  if (!(await signal(announcement.follower, 'join', ids))) return [];
+  if (!(await signal(announcement.tracker, 'join', ids))) return [];
   for (const id of ids) waiting.delete(id);
   const stillUnheard = await announce({ ...announcement, tickets });
   return others.length > 0 ? [...stillUnheard, { ...announcement, tickets: others }] : stillUnheard;
