@@ -5,7 +5,7 @@ const PRIVATE_NAMES = [
   // Settings for the environment, and longhaul's own state.
   /[.#]?\.env(rc)?([^a-z/][^/]*)?|[^/]*\.env|\.dev\.vars|\.longhaul/,
   // Keys and password stores.
-  /\.ssh|\.gnupg|\.password-store|\.pki|keychains|\.local\/share\/keyrings/,
+  /\.ssh|\.gnupg|\.password-store|\.pki|library\/keychains|[^/]*\.keychain(-db)?|\.local\/share\/keyrings/,
   /id_(rsa|dsa|ecdsa|ed25519)(_sk)?|[^/]*\.(key|p8|p12|pfx|ppk|jks|keystore|kdbx|keytab)/,
   // Logins to clouds and other services.
   /\.(aws|azure|kube|oci|gsutil|boto|s3cfg|dockercfg|databrickscfg|vault-token|terraformrc|terraform\.d)/,

@@ -8,7 +8,10 @@ import { onDisk } from './programs.js';
 const MAX = { files: 500_000, bytes: 20e9 };
 /** A package's own keys are test data or public, and it may not load without them. */
 const IN_A_PACKAGE = /(^|\/)(node_modules|site-packages)\//;
-const TEMPLATE = /(^|\/)\.env\.(example|sample|template)$/;
+const TEMPLATE = /(^|\/)\.env\.(example|sample|template|d\.ts)$/;
+/** Yarn finds its dependencies through this file, so it is left out only if it holds a login. */
+const YARN_SETTINGS = /^\.yarnrc\.yml$/;
+const YARN_LOGIN = /npmAuth(Token|Ident)["']?\s*:(?!\s*["']?\$\{\w+(:?-)?\})|:\/\/[^/\s]*@/;
 const MAY_HOLD_A_KEY = /(\.(pem|json|asc)|(^|\/)[^./]*key[^./]*)$/i;
 const MAX_KEY_BYTES = 20_000;
 
@@ -19,8 +22,8 @@ interface Entry {
   stats: Stats;
 }
 
-export const isLeftOut = (path: string): boolean =>
-  !IN_A_PACKAGE.test(path) && !TEMPLATE.test(path) && isPrivatePath(path);
+const isLeftOut = (path: string) =>
+  isPrivatePath(path) && ![IN_A_PACKAGE, TEMPLATE, YARN_SETTINGS].some((kept) => kept.test(path));
 
 /** The top `.git` is not copied. Links are copied as links, and times are kept, so that builds stay up to date. */
 export async function copyFolder(source: string, target: string, hidden: string[], signal: AbortSignal): Promise<void> {
@@ -34,6 +37,7 @@ export async function copyFolder(source: string, target: string, hidden: string[
     if (!stats.isFile()) return;
     const mayHoldKey = stats.size < MAX_KEY_BYTES && MAY_HOLD_A_KEY.test(path) && !IN_A_PACKAGE.test(path);
     if (mayHoldKey && holdsPrivateKey(await readFile(from, 'utf8'))) return;
+    if (YARN_SETTINGS.test(path) && YARN_LOGIN.test(await readFile(from, 'utf8'))) return;
     await copyFile(from, to, constants.COPYFILE_FICLONE);
     await utimes(to, stats.atimeMs / 1000, stats.mtimeMs / 1000);
   });

@@ -5,13 +5,11 @@ import { lstat, mkdir, readdir, realpath, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { OpenFiles, WorkspaceHost } from '../../agent/workspace.js';
 import type { Files } from '../../log/files.js';
-import { copyFolder, isLeftOut } from './copy.js';
-import { onDisk, removeFolder, run, splitPaths } from './programs.js';
+import { copyFolder } from './copy.js';
+import { onDisk, removeFolder, run } from './programs.js';
+import { cloneRepository, readRepository } from './repository.js';
 import { Snapshots } from './snapshots.js';
 import { findFolder } from './store.js';
-
-/** The user's own repository is trusted, whoever owns its folder. */
-const TRUSTING = ['-c', 'safe.directory=*', '-c', 'core.fsmonitor=false'];
 
 export function createWorkspace(id: string, from: string, host: WorkspaceHost, signal: AbortSignal): Promise<Files> {
   return build(id, host.directory, async (folder) => {
@@ -20,43 +18,13 @@ export function createWorkspace(id: string, from: string, host: WorkspaceHost, s
     const hidden = await Promise.all(host.hidden.map((path) => realpath(path).catch(() => path)));
     await copyFolder(source, snapshots.files, hidden, signal);
     for (const path of [join(snapshots.files, '.git'), snapshots.repository]) await mkdir(path);
-    // Outside a repository these fail, and there is nothing to know.
-    const ask = (...args: string[]) =>
-      run('git', [...TRUSTING, ...args], { cwd: source, signal }).catch(() => Buffer.of());
-    const isTop = (await ask('rev-parse', '--show-toplevel')).toString() === `${source}\n`;
+    const { isTop, prefix, forced, rules } = await readRepository(source, signal);
     if (isTop) await cloneRepository(source, snapshots, signal);
-    const prefix = (await ask('rev-parse', '--show-prefix')).toString().replace(/\n$/, '');
-    const forced = splitPaths(await ask('ls-files', '-z', '--cached', '--ignored', '--exclude-standard'));
     const stats = await Promise.all(forced.map((path) => lstat(onDisk(snapshots.files, path)).catch(() => undefined)));
-    const base = await snapshots.begin(
-      forced.flatMap((path, index) => (stats[index]?.isFile() ? `files/${path}` : [])),
-    );
+    const tracked = forced.filter((_, index) => stats[index]?.isFile());
+    const base = await snapshots.begin(tracked, rules);
     return { id, source, prefix, base, snapshot: base };
   });
-}
-
-/** A clone has the history, but none of the hooks, and none of the settings, which may hold tokens. */
-async function cloneRepository(source: string, { files, repository }: Snapshots, signal: AbortSignal): Promise<void> {
-  const clone = [
-    'clone',
-    '--quiet',
-    '--mirror',
-    '--no-hardlinks',
-    '--dissociate',
-    '--template=',
-    '--',
-    source,
-    repository,
-  ];
-  await run('git', [...TRUSTING, ...clone], { signal });
-  const env = { GIT_DIR: repository, GIT_WORK_TREE: files };
-  const git = (args: string[], paths?: string[]) => run('git', args, { cwd: files, env, paths, signal });
-  await git(['config', '--remove-section', 'remote.origin']);
-  await git(['config', 'core.bare', 'false']);
-  await git(['reset', '--quiet']);
-  // The copy's `git status` must not take the credentials that were left out for deletions.
-  const missing = splitPaths(await git(['ls-files', '-z', '--deleted'])).filter(isLeftOut);
-  await git(['update-index', '-z', '--skip-worktree', '--stdin'], missing);
 }
 
 /** The origin may be at work meanwhile, so some files may vanish. */

@@ -5,7 +5,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 interface Options {
   cwd?: string;
   env?: Record<string, string>;
-  /** Written with a NUL after each. */
+  input?: Buffer;
+  /** Written as the input, with a NUL after each. */
   paths?: string[];
   signal?: AbortSignal;
   /** An exit code besides 0 that is no failure. */
@@ -18,7 +19,7 @@ const ENV = { GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1', GIT_TERM
 export function run(
   file: string,
   args: string[],
-  { cwd, env, paths, signal, tolerate }: Options = {},
+  { cwd, env, input, paths, signal, tolerate }: Options = {},
 ): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     const options = { cwd, signal, env: { PATH: process.env.PATH, ...ENV, ...env }, maxBuffer: 2 ** 30 };
@@ -28,7 +29,7 @@ export function run(
       if (isWhole || (tolerate !== undefined && (!error || error.code === tolerate))) resolve(stdout);
       else reject(new Error(`${file} failed: ${stderr.toString().trim() || error?.message}`, { cause: error }));
     });
-    child.stdin?.on('error', () => {}).end(paths?.map((path) => `${path}\0`).join(''), 'latin1');
+    child.stdin?.on('error', () => {}).end(input ?? paths?.map((path) => `${path}\0`).join(''), 'latin1');
   });
 }
 

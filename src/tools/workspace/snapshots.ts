@@ -11,6 +11,8 @@ import { type Changes, findChanges } from './scan.js';
 const EMPTY_FOLDERS = 'empty-folders';
 /** A repository's objects are only ever added to, so a rollback can leave them. */
 const ALWAYS_SKIPPED = ['repository/objects'];
+/** These are ignored also in a copy that has no rules. */
+export const DEPENDENCIES = ['node_modules/', '.venv/', '__pycache__/'];
 
 const SET_UP = {
   config: `[core]
@@ -26,7 +28,6 @@ const SET_UP = {
   HEAD: 'ref: refs/heads/main\n',
   // This outranks the copy's own attributes, so every byte is kept as it is.
   'info/attributes': '* -text -filter -ident -working-tree-encoding !diff\n',
-  'info/exclude': 'node_modules/\n.venv/\n__pycache__/\n',
 };
 
 export class Snapshots {
@@ -53,13 +54,17 @@ export class Snapshots {
     return runGit(args, { ...options, cwd: this.work, env, signal: this.signal });
   }
 
-  /** Takes the first snapshot. It has the files in `tracked` even if their folder is ignored. */
-  async begin(tracked: string[]): Promise<string> {
+  /** Takes the first snapshot. It has the files in `tracked` even if their folder is ignored. `rules` add to the copy's own. */
+  async begin(tracked: string[], rules: string[]): Promise<string> {
     for (const folder of ['objects', 'refs', 'info']) await mkdir(join(this.gitDir, folder), { recursive: true });
     for (const [name, text] of Object.entries(SET_UP)) await writeFile(join(this.gitDir, name), text);
+    const excluded = [...rules.map((rule) => rule.replace(/^!?\//, '$&files/')), ...DEPENDENCIES];
+    await writeFile(join(this.gitDir, 'info/exclude'), excluded.join('\n'));
     await writePatterns(this.#skipList, ALWAYS_SKIPPED, 'w');
     await writeFile(join(this.work, EMPTY_FOLDERS), '');
-    await this.git(['update-index', '-z', '--add', '--remove', '--stdin'], { paths: tracked });
+    await this.git(['update-index', '-z', '--add', '--remove', '--stdin'], {
+      paths: tracked.map((path) => `files/${path}`),
+    });
     return (await this.take()) ?? this.#writeTree();
   }
 

@@ -134,6 +134,55 @@ describeWithSandbox("a workspace's store", () => {
     expect(await workspace.look(`${git} log --format=%s`)).toBe('first\n');
   });
 
+  test.each([
+    ['a whole clone', 'true'],
+    [
+      'a shallow clone',
+      'mv .git .all; git clone -q --bare --depth 1 "file://$PWD/.all" .git; git config core.bare false; git reset -q; rm -rf .all',
+    ],
+  ])('the history of %s has the branches, and nothing that was stashed or only staged', async (_, prepare) => {
+    const workspace = await open(`git init -q; for n in 1 2; do echo $n > file; git add .; git commit -qm $n; done
+    ${prepare}; git tag v1; git update-ref refs/remotes/origin/next HEAD; git checkout -q --detach
+    echo SECRET1 > .npmrc; git stash -qu; echo SECRET2 > .env; git add .env; git reset -q`);
+    const git = 'git --git-dir=../repository --work-tree=.';
+    expect(await workspace.look(`${git} cat-file --batch-all-objects --batch`)).not.toContain('SECRET');
+    expect(await workspace.look(`${git} show v1:file origin/next:file HEAD:file; ${git} status -s`)).toBe('2\n2\n2\n');
+  });
+
+  test("a tracked file that is left out is no deletion, and Yarn's settings go only if they hold a login", async () => {
+    const list = async (settings) => {
+      const workspace = await open(`echo '${settings}' > .yarnrc.yml; mkdir keychains; touch keychains/a.ts .env.d.ts
+      printf -- '-----BEGIN PRIVATE KEY-----\\nSECRETSECRET\\n' > server.pem; git init -q; git add .; git commit -qm 1`);
+      return workspace.look('git --git-dir=../repository --work-tree=. status -s; find . -type f | sort | xargs');
+    };
+    expect(await list('npmAuthToken: "${TOKEN}"')).toBe('./.env.d.ts ./.yarnrc.yml ./keychains/a.ts\n');
+    expect(await list('npmAuthToken: "SECRET"')).toBe('./.env.d.ts ./keychains/a.ts\n');
+  });
+
+  test('a tracked file among dependencies is rolled back, and is in the patch', async () => {
+    const workspace = await open('mkdir -p test/node_modules; echo 1 > test/node_modules/a; git init -q; git add .');
+    await workspace.lose('echo 2 >> test/node_modules/a');
+    await workspace.keep('echo 3 >> test/node_modules/a');
+    expect((await makePatch(workspace.files)).toString()).toMatch(/ 1\n\+3\n$/);
+  });
+
+  test.each([
+    ['*.log\\r\\n!kept.log\\n/packages/*/dist/\\n/own\\n**/cache/x\\npackages/other/own', 'kept.log own src/dist/a'],
+    ['*', 'a.log cache/x dist/a kept.log local own src/dist/a'],
+  ])("the patch of a folder inside a repository follows the repository's rules: %s", async (rules, added) => {
+    const workspace = await open(
+      `git init -q; mkdir -p packages/app .git/info; printf '${rules}' > .gitignore; echo local > .git/info/exclude`,
+      'packages/app',
+    );
+    await workspace.keep('mkdir -p dist src/dist cache; touch a.log kept.log dist/a src/dist/a own cache/x local');
+    expect(
+      (await makePatch(workspace.files))
+        .toString()
+        .match(/(?<= b\/packages\/app\/).*/g)
+        .join(' '),
+    ).toBe(added);
+  });
+
   test('nothing that a command sets up in git runs outside it', async () => {
     const workspace = await open(SOURCE);
     const trap = `touch ${root}/sprung`;
