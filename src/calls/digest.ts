@@ -4,6 +4,10 @@ import type Anthropic from '@anthropic-ai/sdk';
 import { stringify } from 'safe-stable-stringify';
 import type { ResultBlock } from '../log/content.js';
 import type { CallTask } from '../log/protocol.js';
+import { findCommand } from '../log/stuck.js';
+
+/** A test runner prints how long it took, which says nothing of progress. */
+const DURATION = /(?<![\w.])\d[\d.]* ?(ms|s|secs?|seconds?)\b|duration_ms:? [\d.]+/g;
 
 const hash = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, 12);
 
@@ -14,6 +18,11 @@ export function digestCalls(content: Anthropic.ContentBlockParam[]): string {
 }
 
 /** Takes the whole text, before it is shortened. The call's own id differs each time, so it is left out. */
-export function digestResult({ step, id }: CallTask, text: string, media: ResultBlock[]): string {
-  return hash(text.replaceAll(`${step}:${id}`, '\0').replaceAll(id, '\0') + JSON.stringify(media));
+export function digestResult(
+  { step, id, input }: CallTask & { input?: unknown },
+  text: string,
+  media: ResultBlock[],
+): string {
+  const steady = findCommand(input) === undefined ? text : text.replace(DURATION, '');
+  return hash(steady.replaceAll(`${step}:${id}`, '\0').replaceAll(id, '\0') + JSON.stringify(media));
 }

@@ -8,10 +8,17 @@ const LONGEST_CYCLE = 4;
 /** A call that takes this long has waited for something. It is just under a second, so that `sleep 1` counts. */
 export const WAIT_MS = 950;
 
+const WAITING = /(?<![a-z]|no-)(sleep|wait|poll|watch)(?![a-z]|=false)/i;
+
+export function findCommand(input: unknown): string | undefined {
+  const { command } = Object(input) as { command?: unknown };
+  return typeof command === 'string' ? command : undefined;
+}
+
 /** A slow command is usually a build or a test, so it has waited only if it says so. */
 export function hasWaited(input: unknown, ms: number): boolean {
-  const { command } = Object(input) as { command?: unknown };
-  return ms >= WAIT_MS && (typeof command !== 'string' || /sleep|wait|poll|watch/i.test(command));
+  const command = findCommand(input);
+  return ms >= WAIT_MS && (command === undefined || WAITING.test(command));
 }
 
 export function openStep(state: RunState, { digest }: Reply): void {

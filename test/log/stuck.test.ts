@@ -23,9 +23,9 @@ async function stuckAt(plan, { stuck, between = () => [] } = {}) {
       spend: NO_SPEND,
       tokens: 0,
     });
-    for (const [index, { id, result, phase }] of calls.entries()) {
+    for (const [index, { id, input, result, phase }] of calls.entries()) {
       if (phase) apply(state, { type: phase, step, index });
-      apply(state, await makeResult({ id, step, index, room: 0 }, result, { limits: { whole: 1e6 } }));
+      apply(state, await makeResult({ id, input, step, index, room: 0 }, result, { limits: { whole: 1e6 } }));
     }
     for (const entry of between(step)) apply(state, entry);
     // As after continue-as-new.
@@ -76,5 +76,16 @@ test.each([
   [{ command: 'sleep 5; cat status' }, 5000, true],
   [{ command: 'npm test' }, 5000, false],
   [{ command: 'cat sleep.txt' }, 5, false],
+  [{ command: 'jest --watchAll=false apollo await.test.js' }, 5000, false],
+  [{ command: 'ng test --no-watch --watch=false' }, 5000, false],
+  [{ command: './wait_for_db.sh' }, 5000, true],
   [{ job: 7 }, 5000, true],
 ])('the call %j, after %i ms, has waited: %s', (input, ms, waited) => expect(hasWaited(input, ms)).toBe(waited));
+
+test("the times that a command prints are no progress, unlike its counts and another tool's times", async () => {
+  const stuckWith = (input, describe) => stuckAt((step) => [{ input, result: describe(step) }]);
+  const timed = (step) => `1 failed in 0.${step}s (${step} ms)\n# duration_ms ${step}.5`;
+  expect(await stuckWith({ command: 'npm test' }, timed)).toBe(10);
+  expect(await stuckWith({ command: 'npm test' }, (step) => `${step} suites passed`)).toBeUndefined();
+  expect(await stuckWith({ job: 7 }, timed)).toBeUndefined();
+});
