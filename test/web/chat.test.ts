@@ -196,16 +196,22 @@ test('takes uploads, and no links', async () => {
   const chat = openChat(ai6);
   const files = [
     file('image/png', `data:image/png;base64,${PNG}`),
-    file('text/csv', `data:text/csv;base64,${btoa('a,b')}`),
+    file('application/vnd.ms-excel', `data:application/vnd.ms-excel;base64,${btoa('a,b')}`),
+    file('text/plain', `data:text/plain;base64,${Buffer.from('\ufeffé', 'utf16le').toString('base64')}`),
   ];
   await chat.sendMessage({ text: 'See', files });
   expect(s.model.requests[0].messages[0].content).toMatchObject([
     { type: 'image', source: { media_type: 'image/png' } },
     { type: 'document', title: 'f', source: { data: 'a,b' } },
+    { type: 'document', source: { data: 'é' } },
     { text: 'See' },
   ]);
-  for (const url of ['http://127.0.0.1:1/a.png', `data:image/png;base64,${btoa('no image')}`]) {
-    const messages = [{ id: 'm', role: 'user', parts: [file('image/png', url)] }];
+  for (const url of [
+    'http://127.0.0.1:1/a.png',
+    `data:image/png;base64,${btoa('no image')}`,
+    `data:text/plain;base64,${btoa('café')}`,
+  ]) {
+    const messages = [{ id: 'm', role: 'user', parts: [file('', url)] }];
     expect((await post('/chat', { id: chat.id, messages })).status).toBe(400);
   }
 });

@@ -26,7 +26,7 @@ export function chatRoutes(services: Services): Hono<Env> {
       const { data: message, error } = messageSchema.safeParse(named ?? messages.at(-1));
       if (error) throw new HttpError(400, 'InvalidInput', z.prettifyError(error));
       if (message.role === 'user') {
-        const prompt = toPrompt(message.parts);
+        const prompt = await toPrompt(message.parts);
         const turn =
           isRedo || named ? chat.redo(message.id, prompt, { isEdit: !isRedo }) : chat.send(message.id, prompt);
         return respond(chat, await turn);
