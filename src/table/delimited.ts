@@ -38,7 +38,8 @@ export async function openDelimited(path: string, delimiters: string[], names: s
       if (record.some((cell, index) => !headings[index] && cell.trim())) {
         throw new UsageError(
           `Line ${line} of ${path} has more cells than the header on line ${header.line} has names. ` +
-            `Put quotes round a cell that holds ${JSON.stringify(delimiter)}, name every column, or remove a title.`,
+            `Put quotes round a cell that holds ${JSON.stringify(delimiter)}, name every column, or remove a title.` +
+            (header.width === 1 ? ` If the table has one column, name it in the prompt: {{${columns.join()}}}` : ''),
         );
       }
       const texts = record.filter((_, index) => headings[index]);
