@@ -11,7 +11,7 @@ import { findDeleted, readBatch, relaunchOf, startBatch, type StoredBatch } from
 import { type GivenItems, toItems } from './intake.js';
 import { readItems, storeItems } from './items.js';
 import { type BatchInput, type BatchItem, type BatchLimits, countItems, type Items, type Table } from './protocol.js';
-import { checkSameAgent, checkSameNaming, refuseChanged, takesOver } from './relaunch.js';
+import { checkSameAgent, checkSameNaming, checkSameOwner, refuseChanged, takesOver } from './relaunch.js';
 import { Scheduler } from './scheduler.js';
 
 export const MAX_CONCURRENCY = 500;
@@ -50,6 +50,7 @@ export async function launchBatch(
   if (before?.fork) throw new UsageError(`${id} is a fork of ${before.fork.of}. Give the batch another id.`);
   if (before && name !== undefined) await checkSameAgent(link, id, name, before);
   if (before) checkSameNaming(id, table, before.table);
+  if (before) checkSameOwner(id, options, before);
   const replaces = !!earlier && isOpen(description);
   if (replaces && !takesOver(id, earlier, first)) return { id, isNew: false };
 

@@ -1,6 +1,7 @@
 /** A batch that is launched again keeps the runs that it has. These checks make sure that they are the right ones. */
 import { isDeepStrictEqual } from 'node:util';
 import type { Client } from '@temporalio/client';
+import { stringify } from 'safe-stable-stringify';
 import type { Link } from '../client/link.js';
 import { listRuns } from '../client/list.js';
 import { UsageError } from '../common/errors.js';
@@ -19,6 +20,16 @@ export async function checkSameAgent(link: Link, batch: string, agent: string, b
   if (earlier === agent) return;
   throw new UsageError(
     `The batch ${batch} belongs to the agent ${earlier}. To run it with ${agent}, give it another id.`,
+  );
+}
+
+/** The runs that the batch has already would keep theirs, which may be another customer's. */
+export function checkSameOwner(batch: string, given: Pick<BatchInput, 'context' | 'labels'>, before: BatchInput): void {
+  const differs = (name: keyof typeof given) =>
+    given[name] !== undefined && stringify(given[name]) !== stringify(before[name] ?? {});
+  if (!differs('context') && !differs('labels')) return;
+  throw new UsageError(
+    `The batch ${batch} was started with ${differs('context') ? 'another context' : 'other labels'}. Launch it as before, or give this batch another id.`,
   );
 }
 

@@ -193,6 +193,16 @@ test('a second launch with another agent is refused', async () => {
   await expect(s.client.startBatch(boss, ['a'], { id: 'twice' })).rejects.toThrow(/belongs to the agent main/);
 });
 
+test('a second launch is refused with another context or other labels', async () => {
+  s.model.play(close);
+  const launch = (count, context, labels?) =>
+    s.client.startBatch(agent, tickets(count), { id: 'tenants', context, labels });
+  await (await launch(1, { tenant: 'A', plan: 1 })).wait();
+  await expect(launch(2, { tenant: 'B', plan: 1 })).rejects.toThrow(/another context/);
+  await expect(launch(2, undefined, { tenant: 'B' })).rejects.toThrow(/other labels/);
+  expect((await (await launch(2, { plan: 1, tenant: 'A' })).wait()).counts.completed).toBe(2);
+});
+
 test("a run that is resumed by its own id spends its batch's budget, unless it is given another", async () => {
   s.model.play(() => ({ content: [], stop_reason: 'refusal', usage: DOLLAR }));
   const batch = await s.client.startBatch(agent, ['one'], { budget: { usd: 2.5 } });
