@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
 import type { Agent } from '../agent/agent.js';
+import { createParser } from '../agent/schema.js';
 import { type Tool, UNPARSED_INPUT } from '../agent/tool.js';
 import { runUserCode } from '../agent/user-code.js';
 import { errorMessage } from '../common/errors.js';
@@ -29,7 +30,7 @@ export interface Call {
 export async function prepareCall(task: ToolTask, agent: Agent): Promise<Call> {
   const { tool, input, context } = await runUserCode(MAX_CHECK_MS, async () => {
     const tool = await findTool(task, agent);
-    return { tool, input: await parseInput(task, tool), context: await checkContext(task, tool) };
+    return { tool, input: await parseInput(task, tool), context: await checkContext(task, tool, agent) };
   });
   const fingerprint = digest([task.name, task.input]);
   const held = task.repeatKeys?.[fingerprint];
@@ -64,9 +65,11 @@ async function parseInput({ input }: ToolTask, tool: Tool): Promise<unknown> {
 }
 
 /** The schema's own message might quote the context, which the model must not see. */
-async function checkContext({ context }: ToolTask, tool: Tool): Promise<unknown> {
-  if (!tool.parseContext) return context;
-  return tool.parseContext(context ?? {}).catch((error: unknown) => {
+async function checkContext({ context, givenContext = context }: ToolTask, tool: Tool, agent: Agent): Promise<unknown> {
+  if (!tool.context) return context;
+  // The agent's schema has made `context`, and must not transform it a second time.
+  const input = tool.context === agent.context ? givenContext : context;
+  return createParser(tool.context)(input ?? {}).catch((error: unknown) => {
     throw new Error(`${tool.name} cannot be used, because the run lacks the context that it needs.`, { cause: error });
   });
 }

@@ -81,6 +81,8 @@ export interface ToolTask extends CallTask {
   runKey: string;
   files?: RunState['files'];
   context?: unknown;
+  /** The context before the agent's schema changed it, if it did. */
+  givenContext?: unknown;
   /** As frozen in the spec. Absent for a tool that the model was never offered. */
   idempotent?: boolean;
   /** As frozen in the spec. */

@@ -7,6 +7,7 @@ import { joinText } from '../log/content.js';
 import { type Difference, firstDifference } from '../log/difference.js';
 import { type CallOutcome, type GateReason, type Result, toPlace } from '../log/entries.js';
 import type { Logged } from '../log/log.js';
+import type { ToolTask } from '../log/protocol.js';
 import { payloadLimits } from '../log/size.js';
 import type { OpenCall } from '../log/state.js';
 
@@ -22,7 +23,7 @@ interface RecordedCall {
 export interface RecordedRun {
   id: string;
   agent: Agent;
-  context: unknown;
+  contexts: Pick<ToolTask, 'context' | 'givenContext'>;
   log: Logged[];
   recording: Recording;
 }
@@ -70,7 +71,7 @@ function tryCall({ call, result }: RecordedCall, run: RecordedRun, isLive: boole
     wholeResult: async (other) => joinText(await run.recording.whole(findResult(run.log, other))),
   };
   return runCall(
-    { ...task, context: run.context, runKey: crypto.randomUUID(), ...(isLive && { approved: true }) },
+    { ...task, ...run.contexts, runKey: crypto.randomUUID(), ...(isLive && { approved: true }) },
     run.agent,
     attempt,
   ).catch((error: unknown) => (error === STOPPED_BEFORE_BODY ? undefined : Promise.reject(error)));

@@ -63,7 +63,8 @@ class Check {
     const today = todaysSpec(agent, final.spec, final.model, await resolveSystem(agent, context));
     // A resume or a fork describes the agent anew, and only the last description can be today's.
     const describedAt = entries.findLastIndex(({ type }) => type === 'opened');
-    const run: RunSoFar = { id, agent, state: emptyState(), log, context, recording: this.recording };
+    const contexts = { context, givenContext: final.givenContext ?? {} };
+    const run: RunSoFar = { id, agent, state: emptyState(), log, contexts, recording: this.recording };
     const firstStep = fold(entries.slice(0, describedAt + 1)).step + 1;
     const ignored = Object.fromEntries((this.options.ignore ?? []).map((field) => [field, today[field]]));
     throwIfDifferent(

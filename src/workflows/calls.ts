@@ -109,6 +109,7 @@ function runTool(run: Run, call: OpenCall, room: number, more?: Partial<ToolTask
     ...toPlace(call),
     agent,
     context,
+    ...(JSON.stringify(context) !== JSON.stringify(state.givenContext) && { givenContext: state.givenContext ?? {} }),
     runKey: state.key,
     files: state.files,
     room,

@@ -17,10 +17,16 @@ const main = defineAgent({
   system: ({ limit }) => `Up to ${limit}.`,
   tools: [whoami, picky, subagent(plain), subagent(strict)],
 });
+const priced = z.object({ limit: z.number().transform((usd) => usd * 100), since: z.coerce.date() });
+const sharing = defineAgent({
+  name: 'sharing',
+  context: priced,
+  tools: [tool('whoami', { context: priced, run: (_input, { context }) => (seen.push(context), 'noted') })],
+});
 const context = { tenant: 'acme-7', extra: 'x' };
 
 let s;
-beforeAll(async () => (s = await startStack([main])));
+beforeAll(async () => (s = await startStack([main, sharing])));
 afterAll(() => s.close());
 beforeEach(() => (seen.length = 0));
 
@@ -47,6 +53,11 @@ describe('the context', () => {
     );
     expect(JSON.stringify(s.model.requests)).not.toContain('acme-7');
     expect(textOf(s.model.requests[0].system)).toBe('Up to 100.');
+  });
+
+  test("is transformed once for a tool that has its agent's schema", async () => {
+    await s.run(sequence([toolCall('whoami')]), { agent: 'sharing', context: { limit: 5, since: '2026-05-01' } });
+    expect(seen).toEqual([{ limit: 500, since: new Date('2026-05-01') }]);
   });
 
   test('and the labels of a batch go to each of its runs', async () => {
