@@ -99,8 +99,10 @@ export function describeWait(id: string, wait: Holdup): string {
       return `A sub-agent has failed, and the run will once its other calls have ended. ${describeError(wait.error)}\nSee: ${command('show', wait.id)}`;
     case 'batch':
       return `Waiting for its batch to schedule it: ${command('show', wait.id)}`;
-    case 'messageBatch':
-      return `Waiting for ${wait.id ? `the message batch ${wait.id}` : 'a message batch'}, until ${when(wait.until)} at most.`;
+    case 'messageBatch': {
+      const waiting = `Waiting for ${wait.id ? `the message batch ${wait.id}` : 'a message batch'}, until ${when(wait.until)} at most.`;
+      return wait.problem ? `${waiting} The last look at it failed: ${wait.problem}` : waiting;
+    }
     case 'rateLimit':
       return "Waiting for the API's rate limit.";
     case 'model':

@@ -110,7 +110,8 @@ async function findOpenParts(client: Client, targets: Target[]): Promise<void> {
     }
     for (const info of target.others) {
       if (await isStillOut(client, info))
-        target.obstacle ??= 'has a message batch that the API has not ended yet. Try again in a few minutes.';
+        target.obstacle ??=
+          'has a message batch that has not ended yet. Try again in a few minutes, with a worker whose API key is valid.';
     }
     // An open batch could start the run again.
     if (target.batch && (await isStillOpen(target.batch)))

@@ -6,7 +6,7 @@ import { isExternal, pendingRequests } from '../log/approvals.js';
 import type { Delegated } from '../log/entries.js';
 import { callAt, type RunState, turnIsOver } from '../log/state.js';
 import type { Link } from './link.js';
-import { readPendingActivities } from './pending.js';
+import { findRetryReason, readPendingActivities } from './pending.js';
 import { listWorkers } from './service/workers.js';
 
 /** A reason why an open run is not moving, or what it is busy with. Times are ISO 8601. */
@@ -22,7 +22,7 @@ export type Holdup =
   | { type: 'batch'; id: string }
   | { type: 'model' }
   | { type: 'verify' }
-  | { type: 'messageBatch'; id?: string; until: string }
+  | { type: 'messageBatch'; id?: string; until: string; problem?: string }
   | { type: 'rateLimit' }
   | { type: 'tool'; callId: string; progress?: string };
 
@@ -35,8 +35,10 @@ export async function findHoldups(link: Link, snapshot: Snapshot, state: RunStat
     callId: request.callId,
   }));
   if (state.chat && turnIsOver(state)) holdups.push({ type: 'message' });
-  if (pooled && !pooled.returned)
-    holdups.push({ type: 'messageBatch', id: pooled.messageBatch, until: iso(pooled.until) });
+  if (pooled && !pooled.returned) {
+    const problem = pooled.tracker && (await findRetryReason(link, pooled.tracker));
+    holdups.push({ type: 'messageBatch', id: pooled.messageBatch, until: iso(pooled.until), problem });
+  }
   for (const { id: callId, phase } of state.calls) {
     if (phase?.type === 'sleep') holdups.push({ type: 'sleep', callId, until: iso(phase.until) });
     if (phase?.type === 'postponed' && phase.reason) {

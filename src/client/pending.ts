@@ -1,5 +1,5 @@
 import { millis } from '../history/execution.js';
-import { getConverter } from '../history/live.js';
+import { describe, type Description, getConverter } from '../history/live.js';
 import { decode } from '../history/payloads/decode.js';
 import type { Snapshot } from '../history/reader.js';
 import type { Checkpoint } from '../log/attempt.js';
@@ -10,6 +10,8 @@ import type { Link } from './link.js';
 const STATE_STARTED = 2;
 
 /** An activity that is under way, or waits for its next attempt. */
+type ActivityInfo = NonNullable<Description['pendingActivities']>[number];
+
 export interface PendingActivity {
   activityId: string;
   kind: 'model' | 'tool' | 'other';
@@ -26,13 +28,8 @@ export function readPendingActivities(
   return Promise.all(
     (description.pendingActivities ?? []).map(async (activity): Promise<PendingActivity> => {
       const activityId = activity.activityId ?? '';
-      const checkpoint = await decode<Checkpoint>(getConverter(temporal), activity.heartbeatDetails);
+      const { checkpoint, reason } = await readFailure(temporal, activity);
       const { place } = current.scheduled(activityId) ?? {};
-      const failure = activity.lastFailure;
-      const isOurs = failure?.applicationFailureInfo?.type === 'Retrying';
-      const reason = failure?.timeoutFailureInfo
-        ? 'Its worker went silent.'
-        : (isOurs && checkpoint?.reason) || failure?.message;
       const at = millis(activity.nextAttemptScheduleTime ?? activity.lastStartedTime ?? activity.scheduledTime);
       return {
         activityId,
@@ -44,4 +41,19 @@ export function readPendingActivities(
       };
     }),
   );
+}
+
+/** Why the workflow's activity is being tried again, if it is. */
+export async function findRetryReason({ temporal }: Link, id: string): Promise<string | undefined> {
+  const [activity] = (await describe(temporal, id))?.pendingActivities ?? [];
+  return activity && (await readFailure(temporal, activity)).reason;
+}
+
+async function readFailure(temporal: Link['temporal'], { heartbeatDetails, lastFailure: failure }: ActivityInfo) {
+  const checkpoint = await decode<Checkpoint>(getConverter(temporal), heartbeatDetails);
+  const isOurs = failure?.applicationFailureInfo?.type === 'Retrying';
+  const reason = failure?.timeoutFailureInfo
+    ? 'Its worker went silent.'
+    : (isOurs && checkpoint?.reason) || failure?.message;
+  return { checkpoint, reason: reason ?? undefined };
 }

@@ -1,6 +1,6 @@
 export const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
-/** Parses a model's JSON. An integer that a number would round, such as a 64-bit id, becomes a string of its digits. */
+/** An integer that a number would round, such as a 64-bit id, becomes a string of its digits. */
 export function parseExactly(json: string): unknown {
   const wouldRound = (token: string) => /^-?\d{16,}$/.test(token) && String(Number(token)) !== token;
   const quote = (token: string) => (wouldRound(token) ? `"${token}"` : token);

@@ -1,10 +1,10 @@
 /** Anthropic's Message Batches API. No request here is retried by the SDK. */
 import type Anthropic from '@anthropic-ai/sdk';
 import type { ModelClient } from '../agent/agent.js';
+import { parseExactly } from '../common/json.js';
 import type { BatchedResult } from '../log/pool.js';
 import type { AgentSpec } from '../log/spec.js';
 import { networkOptions } from './clients.js';
-import { parseExactly } from './json.js';
 import type { ModelRequest } from './request.js';
 
 const LIVE_ONLY_PARAMS = ['speed', 'fallbacks'];

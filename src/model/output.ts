@@ -7,10 +7,10 @@ import { createParser, toJsonSchema } from '../agent/schema.js';
 import { runUserCode } from '../agent/user-code.js';
 import { toJson } from '../calls/result.js';
 import { errorMessage } from '../common/errors.js';
+import { parseExactly } from '../common/json.js';
 import { head } from '../common/text.js';
 import type { Reply } from '../log/entries.js';
 import type { AgentSpec, JsonSchema } from '../log/spec.js';
-import { parseExactly } from './json.js';
 
 /** What models write around their JSON where nothing enforces a format. */
 const THINKING = /^\s*<think>[^]*?<\/think>/;
@@ -33,7 +33,8 @@ function fitsFormat(node: JsonSchema, root: JsonSchema, refsAbove: string[] = ['
   }
   const options = (node.anyOf ?? node.oneOf ?? []) as JsonSchema[];
   const isTyped = 'type' in node || 'enum' in node || 'const' in node || options.length > 0;
-  if (!isTyped || node.additionalProperties || node.patternProperties || node.prefixItems || node.allOf) return false;
+  const isOpen = node.additionalProperties || node.patternProperties || (node.type === 'object' && !node.properties);
+  if (!isTyped || isOpen || node.prefixItems || node.allOf) return false;
   const inner = [...options, ...Object.values(node.properties ?? {}), node.items ?? []].flat() as JsonSchema[];
   return inner.every((each) => fitsFormat(each, root, refsAbove));
 }

@@ -1,12 +1,12 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type { RunErrorType } from '../common/errors.js';
+import { isDeeperThan } from '../common/json.js';
 import { isThinking, joinText, toolUses } from '../log/content.js';
 import { estimateRequestTokens } from '../log/context.js';
 import type { Discarded, ModelOutcome, Overflow, Reply, Summary } from '../log/entries.js';
 import type { ApiUsage } from '../log/prices.js';
 import { measure } from '../log/size.js';
 import type { RunState } from '../log/state.js';
-import { isDeeperThan } from './json.js';
 
 /** Code that walks a value by recursion, ours and Temporal's, would overflow its stack on a much deeper one. */
 export const MAX_NESTING = 200;

@@ -2,9 +2,9 @@ import type Anthropic from '@anthropic-ai/sdk';
 import type { ModelClient } from '../agent/agent.js';
 import { backOff } from '../common/backoff.js';
 import { Deadline } from '../common/deadline.js';
+import { parseExactly } from '../common/json.js';
 import type { ApiUsage } from '../log/prices.js';
 import { adaptToPlatform, networkOptions } from './clients.js';
-import { parseExactly } from './json.js';
 import type { ModelRequest } from './request.js';
 
 /** The API ends a reply after an hour. Past that, only pings are keeping the stream open. */

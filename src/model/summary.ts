@@ -3,12 +3,12 @@
  * change to any of them would miss the prompt cache just when the context is largest.
  */
 import type Anthropic from '@anthropic-ai/sdk';
+import { parseJson } from '../common/json.js';
 import { joinText, toolUses } from '../log/content.js';
 import type { Reply } from '../log/entries.js';
 import type { AgentSpec, JsonSchema } from '../log/spec.js';
 import { getSpec } from '../log/state.js';
 import type { Transcript } from '../log/transcript.js';
-import { parseJson } from './json.js';
 import { enforcedSchema } from './output.js';
 import { type ModelRequest, stepRequest } from './request.js';
 

@@ -58,6 +58,11 @@ test('while a run is open only up changes the environment, and none of it reache
   expect(project.stored().includes(API_KEY)).toBe(false);
 });
 
+test("a job's idle pool is no open run, so the next command changes the environment", async () => {
+  expect(await call('env', ['--by', '12h'], { FLAVOUR: 'lemon' })).toBe('lemon');
+  expect(await call('env', [], { FLAVOUR: 'plum' })).toBe('plum');
+});
+
 test('a config that open runs need is not dropped because it broke', async () => {
   project.write('other.mjs', config('other'));
   await startHeld('needy', ['--config', 'other.mjs']);

@@ -4,7 +4,7 @@ import { apiError, startScriptedModel, text, textOf, toolCall, toolResults } fro
 import { startStack, until } from '../support/stack.js';
 import { puppet, triesOf } from '../support/tools.js';
 
-const CASES = 18;
+const CASES = 19;
 const promptOf = (request) => textOf(request.messages[0].content);
 const rows = (count) => Array.from({ length: count }, (_, n) => `row ${n}`);
 const by = { deadline: '12h' };
@@ -341,5 +341,19 @@ test.concurrent(
     await batch.resume({ deadline: '3s' });
     await until(() => model.batches[0].isCancelled);
     expect([(await batch.wait()).counts.completed, model.requestCount]).toEqual([1, 1]);
+  }),
+);
+
+test.concurrent(
+  'a poll that is refused shows in what the run waits for, and the reply comes once the key works again',
+  withLab(async ({ model, network, clerk }) => {
+    const refusal = { type: 'error', error: { type: 'authentication_error', message: 'The key was revoked.' } };
+    network.fetch = (url, init) =>
+      /batches\/./.test(String(url)) ? Response.json(refusal, { status: 401 }) : fetch(url, init);
+    const run = await s.client.start(clerk, 'go', by);
+    const { problem } = await until(async () => (await run.holdups()).find((holdup) => holdup.problem));
+    expect(problem).toMatch(/revoked/);
+    network.fetch = fetch;
+    expect([(await run.wait()).status, sizes(model)]).toEqual(['completed', [1]]);
   }),
 );

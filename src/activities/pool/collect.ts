@@ -3,13 +3,13 @@ import type { Client } from '@temporalio/client';
 import pMap from 'p-map';
 import { backOff } from '../../common/backoff.js';
 import { explain } from '../../common/errors.js';
+import { isDeeperThan } from '../../common/json.js';
 import { isTransient } from '../../history/live.js';
 import { RunReader } from '../../history/reader.js';
 import { countFailure, TryAgain } from '../../log/attempt.js';
-import type { BatchedResult, PoolTask } from '../../log/pool.js';
+import { type BatchedResult, type PoolTask, RESULTS_LAST_MS } from '../../log/pool.js';
 import { isAwaited } from '../../log/pooled.js';
 import { priceUsage } from '../../log/prices.js';
-import { isDeeperThan } from '../../model/json.js';
 import type { MessageBatches } from '../../model/message-batches.js';
 import { MAX_NESTING } from '../../model/reply.js';
 import type { ActivityAttempt } from '../attempt.js';
@@ -17,10 +17,11 @@ import { countSpend } from '../metrics.js';
 import { returnAll, RUNS_AT_ONCE, tell } from './tell.js';
 
 /** The results are paid for, so any error is worth another try, unless the message batch is gone. */
-export function persist<T>(work: Promise<T>, ifGone: T, { checkpoint, signal }: ActivityAttempt): Promise<T> {
+export function persist<T>(work: Promise<T>, ifGone: T, { checkpoint, context, signal }: ActivityAttempt): Promise<T> {
   return work.catch((error: unknown) => {
     signal.throwIfAborted();
-    if (Reflect.get(Object(error), 'status') === 404) return ifGone;
+    const hasExpired = Date.now() > context.info.scheduledTimestampMs + RESULTS_LAST_MS;
+    if (Reflect.get(Object(error), 'status') === 404 || hasExpired) return ifGone;
     throw new TryAgain(explain(error), backOff(countFailure(checkpoint), { firstMs: 1000, maxMs: 60_000 }));
   });
 }

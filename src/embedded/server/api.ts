@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { Deadline } from '../../common/deadline.js';
+import { MESSAGE_BATCH_WORKFLOW, POOL_WORKFLOW } from '../../log/pool.js';
 import { LOOPBACK } from './ports.js';
 
 /** The supervisor uses the server's HTTP API, so that it need not load a gRPC client. */
@@ -22,7 +23,9 @@ export class ServerApi {
   }
 
   async hasOpenRuns(): Promise<boolean> {
-    return (await this.count('ExecutionStatus = "Running"')) > 0;
+    // These two stay open for a while after their job's last run.
+    const isRun = `WorkflowType NOT IN ("${POOL_WORKFLOW}", "${MESSAGE_BATCH_WORKFLOW}")`;
+    return (await this.count(`ExecutionStatus = "Running" AND ${isRun}`)) > 0;
   }
 
   async count(query: string): Promise<number> {

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { UNPARSED_INPUT } from '../../agent/tool.js';
-import { parseJson } from '../json.js';
+import { parseJson } from '../../common/json.js';
 
 /** A piece of a tool call. Any field may be missing, depending on the server. */
 export interface CallDelta {

@@ -1,7 +1,7 @@
 // Translates the errors of a Chat Completions server into those of the Messages API.
 import { z } from 'zod';
 import { causeChain, errorMessage } from '../../common/errors.js';
-import { parseJson } from '../json.js';
+import { parseJson } from '../../common/json.js';
 
 export class ChatError extends Error {
   constructor(

@@ -1,6 +1,6 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type OpenAI from 'openai';
-import { parseJson } from '../json.js';
+import { parseJson } from '../../common/json.js';
 
 /** What a server takes in a conversation, and what it insists on. */
 export interface Dialect {

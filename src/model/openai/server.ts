@@ -2,8 +2,8 @@
 import { Stream } from '@anthropic-ai/sdk/core/streaming';
 import type OpenAI from 'openai';
 import { fetch, type RequestInit } from 'undici';
+import { STRING_OR_NUMBER } from '../../common/json.js';
 import { networkDispatcher } from '../../settings/network.js';
-import { STRING_OR_NUMBER } from '../json.js';
 import type { CallDelta } from './calls.js';
 import { ChatError, readError } from './errors.js';
 import type { ChatRequest } from './request.js';

@@ -88,7 +88,7 @@ function Progress({ batch }: { batch: Batch }) {
     Spent: `${cost(usd)}${limit ? ` of ${cost(limit)}` : ''}`,
     Saved: batch.savedUsd && cost(batch.savedUsd),
     'Expected in all': projection && [...new Set([projection.usd.low, projection.usd.high].map(cost))].join(' to '),
-    'Time left': !endedAt && projection && `about ${duration(projection.msLeft.expected)}`,
+    'Time left': !endedAt && !!projection?.msLeft.expected && `about ${duration(projection.msLeft.expected)}`,
     'In message batches': batch.batched,
     'After this pilot': batch.later && count(batch.later, 'row'),
     Started: clock(batch.startedAt),

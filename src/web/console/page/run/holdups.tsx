@@ -64,6 +64,7 @@ function describe(holdup: Holdup): ComponentChildren {
       return (
         <>
           Waiting for a message batch, which ends <Time at={holdup.until} /> at the latest.
+          {holdup.problem && ` The last look at it failed: ${holdup.problem}`}
         </>
       );
     case 'rateLimit':
