@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { errorMessage } from '../common/errors.js';
+import { parseExactly } from '../common/json.js';
 import type { Labels } from '../log/labels.js';
 import type { Budget } from '../log/spec.js';
 
@@ -48,7 +49,7 @@ export function wholeNumber(least: number): (text: string) => number {
 
 export function parseJsonOption(text: string): unknown {
   try {
-    return JSON.parse(text);
+    return parseExactly(text);
   } catch (error) {
     throw new InvalidArgumentError(`Give JSON, in single quotes: ${errorMessage(error)}.`);
   }

@@ -7,10 +7,10 @@ export type When = Date | Duration | (string & {});
 const TIME_OF_DAY = /^([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?$/;
 const ISO_TIME = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d/;
 
-/** Nothing unless it has a unit, since nobody who writes `7` means milliseconds. */
+/** Nothing unless it has a unit, since nobody who writes `7` means milliseconds. Nor is `6M` six minutes. */
 export function readDuration(duration: unknown): number | undefined {
   try {
-    const hasUnit = typeof duration === 'number' || /^\d.*[a-z]$/i.test(String(duration));
+    const hasUnit = typeof duration === 'number' || /^\d.*[a-zA-LN-Z]$/.test(String(duration));
     return hasUnit ? msToNumber(duration as Duration) : undefined;
   } catch {
     return undefined;

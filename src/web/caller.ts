@@ -3,6 +3,7 @@ import type { Context, MiddlewareHandler } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { z } from 'zod';
 import type { Longhaul, RunHandle, RunSummary } from '../client/index.js';
+import { parseExactly } from '../common/json.js';
 import { hasLabels, type Labels, labelsProblem } from '../log/labels.js';
 import { HttpError } from './errors.js';
 
@@ -79,9 +80,12 @@ export async function readBody<T>(c: Context<Env>, schema: z.ZodType<T>): Promis
   if (!/^application\/json\b/i.test(c.req.header('content-type') ?? '')) {
     throw new HttpError(415, 'InvalidInput', 'Send the body as application/json.');
   }
-  const json = await c.req.json<unknown>().catch((error: unknown) => {
-    throw error instanceof SyntaxError ? new HttpError(400, 'InvalidInput', 'The body is not JSON.') : error;
-  });
+  const json = await c.req
+    .text()
+    .then(parseExactly)
+    .catch((error: unknown) => {
+      throw error instanceof SyntaxError ? new HttpError(400, 'InvalidInput', 'The body is not JSON.') : error;
+    });
   return parse(schema, json);
 }
 

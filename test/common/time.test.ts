@@ -15,6 +15,7 @@ test.each([
 
 test.each([
   ['7', /not a time/],
+  ['6M', /not a time/],
   ['25:00', /not a time/],
   ['tomorrow', /not a time/],
   [Infinity, /not a time/],

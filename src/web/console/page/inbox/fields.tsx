@@ -1,5 +1,6 @@
 import { useState } from 'preact/hooks';
 import { revealAll } from '../../../../common/invisible.js';
+import { parseExactly } from '../../../../common/json.js';
 import type { Fields } from '../parts/buttons.js';
 import { isRecord, toText } from '../parts/text.js';
 import type { Verdict } from './cards.js';
@@ -49,7 +50,7 @@ export const readAnswer = ({ answer, isJson }: Fields): Verdict => ({
 
 export function readJson(text = ''): unknown {
   try {
-    return JSON.parse(text);
+    return parseExactly(text);
   } catch (error) {
     throw new Error(`That is not JSON, so nothing was sent. ${(error as Error).message}`, { cause: error });
   }
