@@ -19,7 +19,7 @@ export function createWorkspace(id: string, from: string, host: WorkspaceHost, s
     await copyFolder(source, snapshots.files, hidden, signal);
     for (const path of [join(snapshots.files, '.git'), snapshots.repository]) await mkdir(path);
     const { isTop, prefix, forced, rules } = await readRepository(source, signal);
-    if (isTop) await cloneRepository(source, snapshots, signal);
+    if (isTop) await cloneRepository(source, rules, snapshots, signal);
     const stats = await Promise.all(forced.map((path) => lstat(onDisk(snapshots.files, path)).catch(() => undefined)));
     const tracked = forced.filter((_, index) => stats[index]?.isFile());
     const base = await snapshots.begin(tracked, rules);

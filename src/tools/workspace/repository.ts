@@ -1,6 +1,6 @@
 /** What a workspace takes over from the repository that its folder is in. */
 import { existsSync } from 'node:fs';
-import { readFile, rm } from 'node:fs/promises';
+import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { onDisk, run, splitPaths } from './programs.js';
 import { DEPENDENCIES, type Snapshots } from './snapshots.js';
@@ -54,7 +54,12 @@ async function readRules(file: string, folders: string[]): Promise<string[]> {
 }
 
 /** A clone has the history, but no hooks, and none of the settings and stashes, which may hold tokens. */
-export async function cloneRepository(source: string, snapshots: Snapshots, signal: AbortSignal): Promise<void> {
+export async function cloneRepository(
+  source: string,
+  rules: string[],
+  snapshots: Snapshots,
+  signal: AbortSignal,
+): Promise<void> {
   const { files, repository } = snapshots;
   const withRemotes = ['--config', 'remote.origin.fetch=+refs/remotes/*:refs/remotes/*'];
   const clone = ['clone', '--quiet', '--bare', '--shared', '--template=', ...withRemotes, '--', source, repository];
@@ -68,6 +73,8 @@ export async function cloneRepository(source: string, snapshots: Snapshots, sign
   const pack = ['pack-objects', '--quiet', '--window=0', '--delta-base-offset', join(repository, 'objects/pack/pack')];
   await run('git', pack, { env, input, signal });
   await rm(join(repository, 'objects/info/alternates'), { force: true });
+  await mkdir(join(repository, 'info'), { recursive: true });
+  await writeFile(join(repository, 'info/exclude'), rules.join('\n'));
   await git(['reset', '--quiet']);
   // The copy's `git status` must not take the files that were left out for deletions.
   const leftOut = splitPaths(await git(['ls-files', '-z', '--deleted'])).filter((path) =>

@@ -9,7 +9,7 @@ import { type Changes, findChanges } from './scan.js';
 
 /** Git keeps no empty folder, so each snapshot lists them in this file. */
 const EMPTY_FOLDERS = 'empty-folders';
-/** A repository's objects are only ever added to, so a rollback can leave them. */
+/** A repository's objects are many, and only `git gc` removes any, so a rollback can leave them. */
 const ALWAYS_SKIPPED = ['repository/objects'];
 /** These are ignored also in a copy that has no rules. */
 export const DEPENDENCIES = ['node_modules/', '.venv/', '__pycache__/'];
@@ -58,7 +58,8 @@ export class Snapshots {
   async begin(tracked: string[], rules: string[]): Promise<string> {
     for (const folder of ['objects', 'refs', 'info']) await mkdir(join(this.gitDir, folder), { recursive: true });
     for (const [name, text] of Object.entries(SET_UP)) await writeFile(join(this.gitDir, name), text);
-    const excluded = [...rules.map((rule) => rule.replace(/^!?\//, '$&files/')), ...DEPENDENCIES];
+    // The copy is the folder `files` here, which no rule may take for one of the user's.
+    const excluded = [...rules.map((rule) => rule.replace(/^!?\//, '$&files/')), '!/files/', ...DEPENDENCIES];
     await writeFile(join(this.gitDir, 'info/exclude'), excluded.join('\n'));
     await writePatterns(this.#skipList, ALWAYS_SKIPPED, 'w');
     await writeFile(join(this.work, EMPTY_FOLDERS), '');

@@ -159,6 +159,17 @@ describeWithSandbox("a workspace's store", () => {
     expect(await list('npmAuthToken: "SECRET"')).toBe('./.env.d.ts ./keychains/a.ts\n');
   });
 
+  test("the repository's own excludes hold in the copy, and one named files spares the copy itself", async () => {
+    const workspace = await open(`git init -q; mkdir -p src .git/info; echo 1 > src/a; git add .; git commit -qm 1
+    echo files/ > .git/info/exclude`);
+    await workspace.keep('echo 2 > src/a; mkdir files; touch files/upload new');
+    expect((await makePatch(workspace.files)).toString().match(/(?<= b\/).*(?=\n(new file|index))/g)).toEqual([
+      'new',
+      'src/a',
+    ]);
+    expect(await workspace.look('git --git-dir=../repository --work-tree=. status -s')).toBe(' M src/a\n?? new\n');
+  });
+
   test('a tracked file among dependencies is rolled back, and is in the patch', async () => {
     const workspace = await open('mkdir -p test/node_modules; echo 1 > test/node_modules/a; git init -q; git add .');
     await workspace.lose('echo 2 >> test/node_modules/a');
