@@ -30,7 +30,7 @@ export interface Call {
 export async function prepareCall(task: ToolTask, agent: Agent): Promise<Call> {
   const { tool, input, context } = await runUserCode(MAX_CHECK_MS, async () => {
     const tool = await findTool(task, agent);
-    return { tool, input: await parseInput(task, tool), context: await checkContext(task, tool, agent) };
+    return { tool, input: await parseInput(task, tool), context: await checkContext(task, tool) };
   });
   const fingerprint = digest([task.name, task.input]);
   const held = task.repeatKeys?.[fingerprint];
@@ -65,14 +65,20 @@ async function parseInput({ input }: ToolTask, tool: Tool): Promise<unknown> {
 }
 
 /** The schema's own message might quote the context, which the model must not see. */
-async function checkContext({ context, givenContext = context }: ToolTask, tool: Tool, agent: Agent): Promise<unknown> {
+async function checkContext({ context, givenContext }: ToolTask, tool: Tool): Promise<unknown> {
   if (!tool.context) return context;
-  // The agent's schema has made `context`, and must not transform it a second time.
-  const input = tool.context === agent.context ? givenContext : context;
-  return createParser(tool.context)(input ?? {}).catch((error: unknown) => {
+  const parse = createParser(tool.context);
+  // An agent's schema has made `context`. A tool's that makes the same of what was given must not transform it again.
+  for (const given of givenContext === undefined ? [] : [givenContext, overlay(context, givenContext)]) {
+    const parsed = await parse(given).catch(() => undefined);
+    if (parsed && stringify(overlay(context, parsed)) === stringify(context)) return parsed;
+  }
+  return parse(context ?? {}).catch((error: unknown) => {
     throw new Error(`${tool.name} cannot be used, because the run lacks the context that it needs.`, { cause: error });
   });
 }
+
+const overlay = (below: unknown, above: unknown): object => ({ ...(below as object), ...(above as object) });
 
 function digest(value: unknown[]): string {
   return createHash('sha256').update(stringify(value)).digest('hex').slice(0, 32);

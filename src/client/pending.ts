@@ -10,8 +10,6 @@ import type { Link } from './link.js';
 const STATE_STARTED = 2;
 
 /** An activity that is under way, or waits for its next attempt. */
-type ActivityInfo = NonNullable<Description['pendingActivities']>[number];
-
 export interface PendingActivity {
   activityId: string;
   kind: 'model' | 'tool' | 'other';
@@ -48,6 +46,8 @@ export async function findRetryReason({ temporal }: Link, id: string): Promise<s
   const [activity] = (await describe(temporal, id))?.pendingActivities ?? [];
   return activity && (await readFailure(temporal, activity)).reason;
 }
+
+type ActivityInfo = NonNullable<Description['pendingActivities']>[number];
 
 async function readFailure(temporal: Link['temporal'], { heartbeatDetails, lastFailure: failure }: ActivityInfo) {
   const checkpoint = await decode<Checkpoint>(getConverter(temporal), heartbeatDetails);

@@ -17,12 +17,14 @@ const main = defineAgent({
   system: ({ limit }) => `Up to ${limit}.`,
   tools: [whoami, picky, subagent(plain), subagent(strict)],
 });
-const priced = z.object({ limit: z.number().transform((usd) => usd * 100), since: z.coerce.date() });
-const sharing = defineAgent({
-  name: 'sharing',
-  context: priced,
-  tools: [tool('whoami', { context: priced, run: (_input, { context }) => (seen.push(context), 'noted') })],
+const priced = z.object({
+  limit: z.number().transform((usd) => usd * 100),
+  since: z.coerce.date(),
+  session: z.string().default(() => crypto.randomUUID()),
 });
+const pricing = tool('pricing', { context: priced, run: (_input, { context }) => (seen.push(context), 'noted') });
+const helper = defineAgent({ name: 'helper', tools: [pricing] });
+const sharing = defineAgent({ name: 'sharing', context: priced, tools: [pricing, subagent(helper)] });
 const context = { tenant: 'acme-7', extra: 'x' };
 
 let s;
@@ -55,9 +57,15 @@ describe('the context', () => {
     expect(textOf(s.model.requests[0].system)).toBe('Up to 100.');
   });
 
-  test("is transformed once for a tool that has its agent's schema", async () => {
-    await s.run(sequence([toolCall('whoami')]), { agent: 'sharing', context: { limit: 5, since: '2026-05-01' } });
-    expect(seen).toEqual([{ limit: 500, since: new Date('2026-05-01') }]);
+  test("is transformed once for a tool that has an agent's schema, and keeps its defaults", async () => {
+    const script = (request) => {
+      if (toolResults(request).length > 0) return [text('Done.')];
+      const isHelper = textOf(request.messages[0].content) === 'help';
+      return [toolCall('pricing'), ...(isHelper ? [] : [toolCall('helper', { prompt: 'help' })])];
+    };
+    await s.run(script, { agent: 'sharing', context: { limit: 5, since: '2026-05-01' } });
+    const expected = { limit: 500, since: new Date('2026-05-01'), session: seen[0].session };
+    expect(seen).toEqual([expected, expected]);
   });
 
   test('and the labels of a batch go to each of its runs', async () => {
