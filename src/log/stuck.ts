@@ -8,7 +8,7 @@ const LONGEST_CYCLE = 4;
 /** A call that takes this long has waited for something. It is just under a second, so that `sleep 1` counts. */
 export const WAIT_MS = 950;
 
-const WAITING = /(?<![a-z]|no-)(sleep|wait|poll|watch)(?![a-z]|=false)/i;
+const WAITING = /(?<![a-z]|no-)([Ss]leep|[Ww]ait|[Pp]oll|[Ww]atch)(ing|er)?(?![a-z]|(All)?=false)/;
 
 export function findCommand(input: unknown): string | undefined {
   const { command } = Object(input) as { command?: unknown };

@@ -5,8 +5,6 @@ import { countBreaks, isCodeFence } from './text.js';
 
 /** A header is looked for in this many rows. */
 const SAMPLE_ROWS = 50;
-/** A row of such cells is data. So is `12,50`, in a table of one column. */
-const NUMBER = /^\P{L}*$/u;
 
 export interface SampleRow {
   line: number;
@@ -30,7 +28,9 @@ export const isSpaced = ({ cells, width }: SampleRow): boolean =>
   width > 1 && cells.slice(1, width).every((cell) => cell.startsWith(' '));
 
 /** A line such as `Exported:,2027-01-01`. */
-const hasLabel = ({ cells }: SampleRow) => cells.findLastIndex((cell) => cell.trimEnd().endsWith(':')) === 0;
+const isStamp = ({ cells: [label = '', value = ''] }: SampleRow) => /:\s*$/.test(label) && /^\s*\d/.test(value);
+
+const hasWords = ({ cells }: SampleRow) => cells.some((cell) => /\p{L}/u.test(cell));
 
 /** `names` are the columns that the user expects. Of delimiters that fit equally well, the first wins. */
 export function findLayout(sample: string, delimiters: string[], names: string[]): Layout | undefined {
@@ -63,8 +63,9 @@ function findHeader(rows: SampleRow[], names: string[]): SampleRow | undefined {
     const isApart = above.gaps < row.gaps;
     const isAlone = above.cells.filter((cell) => cell.trim()).length === 1;
     if (isNamed(row)) return isNarrower || isApart || isAlone || isSpaced(above);
-    if (row.cells.every((cell) => NUMBER.test(cell))) return false;
-    if (isApart && hasLabel(above)) return true;
+    // Numbers above numbers are data, as `12,50` is in a table of one column.
+    if (!rows.slice(rows.indexOf(row)).some(hasWords)) return false;
+    if (isApart && isStamp(above)) return true;
     if (isApart && isSpaced(above) && !isSpaced(row) && row.width > 1) return true;
     // Under a line of one cell, a sentence with a comma is a row of a table with one column.
     return isNarrower && (isApart || (isAlone && !isSpaced(row)));

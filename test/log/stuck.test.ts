@@ -79,6 +79,8 @@ test.each([
   [{ command: 'jest --watchAll=false apollo await.test.js' }, 5000, false],
   [{ command: 'ng test --no-watch --watch=false' }, 5000, false],
   [{ command: './wait_for_db.sh' }, 5000, true],
+  [{ command: './waitForDeploy.sh' }, 5000, true],
+  [{ command: 'node polling.js' }, 5000, true],
   [{ job: 7 }, 5000, true],
 ])('the call %j, after %i ms, has waited: %s', (input, ms, waited) => expect(hasWaited(input, ms)).toBe(waited));
 

@@ -149,3 +149,11 @@ test('a folder is a row for each file that is visible and inside it', async () =
     refusal(/x\.bin: it is not.*\n.*y\.txt: it is empty/),
   );
 });
+
+test.each([
+  ['Question:\n\nWhat is A\nWhat is B', { 'Question:': 'What is A' }],
+  ['Name:,Age\n\nBob,3\nAl,4', { 'Name:': 'Bob', Age: '3' }],
+  ['Sales\n\n,2023\nNorth,1\nSouth,3', { 'column 1': 'North', 2023: '1' }],
+])('a header may end in a colon, or name years: %j', async (text, first) => {
+  expect((await read('a.csv', text, {})).rows.map(({ context }) => context)).toEqual([first, expect.anything()]);
+});
