@@ -35,6 +35,8 @@ export interface Checkpoint {
   starts?: number;
   /** When a message batch was sent, and the positions of the tickets that were left out of it. */
   submission?: { at: number; skipped: number[] };
+  /** The positions of the tickets whose results a download has brought to their runs, and the replies that nobody took. */
+  delivery?: { done: number[]; unclaimed: Record<string, number> };
   progress?: string;
   /** The request waits for the rate limit. */
   isRateLimited?: true;

@@ -42,13 +42,16 @@ export async function deliverResults(
   api: MessageBatches,
   attempt: ActivityAttempt,
 ): Promise<Record<string, number> | undefined> {
-  const { client, limits } = attempt;
-  const waiting = new Map(tickets.map((ticket) => [ticket.id, ticket]));
-  const unclaimed: Record<string, number> = {};
+  const { client, limits, checkpoint } = attempt;
+  // Telling thousands of runs takes minutes, and a download may break meanwhile. The next must get further.
+  const { done, unclaimed } = (checkpoint.delivery ??= { done: [], unclaimed: {} });
+  const waiting = new Map(tickets.map((ticket, position) => [ticket.id, { ...ticket, position }]));
+  for (const position of done) waiting.delete(tickets[position]?.id ?? '');
 
   async function deliver({ id, result }: { id: string; result: BatchedResult }): Promise<void> {
-    const { run } = waiting.get(id) ?? {};
-    if (run === undefined) return;
+    const ticket = waiting.get(id);
+    if (!ticket) return;
+    const { run, position } = ticket;
     waiting.delete(id);
     const spend = 'message' in result ? priceUsage(result.message.usage, kind) : undefined;
     const fits = !isDeeperThan(2 * MAX_NESTING, result) && Buffer.byteLength(JSON.stringify(result)) <= limits.reply;
@@ -56,6 +59,7 @@ export async function deliverResults(
     const isTaken = await tell(client, run, 'returned', { id, result: kept, spend });
     if (spend && isTaken) countSpend({ name: kind.agent, model: kind.model }, spend, attempt);
     else if (spend && !(await hasTaken(client, run, id))) unclaimed[id] = spend.usd;
+    done.push(position);
   }
 
   await pMap(api.results(messageBatch), deliver, { concurrency: RUNS_AT_ONCE });

@@ -1,6 +1,8 @@
 /** Signals from a job's pool to its runs. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import pLimit from 'p-limit';
+import { describe } from '../../history/live.js';
 import { listMessageBatches } from '../../history/search.js';
 import { whileOpen } from '../../history/start.js';
 import type { BatchedResult, PoolTask, Submission } from '../../log/pool.js';
@@ -8,15 +10,29 @@ import type { Signals } from '../../log/protocol.js';
 import type { ActivityAttempt } from '../attempt.js';
 
 export const RUNS_AT_ONCE = 8;
+const PATIENCE = { looks: 100, pauseMs: 50 };
 
-/** False if the run has closed. */
+/** One limit for all message batches, since many may end together. */
+const inTurn = pLimit(RUNS_AT_ONCE);
+
+/**
+ * False if the run has closed. It waits for a worker to take the signal up: thousands of runs that were woken at once
+ * would swamp the server, and their batch's own tasks would wait behind them all.
+ */
 export function tell<Name extends 'submitted' | 'returned'>(
   client: Client,
   run: string,
   name: Name,
   value: Signals[Name],
 ): Promise<boolean> {
-  return whileOpen(client.workflow.getHandle(run).signal(name, value));
+  return inTurn(async () => {
+    const isOpen = await whileOpen(client.workflow.getHandle(run).signal(name, value));
+    for (let looks = 0; isOpen && looks < PATIENCE.looks; looks++) {
+      await sleep(PATIENCE.pauseMs);
+      if (!(await describe(client, run).catch(() => undefined))?.pendingWorkflowTask) break;
+    }
+    return isOpen;
+  });
 }
 
 export async function announceSubmission(
