@@ -38,9 +38,9 @@ export interface ToolOptions<S extends Schema = Schema, Context = unknown, Resul
   run?(input: ToolInput<S>, context: ToolContext<Context>): Result;
   /** The call's result comes from outside, by `run.answer()`. At the timeout the model gets an error result. */
   external?: boolean | { timeout?: Duration };
-  /** Whether it is safe to run again. Default `false`. */
-  idempotent?: boolean;
-  /** Whether its calls may overlap others in a reply. Default: the same as `idempotent`. */
+  /** Whether it is safe to run again. With `'byKey'`, only under the same `idempotencyKey`, so not in a fork. Default `false`. */
+  idempotent?: boolean | 'byKey';
+  /** Whether its calls may overlap others in a reply. Default: whether `idempotent` is `true`. */
   parallel?: boolean;
   /** What follows an attempt whose outcome is unknown: tell the model (the default), or ask a person. */
   onInterrupt?: 'report' | 'ask';
@@ -61,6 +61,8 @@ export interface Tool<Input = unknown, Context = unknown, Result = unknown> {
   run(input: Input, context: ToolContext<Context>): Result;
   external?: { timeoutMs?: number };
   idempotent: boolean;
+  /** It has an effect for each new `idempotencyKey`. */
+  isKeyed?: boolean;
   /** Picks out the calls that change nothing, which count as idempotent although the tool is not. */
   onlyReads?(input: Input): boolean;
   parallel: boolean;
@@ -121,8 +123,9 @@ function buildTool<S extends Schema, Context, Result>(
     needsApproval: (input, run) => (typeof needsApproval === 'function' ? needsApproval(input, run) : needsApproval),
     run: (input, context) => options.run?.(input, context) as Result,
     external: external ? { timeoutMs: toWaitMs(external === true ? undefined : external.timeout) } : undefined,
-    idempotent,
-    parallel: options.parallel ?? idempotent,
+    idempotent: !!idempotent,
+    isKeyed: idempotent === 'byKey',
+    parallel: options.parallel ?? idempotent === true,
     onInterrupt,
     timeoutMs,
     retry: {

@@ -87,5 +87,5 @@ function digest(value: unknown[]): string {
 /** Why the call needs a person's approval, if it does. A rule that throws counts as a yes. */
 export async function reasonToAsk({ task, tool, input, context, idempotent }: Call): Promise<GateReason | undefined> {
   if (await runUserCode(MAX_CHECK_MS, () => tool.needsApproval(input, { context })).catch(() => true)) return 'rule';
-  return idempotent ? undefined : task.guard;
+  return idempotent && !tool.isKeyed ? undefined : task.guard;
 }

@@ -36,7 +36,7 @@ export async function checkAgent(agent: Agent, source: Source, options: ReplayAg
     throw new UsageError(`A recording has no workspace for ${needsFiles} to run in. Take it out of "live".`);
   await check.run(agent, id).finally(() => Promise.all(sources.map((each) => each.close())));
   const idle = options.live?.find((name) => !check.ranLive.has(name));
-  if (idle) throw new UsageError(`The recorded run never ran a tool named ${idle}. Take it out of "live".`);
+  if (idle) throw new UsageError(`The recording has no result from the body of ${idle}. Take it out of "live".`);
   return recording.report(id);
 }
 
@@ -92,6 +92,8 @@ class Check {
     entry: Result,
     gate?: GateReason,
   ): Promise<Difference | undefined> {
+    // In a dry fork, neither the body nor the rule for approval had a say in these.
+    if (entry.held ?? entry.replayed) return undefined;
     const { name, phase } = call;
     const tool = run.agent.tools.find((each) => each.name === name);
     // The body of a call that was rejected or interrupted gave no result.

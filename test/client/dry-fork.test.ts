@@ -1,6 +1,7 @@
+import { Readable } from 'node:stream';
 import { z } from 'zod';
 import { defineAgent, defineTool, subagent } from '../../src/index.js';
-import { apiError, sequence, text, textOf, toolCall } from '../../src/testing/index.js';
+import { apiError, replayAgent, sequence, text, textOf, toolCall } from '../../src/testing/index.js';
 import { askUser, sleep } from '../../src/tools/index.js';
 import { startStack } from '../support/stack.js';
 import { puppet, triesOf } from '../support/tools.js';
@@ -10,6 +11,7 @@ const hooks = [];
 const tools = [
   puppet('look', { idempotent: true }),
   puppet('charge'),
+  puppet('pay', { idempotent: 'byKey' }),
   puppet('refund', { needsApproval: true }),
   puppet('peek', { idempotent: true, needsApproval: () => Promise.reject(new Error('no rule')) }),
   defineTool({ name: 'draw', description: 'Draws.', inputSchema: z.looseObject({}), run: () => `no. ${++tickets}` }),
@@ -110,4 +112,23 @@ test('a fork of a dry fork holds the same calls or, if it is not dry, says that 
   expect((await s.settle(real, 'waiting')).approvals[0].reason).toBe('fork');
   expect(textOf(s.model.requests.at(-1).messages.at(-1).content)).toMatch(/held.*never happened/);
   await real.cancel();
+});
+
+test('a tool that is idempotent by its key is tried again, but runs in no fork unasked', async () => {
+  const pay = [toolCall('pay', { tag: 'keyed', throws: 'plain', succeedsAt: 2 })];
+  const run = await record(pay, done);
+  expect((await fork(run, { dry: true }, pay, done)).calls).toMatchObject([{ replayed: true }]);
+  s.model.play(sequence(pay, done));
+  expect((await (await run.fork()).wait()).approvals).toMatchObject([{ reason: 'fork' }]);
+  const [first, ...others] = triesOf('keyed').map(({ idempotencyKey }) => idempotencyKey);
+  expect(others).toEqual([first]);
+});
+
+test('its recording replays with no difference, and gives no call that stood in to a live tool', async () => {
+  const calls = [toolCall('charge', { tag: 'never' }), toolCall('refund', { tag: 'never' })];
+  const { forked } = await fork(await record(done), { dry: true }, calls, done);
+  const replay = (options) => replayAgent(lead, Readable.from(forked.export()), { dataConverter: {}, ...options });
+  await replay();
+  await expect(replay({ live: ['charge'] })).rejects.toThrow(/no result from the body of charge/);
+  expect(triesOf('never')).toEqual([]);
 });

@@ -31,7 +31,7 @@ test('a live tool runs, in a sub-agent too, and its errors are compared like res
 });
 
 test('a call that a person rejected does not run, and a live tool that never ran is no pass', async () => {
-  await expect(check(refund, 'rejection', { live: ['refund'] })).rejects.toThrow(/never ran a tool named refund/);
+  await expect(check(refund, 'rejection', { live: ['refund'] })).rejects.toThrow(/no result from the body of refund/);
   expect(tries).toEqual([]);
 });
 
