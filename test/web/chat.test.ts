@@ -190,6 +190,29 @@ test('a reload shows a request, also if a message from the console waits behind 
   expect(shown(chat)).toEqual(['tool-pay approval-requested']);
 });
 
+test('a new message also holds back the calls behind the one that it rejects', async () => {
+  const calls = [toolCall('pay', { usd: 1 }), toolCall('pay', { usd: 2 }), toolCall('linger')];
+  s.model.play(sequence(calls, [text('Stopped.')]));
+  lingering = undefined;
+  const chat = openChat(ai6);
+  await chat.sendMessage({ text: 'Pay' });
+  await chat.sendMessage({ text: 'Stop' });
+  await answers(chat, 'Stopped.');
+  expect([refunds, lingering, s.model.requestCount]).toEqual([[], undefined, 2]);
+});
+
+test('shows the input of an approval that was edited elsewhere', async () => {
+  s.model.play(sequence([toolCall('pay', { usd: 500 })], [text('Paid.')]));
+  const labels = { user: 'edited' };
+  await say('edited', [user('m', 'Pay')], { labels });
+  const { runId, callId } = await until(async () => (await s.client.approvals({ labels }))[0]);
+  await s.client.get(runId).approve(callId, { input: { usd: 5 } });
+  await until(async () => (await s.client.get(runId).report()).status === 'completed');
+  const { messages } = await (await serve('/chat/edited', undefined, { labels })).json();
+  const parts = messages.at(-1).parts.filter(({ type }) => type === 'tool-pay');
+  expect([parts, refunds]).toMatchObject([[{ input: { usd: 5 }, state: 'output-available' }], [5]]);
+});
+
 test('takes uploads, and no links', async () => {
   s.model.play(sequence());
   const file = (mediaType, url) => ({ type: 'file', mediaType, filename: 'f', url });

@@ -15,6 +15,8 @@ import { SUBAGENT_SUFFIX } from './reply.js';
 export const REDO_NOTE = '[The user has gone back to this message, which they may have edited. Answer it anew.]';
 
 const MOVED_ON = 'The user sent a new message instead.';
+/** A sub-agent never hears the message itself. */
+const REPORT_BACK = `${MOVED_ON} Make no further call, and report what you have done.`;
 
 const digest = (value: unknown) => createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 32);
 
@@ -54,9 +56,10 @@ export class Chat {
     const { state, requests } = await this.#read();
     const isHeldUp = state.inbox.length > 0 && state.messageIds?.at(-1) === id;
     for (const request of isHeldUp ? requests : []) {
+      const reason = request.via ? REPORT_BACK : MOVED_ON;
       const ended = isExternal(request)
-        ? this.run.answer(request.callId, MOVED_ON, { isError: true, by })
-        : this.run.reject(request.callId, MOVED_ON, { by });
+        ? this.run.answer(request.callId, reason, { isError: true, by })
+        : this.run.reject(request.callId, reason, { by });
       await ended.catch(ignoreIfLate);
     }
     return id;

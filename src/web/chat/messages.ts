@@ -68,7 +68,8 @@ function toParts(chunks: Chunk[]): Part[] {
         break;
       case 'tool-input-available': {
         const { toolName, toolCallId, input } = chunk;
-        if (!call) parts.push({ type: `tool-${toolName}`, toolCallId, input, providerExecuted: true });
+        if (call) update({ input });
+        else parts.push({ type: `tool-${toolName}`, toolCallId, input, providerExecuted: true });
         break;
       }
       case 'tool-approval-request':

@@ -15,7 +15,7 @@ const onServer = (toolCallId: string) => ({ toolCallId, providerExecuted: true }
 /** Turns the events of one turn into the chunks of its reply. */
 export class ReplyMaker {
   /** The requests that wait for a person, by their id. `callId` is the run's own call that each holds up. */
-  readonly requests = new Map<string, { partId: string; callId?: string }>();
+  readonly requests = new Map<string, { partId: string; callId?: string; toolName: string }>();
   readonly #openCalls = new Set<string>();
   readonly #unstarted: Extract<RunEvent, { type: 'call' }>[] = [];
   readonly #denied = new Set<string>();
@@ -56,6 +56,7 @@ export class ReplyMaker {
         yield* this.#enter(event.step);
         return yield* this.#ask(event);
       case 'decision':
+        yield* this.#edit(event.callId, event.input);
         return yield* this.#settle(event.callId, event.approved && 'Approved.');
       case 'answered':
         return yield* this.#settle(event.callId, event.expired ? 'No answer came in time.' : 'Answered.');
@@ -117,7 +118,7 @@ export class ReplyMaker {
     const partId = subagent ? id + (this.#openCalls.has(id) ? SUBAGENT_SUFFIX : '') : (callId ?? id);
     const isShown = !subagent && this.#openCalls.has(partId);
     const isApproval = 'reason' in request;
-    this.requests.set(id, { partId, callId });
+    this.requests.set(id, { partId, callId, toolName });
     if (!subagent) this.#openCalls.add(partId);
     // Without an output for the call that started the sub-agent, the SDK would never post the decision.
     else if (callId) yield { type: 'tool-output-available', ...onServer(callId), output: 'The sub-agent is at work.' };
@@ -125,6 +126,13 @@ export class ReplyMaker {
       yield { type: 'tool-input-available', toolCallId: partId, providerExecuted: isApproval, toolName, input };
     }
     if (isApproval) yield { type: 'tool-approval-request', toolCallId: partId, approvalId: id };
+  }
+
+  /** A page that shows a call's input must show the one that was approved. */
+  *#edit(id: string, input: unknown): Generator<Chunk> {
+    const request = this.requests.get(id);
+    if (!request || input === undefined) return;
+    yield { type: 'tool-input-available', ...onServer(request.partId), toolName: request.toolName, input };
   }
 
   /** The result of a sub-agent's call never reaches its parent, so that part ends with the request. */
