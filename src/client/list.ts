@@ -18,6 +18,8 @@ export interface ListOptions {
   batch?: string;
   /** Only the runs that have all of these. */
   labels?: Labels;
+  /** With `false`, forks are left out unless they are live. */
+  experiments?: boolean;
   /** Goes on after the run that had this `cursor`, as for the next page. */
   cursor?: string;
   /** Default 20. */
@@ -102,8 +104,8 @@ function queryAfter(cursor: string): string {
 }
 
 /** The server's search only narrows the choice: on some databases it ignores case, and a prefix has longer matches. */
-function matches(summary: RunSummary, { agent, status, batch, labels }: ListOptions): boolean {
-  if (!hasLabels(summary.labels, labels)) return false;
+function matches(summary: RunSummary, { agent, status, batch, labels, experiments }: ListOptions): boolean {
+  if (!hasLabels(summary.labels, labels) || (experiments === false && summary.isExperiment)) return false;
   if (batch !== undefined && !isInBatch(summary, batch)) return false;
   if (summary.unreadable) return !status || summary.status === (status === 'waiting' ? 'running' : status);
   return (agent === undefined || summary.agent === agent) && (!status || summary.status === status);

@@ -8,7 +8,7 @@ import { InternalWorkflowStartOptionsSymbol } from '@temporalio/client/internal'
 import { defineSearchAttributeKey } from '@temporalio/common';
 import { verbatim } from '../common/labels.js';
 import { brief } from '../common/text.js';
-import type { RunInput } from '../log/input.js';
+import { markExperiment, type RunInput } from '../log/input.js';
 import { hashLabels, type Labels } from '../log/labels.js';
 import { promptToText } from '../log/content.js';
 import { LABELS_ATTRIBUTE, RUN_WORKFLOW, type RunMemo } from '../log/protocol.js';
@@ -46,7 +46,15 @@ export function startRun(client: Client, taskQueue: string, id: string, input: R
     staticSummary: origin ?? verbatim(agent ? `${agent}: ${prompt}` : prompt, 120),
     memo: {
       ...(from && !goesOn && { longhaulFork: true }),
-      longhaul: { agent, title: brief(prompt, 200), steps: 0, usd: 0, batch, labels } satisfies RunMemo,
+      longhaul: {
+        agent,
+        title: brief(prompt, 200),
+        steps: 0,
+        usd: 0,
+        batch,
+        labels,
+        ...markExperiment(input),
+      } satisfies RunMemo,
     },
     // When tasks queue up, those of a run that a person waits for go first.
     ...(batch && { priority: { priorityKey: 4 } }),

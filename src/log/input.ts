@@ -103,3 +103,6 @@ export function inputProblem(input: RunInput | undefined): string | undefined {
   }
   return budgetProblem(budget) ?? labelsProblem(input?.labels) ?? contextProblem(input?.context);
 }
+
+export const markExperiment = ({ guarded }: Pick<RunInput, 'guarded'>): { isExperiment?: true } =>
+  guarded === true || guarded === 'dry' ? { isExperiment: true } : {};

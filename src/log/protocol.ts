@@ -38,6 +38,8 @@ export interface RunMemo {
   usd: number;
   parent?: string;
   batch?: string;
+  /** A fork that is not live, or a sub-agent of one. */
+  isExperiment?: true;
   error?: RunError;
   /** Of a batch's run that has ended, so that a whole batch can be read by a search. A long answer is left out. */
   end?: Pick<RunState, 'tally' | 'answer'>;

@@ -61,10 +61,14 @@ export const nameOf = ({ name, labels }: Caller): string =>
     .join(' ') ||
   'an HTTP caller';
 
+/** A fork has its origin's labels, so that erasing a user finds it. But it is the operator's. */
+export const seesExperiments = ({ labels }: Caller): boolean => Object.keys(labels).length === 0;
+
 /** Another caller's run gets the same answer as one that does not exist. */
-export async function findSummary(client: Longhaul, { labels }: Caller, id: string): Promise<RunSummary> {
+export async function findSummary(client: Longhaul, caller: Caller, id: string): Promise<RunSummary> {
   const found = Buffer.byteLength(id) <= MAX_ID_BYTES ? await client.find(id) : undefined;
-  if (found?.kind === 'run' && hasLabels(found.labels, labels)) return found;
+  const isOwn = found?.kind === 'run' && hasLabels(found.labels, caller.labels);
+  if (isOwn && (!found.isExperiment || seesExperiments(caller))) return found;
   throw new HttpError(404, 'NotFound', 'There is no such run.');
 }
 

@@ -1,7 +1,7 @@
 import { type Context, Hono } from 'hono';
 import { z } from 'zod';
 import { hasLabels } from '../log/labels.js';
-import { type Env, findRun, findSummary, nameOf, readBody, readQuery } from './caller.js';
+import { type Env, findRun, findSummary, nameOf, readBody, readQuery, seesExperiments } from './caller.js';
 import { HttpError } from './errors.js';
 import { streamEvents } from './event-stream.js';
 import { promptSchema } from './prompt.js';
@@ -42,7 +42,9 @@ export function runRoutes({ client, agent, budget, followers, view }: Services):
       const wanted = (c.req.queries('label') ?? []).filter(Boolean).map(toLabel);
       const labels = { ...Object.fromEntries(wanted), ...c.var.caller.labels };
       const isPossible = wanted.every(([key, value]) => hasLabels(labels, { [key]: value }));
-      const runs = isPossible ? await client.list({ ...filter, labels }) : [];
+      const runs = isPossible
+        ? await client.list({ ...filter, labels, experiments: seesExperiments(c.var.caller) })
+        : [];
       return c.json({ runs: runs.map(view.summary) });
     })
     .get('/:id', async (c) => {

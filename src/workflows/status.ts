@@ -5,6 +5,7 @@ import type { RunError } from '../common/errors.js';
 import { head } from '../common/text.js';
 import { isExternal, needsPerson, pendingRequests } from '../log/approvals.js';
 import { samePlace, toPlace } from '../log/entries.js';
+import { markExperiment } from '../log/input.js';
 import { hashLabels } from '../log/labels.js';
 import { countReserved } from '../log/pooled.js';
 import { AGENT_ATTRIBUTE, LABELS_ATTRIBUTE, type RunMemo, type Signals, WAITING_ATTRIBUTE } from '../log/protocol.js';
@@ -32,6 +33,7 @@ export function publish(run: Run, { ended, error }: { ended?: true; error?: RunE
     parent: input.parent?.id,
     batch: state.batch ?? input.batch,
     labels: state.labels ?? input.labels,
+    ...markExperiment(state),
     error: error && { type: error.type, message: head(error.message, MAX_MEMO_TEXT) },
     end:
       ended && state.batch

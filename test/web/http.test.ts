@@ -257,3 +257,16 @@ describe('the console', () => {
     await s.settle(s.client.get((await json(`${path}/fork`, { step: 1, dry: true })).id));
   });
 });
+
+test("an operator's fork of a caller's run is hidden from that caller, unless it is live", async () => {
+  s.model.play(() => [text('Done.')]);
+  const run = s.client.get((await read('eve', '/runs', { prompt: 'go' })).id);
+  await run.wait();
+  const forks = await Promise.all([{}, { dry: true }, { live: true }].map((options) => run.fork(options)));
+  for (const fork of forks) await fork.wait();
+  await until(async () => (await s.client.list({ labels: { user: 'eve' }, status: 'completed' })).length === 4);
+  expect(await Promise.all(forks.map(async ({ id }) => (await ask('eve', pathOf(id))).status))).toEqual([
+    404, 404, 200,
+  ]);
+  expect(new Set((await read('eve', '/runs')).runs.map(({ id }) => id))).toEqual(new Set([run.id, forks[2].id]));
+});
