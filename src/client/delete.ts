@@ -15,6 +15,7 @@ import { listUnder, type Plan, planDeletion } from './delete-plan.js';
 import { isBatch, type Target, workflowId } from './delete-target.js';
 import { checkLabels, findWorkspaceDir, type Link, retryRead } from './link.js';
 import { listRuns } from './list.js';
+import { findSchedules } from './schedule-store.js';
 
 /** A run must match all that is given. */
 export interface DeleteOptions {
@@ -34,6 +35,8 @@ export interface Deletion {
   open: string[];
   /** These stay, and hold a copy of a run that was deleted. */
   forks: string[];
+  /** The names of the schedules that have the filter's labels, if there are any. They go on starting runs. */
+  schedules?: string[];
 }
 
 export async function deleteRuns(link: Link, { ids, ...options }: DeleteOptions = {}): Promise<Deletion> {
@@ -73,7 +76,9 @@ async function deleteMatching(link: Link, options: DeleteOptions): Promise<Delet
     .filter((run) => hasLabels(run.labels, labels))
     .filter(({ endedAt }) => olderThan === undefined || Date.parse(endedAt ?? '') <= endedBy)
     .map(({ id }) => id);
-  return carryOut(link, confirm, (chosen = ids) => planDeletion(link.temporal, chosen, endedBy));
+  const schedules = labels ? await findSchedules(link, labels) : [];
+  const deletion = await carryOut(link, confirm, (chosen = ids) => planDeletion(link.temporal, chosen, endedBy));
+  return schedules.length > 0 ? { ...deletion, schedules } : deletion;
 }
 
 function toMilliseconds(age: Duration): number {

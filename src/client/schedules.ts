@@ -1,20 +1,20 @@
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Client, isGrpcServiceError, ScheduleAlreadyRunning, ScheduleNotFoundError } from '@temporalio/client';
+import { isGrpcServiceError, ScheduleAlreadyRunning } from '@temporalio/client';
 import pLimit from 'p-limit';
 import { BatchHandle } from '../batch/handle.js';
 import { causeChain, errorMessage, explain, type RunError, UsageError } from '../common/errors.js';
 import { ignoreNotFound } from '../history/events.js';
 import { describe, isOpen, isTransient } from '../history/live.js';
 import { whileOpen } from '../history/start.js';
-import { checkFormat, FORMAT, type Versioned } from '../log/format.js';
+import { FORMAT } from '../log/format.js';
 import type { RunStatus } from '../log/report.js';
 import { LAUNCHER_WORKFLOW, type LaunchResult, type LaunchTask, toLaunchedId, toLauncherId } from '../log/schedule.js';
 import { checkJob, type Job } from './job.js';
 import type { Link } from './link.js';
 import { RunHandle } from './run-handle.js';
+import { listNames, MEMO, readSchedule, type Timetable } from './schedule-store.js';
 
-const MEMO = 'longhaulSchedule';
 const INVALID_ARGUMENT = 3;
 
 export interface ScheduleOptions extends Job {
@@ -23,8 +23,6 @@ export interface ScheduleOptions extends Job {
   /** Such as `Europe/Istanbul`. Default: this machine's. */
   timeZone?: string;
 }
-
-type Timetable = Required<Pick<ScheduleOptions, 'cron' | 'timeZone'>>;
 
 export interface ScheduleSummary extends Partial<Timetable> {
   name: string;
@@ -121,31 +119,6 @@ export async function removeSchedule({ temporal }: Link, name: string): Promise<
   for (const { workflowId } of info?.runningWorkflows ?? []) {
     await whileOpen(temporal.workflow.getHandle(workflowId ?? '').terminate('Its schedule was removed.'));
   }
-}
-
-export async function readSchedule(temporal: Client, name: string) {
-  try {
-    const { memo, info, state } = await temporal.schedule.getHandle(name).describe();
-    const stored = memo?.[MEMO] as (Timetable & Versioned & { job: Job }) | undefined;
-    checkFormat(stored ?? {});
-    return stored && { ...stored, info, paused: state.paused };
-  } catch (error) {
-    if (error instanceof ScheduleNotFoundError) return undefined;
-    throw error;
-  }
-}
-
-/** The SDK's own list decodes memos, and so fails as a whole on one that it cannot read. */
-async function listNames({ workflowService, options: { namespace } }: Client): Promise<string[]> {
-  const names: string[] = [];
-  let nextPageToken: Uint8Array | undefined;
-  do {
-    const page = await workflowService.listSchedules({ namespace, nextPageToken });
-    const ours = page.schedules.filter(({ info }) => info?.workflowType?.name === LAUNCHER_WORKFLOW);
-    names.push(...ours.map(({ scheduleId }) => scheduleId ?? ''));
-    nextPageToken = page.nextPageToken;
-  } while (nextPageToken.length > 0);
-  return names;
 }
 
 async function summarise(link: Link, name: string): Promise<ScheduleSummary | undefined> {

@@ -3,7 +3,7 @@ import type { ActivityAttempt } from '../activities/attempt.js';
 import type { Agent } from '../agent/agent.js';
 import { connect } from '../client/index.js';
 import { readJob } from '../client/job.js';
-import { readSchedule } from '../client/schedules.js';
+import { readSchedule } from '../client/schedule-store.js';
 import { type RunError, UsageError } from '../common/errors.js';
 import { Fault } from '../log/attempt.js';
 import type { EndTask } from '../log/end.js';

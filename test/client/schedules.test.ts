@@ -96,3 +96,8 @@ test.each([
   await expect(adding).rejects.toMatchObject({ name: 'UsageError', message: expect.stringMatching(message) });
   await expect(s.client.removeSchedule('flawed')).rejects.toMatchObject({ code: 'NotFound' });
 });
+
+test('a deletion by label names the schedules that would start more such runs', async () => {
+  for (const user of ['zed', 'amy']) await s.client.addSchedule(user, { ...YEARLY, prompt: 'go', labels: { user } });
+  expect((await s.client.delete({ labels: { user: 'zed' } })).schedules).toEqual(['zed']);
+});

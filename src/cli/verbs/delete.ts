@@ -41,11 +41,12 @@ async function ask(deletion: Deletion): Promise<boolean> {
   return /^y(es)?$/i.test((await keyboard.ask('Delete for good? [y]es, [n]o: '))?.trim() ?? '');
 }
 
-function describe(heading: string, { deleted, open, forks }: Deletion): string {
+function describe(heading: string, { deleted, open, forks, schedules }: Deletion): string {
   return [
     deleted.length > 0 ? list(heading, deleted) : 'Nothing was deleted.',
     ...(open.length > 0 ? [list('Kept, because they are open or something open needs them', open)] : []),
     ...(forks.length > 0 ? [list('Forks that keep a copy until you delete them too', forks)] : []),
+    ...(schedules ? [list('Schedules with these labels, which start more runs until you remove them', schedules)] : []),
   ].join('\n');
 }
 
