@@ -23,7 +23,7 @@ export function detachCopy(address: string, settings: Settings, original: string
       `${settings.home} is a copy of ${original}, so it has new ports and leaves the original's work to the original.`,
       ended.size > 0 &&
         `Open runs were ended in this copy (${ended.size}). ` +
-          'To go on with one here, cancel it in the original, then run: longhaul resume ID',
+          'Resumed here, one would repeat all that it has done in the original since the copy was made.',
       paused.size > 0 && `Schedules were paused in this copy (${paused.size}). You can unpause them in the UI.`,
     ]
       .filter(Boolean)
