@@ -8,6 +8,7 @@ const folders = [...page.slice(page.indexOf('## The folders')).matchAll(/^\| `([
 const BATCH_LAYERS = {
   'protocol.ts': 'log',
   'projection.ts': 'log',
+  'census.ts': 'log',
   'rows.ts': 'log',
   'scheduler.ts': 'log',
   'trial.ts': 'log',

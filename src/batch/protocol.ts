@@ -53,8 +53,17 @@ export interface Page {
 }
 
 /** A run that is `asking` wants a slot or more money. One that is `batched` waits for a message batch. */
-export type BatchRunStatus =
-  'queued' | 'asking' | 'running' | 'batched' | 'waiting' | 'completed' | 'failed' | 'cancelled';
+export const RUN_STATUSES = [
+  'queued',
+  'asking',
+  'running',
+  'batched',
+  'waiting',
+  'completed',
+  'failed',
+  'cancelled',
+] as const;
+export type BatchRunStatus = (typeof RUN_STATUSES)[number];
 
 export interface BatchRun {
   status: BatchRunStatus;

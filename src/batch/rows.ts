@@ -1,3 +1,4 @@
+import { type Census, takeCensus } from './census.js';
 import { addRun, project, type Sample } from './projection.js';
 import {
   type BatchInput,
@@ -8,6 +9,7 @@ import {
   type Page,
   type PagesRead,
   type Row,
+  RUN_STATUSES,
   type RunUpdate,
 } from './protocol.js';
 
@@ -20,6 +22,7 @@ export class Rows {
   #forgotten: number;
   #spentElsewhere: number;
   #sample: Sample | undefined;
+  #census: Census | undefined;
   readonly #input: BatchInput;
   /** In a pilot, the counts stop at its last row. */
   readonly #pages: (Page & { number: number })[];
@@ -52,18 +55,25 @@ export class Rows {
     for (const row of rows) this.#rows.set(row.id, row);
     this.#forgotten += completed.count;
     this.#spentElsewhere += completed.usd;
+    this.#census = undefined;
   }
 
   /** False if the batch has no such run. */
   update({ id, status, usd, reserveUsd, isTrial }: RunUpdate): boolean {
     const row = this.#rows.get(id) ?? (status === 'asking' ? this.#remember(id, usd) : undefined);
-    if (!row) return false;
+    if (!row || !RUN_STATUSES.includes(status)) return false;
     const ms = (row.ms ?? 0) + (row.since === undefined ? 0 : Date.now() - row.since);
     const wasAtWork = row.since !== undefined || row.status === 'batched';
     if (status === 'completed' && wasAtWork) this.#sample = addRun(this.#sample, { usd, ms });
     const held = reserveUsd !== undefined && { allowed: usd + reserveUsd, isTrial };
     this.#rows.set(id, { id, page: row.page, trial: row.trial, status, usd: Math.max(usd, row.usd), ms, ...held });
+    this.#census = undefined;
     return true;
+  }
+
+  change(row: Row, fields: Partial<Row>): void {
+    Object.assign(row, fields);
+    this.#census = undefined;
   }
 
   /** A completed run that gets a message asks before it spends, so its cost is still the one that was forgotten. */
@@ -76,32 +86,38 @@ export class Rows {
 
   /** An earlier launch may have spent more than these rows show, on rows that this one lacks. */
   countSpentBefore(usd: number): void {
-    this.#spentElsewhere += Math.max(0, usd - this.total((row) => row.usd));
+    this.#spentElsewhere += Math.max(0, usd - this.census.usd);
+    this.#census = undefined;
   }
 
+  /** It is taken once after a change. With 10,000 open runs, a pass for each question would make a replay time out. */
+  get census(): Census {
+    return (this.#census ??= takeCensus(this.#rows.values(), this.#spentElsewhere));
+  }
+
+  /** In the order of the rows. */
   with(...statuses: BatchRunStatus[]): Row[] {
     return [...this.#rows.values()].filter(({ status }) => statuses.includes(status));
   }
 
-  total(amount: (row: Row) => number): number {
-    return [...this.#rows.values()].reduce((sum, row) => sum + amount(row), this.#spentElsewhere);
-  }
-
   get counts(): BatchMemo['counts'] {
-    const queued = countItems({ pages: this.unreadPages });
-    const counts = { queued, running: 0, waiting: 0, completed: this.#forgotten, failed: 0, cancelled: 0 };
-    for (const { status } of this.#rows.values())
-      counts[status === 'asking' || status === 'batched' ? 'running' : status]++;
-    return counts;
+    const { queued, running, asking, batched, waiting, completed, failed, cancelled } = this.census.groups;
+    return {
+      queued: countItems({ pages: this.unreadPages }) + queued.length,
+      running: running.length + asking.length + batched.length,
+      waiting: waiting.length,
+      completed: this.#forgotten + completed.length,
+      failed: failed.length,
+      cancelled: cancelled.length,
+    };
   }
 
   progress(): Pick<BatchMemo, 'counts' | 'usd' | 'later' | 'sample' | 'projection'> {
     const { first = Infinity, concurrency } = this.#input;
-    const [counts, sample, usd] = [this.counts, this.#sample, this.total((row) => row.usd)];
+    const [counts, sample, { usd, endedUsd }] = [this.counts, this.#sample, this.census];
     const later = Math.max(0, countItems(this.#input) - first);
     const unhindered = later + counts.queued + counts.running;
     const unfinished = unhindered + counts.waiting;
-    const endedUsd = this.total((row) => (['completed', 'failed', 'cancelled'].includes(row.status) ? row.usd : 0));
     const outlook = { unfinished, unhindered, endedUsd, usd, concurrency };
     const projection = sample && unfinished > 0 ? project(sample, outlook) : undefined;
     return { counts, usd, later: later || undefined, sample, projection };

@@ -57,12 +57,12 @@ export class Scheduler {
   reopen(): void {
     const { resume, spentBefore = 0 } = this.#input;
     this.rows.countSpentBefore(spentBefore);
-    for (const row of this.rows.with('running')) row.status = 'asking';
+    for (const row of this.rows.with('running')) this.rows.change(row, { status: 'asking' });
     if (resume) this.requeue();
   }
 
   requeue(): void {
-    for (const row of this.rows.with('failed', 'cancelled')) row.status = 'queued';
+    for (const row of this.rows.with('failed', 'cancelled')) this.rows.change(row, { status: 'queued' });
     this.stopped = undefined;
     this.hasChanged = true;
   }
@@ -74,7 +74,9 @@ export class Scheduler {
   /** Whether the rows at hand are too few to fill every slot, and a page has more. */
   get needsRows(): boolean {
     return (
-      this.#startsRuns && this.rows.unreadPages.length > 0 && this.rows.with('queued').length < this.#input.concurrency
+      this.#startsRuns &&
+      this.rows.unreadPages.length > 0 &&
+      this.rows.census.groups.queued.length < this.#input.concurrency
     );
   }
 
@@ -82,12 +84,12 @@ export class Scheduler {
   fillSlots(): Grant[] {
     this.hasChanged = false;
     const { count, trial } = this.#admit();
-    const wanting = [...this.rows.with('asking'), ...this.rows.with('queued').slice(0, count)];
-    const running = this.rows.with('running').length;
-    const unheld = this.#input.usd - this.rows.total(({ usd, allowed = 0 }) => Math.max(usd, allowed));
-    const free = Math.max(0, this.#input.concurrency - running);
+    const { groups, heldUsd } = this.rows.census;
+    const wanting = groups.asking.concat(groups.queued.slice(0, count));
+    const unheld = this.#input.usd - heldUsd;
+    const free = Math.max(0, this.#input.concurrency - groups.running.length);
     if (unheld > 1e-9) return this.#grant(wanting.slice(0, free), unheld, trial);
-    return this.rows.with('running', 'batched').length === 0 && wanting.length > 0 ? this.#refuse() : [];
+    return groups.running.length + groups.batched.length === 0 && wanting.length > 0 ? this.#refuse() : [];
   }
 
   /** How many rows may start now. With a deadline, the first few may go ahead so that the others learn from them. */
@@ -95,9 +97,8 @@ export class Scheduler {
     const { deadline } = this.#input;
     if (!this.#startsRuns || !deadline) return { count: this.#startsRuns ? Infinity : 0 };
     const { rows } = this.outlook('');
-    const batched = this.rows.with('batched');
-    const onTrial = [...this.rows.with('running', 'asking'), ...batched.filter(({ isTrial }) => isTrial)];
-    const trialsOpen = onTrial.filter(({ trial }) => trial).length;
+    const { groups, batchedTrials } = this.rows.census;
+    const trialsOpen = groups.running.concat(groups.asking).filter(({ trial }) => trial).length + batchedTrials;
     const started = rows - this.rows.counts.queued;
     const { count, trial } = admit({
       rows,
@@ -107,7 +108,7 @@ export class Scheduler {
       deadline,
       now: Date.now(),
     });
-    return { count: Math.max(0, Math.min(count, MAX_BATCHED - batched.length)), trial };
+    return { count: Math.max(0, Math.min(count, MAX_BATCHED - groups.batched.length)), trial };
   }
 
   /** When the rows that wait for the trials start without them, if that is still to come. */
@@ -121,9 +122,9 @@ export class Scheduler {
     const { counts } = this.rows;
     const rows = Object.values(counts).reduce((sum, runs) => sum + runs);
     const unfinished = counts.queued + counts.running + counts.waiting;
-    const batched = this.rows.with('batched');
-    const meanHeld = batched.reduce((sum, { allowed = 0 }) => sum + allowed, 0) / Math.max(1, batched.length);
-    const unspent = this.#input.usd - this.rows.total(({ usd }) => usd);
+    const { groups, batchedUsd, usd } = this.rows.census;
+    const meanHeld = batchedUsd / Math.max(1, groups.batched.length);
+    const unspent = this.#input.usd - usd;
     const hasRoomForAll = unfinished <= MAX_BATCHED && unfinished * meanHeld < unspent;
     return {
       job,
@@ -132,7 +133,7 @@ export class Scheduler {
       rows,
       unfinished,
       waiting: counts.waiting,
-      batched: hasRoomForAll ? batched.length : undefined,
+      batched: hasRoomForAll ? groups.batched.length : undefined,
       concurrency,
       at: Date.now(),
     };
@@ -144,7 +145,7 @@ export class Scheduler {
     return rows.map((row) => {
       const isOpen = row.status === 'asking';
       const allowed = row.usd + part;
-      Object.assign(row, { status: 'running', allowed, since: Date.now(), ...(!isOpen && { trial }) });
+      this.rows.change(row, { status: 'running', allowed, since: Date.now(), ...(!isOpen && { trial }) });
       return { row, isOpen, answer: { usd: allowed } };
     });
   }
@@ -153,7 +154,7 @@ export class Scheduler {
     const message = `The batch has spent ${dollars(this.memo().usd)} of its budget of ${dollars(this.#input.usd)}. Raise it with --max-usd.`;
     this.stopped ??= { type: 'BudgetExceeded', message };
     return this.rows.with('asking').map((row) => {
-      row.status = 'running';
+      this.rows.change(row, { status: 'running' });
       return { row, isOpen: true, answer: { refused: message } };
     });
   }
@@ -174,7 +175,7 @@ export class Scheduler {
 
   memo(): BatchMemo {
     const { agent, labels, usd: limit, deadline, lendsOnly } = this.#input;
-    const batched = this.rows.with('batched').length || undefined;
+    const batched = this.rows.census.groups.batched.length || undefined;
     const missedDeadline = (!lendsOnly && Date.now() > (deadline ?? Infinity)) || undefined;
     const timing = { batched, deadline, missedDeadline };
     return { agent, labels, ...this.rows.progress(), limit, ...timing, seen: this.#seen, stopped: this.stopped };

@@ -33,7 +33,8 @@ import {
 import { Scheduler } from './scheduler.js';
 import { describeOutlook } from './words.js';
 
-const MAX_EVENTS = 4000;
+/** With a deadline, thousands of runs may report without pause, and a replay must end before too many reports pile up. */
+const MAX_EVENTS = { usual: 4000, withDeadline: 2000 };
 const SURVEY_PAGE = 200;
 const LAUNCH_PAGE = 100;
 const MS_PER_CANCEL = 100;
@@ -66,7 +67,8 @@ export async function agentBatch(input: BatchInput): Promise<BatchMemo> {
       // A signal that came meanwhile may have brought more to do.
       if (scheduler.isDone) break;
       // After a resume, a new execution has the new limits in its input, where clients read them.
-      if (isResumed || workflowInfo().historyLength > MAX_EVENTS) await continueAsNew(scheduler, input);
+      const maxEvents = input.deadline ? MAX_EVENTS.withDeadline : MAX_EVENTS.usual;
+      if (isResumed || workflowInfo().historyLength > maxEvents) await continueAsNew(scheduler, input);
       await awaitChange(scheduler, times);
     }
   } catch (error) {
@@ -154,7 +156,7 @@ function launch(
 
 /** A run that is terminated says nothing, so the batch looks for itself: often while it is busy, then ever less. */
 async function awaitChange(scheduler: Scheduler, times: { change: number; check: number }): Promise<void> {
-  const idleMs = scheduler.ids('running').length > 0 ? 0 : times.check - times.change;
+  const idleMs = scheduler.rows.census.groups.running.length > 0 ? 0 : times.check - times.change;
   const pauseMs = Math.min(Math.max(idleMs / 2, CHECK_EVERY_MS.busy), CHECK_EVERY_MS.idle);
   const due = Math.min(times.check + pauseMs, scheduler.trialsEndAt);
   const hasChanged = await condition(() => scheduler.hasChanged, Math.max(1, due - Date.now()));

@@ -47,7 +47,7 @@ function toParts(chunks: Chunk[]): Part[] {
     const step = parts.findLastIndex(({ type }) => type === 'step-start') + 1;
     const call =
       'toolCallId' in chunk ? parts.slice(step).find((part) => part.toolCallId === chunk.toolCallId) : undefined;
-    const update = (fields: Partial<Part>) => Object.assign(call ?? {}, fields);
+    const update = (fields: Partial<Part> & { input?: unknown }) => Object.assign(call ?? {}, fields);
     switch (chunk.type) {
       case 'start-step':
         parts.push({ type: 'step-start' });
