@@ -147,6 +147,8 @@ export interface Carried {
   sample?: Sample;
   seen?: Tally;
   launchedAt?: number;
+  /** The execution before had so many signals that Temporal may have refused some runs' reports. */
+  mayHaveMissed?: boolean;
   sealed: boolean;
   stopped?: RunError;
 }

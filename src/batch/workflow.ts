@@ -35,6 +35,8 @@ import { describeOutlook } from './words.js';
 
 /** With a deadline, thousands of runs may report without pause, and a replay must end before too many reports pile up. */
 const MAX_EVENTS = { usual: 4000, withDeadline: 2000 };
+/** Temporal's limit for one execution. */
+const MAX_SIGNALS = 10_000;
 const SURVEY_PAGE = 200;
 const LAUNCH_PAGE = 100;
 const MS_PER_CANCEL = 100;
@@ -52,6 +54,7 @@ export async function agentBatch(input: BatchInput): Promise<BatchMemo> {
   let isResumed = false;
   try {
     if (!input.carried) await readEarlierLaunch(scheduler, input);
+    if (input.carried?.mayHaveMissed) await survey(scheduler, scheduler.ids('running', 'batched', 'waiting'), hasEnded);
     setHandler(defineSignal<[RunUpdate]>('member'), (update) => receive(scheduler, update));
     setHandler(defineSignal<[BatchLimits]>('resume'), (limits) => {
       if (batchProblem({ ...input, ...limits })) return;
@@ -84,8 +87,10 @@ export async function agentBatch(input: BatchInput): Promise<BatchMemo> {
 }
 
 /** Without a memo of its own, the next execution would show the first one's counts until it has published. */
-const continueAsNew = (scheduler: Scheduler, input: BatchInput) =>
-  makeContinueAsNewFunc({ memo: { longhaulBatch: scheduler.memo() } })({ ...input, carried: scheduler.snapshot() });
+function continueAsNew(scheduler: Scheduler, input: BatchInput): Promise<never> {
+  const carried = { ...scheduler.snapshot(), mayHaveMissed: workflowInfo().historyLength > MAX_SIGNALS };
+  return makeContinueAsNewFunc({ memo: { longhaulBatch: scheduler.memo() } })({ ...input, carried });
+}
 
 function publish(scheduler: Scheduler): void {
   const memo = scheduler.memo();
@@ -113,6 +118,8 @@ async function readPages(scheduler: Scheduler, count: number, surveyOf?: string)
   scheduler.isEncrypted = read.sealed;
   scheduler.rows.add(read, count);
 }
+
+const hasEnded = ({ status }: RunUpdate) => ['completed', 'failed', 'cancelled'].includes(status);
 
 async function survey(scheduler: Scheduler, ids: string[], keep = (_update: RunUpdate) => true): Promise<void> {
   for (let from = 0; from === 0 || from < ids.length; from += SURVEY_PAGE) {
@@ -177,7 +184,6 @@ async function awaitChange(scheduler: Scheduler, times: { change: number; check:
 /** What 0.1.0 did after a silence, which its histories need for their replay. */
 function surveyOpenRuns(scheduler: Scheduler): Promise<void> {
   const open = scheduler.ids('running', 'asking');
-  const hasEnded = ({ status }: RunUpdate) => ['completed', 'failed', 'cancelled'].includes(status);
   return survey(scheduler, open.length > 0 ? open : scheduler.ids('waiting'), hasEnded);
 }
 

@@ -263,6 +263,14 @@ test('a run that waits for a slot of a terminated batch goes on when the batch i
   expect(triesOf('terminated batch')).toHaveLength(1);
 });
 
+test('after an execution that may have missed reports, it looks for the runs that have ended', async () => {
+  const { id } = await s.run(close);
+  const carried = { members: [{ id, status: 'batched', usd: 0 }], spentElsewhere: 0, mayHaveMissed: true };
+  const input = { items: [{ id, prompt: 'go' }], concurrency: 1, usd: 1, carried };
+  const options = { workflowId: 'missed', taskQueue: 'longhaul', args: [input] };
+  expect((await s.temporal.workflow.execute('agentBatch', options)).counts.completed).toBe(1);
+});
+
 test.each([[undefined], [{ prompts: ['a'] }], [{ items: ['a'] }], [{ items: [], concurrency: 0, usd: 1 }]])(
   'the input %j, which no client checked, fails with its cause',
   async (input) => {
