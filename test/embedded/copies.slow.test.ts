@@ -106,7 +106,7 @@ test("a copy leaves the original's runs, schedules and ports alone, and a move k
     await project.cli(['down']);
     fs.cpSync(home, copy.LONGHAUL_HOME, { recursive: true, filter: (path) => !path.endsWith('.sock') });
 
-    const notice = expect.stringMatching(/is a copy of .*\.longhaul.*longhaul resume.*Schedules were paused/);
+    const notice = expect.stringMatching(/is a copy of .*\.longhaul.*would repeat.*Schedules were paused/);
     const shown = await project.cli(['show', 'open', '--json'], copy);
     expect([JSON.parse(shown.stdout).status, shown.stderr]).toEqual(['cancelled', notice]);
     const up = await project.json(['up'], copy);

@@ -48,11 +48,17 @@ async function openWithConfig(settings) {
 async function converse(fleet, settings) {
   const [worker, client] = await Promise.all([fleet.startWorker(settings), fleet.connect(settings)]);
   const input = { [WORD]: WORD };
-  const calls = ['slow', 'large', 'gated', WORD].map((name) => toolCall(name, input));
+  const [gated, ...calls] = ['gated', 'slow', 'large', WORD].map((name) => toolCall(name, input));
   fleet.model.play(
     sequence(
       apiError(529, 'overloaded_error', `${WORD} overload`, { headers: { 'retry-after-ms': '1' } }),
-      [thinking(`${WORD} thought`), text(`${WORD} text`), ...calls, toolCall('aide', { prompt: `${WORD} task` })],
+      [
+        thinking(`${WORD} thought`),
+        text(`${WORD} text`),
+        ...calls,
+        toolCall('aide', { prompt: `${WORD} task` }),
+        gated,
+      ],
       [text(`${WORD} answer of the aide`)],
       apiError(400, 'invalid_request_error', `${WORD} refusal`),
     ),
