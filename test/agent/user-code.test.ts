@@ -7,7 +7,7 @@ function runHost(body: string) {
     import { setTimeout as sleep } from 'node:timers/promises';
     import { runUserCode, superviseUserCode } from './dist/agent/user-code.js';
     async function call(work) {
-      await runUserCode(1000, (signal) => {
+      await runUserCode(60_000, (signal) => {
         signal.onabort = () => console.log(signal.reason.message);
         return work(signal);
       }).catch(() => {});

@@ -2,12 +2,12 @@ import { spawn, spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { runCommand } from '../../src/tools/index.js';
-import { cleanUp, folderWith, toolError, until, use } from './support.js';
+import { cleanUp, folderWith, holdTimer, toolError, until, use } from './support.js';
 
 const run = (command, options = {}, context = {}) => use(runCommand(options), { command }, context);
 
 /** Leaves a child in the background that ignores SIGTERM, and writes down its pid. */
-const STUBBORN = `trap '' TERM; sleep 60 & echo $! > new; mv new pid; echo started`;
+const STUBBORN = `trap '' TERM; sleep 60 & echo $! > new; echo started; mv new pid`;
 
 function isRunning(cwd) {
   const pid = readFileSync(join(cwd, 'pid'), 'utf8').trim();
@@ -57,8 +57,10 @@ test('stops what a finished command left in the background', async () => {
 });
 
 test('stops the whole group at the timeout, and reports the output so far', async () => {
-  const cwd = folderWith();
+  const [cwd, timeOut] = [folderWith(), holdTimer(1000)];
   const running = run(`${STUBBORN}; wait`, { cwd, timeout: '1 second' });
+  await until(() => existsSync(join(cwd, 'pid')));
+  timeOut();
   await expect(running).rejects.toMatchObject({
     name: 'UnknownOutcomeError',
     message: expect.stringMatching(/stopped after 1 s[^]*started/),
@@ -77,15 +79,17 @@ test('stops the whole group on cancel', async () => {
 
 test('stops the whole group when the worker is killed', async () => {
   const cwd = folderWith();
+  // The worker kills itself from its event loop, since the command may be running before its watchdog is.
   const script = `
     const { runCommand } = await import(process.argv[1]);
+    process.stdin.once('data', () => process.kill(process.pid, 'SIGKILL'));
     await runCommand().run({ command: process.argv[2] }, { signal: new AbortController().signal });`;
   const tools = new URL('../../dist/tools/index.js', import.meta.url).href;
   const command = `${STUBBORN.replace('sleep 60', 'sleep 200')}; wait`;
   const worker = spawn(process.execPath, ['--input-type=module', '-e', script, tools, command], { cwd });
   await until(() => existsSync(join(cwd, 'pid')));
   expect(isRunning(cwd)).toBe(true);
-  worker.kill('SIGKILL');
+  worker.stdin.write('now');
   await until(() => !isRunning(cwd));
 });
 

@@ -1,4 +1,4 @@
-import { rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { rmSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { searchDocs } from '../../src/tools/index.js';
 import { folderWith, toolError, use } from './support.js';
@@ -51,6 +51,8 @@ test('returns a short passage of a very long line', async () => {
 
 test('notices files that were changed, added and removed', async () => {
   const root = folderWith({ 'a.md': 'price ten', 'b.md': 'price six' });
+  // File times are coarse, so a quick edit of a new file could leave them as they were.
+  utimesSync(join(root, 'a.md'), 1, 1);
   const tool = searchDocs({ root });
   expect(await use(tool, { query: 'price' })).toMatch(/ten[^]*six/);
   writeFileSync(join(root, 'a.md'), 'price two');

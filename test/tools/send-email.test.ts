@@ -3,7 +3,7 @@ import { buffer } from 'node:stream/consumers';
 import PostalMime from 'postal-mime';
 import { SMTPServer } from 'smtp-server';
 import { sendEmail } from '../../src/tools/index.js';
-import { cleanUp, failure, toolError, use } from './support.js';
+import { cleanUp, failure, holdTimer, toolError, use } from './support.js';
 
 const MAIL = { to: 'ann@example.com', subject: 'Отчёт', body: 'سلام\n.\nBcc: eve@example.net' };
 const refusal = (responseCode) => Object.assign(new Error('no'), { responseCode });
@@ -83,7 +83,7 @@ test('says which recipients the server refused', async () => {
 test('may be tried again after a failure that certainly sent nothing', async () => {
   const hangsUp = await mailServer({ onMailFrom: () => hangsUp.hangUp() });
   const busy = await mailServer({ afterData: (done) => done(refusal(451)) });
-  const silent = await mailServer({ onConnect: () => undefined });
+  const silent = await mailServer({ onConnect: holdTimer(300) });
   const retryable = failure('RetryableError', /not sent/);
   await expect(hangsUp.send()).rejects.toMatchObject(retryable);
   await expect(busy.send()).rejects.toMatchObject(retryable);

@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
+import { jest } from '@jest/globals';
 
 const cleanups = [];
 export const cleanUp = (action) => cleanups.push(action);
@@ -54,6 +55,18 @@ export async function serve(handler) {
 
 export async function until(condition) {
   while (!condition()) await setTimeout(20);
+}
+
+/** Holds back any timer of this length, so that no work has to beat it. Returns the way to fire it. */
+export function holdTimer(ms) {
+  const [start, held] = [globalThis.setTimeout, []];
+  const spy = jest.spyOn(globalThis, 'setTimeout').mockImplementation((action, delay, ...args) => {
+    if (delay !== ms) return start(action, delay, ...args);
+    held.push(() => action(...args));
+    return start(() => {});
+  });
+  cleanUp(() => spy.mockRestore());
+  return () => held.splice(0).forEach((fire) => fire());
 }
 
 export const PNG = Buffer.from(

@@ -1,5 +1,5 @@
 import { jest } from '@jest/globals';
-import getPort from 'get-port';
+import { randomPort } from '../../../src/embedded/server/ports.js';
 import { call, cleanUp, listen, open, findRefusal } from './helpers.js';
 
 const args = ['test/tools/mcp/awkward-server.mjs'];
@@ -7,7 +7,7 @@ const overStdio = (options = {}) => open({ command: process.execPath, args, ...o
 const readState = async (server) => JSON.parse(await call(server, 's__state'));
 
 async function overHttp(authorization = 'Bearer good') {
-  const port = await getPort({ host: '127.0.0.1' });
+  const port = await randomPort();
   const start = () => listen(args, port);
   const kill = await start();
   return { server: open({ url: `http://127.0.0.1:${port}/?key=secret`, headers: { authorization } }), start, kill };

@@ -1,7 +1,7 @@
 import { mkdtemp, readFile, realpath, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import getPort from 'get-port';
+import { randomPort } from '../../../src/embedded/server/ports.js';
 import { call, cleanUp, listen, open, findRefusal } from './helpers.js';
 
 const official = (name) => `node_modules/@modelcontextprotocol/server-${name}/dist/index.js`;
@@ -11,7 +11,7 @@ afterEach(cleanUp);
 
 async function everything(transport) {
   if (transport === 'stdio') return open({ command: process.execPath, args: [official('everything')] });
-  const port = await getPort({ host: '127.0.0.1' });
+  const port = await randomPort();
   await listen(overHttp, port);
   return open({ url: `http://127.0.0.1:${port}/mcp` });
 }
@@ -36,7 +36,7 @@ test.each(['stdio', 'HTTP'])('uses the everything server over %s', async (transp
 });
 
 test('notices when the everything server dies in a call over HTTP, and finds it again', async () => {
-  const port = await getPort({ host: '127.0.0.1' });
+  const port = await randomPort();
   const kill = await listen(overHttp, port);
   const server = open({ url: `http://127.0.0.1:${port}/mcp`, idempotent: false });
   const slow = call(server, 's__trigger-long-running-operation', { duration: 60, steps: 600 }, { progress: kill });

@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
-import getPort from 'get-port';
+import { randomPort } from '../../../src/embedded/server/ports.js';
 import { cleanUp as afterTest, folderWith, until } from '../support.js';
 import { call, cleanUp, listen, open } from './helpers.js';
 
@@ -68,7 +68,7 @@ test('a call that waits in vain for its server to start again is retryable', asy
 });
 
 test('HTTP goes through the proxy, and a call that the proxy turns away is retryable', async () => {
-  const port = await getPort({ host: '127.0.0.1' });
+  const port = await randomPort();
   await listen([SERVER], port);
   const sockets = [];
   let isOpen = true;
@@ -83,7 +83,7 @@ test('HTTP goes through the proxy, and a call that the proxy turns away is retry
   afterTest(() => proxy.close());
 
   // Nothing listens at this address, so only the proxy leads to the server.
-  const url = `http://127.0.0.1:${await getPort({ host: '127.0.0.1' })}`;
+  const url = `http://127.0.0.1:${await randomPort()}`;
   const script = `
     console.log(await state());
     process.stdin.on('data', () => state().catch(({ name }) => name).then(console.log));`;

@@ -1,15 +1,24 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { createServer as createNetServer } from 'node:net';
 import { findProxy } from '../../../src/tools/sandbox/network/connect.js';
 import { allowsAddress, findRule, parseRules } from '../../../src/tools/sandbox/network/rules.js';
 import { describeWithSandbox } from '../../support/sandbox.js';
 import { cleanUp } from '../support.js';
 import { sandboxWith, setEnv } from './support.js';
 
-async function listen(host = '127.0.0.1') {
+/** The guard knows longhaul's ports by number alone, so no other test's Temporal may have this one on 127.0.0.1. */
+async function reservePort() {
+  const holder = createNetServer((socket) => socket.destroy());
+  await once(holder.listen(0, '127.0.0.1'), 'listening');
+  cleanUp(() => holder.close());
+  return holder.address().port;
+}
+
+async function listen(host = '127.0.0.1', port = 0) {
   const server = createServer((request, response) => response.end(`reached ${request.url}`));
-  await once(server.listen(0, host), 'listening');
+  await once(server.listen(port, host), 'listening');
   cleanUp(() => server.close().closeAllConnections());
   return { server, address: `${host}:${server.address().port}` };
 }
@@ -30,7 +39,8 @@ describeWithSandbox("the sandbox's network", () => {
   });
 
   test('reaches the listed hosts and no other', async () => {
-    const [local, proxied, other] = [await listen(), await listen('127.0.0.2'), await listen('127.0.0.2')];
+    const [local, proxied] = [await listen(), await listen('127.0.0.2', await reservePort())];
+    const other = await listen('127.0.0.2');
     const network = [local.address.replace('127.0.0.1', 'localhost'), proxied.address];
     const commands = [
       fetching(local.address),

@@ -80,10 +80,12 @@ describeWithSandbox('a run with a workspace', () => {
   });
 
   test('a command that times out is undone, and a folder may come from the context', async () => {
-    const run = await start(hasty, [sh('touch half; sleep 60'), sh('ls')], { context: { folder: from } });
+    // A second command would have to beat the same timeout, so a file tool looks instead.
+    const replies = [sh('touch half; sleep 60'), [toolCall('list_files')]];
+    const run = await start(hasty, replies, { context: { folder: from } });
     expect(resultsOf(await run.wait())).toEqual([
       expect.stringMatching(/stopped after 1 s/),
-      'Exit code 0\n\nstdout:\nsrc\n',
+      expect.stringMatching(/^(\.git\/\n)?src\/\n$/),
     ]);
     const lost = await (await start(hasty, [], { context: { folder: join(from, 'none') } })).wait();
     expect([lost.error.type, s.model.requestCount]).toEqual(['InvalidAgent', 0]);
