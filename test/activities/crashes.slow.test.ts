@@ -67,21 +67,21 @@ test.concurrent(
 test.concurrent(
   'a tool and a model call that outlast a server outage each run once',
   withWorkers(1, async (c) => {
-    const outage = async () => {
-      await c.killServer();
-      await sleep(6500);
-      await c.restartServer();
-    };
-    let second = Promise.resolve();
+    const comeBack = () => sleep(6500).then(c.restartServer);
+    let [isBack, second] = [false, Promise.resolve()];
     const answerInAnOutage = async () => {
-      second = outage();
-      await sleep(1000);
+      // A server takes work before its start has returned, and cannot be killed until then.
+      await until(() => isBack);
+      await c.killServer();
+      second = comeBack();
       return [text('Through.')];
     };
     const run = await c.start([toolCall('charge', { tag: 'through', ms: 3000 })], answerInAnOutage);
     const report = run.wait();
     await c.workerOf('through');
-    await outage();
+    await c.killServer();
+    await comeBack();
+    isBack = true;
     expect(await report).toMatchObject({ text: 'Through.', steps: [{ calls: [{ result: 'through ok' }] }, {}] });
     await second;
     expect([c.begun('through').length, c.model.requestCount]).toEqual([1, 2]);

@@ -13,6 +13,8 @@ afterAll(() => stack.close());
 test("the calls of the worker that is named, and no other's, are retried with their heartbeat details in place", async () => {
   const run = await stack.start(sequence([toolCall('act', { tag: 'held', ms: 600_000 })]));
   await until(() => triesOf('held').length);
+  // The search is what finds the run.
+  await until(async () => (await stack.temporal.workflow.count(`WorkflowId = '${run.id}'`)).count);
   const pending = async () => (await stack.temporal.workflow.getHandle(run.id).describe()).raw.pendingActivities[0];
   await releaseActivities('another', stack.temporal);
   expect((await pending()).lastFailure?.message).not.toBe('The worker died');

@@ -52,6 +52,12 @@ function toTree(span) {
 const TREE = { run: [{ step: ['model', 'call say', 'call fail failed: ToolError'] }, { step: ['model'] }] };
 const get = (port, path) => fetch(`http://127.0.0.1:${port}${path}`);
 const fetchHistory = (id) => client.temporal.workflow.getHandle(id).fetchHistory();
+/** A workflow task that waits a second for its worker is scheduled again, so only its completion counts. */
+const listEventTypes = ({ events }) =>
+  events
+    .filter((event) => !event.workflowTaskScheduledEventAttributes && !event.workflowTaskTimedOutEventAttributes)
+    .filter((event) => !event.workflowTaskStartedEventAttributes)
+    .map((event) => event.eventType);
 
 test('tokens and cost are among the metrics of Temporal', async () => {
   const report = await run('first');
@@ -97,12 +103,16 @@ test.concurrent.each(['LONGHAUL_HEALTH_ADDRESS', 'LONGHAUL_METRICS_ADDRESS'])(
 );
 
 test('a draining worker is live but not ready, and the run stays one trace across workers', async () => {
-  expect((await get(health, '/ready')).status).toBe(200);
+  // A stall of the service makes the worker unready for a moment.
+  await until(async () => (await get(health, '/ready')).status === 200);
   fleet.model.play(sequence([toolCall('say')], [toolCall('hold')]));
   const handle = await client.start('main', 'go', { id: 'moved' });
   await until(() => fleet.read('starts'));
   const stopped = worker.stop();
-  await until(async () => (await get(health, '/ready')).status === 503);
+  await until(async () => {
+    const ready = await get(health, '/ready');
+    return ready.status === 503 && (await ready.json()).status === 'stopping';
+  });
   expect((await get(health, '/live')).status).toBe(200);
   fleet.write('go');
   await stopped;
@@ -117,7 +127,7 @@ test('tracing leaves history as it is without it, and a replay has nothing to sa
   worker = await fleet.startWorker({ OTEL_SDK_DISABLED: 'true', LONGHAUL_HEALTH_ADDRESS: health });
   await run('untraced');
   const [traced, untraced] = await Promise.all(['first', 'untraced'].map(fetchHistory));
-  expect(traced.events.map((event) => event.eventType)).toEqual(untraced.events.map((event) => event.eventType));
+  expect(listEventTypes(traced)).toEqual(listEventTypes(untraced));
   const complaints = [];
   Runtime.install({ logger: new DefaultLogger('ERROR', (entry) => complaints.push(entry.message)) });
   await Worker.runReplayHistory({ workflowBundle: prebuiltBundle() }, traced, 'first');

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { defineAgent, subagent } from '../../src/index.js';
 import { sequence, text, textOf, toolCall } from '../../src/testing/index.js';
-import { API_KEY, startStack } from '../support/stack.js';
+import { API_KEY, startStack, until } from '../support/stack.js';
 import { puppet } from '../support/tools.js';
 
 let judge;
@@ -46,12 +46,8 @@ test('a refusal sends the model back, and only the accepted answer is one', asyn
 test.each([false, ''])('%j refuses, the run fails with no answer, and a resume counts again', async (value) => {
   judge = (answer) => answer.text === 'good' || value;
   const { id, ...report } = await s.run(answers('bad', 'bad', 'bad', 'good'), { status: 'failed' });
-  expect([report.error.type, report.text, ends[0].text, checked.length]).toEqual([
-    'Unverified',
-    undefined,
-    undefined,
-    2,
-  ]);
+  const end = await until(() => ends.find(({ runId }) => runId === id));
+  expect([report.error.type, report.text, end.text, checked.length]).toEqual(['Unverified', undefined, undefined, 2]);
   await s.client.get(id).resume();
   expect((await s.settle(s.client.get(id))).text).toBe('good');
 });
@@ -90,7 +86,8 @@ test('the runs of a batch are verified after a message batch', async () => {
 });
 
 test('a run that repeats itself is told, then fails, and a resume counts again', async () => {
-  const repeat = () => [toolCall('look', { tag: 'x', throws: 'final' })];
+  // A command that a stall makes slow does not count as polling.
+  const repeat = () => [toolCall('look', { tag: 'x', throws: 'final', command: 'make' })];
   const { id, error, steps } = await s.run(repeat, { agent: 'looper', status: 'failed' });
   expect([error.type, steps.map(({ warning }) => !!warning)]).toEqual(['Stuck', [false, true, true]]);
   expect(lastMessage()).toMatchObject([{ type: 'tool_result' }, { type: 'text', text: steps[1].warning }]);

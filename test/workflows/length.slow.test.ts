@@ -1,7 +1,7 @@
 import { content, defineAgent, defineTool } from '../../src/index.js';
 import { sequence, text, textOf, thinking, toolCall, toolResults } from '../../src/testing/index.js';
 import { readResult } from '../../src/tools/index.js';
-import { startStack } from '../support/stack.js';
+import { startStack, until } from '../support/stack.js';
 import { puppet, triesOf } from '../support/tools.js';
 
 const picture = defineTool({
@@ -39,7 +39,7 @@ describe('with external storage', () => {
     expect((await s.settle(run)).steps[0].calls.map(({ result }) => result)).toEqual(expected);
     expect([s.results(), new Set(told), told.length]).toEqual([expected, new Set(expected), expected.length]);
     expect(calls.filter(({ input }) => triesOf(input.tag).length !== 1)).toEqual([]);
-    expect(await executionsOf(s, run.id)).toBeGreaterThan(1);
+    await until(async () => (await executionsOf(s, run.id)) > 1);
 
     s.model.play(sequence());
     await s.settle(await run.fork({ step: 1 }));

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { betaZodTool } from '@anthropic-ai/sdk/helpers/beta/zod';
 import { z } from 'zod';
 import { content, defineAgent, defineTool } from '../../src/index.js';
@@ -29,6 +30,17 @@ const tools = [
   puppet('charge'),
   puppet('hurry', { idempotent: true, timeout: '200ms', retry: { maximumAttempts: 2, initialInterval: '10ms' } }),
   puppet('rush', { timeout: '200ms' }),
+  defineTool({
+    name: 'outlast',
+    description: 'Ends after the call b, and leaves the call c time to begin too early.',
+    inputSchema: z.object({ tag: z.string() }),
+    idempotent: true,
+    async run({ tag }) {
+      await until(() => triesOf('b')[0]?.ended);
+      await sleep(400);
+      return triesOf('c').length > 0 ? 'c began too early' : `${tag} ok`;
+    },
+  }),
   defineTool({
     name: 'give',
     description: 'Gives.',
@@ -69,11 +81,7 @@ afterAll(() => s.close());
 
 describe('calls', () => {
   test('each result goes back under its id, in the order of the reply, with thinking untouched', async () => {
-    const calls = [
-      toolCall('look', { tag: 'a', ms: 400 }),
-      toolCall('look', { tag: 'b' }),
-      toolCall('charge', { tag: 'c' }),
-    ];
+    const calls = [toolCall('outlast', { tag: 'a' }), toolCall('look', { tag: 'b' }), toolCall('charge', { tag: 'c' })];
     const report = await s.run(sequence([thinking('hm'), text('Looking.'), ...calls], [thinking(), text('All well.')]));
     const { messages } = s.model.requests[1];
     expect(messages[1].content.map(({ type }) => type)).toEqual([
@@ -91,7 +99,7 @@ describe('calls', () => {
       text: 'All well.',
       steps: [{ text: 'Looking.', messages: ['go'] }, { calls: [] }],
     });
-    expect([triesOf('b')[0].overlaps, triesOf('c')[0].overlaps]).toEqual([['a'], []]);
+    expect(triesOf('c')[0].overlaps).toEqual([]);
   });
 
   test('what is retried depends on the error and on whether the tool is idempotent', async () => {
@@ -218,8 +226,10 @@ describe('replies', () => {
 
   test('outages and broken streams are retried, and followers hear why', async () => {
     const busy = apiError(529, 'overloaded_error', 'Overloaded', { headers: { 'retry-after': '1' } });
-    const run = await s.start(sequence(busy, { content: [never], fault: 'cut' }, { content: [never], fault: 'reset' }));
     const reasons = [];
+    // An outage that cost nothing is in no log, so it shows only until the next request ends.
+    const cut = () => until(() => reasons.length > 0 && { content: [never], fault: 'cut' });
+    const run = await s.start(sequence(busy, cut, { content: [never], fault: 'reset' }));
     for await (const event of run.events()) if (event.type === 'retry') reasons.push(event.reason);
     expect(reasons[0]).toBe('Overloaded');
     expect([(await s.settle(run)).text, s.model.requestCount, triesOf('never')]).toEqual(['done', 4, []]);
@@ -293,7 +303,7 @@ describe('replies', () => {
         toolCall('look', { tag: 'x' }),
       ]),
     );
-    expect(JSON.stringify(s.model.requests[3].messages).match(/old|new/g)).toEqual(['new']);
+    expect(JSON.stringify(s.model.requests[3].messages).match(/"(old|new)"/g)).toEqual(['"new"']);
     expect((await s.run(() => refused, { status: 'failed' })).error.type).toBe('BadRequest');
   });
 

@@ -4,6 +4,9 @@ import { defineAgent, subagent } from '../../src/index.js';
 import { sequence, text, toolCall } from '../../src/testing/index.js';
 import { startStack, until } from '../support/stack.js';
 
+/** `wait()` gives a hook no longer than this. */
+const GRACE_MS = 3000;
+
 let heard, hook, s;
 const onEnd = async (end, { context }) => {
   await hook?.(end);
@@ -19,6 +22,8 @@ beforeAll(async () => (s = await startStack([lead, defineAgent({ name: 'plain' }
 beforeEach(() => void ([heard, hook] = [[], undefined]));
 afterAll(() => s.close());
 
+const untilHeard = (count) => until(() => heard.length >= count);
+
 async function listBelow(id) {
   const found = [];
   for await (const info of listExecutions(s.temporal, `WorkflowId STARTS_WITH '${id}/'`)) found.push(info);
@@ -28,6 +33,11 @@ async function listBelow(id) {
 test('the top run tells of its end once it has closed, and before wait() returns', async () => {
   hook = async (end) => (end.read = (await s.client.get(end.runId).report()).status);
   const { id, usage } = await s.run(sequence([toolCall('helper', { prompt: 'help' })], done(), done()));
+  const [wasHeard, returnedAt] = [heard.length > 0, Date.now()];
+  const { closeTime } = await s.temporal.workflow.getHandle(id).describe();
+  expect(wasHeard || returnedAt >= closeTime.getTime() + GRACE_MS - 1).toBe(true);
+  // The search must know the run, its sub-agent and the hook.
+  await until(async () => (await s.temporal.workflow.count("ExecutionStatus = 'Completed'")).count >= 3);
   const user = { user: 'ada' };
   const end = { runId: id, kind: 'run', status: 'completed', text: 'done', usd: usage.usd, context: user };
   expect(heard).toEqual([{ ...end, second: user, read: 'completed' }]);
@@ -36,14 +46,16 @@ test('the top run tells of its end once it has closed, and before wait() returns
 
 test('a failure, the end after a resume, a cancel and a run that cannot begin are all told', async () => {
   const run = s.client.get((await s.run(refuse, { status: 'failed' })).id);
+  await untilHeard(1);
   s.model.play(done);
   await run.resume();
-  await run.wait();
+  await untilHeard(2);
   const chat = await s.start(done, { chat: true });
   await chat.wait();
   await chat.cancel();
-  await chat.wait();
+  await untilHeard(3);
   await s.run(done, { context: { user: 7 }, status: 'failed' });
+  await untilHeard(4);
   expect(heard.map(({ status, error }) => error?.type ?? status)).toEqual([
     'Refusal',
     'completed',
@@ -60,6 +72,7 @@ test('a batch tells of itself alone, and the hook can read its results', async (
   s.model.play(done);
   const batch = await s.client.startBatch('lead', ['a', 'b']);
   await batch.wait();
+  await untilHeard(1);
   const end = { runId: batch.id, kind: 'batch', status: 'completed', counts: { completed: 2 } };
   expect(heard).toMatchObject([{ ...end, context: { user: 'ada' }, read: ['completed', 'completed'] }]);
 });
@@ -68,15 +81,16 @@ test('a hook that throws is tried again, also by another worker', async () => {
   let tries = 0;
   hook = () => (++tries === 1 ? Promise.reject(new Error('down')) : undefined);
   const run = await s.start(done);
-  await until(() => tries === 1);
+  await until(() => tries > 0);
   await s.deploy();
-  await until(() => heard.length === 1);
+  await untilHeard(1);
   expect([tries, (await run.report()).status]).toEqual([2, 'completed']);
 });
 
 test('a hook that keeps failing leaves the result alone, and is deleted with its run', async () => {
   hook = () => Promise.reject(new Error('down'));
   const { id } = await s.run(done);
+  await until(async () => (await listBelow(id)).length);
   expect(await listBelow(id)).toHaveLength(1);
   expect((await s.client.get(id).delete()).deleted).toEqual([id]);
   await until(async () => (await listBelow(id)).length === 0);
@@ -91,8 +105,10 @@ test('a message that comes as the run ends is answered', async () => {
 
 test('a dry fork is not told', async () => {
   const { id } = await s.run(done);
-  await s.settle(await s.client.get(id).fork({ dry: true }));
-  expect(heard.map(({ runId }) => runId)).toEqual([id]);
+  await until(() => heard.some(({ runId }) => runId === id));
+  const fork = await s.settle(await s.client.get(id).fork({ dry: true }));
+  // The hook of an earlier test's run may come late.
+  expect(heard.map(({ runId }) => runId).filter((each) => [id, fork.id].includes(each))).toEqual([id]);
 });
 
 test('an agent without the hook starts nothing for it', async () => {

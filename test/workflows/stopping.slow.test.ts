@@ -1,18 +1,29 @@
 // What a cancel, a terminate or a missing worker leaves behind, and what follows from it.
 import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { defineAgent, subagent } from '../../src/index.js';
 import { apiError, sequence, text, textOf, toolCall, toolResults } from '../../src/testing/index.js';
 import { startStack, until } from '../support/stack.js';
 import { puppet, triesOf } from '../support/tools.js';
 
 const asked = [];
+/** The tags of the calls that their test has stopped. Until then, they are held just short of their body. */
+const stopped = new Set();
+async function holdRule({ tag }) {
+  asked.push(tag);
+  await until(() => stopped.has(tag));
+  return false;
+}
+const patient = puppet('patient', { retry: { initialInterval: '2s' }, needsApproval: true });
+async function holdRetry(input) {
+  await until(() => triesOf(input.tag).length === 0 || stopped.has(input.tag));
+  return patient.parse(input);
+}
 const tools = [
   puppet('charge'),
   puppet('refund', { needsApproval: true }),
-  puppet('patient', { retry: { initialInterval: '2s' }, needsApproval: true }),
-  puppet('checked', { needsApproval: async ({ tag }) => asked.push(tag) && sleep(asked.length % 2 ? 3000 : 0, false) }),
+  { ...patient, parse: holdRetry },
+  puppet('checked', { needsApproval: holdRule }),
 ];
 const helper = defineAgent({ name: 'helper', system: 'helper', tools });
 const agent = defineAgent({ name: 'main', tools: [...tools, subagent(helper)] });
@@ -42,6 +53,7 @@ test.each(STOPS)('a call that %s stopped before its body began runs after a resu
   const run = await s.start(sequence([toolCall('checked', { tag })]));
   await until(async () => asked.includes(tag) && (await hasHeartbeat(run)));
   await stop(run);
+  stopped.add(tag);
   await run.resume();
   await s.settle(run);
   expect([s.results(), triesOf(tag).length]).toEqual([[`${tag} ok`], 1]);
@@ -51,8 +63,9 @@ test('a call that waits for its next try is not interrupted by a cancel, and kee
   const run = await s.start(sequence([toolCall('patient', { tag: 'busy', throws: 'retryable', succeedsAt: 2 }, 'c')]));
   await run.wait();
   await run.approve('c');
-  await until(async () => (await run.holdups()).some(({ type }) => type === 'retry'));
+  for await (const event of run.events()) if (event.type === 'retry') break;
   await run.cancel();
+  stopped.add('busy');
   await run.resume();
   expect((await s.settle(run)).steps[0].calls[0]).toMatchObject({ result: 'busy ok', attempts: 2 });
 });
@@ -91,9 +104,11 @@ test("a sub-agent's failure shows while its sibling waits for a person", async (
     go: [toolCall('helper', { prompt: 'a' }), toolCall('helper', { prompt: 'b' })],
     a: [toolCall('refund', { tag: 'a' })],
   };
-  const run = await s.start(
-    (request) => replies[textOf(request.messages[0].content)] ?? apiError(402, 'billing_error', 'No credit.'),
-  );
+  let isWaiting = false;
+  const failLater = () => until(() => isWaiting && apiError(402, 'billing_error', 'No credit.'));
+  const run = await s.start((request) => replies[textOf(request.messages[0].content)] ?? failLater());
+  await s.settle(run, 'waiting');
+  isWaiting = true;
   const { error } = await until(async () => (await run.holdups()).find((holdup) => holdup.error));
   expect(error).toEqual({ type: 'Billing', message: 'No credit.' });
   await run.cancel();

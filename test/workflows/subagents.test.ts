@@ -40,6 +40,8 @@ test('requests from every depth are decided on the root, each under its own id',
   await run.approve(idOf('far'));
   await s.settle(run);
   expect(s.results()).toEqual([expect.stringMatching(/rejected/), 'far ok']);
+  // The search must know the run and its three sub-agents.
+  await until(async () => (await s.temporal.workflow.count("ExecutionStatus = 'Completed'")).count >= 4);
   expect((await s.client.list()).map(({ id }) => id)).toEqual([run.id]);
 });
 
@@ -105,14 +107,19 @@ test('a refusal is an error result, but a failure that needs a person fails the 
 });
 
 test("a child's request can be decided after its sibling has failed, and the child's own hook hears of it", async () => {
-  let hasFailed = false;
+  let [hasBegun, hasFailed] = [false, false];
   async function work(request, step) {
-    if (promptOf(request) === 'fails') return ((hasFailed = true), apiError(402, 'billing_error', 'No credit'));
+    // A run that is failing starts no more sub-agents.
+    if (promptOf(request) === 'fails') return until(() => hasBegun && apiError(402, 'billing_error', 'No credit'));
+    hasBegun = true;
     await until(() => hasFailed);
     return step === 0 ? [toolCall('refund', { tag: 'sibling' }, 'id')] : [text('Did it.')];
   }
   const run = await s.start(byAgent({ lead: sequence([ask('clerk', 'fails'), ask('clerk', 'asks')]), clerk: work }));
+  hasFailed = await until(async () => (await run.holdups()).some(({ error }) => error));
   await s.settle(run, 'waiting');
+  // A run does not wait for its hook.
+  await until(() => notified.some(({ runId }) => runId === run.id));
   await run.approve('id');
   expect([(await s.settle(run, 'failed')).error.type, triesOf('sibling').length]).toEqual(['Billing', 1]);
   expect(notified.filter(({ runId }) => runId === run.id)).toMatchObject([{ callId: 'id', tool: 'refund' }]);
