@@ -28,6 +28,10 @@ async function reportsOf(batch) {
   return reports;
 }
 
+/** A run tells its batch of its end before it closes, and only one that has closed can be resumed. */
+const untilRunsClose = (batch) =>
+  until(async () => (await reportsOf(batch)).every((report) => report?.status !== 'running'));
+
 test('it keeps its concurrency, and neither a waiting run nor a failed one holds up another', async () => {
   let mostAtOnce = 0;
   s.model.play(async (request) => {
@@ -80,6 +84,7 @@ test('one budget covers all runs, overshot by at most a request for each that is
   expect(stopped).toMatchObject({ status: 'failed', error: { type: 'BudgetExceeded' }, usd: s.model.requestCount });
   expect(stopped.usd).toBeGreaterThanOrEqual(7);
   expect(stopped.usd).toBeLessThan(7 + 2);
+  await untilRunsClose(batch);
   await batch.resume({ budget: { usd: 100 } });
   expect(await batch.wait()).toMatchObject({ status: 'completed', usd: 18, counts: { completed: 6 } });
 });
@@ -106,6 +111,7 @@ test('a bad key stops the batch, and resume finishes it', async () => {
     error: { type: 'Authentication' },
     counts: { queued: 8 },
   });
+  await untilRunsClose(batch);
   s.model.play(close);
   await batch.resume();
   expect((await batch.wait()).counts.completed).toBe(10);
@@ -118,6 +124,7 @@ test('cancel reaches its runs', async () => {
   await batch.cancel();
   expect(await batch.progress()).toMatchObject({ status: 'cancelled', counts: { cancelled: 2, queued: 2 } });
   await until(() => s.model.openStreams === 0);
+  await untilRunsClose(batch);
   s.model.play(close);
   await batch.resume();
   expect((await batch.wait()).counts.completed).toBe(4);
@@ -151,6 +158,8 @@ test("sub-agents that waited for a person stay under the batch's budget", async 
   });
   const batch = await s.client.startBatch(boss, tickets(4), { concurrency: 1, budget: { usd: 2 } });
   const { error, usd } = await approveAll(batch, 4);
+  // The batch may stop before the last approval has reached its sub-agent.
+  await until(() => triesOf('nested').length >= 4);
   expect([error.type, Math.floor(usd), triesOf('nested').length]).toEqual(['BudgetExceeded', 2, 4]);
 });
 
@@ -160,6 +169,7 @@ test('resume goes on with what failed while another run still waits', async () =
   );
   const batch = await s.client.startBatch(agent, ['waits', 'fails']);
   expect((await batch.wait()).counts).toMatchObject({ waiting: 1, failed: 1 });
+  await untilRunsClose(batch);
   s.model.play(close);
   await batch.resume({ budget: { usd: 40 } });
   expect(await batch.wait()).toMatchObject({ status: 'waiting', limit: 40, counts: { waiting: 1, completed: 1 } });
@@ -179,7 +189,7 @@ test('a filter matches one batch exactly', async () => {
   s.model.play(close);
   const ids = ['refunds', 'Refunds', 'refunds/disputed', 'ref_nds'];
   for (const id of ids) await (await s.client.startBatch(agent, [id], { id })).wait();
-  await until(async () => (await idsIn('ref_nds')).length);
+  for (const id of ids) await until(async () => (await idsIn(id)).length);
   const titles = await Promise.all(
     [...ids, ''].map(async (batch) => (await s.client.list({ batch })).map(({ title }) => title)),
   );
@@ -207,6 +217,7 @@ test("a run that is resumed by its own id spends its batch's budget, unless it i
   s.model.play(() => ({ content: [], stop_reason: 'refusal', usage: DOLLAR }));
   const batch = await s.client.startBatch(agent, ['one'], { budget: { usd: 2.5 } });
   await batch.wait();
+  await untilRunsClose(batch);
   const run = s.client.get((await reportsOf(batch))[0].id);
   s.model.play(() => ({ content: [toolCall('look', { tag: 'x' })], usage: DOLLAR }));
   await run.resume();
@@ -253,7 +264,7 @@ test('a run that waits for a slot of a terminated batch goes on when the batch i
   });
   const batch = await s.client.startBatch(agent, ['approved', 'slow'], { concurrency: 1 });
   const { runId, callId } = await until(async () => (await s.client.approvals({ batch: batch.id }))[0]);
-  await until(() => s.model.openStreams === 1);
+  await until(async () => s.model.openStreams === 1 && (await batch.progress()).counts.waiting === 1);
   await s.client.get(runId).approve(callId);
   await until(async () => (await batch.progress()).counts.waiting === 0);
   await s.temporal.workflow.getHandle(batch.id).terminate();

@@ -1,8 +1,9 @@
+import { Readable } from 'node:stream';
 import { z } from 'zod';
 import { describeBatchDiff } from '../../src/cli/batch-diff-view.js';
 import { defineAgent, subagent } from '../../src/index.js';
 import { apiError, text, textOf, toolCall, toolResults } from '../../src/testing/index.js';
-import { startStack } from '../support/stack.js';
+import { startStack, until } from '../support/stack.js';
 import { puppet, triesOf } from '../support/tools.js';
 
 const ends = [];
@@ -26,6 +27,8 @@ const toLargeRow = (key) => ({ key, prompt: key, context: { padding: '.'.repeat(
 async function settled(starting) {
   const batch = await starting;
   await batch.wait();
+  // A run tells its batch of its end before it closes.
+  await until(() => Readable.from(batch.reports()).every(({ report }) => report?.status !== 'running'));
   return batch;
 }
 

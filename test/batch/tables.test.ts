@@ -43,12 +43,18 @@ async function collect(items) {
   return all;
 }
 
+/** A run closes after it has told its batch of its end, and the search learns of that later still. */
+const untilListed = (batch, status, count) =>
+  until(async () => (await s.client.list({ batch, status })).length === count);
+
 test('a pilot of a stored batch projects the whole, and later launches pay only for further rows', async () => {
   s.model.play(echo);
   const launch = async (first) => (await s.client.startBatch(agent, rows(1200), { id: 'pilot', first })).wait();
   expect(await launch(3)).toMatchObject({ status: 'completed', later: 1197, projection: { usd: { expected: 1200 } } });
+  await untilListed('pilot', 'completed', 3);
   expect(await launch(5)).toMatchObject({ counts: { completed: 5, queued: 0 }, usd: 5 });
   expect(s.model.requests.map(promptOf).toSorted()).toEqual(rows(5).map(({ prompt }) => prompt));
+  await untilListed('pilot', 'completed', 5);
   const results = await collect(s.client.getBatch('pilot').results());
   expect([results.length, results[4], results[5].status]).toEqual([
     1200,
@@ -78,10 +84,13 @@ test('a stored batch resumes what failed, leaves out what was deleted, and lends
   s.model.play((request) => (promptOf(request) === 'row 1' ? { content: [], stop_reason: 'refusal' } : echo(request)));
   const batch = await s.client.startBatch(agent, rows(600), { id: 'stored', first: 3 });
   expect((await batch.wait()).counts).toMatchObject({ completed: 2, failed: 1 });
+  await untilListed('stored', 'completed', 2);
+  await untilListed('stored', 'failed', 1);
   await s.client.get('stored/2').delete();
   s.model.play(echo);
   await batch.resume();
   expect((await batch.wait()).counts).toMatchObject({ completed: 2, failed: 0 });
+  await untilListed('stored', 'completed', 2);
   await s.client.get('stored/0').send('more');
   await s.client.get('stored/0').wait();
   expect([Math.round((await batch.wait()).usd), s.model.requests.map(promptOf)]).toEqual([4, ['row 1', 'row 0']]);
@@ -128,7 +137,7 @@ test("a row whose key looks like a sub-agent's id is deleted as a run of its own
   s.model.play(echo);
   const items = ['a', 'a/1.0-abcdef', '1.0-abcdef'].map((key) => ({ key, prompt: key }));
   await (await s.client.startBatch(agent, items, { id: 'odd' })).wait();
-  await until(async () => (await s.client.list({ batch: 'odd', status: 'completed' })).length === 3);
+  await untilListed('odd', 'completed', 3);
   const remove = async (...ids) => (await s.client.delete({ ids })).deleted.toSorted();
   expect(await remove('odd/a', 'odd/1.0-abcdef')).toEqual(['odd/1.0-abcdef', 'odd/a']);
   expect(await remove('odd')).toEqual(['odd', 'odd/a/1.0-abcdef']);
@@ -139,7 +148,7 @@ test('deleting a batch names its fork, which has a copy of the rows', async () =
   const batch = await s.client.startBatch(agent, rows(1), { id: 'origin' });
   await batch.wait();
   await (await batch.fork({ id: 'copy', dry: true })).wait();
-  await until(async () => (await s.client.list({ batch: 'copy', status: 'completed' })).length === 1);
+  await untilListed('copy', 'completed', 1);
   expect((await s.client.delete({ ids: ['origin'] })).forks).toEqual(['copy', 'copy/0']);
 });
 
@@ -175,7 +184,7 @@ test('the CSV has the fields of a typed answer, also of a long one', async () =>
   }));
   const batch = await s.client.startBatch(sorter, rows(2), { table });
   await batch.wait();
-  await until(async () => (await s.client.list({ batch: batch.id, status: 'completed' })).length === 2);
+  await untilListed(batch.id, 'completed', 2);
   expect((await collect(batch.csv())).join('')).toBe(
     `\ufeffid,status,team,note,error,usd\r\n0,completed,shop,short,,1\r\n1,completed,shop,${'long '.repeat(900)},,1\r\n`,
   );
@@ -189,7 +198,8 @@ test("triage has the failures, the errors of sub-agents' tools, and each model's
   });
   const batch = await s.client.startBatch(agent, rows(3), { id: 'morning', context: { shop: 'north' } });
   await batch.wait();
-  await until(async () => (await s.client.list({ batch: 'morning', status: 'failed' })).length === 2);
+  await untilListed('morning', 'failed', 2);
+  await untilListed('morning', 'completed', 1);
   expect(await batch.triage()).toMatchObject({
     failures: [{ type: 'Refusal', count: 2, example: 'morning/0' }],
     toolErrors: [{ tool: 'broken', count: 1, runs: 1, completed: 1, example: 'morning/2' }],

@@ -72,6 +72,7 @@ describe('the context', () => {
     s.model.play((request) => (toolResults(request).length > 0 ? [text('Done.')] : [toolCall('whoami')]));
     await (await s.client.startBatch(main, ['a', 'b'], { context, labels: { job: 'night' } })).wait();
     expect(seen.map(({ tenant }) => tenant)).toEqual(['acme-7', 'acme-7']);
+    await until(async () => (await s.client.list({ labels: { job: 'night' } })).length >= 3);
     const listed = await s.client.list({ labels: { job: 'night' } });
     expect(listed.map(({ kind }) => kind).sort()).toEqual(['batch', 'run', 'run']);
     expect(await s.client.list({ labels: { job: 'night' }, kind: 'batch' })).toMatchObject([{ kind: 'batch' }]);
@@ -101,6 +102,7 @@ describe('the context', () => {
 
 describe('labels', () => {
   const ids = async (options) => (await s.client.list(options)).map(({ id }) => id);
+  const untilListed = (labels, status, count) => until(async () => (await ids({ labels, status })).length >= count);
 
   test('match exactly, also on a run that failed before it began or was continued', async () => {
     const start = (id, user, more) => s.start(sequence(), { id, context, labels: { user, team: 'a' }, ...more });
@@ -108,7 +110,8 @@ describe('labels', () => {
     await Promise.all(runs.map((run) => run.wait()));
     await runs[0].send('More.');
     await runs[0].wait();
-    await until(async () => (await ids({ labels: { team: 'a' }, status: 'running' })).length === 0);
+    await untilListed({ team: 'a' }, 'completed', 2);
+    await untilListed({ team: 'a' }, 'failed', 1);
     expect((await ids({ labels: { user: 'ada', team: 'a' } })).sort()).toEqual(['l1', 'l3']);
     const { raw } = await s.temporal.workflow.getHandle('l2').describe();
     expect(
@@ -125,11 +128,8 @@ describe('labels', () => {
     );
     await s.client.get(ended).send('More.');
     await s.client.get(ended).wait();
-    await until(
-      async () =>
-        (await ids({ labels, status: 'running' })).length === 0 &&
-        (await ids({ labels, status: 'completed' })).length === 3,
-    );
+    await untilListed(labels, 'waiting', 2);
+    await untilListed(labels, 'completed', 3);
     const paged = [];
     for (
       let page = await s.client.list({ labels, limit: 1 });

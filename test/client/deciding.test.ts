@@ -10,7 +10,8 @@ const tool = (name, options) => defineTool({ name, description: name, inputSchem
 const tools = [
   tool('sign', { external: true, run: (_input, context) => duringBody(context) }),
   tool('stamp', { external: true, onInterrupt: 'ask', run: () => Promise.reject(new UnknownOutcomeError('Lost.')) }),
-  tool('wave', { external: { timeout: '3s' } }),
+  // The server keeps this time, and the workers must have stopped within it.
+  tool('wave', { external: { timeout: '7s' } }),
   tool('ring', { external: { timeout: '200ms' } }),
   tool('notarise', { external: true, needsApproval: true }),
   tool('refund', {

@@ -35,6 +35,9 @@ const files = () =>
     .filter((path) => statSync(path).isFile());
 const holding = (words) => files().filter((path) => readFileSync(path).includes(words));
 const size = () => files().reduce((sum, path) => sum + statSync(path).size, 0);
+/** A deletion finds executions through the server's search, which lags. */
+const untilListed = (id, executions = 1) =>
+  until(async () => (await s.temporal.workflow.count(`WorkflowId = '${id}'`)).count >= executions);
 
 test('every execution, sub-agent and payload leaves the disk, and a twin and a fork stay whole', async () => {
   const script = once(toolCall('helper', { prompt: 'forgetme too' }), toolCall('dump', {}, 'd'));
@@ -45,6 +48,7 @@ test('every execution, sub-agent and payload leaves the disk, and a twin and a f
   await s.run(once(toolCall('dump', {}, 'd')), { id: 'Gone', prompt: large('shared') });
   await s.settle(await run.fork({ step: 1, id: 'copy' }));
   await expect(remove({ ids: [calls[0].subagent] })).rejects.toThrow(/longhaul delete gone$/);
+  await Promise.all([untilListed('gone', 2), untilListed(calls[0].subagent), untilListed('copy')]);
   const before = size();
   expect(await remove({ ids: ['gone'] })).toEqual({ deleted: ['gone'], open: [], forks: ['copy'] });
   expect([await s.client.exists('gone'), await s.client.exists(calls[0].subagent)]).toEqual([false, false]);
@@ -74,6 +78,7 @@ test('what is unknown, open, not yet copied or vaguely named is refused', async 
   await s.settle(chat, 'waiting');
   await s.stopWorkers();
   const fork = await s.client.get(id).fork({ step: 0 });
+  await untilListed(fork.id);
   await expect(remove({ ids: [id] })).rejects.toThrow(/has not copied it yet/);
   await s.addWorker();
   await s.settle(fork);
@@ -87,6 +92,7 @@ test('a batch does not start a deleted run again, and a deletion that was cut of
     const runs = await s.client.list({ batch: 'night', status: 'completed' });
     return runs.length === 2 && runs;
   });
+  await untilListed('night');
   await remove({ ids: [first.id] });
   await batch.resume();
   await batch.wait();
@@ -102,6 +108,7 @@ test('a file without an owner, as 0.1.0 stored it, goes with the last run that n
   driver.store = ({ limiter }, payloads) => store({ limiter }, payloads);
   for (const id of ['old-1', 'old-2']) await s.run(done, { id, prompt: large('ancient') });
   driver.store = store;
+  await untilListed('old-2');
   await remove({ ids: ['old-1'] });
   expect(JSON.stringify(await s.client.get('old-2').request(1))).toMatch(/ancient ancient/);
   await remove({ ids: ['old-2'] });
@@ -112,6 +119,7 @@ test('a filter deletes the ended runs with exactly its labels, and names the ope
   const ended = await s.run(done, { labels: { user: 'ada' } });
   const other = await s.run(done, { labels: { user: 'Ada' } });
   const chat = await s.run(done, { labels: { user: 'ada' }, chat: true, status: 'waiting' });
+  await Promise.all([ended, other, chat].map(({ id }) => untilListed(id)));
   expect(await s.client.delete({ labels: { user: 'ada' } })).toEqual({
     deleted: [ended.id],
     open: [chat.id],

@@ -1,4 +1,5 @@
 import { jest } from '@jest/globals';
+import { ActivityAttempt } from '../../src/activities/attempt.js';
 import { Heartbeats } from '../../src/activities/heartbeats.js';
 import { defineAgent } from '../../src/index.js';
 import { apiError, sequence, text, toolCall } from '../../src/testing/index.js';
@@ -16,12 +17,21 @@ beforeAll(async () => (s = await startStack(agents)));
 afterAll(() => s.close());
 afterEach(() => jest.restoreAllMocks());
 
+/** Follows a run to its end. The model's first reply waits until the worker knows of the follower. */
+async function runFollowed(script) {
+  const follow = jest.spyOn(ActivityAttempt.prototype, 'follow');
+  const run = await s.start((...args) => until(() => follow.mock.calls.length).then(() => script(...args)));
+  await until(() => s.model.requestCount);
+  for await (const event of run.events()) if (event.type === 'end') break;
+  return run;
+}
+
 test('text causes heartbeats only while somebody follows', async () => {
   const soon = jest.spyOn(Heartbeats.prototype, 'sendSoon');
   const script = () => ({ content: [text(words(100))], delayMs: 40 });
   await s.settle(await s.start(script));
   expect(soon.mock.calls.length).toBeLessThanOrEqual(2);
-  for await (const event of (await s.start(script)).events()) if (event.type === 'end') break;
+  await runFollowed(script);
   expect(soon.mock.calls.length).toBeGreaterThan(10);
 });
 
@@ -38,8 +48,7 @@ test('somebody who joins in the middle of a long reply gets it from its start, a
 });
 
 test('later tasks say that the run is followed, for a worker that does not have its workflow', async () => {
-  const run = await s.start(sequence([toolCall('look', { tag: 'x', ms: 1500 })]));
-  for await (const event of run.events()) if (event.type === 'end') break;
+  const run = await runFollowed(sequence([toolCall('look', { tag: 'x' })]));
   const { events } = await s.temporal.workflow.getHandle(run.id).fetchHistory();
   const last = events.findLast((event) => event.activityTaskScheduledEventAttributes);
   const task = JSON.parse(Buffer.from(last.activityTaskScheduledEventAttributes.input.payloads[0].data));

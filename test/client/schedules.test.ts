@@ -60,7 +60,9 @@ test('a batch reads its file anew, and a launch that fails is listed and told', 
 test('a week of missed times starts one job', async () => {
   s.model.play(() => [text('done')]);
   const labels = { job: 'missed' };
-  await s.client.addSchedule('missed', { cron: '0 7 * * *', prompt: 'go', attach: [write('a.txt', 'a note')], labels });
+  // The next time is half a day away, so none falls due during the test.
+  const cron = `0 ${(new Date().getHours() + 12) % 24} * * *`;
+  await s.client.addSchedule('missed', { cron, prompt: 'go', attach: [write('a.txt', 'a note')], labels });
   await s.stopWorkers();
   const handle = s.temporal.schedule.getHandle('missed');
   await handle.backfill({ start: new Date(Date.now() - 7 * 86_400_000), end: new Date(), overlap: 'SKIP' });

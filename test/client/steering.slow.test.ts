@@ -1,3 +1,4 @@
+import { Readable } from 'node:stream';
 import { defineAgent } from '../../src/index.js';
 import { sequence, text, textOf, thinking, toolCall } from '../../src/testing/index.js';
 import { sleep } from '../../src/tools/index.js';
@@ -5,8 +6,20 @@ import { startStack, until } from '../support/stack.js';
 import { DOLLAR, puppet, triesOf } from '../support/tools.js';
 
 const notified = [];
+const released = new Set();
+const quick = puppet('linger', { idempotent: true });
+/** Its body ends only once the test has released its tag. */
+const linger = {
+  ...quick,
+  async run(input, context) {
+    const result = await quick.run(input, context);
+    await until(() => released.has(input.tag) || context.signal.aborted);
+    return result;
+  },
+};
 const tools = [
   puppet('look', { idempotent: true }),
+  linger,
   puppet('charge'),
   puppet('wire', { onInterrupt: 'ask', timeout: '300ms' }),
   puppet('refund', { needsApproval: true }),
@@ -19,9 +32,9 @@ let s;
 beforeAll(async () => (s = await startStack(agents)));
 afterAll(() => s.close());
 
-async function eventsOf(run, options) {
+async function eventsOf(run) {
   const events = [];
-  for await (const event of run.events(options)) events.push(event);
+  for await (const event of run.events()) events.push(event);
   return events;
 }
 
@@ -144,12 +157,13 @@ describe('messages', () => {
 describe('cancel', () => {
   test('reaches the tool; on resume a side effect is interrupted and an idempotent call runs again', async () => {
     const run = await s.start(
-      sequence([toolCall('charge', { tag: 'stop', ms: 60_000 })], [toolCall('look', { tag: 'redo', ms: 2500 })]),
+      sequence([toolCall('charge', { tag: 'stop', ms: 60_000 })], [toolCall('linger', { tag: 'redo' })]),
     );
     for (const tag of ['stop', 'redo']) {
       const { signal } = await until(() => triesOf(tag)[0]);
       await run.cancel();
       expect(signal.aborted).toBe(true);
+      released.add(tag);
       await run.resume();
     }
     const { steps } = await s.settle(run);
@@ -197,20 +211,25 @@ describe('events', () => {
 
   test('calls, progress and results are told, from the step that the follower asks for', async () => {
     const run = await s.start(
-      sequence([toolCall('look', { tag: 'early' })], [toolCall('look', { tag: 'late', ms: 1500 }, 'id')]),
+      sequence([toolCall('look', { tag: 'early' })], [toolCall('linger', { tag: 'late', ms: 1 }, 'id')]),
     );
-    expect((await eventsOf(run, { fromStep: 2 })).filter(({ callId }) => callId)).toMatchObject([
+    const events = [];
+    for await (const event of run.events({ fromStep: 2 })) {
+      events.push(event);
+      if (event.type === 'progress') released.add('late');
+    }
+    expect(events.filter(({ callId }) => callId)).toMatchObject([
       { type: 'call', step: 2, input: { tag: 'late' } },
       { type: 'progress', text: 'late is busy' },
-      { type: 'result', name: 'look', result: 'late ok' },
+      { type: 'result', name: 'linger', result: 'late ok' },
     ]);
   });
 });
 
 test('a sleep is a timer that keeps its end through cancel and resume', async () => {
   const run = await s.start(sequence([toolCall('sleep', { seconds: 3 })]));
-  const sleeping = () => until(async () => (await run.holdups()).find(({ type }) => type === 'sleep'));
-  const before = await sleeping();
+  // The event stays in the log, whereas a holdup is gone when the sleep ends.
+  const before = await Readable.from(run.events()).find(({ type }) => type === 'sleep');
   await run.cancel();
   await run.resume();
   const { steps } = await s.settle(run);

@@ -76,6 +76,8 @@ async function converse(fleet, settings) {
   expect(report.error.message).toContain(`${WORD} refusal`);
   await worker.stop();
 
+  // The search lags, and the next worker checks its key on the runs that it shows as open.
+  await until(async () => (await client.temporal.workflow.count("ExecutionStatus != 'Running'")).count >= 2);
   const ids = [];
   for await (const { workflowId } of client.temporal.workflow.list()) ids.push(workflowId);
   expect(ids).toHaveLength(2);
@@ -154,11 +156,13 @@ describe('with a key', () => {
 
   test('a worker with a wrong key harms no run, which goes on under a new key with the old one beside it', async () => {
     const stray = await fleet.startWorker(keyed(WRONG));
-    const run = (await fleet.connect(keyed(NEW, OLD))).get('talk');
+    const client = await fleet.connect(keyed(NEW, OLD));
+    const run = client.get('talk');
     fleet.model.play(sequence());
     const resumed = run.resume();
     await until(() => stray.log.includes('LONGHAUL_ENCRYPTION_KEY does not hold it'));
     await stray.stop();
+    await until(async () => (await client.temporal.workflow.count("ExecutionStatus = 'Running'")).count);
     await expect(fleet.startWorker()).rejects.toThrow(/Run talk is open.*KEY is not set/);
 
     await fleet.startWorker(keyed(NEW, OLD));
