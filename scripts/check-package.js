@@ -6,6 +6,7 @@ import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { sequence, startScriptedModel, text, textOf, toolCall, toolResults } from '../dist/testing/index.js';
@@ -43,8 +44,11 @@ async function checkConsole() {
     const get = (path, headers) => fetch(new URL(path, url), { headers });
     for (const path of ['/', '/app.js', '/app.css']) assert.equal((await get(path)).status, 200, path);
     assert.equal((await get('/api/runs')).status, 401);
-    const listed = await get('/api/runs', { authorization: `Bearer ${url.hash.replace('#token=', '')}` });
-    assert.equal((await listed.json()).runs[0].title, 'Roll a die.');
+    const authorization = `Bearer ${url.hash.replace('#token=', '')}`;
+    const list = async () => (await (await get('/api/runs', { authorization })).json()).runs;
+    // The server's list lags behind a run.
+    for (const deadline = Date.now() + 60_000; Date.now() < deadline && (await list()).length === 0;) await sleep(100);
+    assert.equal((await list())[0]?.title, 'Roll a die.');
   } finally {
     child.kill();
   }

@@ -154,7 +154,10 @@ test('a person approves, edits, rejects and answers, and no card moves meanwhile
     { approvedInput: { amount: 160 } },
     { decisions: [{ approved: false, reason: 'It was worn.' }] },
   ]);
-  await page.waitForResponse(/api\/inbox/);
+  // An answer from before the decisions would bring a cleared card back.
+  await page.waitForResponse(
+    async (got) => got.url().includes('api/inbox') && (await got.json()).requests.length === 0,
+  );
   expect(await place()).toBe(before);
   await button('Clear done').click();
   await see('Nothing waits for you');
@@ -182,7 +185,7 @@ test('a selection covers only what was on screen, and names what somebody else d
 
 test('the keyboard alone selects and approves', async () => {
   const run = await startRefund('C-1');
-  await until(async () => (await client.approvals()).length === 1);
+  await until(async () => (await client.approvals()).map(({ runId }) => runId).join() === run.id);
   await page.reload();
   await card(run.id).waitFor();
   await page.keyboard.press('j');
@@ -198,6 +201,8 @@ test('markup stays text, and hidden characters show in an input', async () => {
     text(HOSTILE),
     toolCall('refund', { [HOSTILE]: 'pay\u202e001\u200b' }),
   ]);
+  // The rows stand still under the pointer, so the first list must have the run.
+  await until(async () => (await client.list()).some(({ id }) => id === run.id));
   await visit('#/runs');
   await page.getByRole('link', { name: HOSTILE }).click();
   await see(HOSTILE, page.getByRole('region', { name: 'Step 1' }));
@@ -313,6 +318,7 @@ test('the list filters, and schedules are listed', async () => {
   await page.keyboard.press('Enter');
   await see('No run matches');
   await client.addSchedule('morning', { cron: '0 7 1 7 *', prompt: 'Report on the open tickets.' });
+  await until(async () => (await client.listSchedules()).length > 0);
   await page.getByRole('link', { name: 'Schedules' }).click();
   await see('Report on the open tickets.');
   await checkLook('schedules');

@@ -1,4 +1,5 @@
 import { apiError, sequence, text, textOf, toolCall } from '../../src/testing/index.js';
+import { until } from '../support/until.js';
 import { openOffice } from './office.js';
 
 let p;
@@ -9,6 +10,9 @@ beforeAll(async () => {
 afterAll(() => p.close());
 
 const parrot = ({ messages }) => [text(`heard ${textOf(messages.at(-1).content)}`)];
+
+/** The first result of `read` that `isReady` accepts, since the server's lists lag behind the runs. */
+const readWhen = (read, isReady) => until(() => read().then((result) => isReady(result) && result));
 
 test('run takes its prompt from standard input, and keeps progress off standard output', async () => {
   p.model.play(sequence([text('Looking.'), toolCall('echo', { text: 'ping' })], [text('Pong.')]));
@@ -27,9 +31,14 @@ test('control and bidi characters are shown as escapes, and survive in JSON', as
   p.model.play(sequence([text(hostile), toolCall('echo', { text: hostile }, 'toolu_h')], [text(hostile)]));
   const outputs = [
     await p.cli(['run', hostile, '--id', 'hostile']),
-    ...(await Promise.all(
-      [['show', 'hostile'], ['show', 'hostile', '--call', 'toolu_h'], ['list']].map((args) => p.cli(args)),
-    )),
+    ...(await Promise.all([
+      p.cli(['show', 'hostile']),
+      p.cli(['show', 'hostile', '--call', 'toolu_h']),
+      readWhen(
+        () => p.cli(['list']),
+        ({ stdout }) => stdout.includes('hostile'),
+      ),
+    ])),
   ];
   for (const { stdout, stderr } of outputs) {
     expect(stdout).toContain('a\\u001b]0;title\\u0007b\\u202ec\\u009bd');
@@ -49,7 +58,10 @@ test('a failed run exits with 1, is explained by show, and goes on with resume',
     p.cli(['show', 'my run']),
     p.cli(['show', 'my run', '--call', 'toolu_long']),
     p.json(['show', 'my run', '--step', '2', '--request']),
-    p.json(['list', '--status', 'failed']),
+    readWhen(
+      () => p.json(['list', '--status', 'failed']),
+      (runs) => runs.length > 0,
+    ),
   ]);
   expect(shown.stdout).toMatch(/Step 1[^]*toolu_long[^]*failed after 1 step[^]*Bad key\.[^]*resume 'my run'/);
   expect(call.stdout).toHaveLength(150_001);
@@ -64,7 +76,8 @@ test('Ctrl-C leaves the run going, and cancel stops it', async () => {
   await run.shows('→ wait');
   run.child.kill('SIGINT');
   expect(await run.ended).toMatchObject({ code: 130, stderr: expect.stringContaining('longhaul show left --follow') });
-  expect((await p.cli(['show', 'left'])).stdout).toContain('Waiting for the call');
+  // The call is shown with the reply, before the worker has begun it.
+  await until(async () => (await p.cli(['show', 'left'])).stdout.includes('Waiting for the call'));
   expect(await p.json(['cancel', 'left'])).toEqual({ id: 'left', status: 'cancelled' });
 });
 
@@ -117,7 +130,10 @@ test('a batch waits for its approvals, which can be decided together', async () 
   p.write('lines.txt', Buffer.from('\ufeff1\r\n\r\n 200 \r\nfree\r\n3\r\n', 'utf16le'));
   const batch = p.open(['run', '--each', 'lines.txt', '--id', 'night', '--concurrency', '1', '--json']);
   await batch.shows('3 waiting, 1 completed');
-  const waiting = await p.json(['approvals', '--batch', 'night']);
+  const waiting = await readWhen(
+    () => p.json(['approvals', '--batch', 'night']),
+    (requests) => requests.length >= 3,
+  );
   await p.pipe(['approve', '-'], JSON.stringify(waiting.filter(({ input }) => input.usd < 100)));
   expect(await p.json(['reject', 'night', '--all'])).toMatchObject([{ approved: false }]);
   const { code, stdout } = await batch.ended;

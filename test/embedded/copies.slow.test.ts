@@ -101,6 +101,11 @@ test("a copy leaves the original's runs, schedules and ports alone, and a move k
     const action = { type: 'startWorkflow', workflowType: 'agentRun', taskQueue: 'longhaul', args: [{ prompt: 'go' }] };
     const spec = { calendars: [{ year: 2099 }] };
     await withSchedules(home, (schedules) => schedules.create({ scheduleId: 'daily', spec, action }));
+    // The copy finds both in the server's lists, which lag.
+    await withSchedules(home, (schedules) =>
+      until(async () => (await schedules.list()[Symbol.asyncIterator]().next()).value),
+    );
+    await until(async () => (await project.json(['list'])).length > 0);
     const { server, supervisor, worker } = await project.json(['status']);
     for (const { pid } of [supervisor, worker, server]) process.kill(pid, 'SIGKILL');
     await project.cli(['down']);

@@ -1,17 +1,30 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { connect } from '../../src/client/index.js';
 import { sequence, toolCall } from '../../src/testing/index.js';
 import { API_KEY, config, isAlive, openProject, until } from './project.js';
 
-let project;
+let project, client;
 beforeAll(async () => (project = await openProject()));
-afterAll(() => project.close());
+afterAll(async () => {
+  await client?.close();
+  await project.close();
+});
 
 const workerPid = async () => (await project.json(['status'])).worker.pid;
 
+/** A deploy learns from the server's list which runs are open, and that list lags. */
+async function awaitListed(id, status) {
+  client ??= await connect({ home: join(project.dir, '.longhaul') });
+  const { agent } = await client.find(id);
+  await until(async () => (await client.list({ agent, status })).some((run) => run.id === id));
+}
+
 async function call(tool, args = [], env = {}) {
   project.model.play(sequence([toolCall(tool)]));
-  return (await project.json(['run', 'go', ...args], env)).steps[0].calls[0].result;
+  const { id, status, steps } = await project.json(['run', 'go', ...args], env);
+  await awaitListed(id, status);
+  return steps[0].calls[0].result;
 }
 
 async function startHeld(id, args = [], env = {}) {
@@ -19,6 +32,14 @@ async function startHeld(id, args = [], env = {}) {
   project.model.play(sequence([toolCall('hold')]));
   await project.json(['run', 'go', '--id', id, '--detach', ...args], env);
   await until(() => project.read('starts'));
+  await awaitListed(id, 'running');
+}
+
+async function finishHeld(id) {
+  project.write('go');
+  const results = await project.results(id);
+  await awaitListed(id, 'completed');
+  return results;
 }
 
 test('another terminal, a missing key and a config that throws all leave the worker in place', async () => {
@@ -41,8 +62,7 @@ test('an edit to an imported file reaches the next run, while the old worker fin
   const old = await workerPid();
   project.write('word.ts', "export const word: string = 'new';");
   expect(await call('say')).toBe('new');
-  project.write('go');
-  expect([await project.results('draining'), project.read('starts')]).toEqual([['old'], 'x']);
+  expect([await finishHeld('draining'), project.read('starts')]).toEqual([['old'], 'x']);
   await until(() => !isAlive(old));
 });
 
@@ -53,8 +73,7 @@ test('while a run is open only up changes the environment, and none of it reache
   expect([lost.code, lost.stderr]).toEqual([2, expect.stringMatching(/LONGHAUL_TASK_QUEUE is not what/)]);
   await project.json(['up'], { FLAVOUR: 'mint' });
   expect(await call('env')).toBe('mint');
-  project.write('go');
-  await project.results('credentials');
+  await finishHeld('credentials');
   expect(project.stored().includes(API_KEY)).toBe(false);
 });
 
@@ -68,8 +87,7 @@ test('a config that open runs need is not dropped because it broke', async () =>
   await startHeld('needy', ['--config', 'other.mjs']);
   project.write('other.mjs', '\nconst = ;');
   expect((await project.cli(['up'])).stderr).toMatch(/other.mjs:2\nOpen runs need its agents/);
-  project.write('go');
-  await project.results('needy');
+  await finishHeld('needy');
   expect((await project.json(['up'])).agents).not.toContain('other');
 });
 

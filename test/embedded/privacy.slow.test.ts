@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { sequence, toolCall } from '../../src/testing/index.js';
-import { openProject } from './project.js';
+import { openProject, until } from './project.js';
 
 const newKey = () => randomBytes(32).toString('base64');
 const KEY = newKey();
@@ -36,7 +36,8 @@ test('with a key, neither the conversation nor the key is on disk', () => {
 
 test('the UI answers its own address, and no other host or origin', async () => {
   const path = '/api/v1/namespaces/default/workflows';
-  expect(await send(path)).toMatchObject({ status: 200, body: expect.stringContaining('chat') });
+  expect((await send(path)).status).toBe(200);
+  await until(async () => (await send(path)).body.includes('chat'));
   expect((await send(path, { host: 'localhost:9999' })).status).toBe(200);
   for (const headers of [
     { host: 'page.example' },

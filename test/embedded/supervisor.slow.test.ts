@@ -1,6 +1,6 @@
 // These tests mostly wait for timeouts, so they overlap. The longest comes first.
 import { once } from 'node:events';
-import { existsSync, rmSync, statSync } from 'node:fs';
+import { existsSync, renameSync, rmSync, statSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { sequence, text, toolCall } from '../../src/testing/index.js';
@@ -63,9 +63,11 @@ test.concurrent(
     try {
       await until(() => heard.includes('Waiting for the next message'));
       process.kill(server.pid, 'SIGSTOP');
-      const [status, show] = await Promise.all([project.cli(['status']), project.cli(['show', 'chat'])]).finally(() =>
-        process.kill(server.pid, 'SIGCONT'),
-      );
+      const [status, show] = await Promise.all([
+        project.cli(['status']),
+        project.cli(['show', 'chat']),
+        until(() => heard.includes('does not answer')),
+      ]).finally(() => process.kill(server.pid, 'SIGCONT'));
       const named = expect.stringContaining('The embedded server does not answer');
       expect([status.stdout, show.stderr, show.code, heard]).toEqual([named, named, 2, named]);
       await until(() => heard.includes('works again'));
@@ -176,7 +178,9 @@ test.concurrent(
 
     project.write('.longhaul/temporal.db', 'half a schema');
     const status = await project.json(['up']);
-    rmSync(join(project.dir, '.longhaul'), { recursive: true });
+    // A line of the log that came halfway through the removal would keep the folder from being empty.
+    renameSync(join(project.dir, '.longhaul'), join(project.dir, 'trash'));
+    rmSync(join(project.dir, 'trash'), { recursive: true });
     await until(() => !listPids(status).some(isAlive));
   }),
 );

@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { text, textOf, toolCall, toolResults } from '../../src/testing/index.js';
 import { openFleet } from '../support/fleet.js';
+import { until } from '../support/until.js';
 
 const ANSWER = 'It is {"status":"shipped","arrives":"Friday"}';
 let fleet;
@@ -32,6 +33,6 @@ test("agentPlugin serves an agent beside the application's workflow and activity
 test("agentRun is a child of the application's workflow, and reads like any run", async () => {
   expect(await printedBy('child-workflow')).toBe(`Posted on TICKET: ${ANSWER}\n`);
   const client = await fleet.connect();
-  const { id } = (await client.list()).find((run) => run.id.endsWith('-answer'));
+  const { id } = await until(async () => (await client.list()).find((run) => run.id.endsWith('-answer')));
   expect(await client.get(id).report()).toMatchObject({ agent: 'support', status: 'completed', text: ANSWER });
 });

@@ -29,12 +29,15 @@ const CONFIG = `
 
 const call = (name, tag, more) => [thinking(), toolCall(name, { tag, ...more }, 'call')];
 let hasCredit = false;
+let endOldWorker;
+/** A reply that waits for this leaves the rest of its run to today's worker, however slow the test is. */
+const oldWorkerEnded = new Promise((resolve) => (endOldWorker = resolve));
 const PLANS = {
   approval: [call('charge', 'before'), call('refund', 'approved')],
   parent: [[toolCall('helper', { prompt: 'child' })]],
   child: [call('refund', 'inner')],
   broke: [call('charge', 'paid'), () => (hasCredit ? [text('done')] : apiError(402, 'billing_error', 'No credit.'))],
-  asleep: [[toolCall('sleep', { seconds: 20 })], call('charge', 'awake')],
+  asleep: [[toolCall('sleep', { seconds: 20 })], () => oldWorkerEnded.then(() => call('charge', 'awake'))],
   cut: [call('charge', 'cut', { ms: 600_000 })],
   line: [call('refund', 'line')],
   chat: [[text('Hello.')]],
@@ -126,6 +129,7 @@ test('the open runs of 0.1.0 go on, through a rolling upgrade, and 0.1.0 then re
   const mixed = Object.keys(PLANS).filter((id) => id.startsWith('mixed'));
   await Promise.all(mixed.map(async (id) => (await client.start('shop', id, { id })).wait()));
   oldWorker.kill('SIGKILL');
+  endOldWorker(await once(oldWorker, 'exit'));
 
   hasCredit = true;
   for (const { runId, callId } of await client.approvals()) await client.get(runId).approve(callId);

@@ -1,9 +1,11 @@
+import { ServerResponse } from 'node:http';
 import * as ai6 from 'ai';
 import * as ai7 from 'ai7';
 import { z } from 'zod';
 import { defineAgent, defineTool, subagent, ToolError } from '../../src/index.js';
 import { apiError, sequence, text, textOf, thinking, toolCall, toolResults } from '../../src/testing/index.js';
 import { askUser } from '../../src/tools/index.js';
+import { Chat } from '../../src/web/chat/chat.js';
 import { createHandler } from '../../src/web/index.js';
 import { startStack, until } from '../support/stack.js';
 
@@ -70,8 +72,24 @@ const decide = (chat, part, approved, reason) =>
   chat.addToolApprovalResponse({ id: part.approval.id, approved, reason });
 const stored = async ({ id }) => (await (await serve(`/chat/${id}`)).json()).messages;
 const heard = () => JSON.stringify(s.model.requests.at(-1).messages);
-const slowly = (words) => ({ content: [text(words)], delayMs: 100 });
+const slowly = (words) => ({ content: [text(words)], delayMs: 20 });
+const isWriting = (chat) => chat.status === 'streaming' && chat.messages[1]?.parts.length > 1;
 const LONG = 'word '.repeat(100);
+
+/** A script whose reply streams, and then stays open until `release`. */
+function holdOpen(reply) {
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  function script() {
+    const end = import.meta.jest.spyOn(ServerResponse.prototype, 'end').mockImplementation(function () {
+      end.mockRestore();
+      void released.then(() => this.end());
+      return this;
+    });
+    return reply;
+  }
+  return { script, release };
+}
 
 describe.each([
   [6, ai6],
@@ -131,22 +149,24 @@ describe.each([
   });
 
   test('drops the text of a broken stream, or marks it where the version cannot', async () => {
-    s.model.play(sequence({ ...slowly(LONG), fault: 'cut' }, [text('Whole.')]));
+    const { script, release } = holdOpen({ ...slowly(LONG), fault: 'cut' });
+    s.model.play(sequence(script, [text('Whole.')]));
     const chat = openChat(sdk, { aiSdk });
-    await chat.sendMessage({ text: 'Hi' });
+    await Promise.all([chat.sendMessage({ text: 'Hi' }), until(() => isWriting(chat)).finally(release)]);
     const texts = chat.lastMessage.parts.filter(({ type }) => type === 'text');
     const marks = texts.map((part) => part.providerMetadata?.longhaul.discarded ?? part.text);
     expect(marks).toEqual(aiSdk === 7 ? ['Whole.'] : [true, 'Whole.']);
   });
 
   test('replays a reply after a reload, under the same id', async () => {
-    s.model.play(sequence(slowly(LONG)));
+    const { script, release } = holdOpen(slowly(LONG));
+    s.model.play(sequence(script));
     const chat = openChat(sdk);
     const sending = chat.sendMessage({ text: 'Hi' });
-    await until(() => chat.status === 'streaming' && chat.messages[1]?.parts.length > 1);
+    await until(() => isWriting(chat));
     await Promise.all([chat.stop(), sending]);
     const reloaded = openChat(sdk, { id: chat.id, messages: await stored(chat) });
-    await reloaded.resumeStream();
+    await Promise.all([reloaded.resumeStream(), until(() => isWriting(reloaded)).finally(release)]);
     expect(reloaded.messages.map(summary)).toEqual([['Hi'], [LONG]]);
     expect([reloaded.lastMessage.id, s.model.requests.length]).toEqual([chat.lastMessage.id, 1]);
   });
@@ -173,7 +193,9 @@ test.each([
   s.model.play(sequence([toolCall('pay', { usd: 1 }, 'p')]));
   const labels = { name };
   const chat = openChat(ai6, { agent, labels });
-  await chat.sendMessage({ text: 'Go' });
+  // The page must stop at the request, even if that has expired by the time it is read.
+  const waits = import.meta.jest.spyOn(Chat.prototype, 'waitsOnlyFor').mockResolvedValue(true);
+  await chat.sendMessage({ text: 'Go' }).finally(() => waits.mockRestore());
   await preempt((await until(async () => (await s.client.list({ labels }))[0])).id);
   await decide(chat, asked(chat)[0], true);
   await answers(chat, 'done');
@@ -268,7 +290,7 @@ test('a first reply that failed and goes on is replayed after a reload', async (
 });
 
 test('a cancel ends the stream, and the chat goes on', async () => {
-  s.model.play(sequence(slowly(LONG.repeat(20))));
+  s.model.play(sequence({ ...slowly(LONG), fault: 'stall' }));
   const chat = openChat(ai6);
   const sending = chat.sendMessage({ text: 'Hi' });
   await until(() => s.model.requests.length === 1);

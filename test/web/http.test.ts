@@ -88,6 +88,7 @@ describe('the handler', () => {
     expect((await ask('bob', path)).status).toBe(404);
     await s.settle(s.client.get(id), 'failed');
     expect(s.model.requests).toHaveLength(1);
+    await until(async () => (await s.client.list({ status: 'failed' })).some((run) => run.id === id));
     for (const route of [path, `${path}/events`, '/runs?status=failed']) {
       const body = await (await ask('ada', route)).text();
       expect(body).toContain('BudgetExceeded');
@@ -235,13 +236,16 @@ describe('the console', () => {
     const calls = [toolCall('refund', {}, 'r'), toolCall('ask_user', { question: 'Why?' }, 'q')];
     s.model.play((request) => (toolResults(request).length > 0 ? [text('Done.')] : calls));
     const batch = await s.client.startBatch('main', ['row']);
-    const waiting = async () => (await json(`/inbox?batch=${batch.id}`)).requests;
-    await until(async () => (await waiting()).length > 0);
+    const waiting = () =>
+      until(async () => {
+        const { requests } = await json(`/inbox?batch=${batch.id}`);
+        return requests.length > 0 && requests;
+      });
     const { runId } = (await waiting()).find(({ kind, batch: of }) => kind === 'approval' && of === batch.id);
     const path = pathOf(runId);
     expect((await json(`${path}/details`)).holdups).toContainEqual({ type: 'approval', callId: 'r' });
     await call(`${path}/approve`, { callId: 'r' });
-    const [next] = await until(async () => (await waiting()).length > 0 && waiting());
+    const [next] = await waiting();
     expect(next).toMatchObject({ kind: 'answer', callId: 'q', agent: 'main' });
     await call(`${path}/answer`, { callId: 'q', result: 'Because.' });
     await until(async () => (await json(`/batches/${batch.id}`)).endedAt);
