@@ -8,7 +8,7 @@ const LONGEST_CYCLE = 4;
 /** A call that takes this long has waited for something. It is just under a second, so that `sleep 1` counts. */
 export const WAIT_MS = 950;
 
-const WAITING = /(?<![a-z]|no-)([Ss]leep|[Ww]ait|[Pp]oll|[Ww]atch)(ing|er)?(?![a-z]|(All)?=false)/;
+const WAITING = /(?<![a-z]|no-)(sleep|wait|poll|watch)(ing|er)?(?![a-z]|( all)?=false)/i;
 
 export function findCommand(input: unknown): string | undefined {
   const { command } = Object(input) as { command?: unknown };
@@ -18,8 +18,10 @@ export function findCommand(input: unknown): string | undefined {
 /** A slow command is usually a build or a test, so it has waited only if it says so. */
 export function hasWaited(input: unknown, ms: number): boolean {
   const command = findCommand(input);
-  return ms >= WAIT_MS && (command === undefined || WAITING.test(command));
+  return ms >= WAIT_MS && (command === undefined || WAITING.test(splitCamelCase(command)));
 }
+
+const splitCamelCase = (text: string) => text.replace(/([a-z])([A-Z])/g, '$1 $2');
 
 export function openStep(state: RunState, { digest }: Reply): void {
   if (!state.spec?.stuck || digest === undefined) return;

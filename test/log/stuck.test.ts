@@ -80,6 +80,9 @@ test.each([
   [{ command: 'ng test --no-watch --watch=false' }, 5000, false],
   [{ command: './wait_for_db.sh' }, 5000, true],
   [{ command: './waitForDeploy.sh' }, 5000, true],
+  [{ command: 'npm run deployAndWait' }, 5000, true],
+  [{ command: "psql -c 'SELECT PG_SLEEP(5)'" }, 5000, true],
+  [{ command: 'APOLLO=1 npm test' }, 5000, false],
   [{ command: 'node polling.js' }, 5000, true],
   [{ job: 7 }, 5000, true],
 ])('the call %j, after %i ms, has waited: %s', (input, ms, waited) => expect(hasWaited(input, ms)).toBe(waited));
