@@ -56,7 +56,7 @@ export interface Tool<Input = unknown, Context = unknown, Result = unknown> {
   /** What the model is sent. */
   definition: Anthropic.ToolUnion;
   parse(input: unknown): Promise<unknown>;
-  context?: z.ZodType;
+  parseContext?: (context: unknown) => Promise<unknown>;
   needsApproval(input: Input, run: { context: Context }): boolean | Promise<boolean>;
   run(input: Input, context: ToolContext<Context>): Result;
   external?: { timeoutMs?: number };
@@ -119,7 +119,7 @@ function buildTool<S extends Schema, Context, Result>(
     name,
     definition: { name, description, input_schema: toInputSchema(options.inputSchema) },
     parse: createParser(options.inputSchema),
-    context: options.context,
+    parseContext: options.context && createParser(options.context),
     needsApproval: (input, run) => (typeof needsApproval === 'function' ? needsApproval(input, run) : needsApproval),
     run: (input, context) => options.run?.(input, context) as Result,
     external: external ? { timeoutMs: toWaitMs(external === true ? undefined : external.timeout) } : undefined,

@@ -1,4 +1,4 @@
-import type { BatchRunStatus, Row } from './protocol.js';
+import { type BatchRunStatus, hasEnded, type Row } from './protocol.js';
 
 /** A batch's rows by their status, and their sums. */
 export interface Census {
@@ -31,7 +31,7 @@ export function takeCensus(rows: Iterable<Row>, spentElsewhere: number): Census 
     if (status === 'batched') {
       census.batchedUsd += allowed;
       if (row.trial && row.isTrial) census.batchedTrials++;
-    } else if (status === 'completed' || status === 'failed' || status === 'cancelled') census.endedUsd += usd;
+    } else if (hasEnded(row)) census.endedUsd += usd;
   }
   return census;
 }

@@ -65,6 +65,9 @@ export const RUN_STATUSES = [
 ] as const;
 export type BatchRunStatus = (typeof RUN_STATUSES)[number];
 
+export const hasEnded = ({ status }: Pick<BatchRun, 'status'>): boolean =>
+  status === 'completed' || status === 'failed' || status === 'cancelled';
+
 export interface BatchRun {
   status: BatchRunStatus;
   usd: number;

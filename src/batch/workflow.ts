@@ -25,6 +25,7 @@ import {
   type BatchLimits,
   type BatchMemo,
   batchProblem,
+  hasEnded,
   type Launch,
   type Row,
   type RunUpdate,
@@ -118,8 +119,6 @@ async function readPages(scheduler: Scheduler, count: number, surveyOf?: string)
   scheduler.isEncrypted = read.sealed;
   scheduler.rows.add(read, count);
 }
-
-const hasEnded = ({ status }: RunUpdate) => ['completed', 'failed', 'cancelled'].includes(status);
 
 async function survey(scheduler: Scheduler, ids: string[], keep = (_update: RunUpdate) => true): Promise<void> {
   for (let from = 0; from === 0 || from < ids.length; from += SURVEY_PAGE) {

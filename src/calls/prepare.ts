@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
 import type { Agent } from '../agent/agent.js';
-import { createParser } from '../agent/schema.js';
 import { type Tool, UNPARSED_INPUT } from '../agent/tool.js';
 import { runUserCode } from '../agent/user-code.js';
 import { errorMessage } from '../common/errors.js';
@@ -65,16 +64,18 @@ async function parseInput({ input }: ToolTask, tool: Tool): Promise<unknown> {
 }
 
 /** The schema's own message might quote the context, which the model must not see. */
-async function checkContext({ context, givenContext }: ToolTask, tool: Tool): Promise<unknown> {
-  if (!tool.context) return context;
-  const parse = createParser(tool.context);
+async function checkContext(
+  { context, givenContext }: ToolTask,
+  { name, parseContext: parse }: Tool,
+): Promise<unknown> {
+  if (!parse) return context;
   // An agent's schema has made `context`. A tool's that makes the same of what was given must not transform it again.
   for (const given of givenContext === undefined ? [] : [givenContext, overlay(context, givenContext)]) {
     const parsed = await parse(given).catch(() => undefined);
     if (parsed && stringify(overlay(context, parsed)) === stringify(context)) return parsed;
   }
   return parse(context ?? {}).catch((error: unknown) => {
-    throw new Error(`${tool.name} cannot be used, because the run lacks the context that it needs.`, { cause: error });
+    throw new Error(`${name} cannot be used, because the run lacks the context that it needs.`, { cause: error });
   });
 }
 

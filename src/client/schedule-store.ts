@@ -1,6 +1,7 @@
 /** Reads what the Temporal service keeps of longhaul's schedules. */
 import { type Client, ScheduleNotFoundError } from '@temporalio/client';
 import pLimit from 'p-limit';
+import { errorMessage } from '../common/errors.js';
 import { isTransient } from '../history/live.js';
 import { checkFormat, type Versioned } from '../log/format.js';
 import { hasLabels, type Labels } from '../log/labels.js';
@@ -20,7 +21,7 @@ export async function readSchedule(temporal: Client, name: string) {
     const { memo, info, state } = await temporal.schedule.getHandle(name).describe();
     const stored = memo?.[MEMO] as (Timetable & Versioned & { job: Job }) | undefined;
     checkFormat(stored ?? {});
-    return stored && { ...stored, info, paused: state.paused };
+    return stored && { ...stored, name, info, paused: state.paused };
   } catch (error) {
     if (error instanceof ScheduleNotFoundError) return undefined;
     throw error;
@@ -40,13 +41,19 @@ export async function listNames({ workflowService, options: { namespace } }: Cli
   return names;
 }
 
+/** Reads every schedule, in the order of their names. One that cannot be read does not hide the others. */
+export async function readEach<T>(temporal: Client, read: (name: string) => Promise<T | undefined>) {
+  const found = await pLimit(8).map((await listNames(temporal)).toSorted(), (name) =>
+    read(name).catch((error: unknown) => {
+      if (isTransient(error)) throw error;
+      return { name, unreadable: errorMessage(error) };
+    }),
+  );
+  return found.filter((schedule) => schedule !== undefined);
+}
+
 /** The names of those with these labels. One that cannot be read matches nothing, as such a run does. */
 export async function findSchedules({ temporal }: Link, labels: Labels): Promise<string[]> {
-  const found = await pLimit(8).map(await listNames(temporal), async (name) => {
-    const schedule = await readSchedule(temporal, name).catch((error: unknown) => {
-      if (isTransient(error)) throw error;
-    });
-    return schedule && hasLabels(schedule.job.labels, labels) ? name : [];
-  });
-  return found.flat();
+  const schedules = await readEach(temporal, (name) => readSchedule(temporal, name));
+  return schedules.filter((each) => 'job' in each && hasLabels(each.job.labels, labels)).map(({ name }) => name);
 }

@@ -1,11 +1,10 @@
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isGrpcServiceError, ScheduleAlreadyRunning } from '@temporalio/client';
-import pLimit from 'p-limit';
 import { BatchHandle } from '../batch/handle.js';
-import { causeChain, errorMessage, explain, type RunError, UsageError } from '../common/errors.js';
+import { causeChain, explain, type RunError, UsageError } from '../common/errors.js';
 import { ignoreNotFound } from '../history/events.js';
-import { describe, isOpen, isTransient } from '../history/live.js';
+import { describe, isOpen } from '../history/live.js';
 import { whileOpen } from '../history/start.js';
 import { FORMAT } from '../log/format.js';
 import type { RunStatus } from '../log/report.js';
@@ -13,7 +12,7 @@ import { LAUNCHER_WORKFLOW, type LaunchResult, type LaunchTask, toLaunchedId, to
 import { checkJob, type Job } from './job.js';
 import type { Link } from './link.js';
 import { RunHandle } from './run-handle.js';
-import { listNames, MEMO, readSchedule, type Timetable } from './schedule-store.js';
+import { listNames, MEMO, readEach, readSchedule, type Timetable } from './schedule-store.js';
 
 const INVALID_ARGUMENT = 3;
 
@@ -95,15 +94,8 @@ const refuseTimetable = ({ cron, timeZone }: Timetable, why: string) =>
       'Give a cron such as "0 7 * * *" or "@every 2h", and a time zone such as Europe/Istanbul.',
   );
 
-export async function listSchedules(link: Link): Promise<ScheduleSummary[]> {
-  const read = (name: string) =>
-    summarise(link, name).catch((error: unknown) => {
-      if (isTransient(error)) throw error;
-      return { name, unreadable: errorMessage(error) };
-    });
-  const found = await pLimit(8).map((await listNames(link.temporal)).toSorted(), read);
-  return found.filter((schedule) => schedule !== undefined);
-}
+export const listSchedules = (link: Link): Promise<ScheduleSummary[]> =>
+  readEach(link.temporal, (name) => summarise(link, name));
 
 /** It reads no payload, so it works on a schedule that is unreadable. */
 export async function removeSchedule({ temporal }: Link, name: string): Promise<void> {
