@@ -5,7 +5,8 @@ import type { Outlook } from '../log/route.js';
 import type { RunState } from '../log/state.js';
 import { addTally, type Tally } from '../log/tally.js';
 import { type Lender, NOTHING, type StatusChange } from '../workflows/lender.js';
-import { schedule, signal } from '../workflows/schedule.js';
+import { Outbox } from '../workflows/outbox.js';
+import { schedule } from '../workflows/schedule.js';
 import { isFormat2 } from '../workflows/upgrade.js';
 import type { Allowance, RunUpdate } from './protocol.js';
 
@@ -16,6 +17,7 @@ export class BatchLender implements Lender {
   #question: Promise<RunFailure | undefined> | undefined;
   /** What the batch has been told of the run's requests. */
   #reported: Tally = {};
+  readonly #outbox = new Outbox();
 
   constructor(
     private readonly batch: string,
@@ -57,7 +59,7 @@ export class BatchLender implements Lender {
     this.#reported = this.#seen;
     const seen = Object.fromEntries(news);
     const report: RunUpdate = { id: workflowInfo().workflowId, usd: this.state.spend.usd, seen, ...change };
-    return signal(this.batch, 'member', report);
+    return this.#outbox.send(this.batch, 'member', report);
   }
 
   async #ask(): Promise<RunFailure | undefined> {

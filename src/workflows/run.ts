@@ -9,6 +9,7 @@ import { measure } from '../log/size.js';
 import { emptyState, type OpenCall } from '../log/state.js';
 import { Followers } from './followers.js';
 import { type Lender, ParentLender } from './lender.js';
+import { Outbox } from './outbox.js';
 import { readFailedOutcome, schedule } from './schedule.js';
 
 const MAX_INLINE_ENTRY = 2000;
@@ -21,6 +22,8 @@ export class Run {
   readonly id = workflowInfo().workflowId;
   readonly state = emptyState();
   readonly lender: Lender;
+  /** For what a sub-agent tells its parent. */
+  readonly outbox = new Outbox();
   /** The open calls that are being answered now. */
   readonly answering = new Set<OpenCall>();
   /** Set when a call fails the run, so that the others stop waiting. */

@@ -12,7 +12,6 @@ import { AGENT_ATTRIBUTE, LABELS_ATTRIBUTE, type RunMemo, type Signals, WAITING_
 import type { RunState } from '../log/state.js';
 import { NOTHING, type StatusChange } from './lender.js';
 import type { Run } from './run.js';
-import { signal } from './schedule.js';
 
 const MAX_MEMO_TEXT = 2000;
 
@@ -75,15 +74,14 @@ export async function reportSpend(run: Run): Promise<void> {
   const hasReleased = run.lender.allowance === NOTHING;
   if (!parent || (spend.usd + steps === 0 && !hasReleased)) return;
   run.reportedUsd = spend.usd;
-  await signal(parent.id, 'spent', {
+  await run.outbox.send(parent.id, 'spent', {
     ...toPlace(parent),
     spend,
     steps,
     tally,
     seen,
     files,
-    // Two signals of one workflow task arrive in any order, so the one just before the release says the same.
-    reserveUsd: hasReleased || isIdle(run) ? countReserved(run.state) : undefined,
+    reserveUsd: hasReleased ? countReserved(run.state) : undefined,
   } satisfies Signals['spent']);
 }
 

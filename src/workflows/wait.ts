@@ -2,7 +2,6 @@ import { condition, setCurrentDetails } from '@temporalio/workflow';
 import type { Asked } from '../log/entries.js';
 import { countReserved } from '../log/pooled.js';
 import type { Run } from './run.js';
-import { signal } from './schedule.js';
 import { isIdle, publish, reportSpend, reportStatus } from './status.js';
 import { isFormat2 } from './upgrade.js';
 
@@ -37,7 +36,7 @@ export async function wait(run: Run, { label, details = label, isOver, timer, ou
   publish(run);
   await reportSpend(run);
   const [{ parent }, relay] = [run.input, outside?.relay];
-  if (parent && relay) await signal(parent.id, 'approvalNeeded', relay);
+  if (parent && relay) await run.outbox.send(parent.id, 'approvalNeeded', relay);
   // Even a wait without an end gets a timer, which the Temporal UI shows as a bar that is still open.
   if (label && isFormat2()) {
     condition(isOver, timer ? Math.max(1, timer.until - Date.now()) : '100 years', { summary: label })
@@ -46,7 +45,7 @@ export async function wait(run: Run, { label, details = label, isOver, timer, ou
   }
   await releaseSlotUntil(run, isOver);
   publish(run);
-  if (parent && relay && !run.failing && isFormat2()) await signal(parent.id, 'withdrawn', relay.via);
+  if (parent && relay && !run.failing && isFormat2()) await run.outbox.send(parent.id, 'withdrawn', relay.via);
 }
 
 /** Hands the run's slot back whenever all of its calls wait, and says again if what it has in message batches changes. */

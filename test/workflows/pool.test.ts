@@ -44,6 +44,19 @@ const payOnce = (tag, ms) => (request) =>
   costly(toolResults(request).length > 0 ? text('done') : toolCall('pay', { tag, ms }));
 const isOut = (run) => until(async () => (await run.holdups()).find(({ type, id }) => type === 'messageBatch' && id));
 const sizes = ({ batches }) => batches.map(({ requests }) => requests.length);
+const countSent = (model) => sizes(model).reduce((a, b) => a + b, 0);
+
+/** Starts a batch whose runs share one message batch. If a stall of the machine parts them, it starts another. */
+async function startSharing(model, agent, keys) {
+  const items = keys.map((key) => ({ key, prompt: key }));
+  for (; ; model.batches.length = 0) {
+    const batch = await s.client.startBatch(agent, items, by);
+    await until(() => countSent(model) === keys.length);
+    if (model.batches.length === 1) return batch;
+    await batch.cancel();
+    await until(() => model.batches.every(({ isDeleted }) => isDeleted));
+  }
+}
 
 test.concurrent(
   'runs wait for a message batch without a slot, their tools take turns, and the bill is half',
@@ -52,7 +65,7 @@ test.concurrent(
     const batch = await s.client.startBatch(clerk, rows(5), { ...by, concurrency: 1 });
     await until(async () => (await batch.progress()).batched === 5);
     model.batchMs = 0;
-    await until(() => sizes(model).reduce((a, b) => a + b, 0) === 5);
+    await until(() => countSent(model) === 5);
     for (const each of model.batches) await each.end();
     expect(await batch.wait()).toMatchObject({ status: 'completed', usd: 5, savedUsd: 5 });
     expect(triesOf('pooled').map(({ overlaps }) => overlaps)).toEqual([[], [], [], [], []]);
@@ -73,7 +86,7 @@ test.concurrent(
         : payOnce('nested')(request);
     const batch = await s.client.startBatch(boss, rows(2), { ...by, concurrency: 1 });
     for (let round = 1; round <= 4; round++) {
-      await until(() => sizes(model).reduce((a, b) => a + b, 0) === 2 * round);
+      await until(() => countSent(model) === 2 * round);
       for (const each of model.batches) await each.end();
     }
     expect(await batch.wait()).toMatchObject({ counts: { completed: 2 }, usd: 4, savedUsd: 4 });
@@ -158,13 +171,8 @@ test.concurrent(
   'the reply to a cancelled run is in the bill, and a resume takes it without paying again',
   withLab(async ({ model, clerk }) => {
     Object.assign(model, { script: () => costly(text('done')), batchMs: Infinity });
-    const batch = await s.client.startBatch(
-      clerk,
-      ['stays', 'goes'].map((key) => ({ key, prompt: key })),
-      by,
-    );
+    const batch = await startSharing(model, clerk, ['stays', 'goes']);
     const run = s.client.get(`${batch.id}/goes`);
-    await until(() => sizes(model)[0] === 2);
     await isOut(run);
     await run.cancel();
     await model.batches[0].end();
@@ -181,13 +189,8 @@ test.concurrent(
   'a message after a cancel is heard before the calls of the reply that was out',
   withLab(async ({ model, clerk }) => {
     Object.assign(model, { script: payOnce('unwanted'), batchMs: Infinity });
-    const batch = await s.client.startBatch(
-      clerk,
-      ['a', 'b'].map((key) => ({ key, prompt: key })),
-      by,
-    );
+    const batch = await startSharing(model, clerk, ['a', 'b']);
     const run = s.client.get(`${batch.id}/a`);
-    await until(() => sizes(model)[0] === 2);
     await isOut(run);
     await run.cancel();
     await run.send('Do not pay.');
@@ -262,7 +265,7 @@ test.concurrent(
   'a run that is cancelled while its request is being submitted takes the reply after a resume',
   withLab(async ({ model, network, clerk }) => {
     model.script = () => costly(text('done'));
-    let run;
+    const run = s.client.get('submitting/goes');
     network.fetch = async (url, init) => {
       if (init.method === 'POST' && init.body.includes('goes')) {
         network.fetch = fetch;
@@ -271,8 +274,7 @@ test.concurrent(
       return fetch(url, init);
     };
     const items = ['stays', 'goes'].map((key) => ({ key, prompt: key }));
-    const batch = await s.client.startBatch(clerk, items, by);
-    run = s.client.get(`${batch.id}/goes`);
+    const batch = await s.client.startBatch(clerk, items, { ...by, id: 'submitting' });
     await batch.wait();
     await batch.resume();
     expect([(await batch.wait()).counts.completed, model.requestCount]).toEqual([2, 2]);
@@ -313,20 +315,15 @@ test.concurrent(
       [lead.name]: [delegate(clerk), delegate(signer)],
       [signer.name]: [toolCall('sign', { tag: 'nested' })],
     };
-    const batch = await s.client.startBatch(chief, [{ key: 'a', prompt: 'go' }], by);
-    const run = s.client.get(`${batch.id}/a`);
-    const isBatched = async () => (await batch.progress()).batched;
+    const [batch, run] = [s.client.getBatch('nested'), s.client.get('nested/a')];
     let tries = 0;
-    // The clerk's request is made twice, and the second comes back after the signer has asked.
-    // It must not share a message batch with the signer's, which it would hold up.
-    const hasSignerSent = () =>
-      model.batches.some(({ requests }) => requests.some(({ params }) => promptOf(params) === signer.name));
     model.script = async (request) => {
-      if (promptOf(request) === clerk.name) {
-        await (++tries === 1 ? until(hasSignerSent) : run.wait().then(() => until(isBatched)));
-      }
+      // The clerk's request is made twice, and the second comes back after the signer has asked.
+      if (promptOf(request) === clerk.name && ++tries === 2) await run.wait();
+      await until(async () => (await batch.progress()).batched);
       return replies[promptOf(request)] ?? apiError(529, 'overloaded_error', 'Busy');
     };
+    await s.client.startBatch(chief, [{ key: 'a', prompt: 'go' }], { ...by, id: batch.id });
     await until(() => tries === 2 && model.batches.every(({ isDeleted }) => isDeleted));
     expect(await batch.wait()).toMatchObject({ status: 'waiting' });
   }),
