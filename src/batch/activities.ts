@@ -2,7 +2,8 @@
 import pLimit from 'p-limit';
 import type { ActivityAttempt } from '../activities/attempt.js';
 import { millis } from '../history/execution.js';
-import { describe, executionId, isOpen } from '../history/live.js';
+import { executionId, isOpen } from '../history/live.js';
+import { describeSettled } from '../history/standing.js';
 import { startRun, whileOpen } from '../history/start.js';
 import { planForkedRun } from './forked-run.js';
 import { readBatch, relaunchOf, startBatch } from './history.js';
@@ -27,7 +28,7 @@ export async function launchMember(task: Task<'launchMember'>, { client, context
           };
       if (await startRun(client, taskQueue, id, { ...start, ...input })) return;
     }
-    const earlier = await describe(client, id);
+    const earlier = await describeSettled(client, id);
     // A run that an earlier attempt at this task started may have ended since, and must stay so.
     if (!earlier || isOpen(earlier) || millis(earlier.workflowExecutionInfo?.startTime) >= scheduledTimestampMs) return;
     await startRun(client, taskQueue, id, { from: { id, execution: executionId(earlier) }, ...input });

@@ -7,7 +7,6 @@ import { listRuns, readStatus } from '../client/list.js';
 import { RunHandle } from '../client/run-handle.js';
 import { cancel } from '../client/steering.js';
 import { backOff } from '../common/backoff.js';
-import { Deadline } from '../common/deadline.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
 import { iso } from '../common/text.js';
@@ -15,6 +14,7 @@ import { millis } from '../history/execution.js';
 import { awaitClose, describe, isTransient } from '../history/live.js';
 import type { ExecutionInfo } from '../history/payloads/decode.js';
 import { isUnknownRun } from '../history/reader.js';
+import { describeSettled } from '../history/standing.js';
 import { whileOpen } from '../history/start.js';
 import { RUN_WORKFLOW } from '../log/protocol.js';
 import type { RunReport, RunStatus } from '../log/report.js';
@@ -119,9 +119,8 @@ export class BatchHandle<Output = unknown> {
       try {
         const report = await run.report();
         if (!hasEnded || report.status !== 'running') return { ...item, report };
-        // A run tells its batch of its end just before it closes.
-        using deadline = new Deadline(1000);
-        return { ...item, report: await run.wait({ signal: deadline.signal }).catch(() => run.report()) };
+        await describeSettled(this.#link.temporal, given.id);
+        return { ...item, report: await run.report() };
       } catch (error) {
         if (isUnknownRun(error)) return { ...item, report: undefined };
         if (isTransient(error)) throw error;

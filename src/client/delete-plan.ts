@@ -9,6 +9,7 @@ import { millis } from '../history/execution.js';
 import { describe, isOpen } from '../history/live.js';
 import type { ExecutionInfo } from '../history/payloads/decode.js';
 import { listExecutions, quoted } from '../history/search.js';
+import { describeSettled } from '../history/standing.js';
 import { END_SUFFIX, END_WORKFLOW } from '../log/end.js';
 import { MESSAGE_BATCH_WORKFLOW, POOL_SUFFIX, POOL_WORKFLOW } from '../log/pool.js';
 import { RUN_WORKFLOW, type RunMemo } from '../log/protocol.js';
@@ -74,14 +75,23 @@ export async function planDeletion(client: Client, ids: string[], endedBy = Infi
 }
 
 async function toTarget(client: Client, id: string): Promise<Target[]> {
-  const latest = (await describe(client, id))?.workflowExecutionInfo;
-  if (!latest || !(isBatch(latest) || latest.type?.name === RUN_WORKFLOW)) return [];
-  const memo = await readRunMemo(client, latest);
+  const found = (await describe(client, id))?.workflowExecutionInfo;
+  if (!found || !(isBatch(found) || found.type?.name === RUN_WORKFLOW)) return [];
+  const memo = await readRunMemo(client, found);
   if (!isRow(memo) && toTopRun(id) !== id && (await describe(client, toTopRun(id)))) {
     throw new UsageError(`${id} is a sub-agent, and goes with its top run: longhaul delete ${shellWord(toTopRun(id))}`);
   }
-  const obstacle = latest.closeTime ? undefined : cancelFirst(id);
-  return [{ id, latest, others: [], title: memo?.title, batch: findBatch(id, memo), obstacle }];
+  const batch = findBatch(id, memo);
+  const mayBeClosing = !found.closeTime && batch && !(await isStillOpen(client, batch));
+  const latest = (mayBeClosing && (await describeSettled(client, id))?.workflowExecutionInfo) || found;
+  return [
+    { id, latest, others: [], title: memo?.title, batch, obstacle: latest.closeTime ? undefined : cancelFirst(id) },
+  ];
+}
+
+async function isStillOpen(client: Client, id: string, runId?: string | null): Promise<boolean> {
+  const description = await describe(client, id, runId ?? undefined);
+  return description !== undefined && isOpen(description);
 }
 
 /** The executions with these ids or below them. On some databases the search ignores case, so callers match again. */
@@ -99,13 +109,9 @@ export async function listUnder(client: Client, ids: string[]): Promise<Executio
 }
 
 async function findOpenParts(client: Client, targets: Target[]): Promise<void> {
-  const isStillOpen = async (id: string, runId?: string | null) => {
-    const description = await describe(client, id, runId ?? undefined);
-    return description !== undefined && isOpen(description);
-  };
   await pLimit(8).map(targets, async (target) => {
     for (const info of target.others.filter((other) => !other.closeTime && !findSuffix(other))) {
-      if (await isStillOpen(workflowId(info), info.execution?.runId))
+      if (await isStillOpen(client, workflowId(info), info.execution?.runId))
         target.obstacle ??= `has the sub-agent ${workflowId(info)}, which ${cancelFirst(workflowId(info))}`;
     }
     for (const info of target.others) {
@@ -114,7 +120,7 @@ async function findOpenParts(client: Client, targets: Target[]): Promise<void> {
           'has a message batch that has not ended yet. Try again in a few minutes, with a worker whose API key is valid.';
     }
     // An open batch could start the run again.
-    if (target.batch && (await isStillOpen(target.batch)))
+    if (target.batch && (await isStillOpen(client, target.batch)))
       target.obstacle ??= `is in the batch ${target.batch}, which ${cancelFirst(target.batch)}`;
   });
 }
