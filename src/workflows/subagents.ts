@@ -12,7 +12,7 @@ import { pendingRequests } from '../log/approvals.js';
 import { shareBudget } from '../log/budget.js';
 import { type Delegated, toPlace } from '../log/entries.js';
 import { MAX_DEPTH, type RunInput, toParent } from '../log/input.js';
-import { RUN_WORKFLOW, type RunFailure, type RunResult } from '../log/protocol.js';
+import { RUN_WORKFLOW, type RunFailure, type RunMemo, type RunResult } from '../log/protocol.js';
 import type { Budget } from '../log/spec.js';
 import { getSpec, type OpenCall } from '../log/state.js';
 import { WAIT_MS } from '../log/stuck.js';
@@ -58,6 +58,8 @@ export async function runSubagent(
       workflowId: delegated.child,
       args: [input],
       staticSummary: label,
+      // Without this, a list would take it for a top run until it has written its own memo.
+      memo: { longhaul: { title: '', steps: 0, usd: 0, parent: run.id } satisfies RunMemo },
       workflowTaskTimeout: workflowInfo().taskTimeoutMs,
       parentClosePolicy: 'REQUEST_CANCEL',
     });
