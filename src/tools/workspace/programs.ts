@@ -36,15 +36,15 @@ export function run(
 const PATIENCE_MS = 1000;
 const READ_BY_GIT = ['.gitignore', '.gitattributes', 'HEAD', 'commondir'].flatMap((name) => ['-o', '-name', name]);
 
+/** The folder of each git that is running, by the means to stop it. */
+const running = new Map<AbortController, string>();
+
 /** Git would wait for ever on a pipe that has the name of one of its files. So if it is slow, any such pipe is removed. */
 export async function runGit(args: string[], options: Options & { cwd: string }): Promise<Buffer> {
   const stuck = new AbortController();
   const signal = AbortSignal.any([stuck.signal, ...(options.signal ? [options.signal] : [])]);
-  async function removePipes(): Promise<void> {
-    const search = ['.', '-type', 'p', '(', ...READ_BY_GIT.slice(1), ')', '-print', '-delete'];
-    if ((await run('find', search, { cwd: options.cwd, signal, tolerate: 1 })).length > 0) stuck.abort();
-  }
-  const timer = setTimeout(() => void removePipes().catch(() => {}), PATIENCE_MS);
+  const timer = setTimeout(() => void removePipes(options.cwd).catch(() => {}), PATIENCE_MS);
+  running.set(stuck, options.cwd);
   try {
     return await run('git', args, { ...options, signal });
   } catch (error) {
@@ -54,7 +54,15 @@ export async function runGit(args: string[], options: Options & { cwd: string })
     return await runGit(args, options);
   } finally {
     clearTimeout(timer);
+    running.delete(stuck);
   }
+}
+
+/** A git that waits on a pipe goes on waiting once that is removed, so each one in the folder starts again. */
+async function removePipes(cwd: string): Promise<void> {
+  const search = ['.', '-type', 'p', '(', ...READ_BY_GIT.slice(1), ')', '-print', '-delete'];
+  if ((await run('find', search, { cwd, tolerate: 1 })).length === 0) return;
+  for (const [stuck, folder] of running) if (folder === cwd) stuck.abort();
 }
 
 /** A file's name need not be UTF-8, so git's paths are kept with one character for each byte. */
