@@ -27,7 +27,7 @@ export async function deliver(smtp: string | SmtpOptions, mail: Mail, signal: Ab
     handedOver = true;
     yield bytes;
   }
-  signal.throwIfAborted();
+  if (signal.aborted) throw explain(signal.reason as SMTPError, false, mail.messageId);
   const connection = new SMTPConnection(options);
   const broken = new Promise<never>((_, reject) => {
     connection.on('error', reject).once('end', () => setImmediate(reject, new Error('the connection was closed')));
