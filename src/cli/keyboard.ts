@@ -1,9 +1,12 @@
 import { createInterface, type Interface } from 'node:readline/promises';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { endLine } from './output.js';
 
 /** Lines that come faster than this were pasted, or typed before anyone asked. */
 const QUIET_MS = 40;
+
+/** After a stall a timer fires before any input is read, so one more turn of the event loop follows it. */
+const drain = () => sleep(QUIET_MS).then(() => setImmediate());
 
 export const hasTerminal = (): boolean => process.stdin.isTTY && process.stderr.isTTY;
 
@@ -20,7 +23,7 @@ export class Keyboard implements Disposable {
   /** Takes only a line that is typed after the question shows, so that nothing is approved unseen. */
   async ask(question: string, signal?: AbortSignal): Promise<string | undefined> {
     this.#open();
-    await sleep(QUIET_MS);
+    await drain();
     return this.#question(question, signal);
   }
 
@@ -32,7 +35,7 @@ export class Keyboard implements Disposable {
       this.#unread.unshift(line ?? '');
     }
     if (!hasTerminal()) return this.#unread.splice(0, this.#unread.findIndex((line) => line.trim()) + 1).at(-1);
-    await sleep(QUIET_MS);
+    await drain();
     return this.#unread.splice(0).join('\n').trim();
   }
 
