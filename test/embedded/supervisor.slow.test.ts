@@ -29,9 +29,7 @@ test.concurrent(
     await until(async () => (await project.json(['status'])).worker.standIn);
     expect((await project.cli(['status'])).stdout).toContain('blocked by the tool slow in the run held');
     project.model.play(() => [text('done')]);
-    // The blocked worker's polls still swallow some tasks, so any one run may be slow.
-    for (let runs = 0; runs < 4; runs++) await project.cli(['run', 'other', '--detach']);
-    await until(async () => (await project.json(['list', '--status', 'completed'])).length > 0);
+    expect((await project.json(['run', 'other'])).status).toBe('completed');
     const { worker } = await project.json(['status']);
     project.write('go');
     expect([await project.results('held'), project.read('slow')]).toEqual([['came back'], 'x']);

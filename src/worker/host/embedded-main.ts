@@ -16,8 +16,12 @@ import { loadServedAgents, reviewConfigs, type ServedAgents } from './served-age
 
 type Request<Type> = Extract<ToWorker, { type: Type }>;
 
-/** No other worker could take a task that waits, and a dead one's runs are released. Giving up only causes a replay. */
-const ONLY_WORKER = { stickyQueueScheduleToStartTimeout: '4s' } as const;
+const ONLY_WORKER = {
+  // No other worker could take a task that waits, and a dead one's runs are released. Giving up only causes a replay.
+  stickyQueueScheduleToStartTimeout: '4s',
+  // While a tool blocks this worker, each of its polls for new runs swallows a task that its stand-in could take.
+  nonStickyToStickyPollRatio: 0.05,
+} as const;
 
 const settings = settingsFrom({ ...process.env }, { home: process.argv[2] });
 const logger = takeOverProcess();
