@@ -33,7 +33,7 @@ export interface WorkspaceOptions<Context = unknown> extends SandboxOptions {
 export function workspace<Context = unknown>(options: WorkspaceOptions<Context>): ToolSource {
   const { from, timeout = '10 minutes', ...sandbox } = options ?? {};
   requireOptions('workspace', { from });
-  const findSource = placeFinder('from', from);
+  const findSource = placeFinder('workspace folder (from)', from);
   const limit = ownTimeout(timeout);
   const isOnline = Array.isArray(sandbox.network) ? sandbox.network.length > 0 : !!sandbox.network;
 
@@ -64,7 +64,7 @@ export function workspace<Context = unknown>(options: WorkspaceOptions<Context>)
       change(call, async (places, files) => {
         const result = await execute(command, files, places, call.signal);
         if (!result.timedOut) return `Exit code ${result.code}${outputSections(result)}`;
-        const message = `The command was stopped after ${limit.text}, and its changes to files were undone.${outputSections(result)}`;
+        const message = `The command was stopped after ${limit.text}, and its changes to files were undone, except in folders that git ignores.${outputSections(result)}`;
         throw isOnline ? new UnknownOutcomeError(message) : new ToolError(message);
       }),
   });

@@ -68,6 +68,8 @@ export async function cloneRepository(
   const git = (args: string[], paths?: string[]) => run('git', args, { cwd: files, env, paths, signal });
   await git(['config', '--remove-section', 'remote.origin']);
   await git(['config', 'core.bare', 'false']);
+  // A rollback or a fork may go back to any commit, so `git gc` must not prune it.
+  await git(['config', 'extensions.preciousObjects', 'true']);
   // Only the objects of that history are copied. The others include files that were staged by mistake.
   const input = await git(['rev-list', '--all', '--objects', '--no-object-names', '--missing=allow-any']);
   const pack = ['pack-objects', '--quiet', '--window=0', '--delta-base-offset', join(repository, 'objects/pack/pack')];

@@ -9,7 +9,7 @@ import { type Changes, findChanges } from './scan.js';
 
 /** Git keeps no empty folder, so each snapshot lists them in this file. */
 const EMPTY_FOLDERS = 'empty-folders';
-/** A repository's objects are many, and only `git gc` removes any, so a rollback can leave them. */
+/** A repository's objects are many, and git is told to remove none, so a rollback can leave them. */
 const ALWAYS_SKIPPED = ['repository/objects'];
 /** These are ignored also in a copy that has no rules. */
 export const DEPENDENCIES = ['node_modules/', '.venv/', '__pycache__/'];
@@ -115,7 +115,7 @@ export class Snapshots {
   }
 
   /** Those of these paths that the copy's rules ignore. */
-  async findIgnored(paths: string[]): Promise<Set<string>> {
+  async #findIgnored(paths: string[]): Promise<Set<string>> {
     if (paths.length === 0) return new Set();
     return new Set(splitPaths(await this.git(['check-ignore', '--no-index', '-z', '--stdin'], { paths, tolerate: 1 })));
   }
@@ -133,7 +133,7 @@ export class Snapshots {
     };
     const isKnown = (folder: string) => wereEmpty.some((empty) => `${empty}/`.startsWith(`${folder}/`));
     const changes = await findChanges(this.work, suspects, async (folders) => {
-      const ignored = await this.findIgnored(
+      const ignored = await this.#findIgnored(
         folders.filter((folder) => folder.startsWith('files/') && !isKnown(folder)),
       );
       return new Set([...ignored, ...ALWAYS_SKIPPED]);

@@ -170,6 +170,40 @@ describeWithSandbox("a workspace's store", () => {
     expect(await workspace.look('git --git-dir=../repository --work-tree=. status -s')).toBe(' M src/a\n?? new\n');
   });
 
+  const REPOSITORY = `git init -q; printf '*.log\\ndist/\\n' > .gitignore; mkdir dist; echo 1 | tee a > dist/old
+    git add -f .; git commit -qm 1`;
+  const GIT = 'export GIT_DIR=../repository GIT_WORK_TREE=.;';
+  const listPatched = async (files) => (await makePatch(files)).toString().match(/(?<=^diff --git a\/)\S+/gm);
+
+  test('a patch has the ignored files that the copy has begun to track', async () => {
+    const workspace = await open(REPOSITORY);
+    await workspace.keep(`${GIT} git mv dist/old dist/new; git mv a a.log; touch other.log`);
+    expect(await listPatched(workspace.files)).toEqual(['a', 'a.log', 'dist/new', 'dist/old']);
+  });
+
+  test("a patch follows its own step's rules, whatever is on disk", async () => {
+    const workspace = await open(REPOSITORY);
+    await workspace.keep('mkdir gen out; touch gen/a out/a');
+    await workspace.lose('echo gen/ >> .gitignore; mv out moved; ln -s moved out');
+    expect(await listPatched(workspace.files)).toEqual(['gen/a', 'out/a']);
+  });
+
+  test('a patch can leave out more files than a command line holds', async () => {
+    const workspace = await open(REPOSITORY);
+    const folder = Array(12).fill('x'.repeat(250)).join('/');
+    await workspace.keep(`echo 2 > a; mkdir -p ${folder}; cd ${folder}; seq -f %g.log 1000 | xargs touch`);
+    expect(await listPatched(workspace.files)).toEqual(['a']);
+  });
+
+  test('a rollback finds the commit that a command tried to prune', async () => {
+    const workspace = await open(REPOSITORY);
+    await workspace.keep(`${GIT} echo 2 > a; git commit -qam kept`);
+    await workspace.lose(
+      `${GIT} git commit -q --amend -m lost; git reflog expire --expire=now --all; git gc -q --prune=now`,
+    );
+    expect(await workspace.look(`${GIT} git log --format=%s`)).toBe('kept\n1\n');
+  });
+
   test('a tracked file among dependencies is rolled back, and is in the patch', async () => {
     const workspace = await open('mkdir -p test/node_modules; echo 1 > test/node_modules/a; git init -q; git add .');
     await workspace.lose('echo 2 >> test/node_modules/a');
