@@ -1,7 +1,6 @@
 import { Hono } from 'hono';
 import type { Agent } from '../agent/agent.js';
 import type { Longhaul } from '../client/index.js';
-import { UsageError } from '../common/errors.js';
 import type { Budget } from '../log/spec.js';
 import { type Authorize, type Env, identify } from './caller.js';
 import { chatRoutes } from './chat/routes.js';
@@ -12,7 +11,7 @@ import { redactedView, wholeView } from './redact.js';
 import { runRoutes } from './runs.js';
 import type { Services } from './services.js';
 
-export interface HandlerOptions {
+export interface ApiOptions {
   client: Longhaul;
   /** The agent that callers start, or its name. Default: the worker's first. */
   agent?: Agent | string;
@@ -27,14 +26,8 @@ export interface HandlerOptions {
   maxBodyBytes?: number;
 }
 
-export function createApi(options: HandlerOptions, { isOperator = false } = {}): Hono<Env> {
-  const { client, agent, basePath = '/', authorize, budget, maxBodyBytes = 10e6 } = options ?? {};
-  if (!client) throw new UsageError('createHandler() needs a client. Give it the one from connect().');
-  if (typeof authorize !== 'function') {
-    throw new UsageError(
-      'createHandler() needs authorize, which gives a caller its labels, or undefined to refuse it.',
-    );
-  }
+export function createApi(options: ApiOptions, { isOperator = false } = {}): Hono<Env> {
+  const { client, agent, basePath = '/', authorize, budget, maxBodyBytes = 10e6 } = options;
   const [view, explain] = isOperator ? [wholeView, toOperatorError] : [redactedView, toHttpError];
   const services: Services = { client, agent, budget, view, followers: new Followers(client, view) };
   return new Hono<Env>()

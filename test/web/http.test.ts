@@ -127,6 +127,24 @@ describe('the handler', () => {
     server.close().closeAllConnections();
   });
 
+  test('on node:http, a refused upload does not break the next request', async () => {
+    const listener = getRequestListener(handler, { overrideGlobalObjects: false });
+    const server = createServer((request, response) => void listener(request, response));
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    const refused = await fetch(`http://127.0.0.1:${server.address().port}/api/runs`, toInit({ prompt: 'go' }));
+    expect([refused.status, refused.headers.get('connection')]).toEqual([401, 'close']);
+    server.close().closeAllConnections();
+  });
+
+  test('with a function for its client, connects at the first request, and again after a failure', async () => {
+    jest.spyOn(console, 'error').mockImplementation(() => {});
+    const client = jest.fn().mockRejectedValueOnce(new Error('No service')).mockResolvedValue(s.client);
+    const to = newHandler({ client });
+    expect(client).not.toHaveBeenCalled();
+    for (const status of [503, 200, 200]) expect((await ask('ada', '/runs', undefined, { to })).status).toBe(status);
+    expect(client).toHaveBeenCalledTimes(2);
+  });
+
   test('answers 503 when Temporal does not', async () => {
     jest.spyOn(console, 'error').mockImplementation(() => {});
     const silent = createServer().on('connection', (socket) => socket.removeAllListeners('data').pause());
