@@ -30,6 +30,8 @@ import { type Triage, triage } from './triage.js';
 
 /** Each open run takes a read of its history. */
 const MAX_OPEN_IN_TRIAGE = 300;
+/** A run that has just got its decision needs a moment to tell its batch. */
+const WAKES_WITHIN_MS = 1500;
 
 export interface RowReport<Output = unknown> extends Pick<RowResult, 'id' | 'key' | 'prompt' | 'context'> {
   report?: RunReport<Output>;
@@ -85,6 +87,8 @@ export class BatchHandle<Output = unknown> {
 
   /** Resolves once the batch has ended, or all that is left of it waits. */
   async wait(): Promise<BatchProgress> {
+    const before = await retryRead(this.#link, this.#link.closed, () => this.progress());
+    if (before.status === 'waiting') await sleep(WAKES_WITHIN_MS);
     for await (const progress of this.watch()) if (progress.status !== 'running') return progress;
     return this.progress();
   }
@@ -135,6 +139,9 @@ export class BatchHandle<Output = unknown> {
   async resume(options: LimitOptions = {}): Promise<void> {
     const before = await this.#describe();
     const { input } = await this.#read();
+    // A batch that is being cancelled would end without acting on the signal.
+    if ((await describe(this.#link.temporal, this.id))?.workflowExtendedInfo?.cancelRequested)
+      await cancel(this.#link, this.id, before.firstRunId);
     const signal = this.#link.temporal.workflow.getHandle(this.id).signal('resume', mergeLimits(input, options));
     if (!(await whileOpen(signal))) return relaunch(this.#link, this.id, await this.#read(), options);
     const isUnmoved = ({ execution, closeTime }: ExecutionInfo) =>

@@ -1,5 +1,6 @@
 import { condition, defineSignal, setCurrentDetails, setHandler, workflowInfo } from '@temporalio/workflow';
 import type { RunInput } from '../log/input.js';
+import { countReserved } from '../log/pooled.js';
 import type { RunFailure } from '../log/protocol.js';
 import type { Outlook } from '../log/route.js';
 import type { RunState } from '../log/state.js';
@@ -8,13 +9,15 @@ import { type Lender, NOTHING, type StatusChange } from '../workflows/lender.js'
 import { Outbox } from '../workflows/outbox.js';
 import { schedule } from '../workflows/schedule.js';
 import { isFormat2 } from '../workflows/upgrade.js';
-import type { Allowance, RunUpdate } from './protocol.js';
+import { type Allowance, hasEnded, type RunUpdate } from './protocol.js';
 
 /** A run's side of its batch, which lends it a slot and a part of the budget. */
 export class BatchLender implements Lender {
   allowance: Lender['allowance'];
   outlook: Outlook | undefined;
   #question: Promise<RunFailure | undefined> | undefined;
+  #answer: Allowance | undefined;
+  #hasEnded = false;
   /** What the batch has been told of the run's requests. */
   #reported: Tally = {};
   readonly #outbox = new Outbox();
@@ -30,6 +33,14 @@ export class BatchLender implements Lender {
 
   begin(): void {
     this.#reported = this.#seen;
+    setHandler(defineSignal<[Allowance]>('allowance'), (given) => this.#receive(given));
+  }
+
+  /** A batch that is launched again gives a slot to every run that seems to be at work. One that only waits returns it. */
+  #receive(given: Allowance): void {
+    this.#answer = given;
+    if (this.#question || this.allowance || this.#hasEnded || !isFormat2()) return;
+    void this.release(countReserved(this.state));
   }
 
   get #seen(): Tally {
@@ -55,6 +66,7 @@ export class BatchLender implements Lender {
   /** With any report, the run hands back its slot and its money. Gives whether the batch was open to hear it. */
   report(change: StatusChange & Pick<RunUpdate, 'reserveUsd' | 'isTrial'>): Promise<boolean> {
     this.allowance = undefined;
+    this.#hasEnded = hasEnded(change);
     const news = Object.entries(addTally(this.#seen, this.#reported, -1)).filter(([, sum]) => sum !== 0);
     this.#reported = this.#seen;
     const seen = Object.fromEntries(news);
@@ -63,16 +75,14 @@ export class BatchLender implements Lender {
   }
 
   async #ask(): Promise<RunFailure | undefined> {
-    let answer: Allowance | undefined;
-    setHandler(defineSignal<[Allowance]>('allowance'), (given) => void (answer = given));
     // An answer that came before the question is stale.
-    answer = undefined as typeof answer;
+    this.#answer = undefined as Allowance | undefined;
     setCurrentDetails('Waiting for a slot in its batch');
     let isHeard = await this.report({ status: 'asking' });
     // A batch that has ended still holds the budget, so it is opened again to lend what is left.
     while (!isHeard && isFormat2() && (await this.#reopenBatch())) isHeard = await this.report({ status: 'asking' });
-    if (isHeard) await condition(() => answer !== undefined);
-    answer ??= { refused: 'It is gone. Give this run a budget of its own with --max-usd.' };
+    if (isHeard) await condition(() => this.#answer !== undefined);
+    const answer = this.#answer ?? { refused: 'It is gone. Give this run a budget of its own with --max-usd.' };
     this.allowance = 'usd' in answer ? { usd: answer.usd } : NOTHING;
     if ('usd' in answer) return void (this.outlook = answer.outlook);
     return { type: 'BudgetExceeded', message: `The batch ${this.batch} gives this run no more. ${answer.refused}` };

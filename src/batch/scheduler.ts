@@ -67,6 +67,13 @@ export class Scheduler {
     this.hasChanged = true;
   }
 
+  /** The runs that ask for a slot. From now on they count as answered. */
+  takeAsking(most = Infinity): string[] {
+    const rows = this.rows.with('asking').slice(0, most);
+    for (const row of rows) this.rows.change(row, { status: 'running' });
+    return rows.map(({ id }) => id);
+  }
+
   markCancelled(ids: string[]): void {
     for (const id of ids) this.update({ id, status: 'cancelled', usd: 0 });
   }

@@ -1,14 +1,10 @@
 import {
   ActivityFailure,
-  CancellationScope,
   condition,
   defineSignal,
-  getExternalWorkflowHandle,
   isCancellation,
   makeContinueAsNewFunc,
-  setCurrentDetails,
   setHandler,
-  upsertMemo,
   workflowInfo,
 } from '@temporalio/workflow';
 import { errorMessage } from '../common/errors.js';
@@ -19,6 +15,7 @@ import { announceBatchEnd } from '../workflows/end.js';
 import { toWorkflowFailure } from '../workflows/failure.js';
 import { schedule, signal } from '../workflows/schedule.js';
 import { isFormat2 } from '../workflows/upgrade.js';
+import { cancelBatch } from './cancel.js';
 import {
   type Allowance,
   type BatchInput,
@@ -31,8 +28,8 @@ import {
   type RunUpdate,
   toKey,
 } from './protocol.js';
+import { publish } from './publish.js';
 import { Scheduler } from './scheduler.js';
-import { describeOutlook } from './words.js';
 
 /** With a deadline, thousands of runs may report without pause, and a replay must end before too many reports pile up. */
 const MAX_EVENTS = { usual: 4000, withDeadline: 2000 };
@@ -40,7 +37,6 @@ const MAX_EVENTS = { usual: 4000, withDeadline: 2000 };
 const MAX_SIGNALS = 10_000;
 const SURVEY_PAGE = 200;
 const LAUNCH_PAGE = 100;
-const MS_PER_CANCEL = 100;
 const CHECK_EVERY_MS = { busy: 10_000, idle: 600_000 };
 /** How long a run that has ended may take to show in Temporal's search. */
 const INDEX_LAG_MS = 60_000;
@@ -76,8 +72,7 @@ export async function agentBatch(input: BatchInput): Promise<BatchMemo> {
       await awaitChange(scheduler, times);
     }
   } catch (error) {
-    if (isCancellation(error)) await cancelRuns(scheduler);
-    if (isCancellation(error)) await announceBatchEnd(input, scheduler.memo(), 'cancelled');
+    if (isCancellation(error)) await cancelBatch(scheduler, input);
     if (isCancellation(error) || !(error instanceof ActivityFailure)) throw error;
     scheduler.stopped = { type: 'Internal', message: errorMessage(error.cause) };
     publish(scheduler);
@@ -91,13 +86,6 @@ export async function agentBatch(input: BatchInput): Promise<BatchMemo> {
 function continueAsNew(scheduler: Scheduler, input: BatchInput): Promise<never> {
   const carried = { ...scheduler.snapshot(), mayHaveMissed: workflowInfo().historyLength > MAX_SIGNALS };
   return makeContinueAsNewFunc({ memo: { longhaulBatch: scheduler.memo() } })({ ...input, carried });
-}
-
-function publish(scheduler: Scheduler): void {
-  const memo = scheduler.memo();
-  upsertMemo({ longhaulBatch: memo });
-  // Outside a code span, the UI takes what is between two dollar signs for a formula.
-  setCurrentDetails(verbatim(describeOutlook(memo), 300));
 }
 
 /** Anyone can send a signal by hand, so one that makes no sense is ignored. */
@@ -137,7 +125,9 @@ async function fillSlots(scheduler: Scheduler, input: BatchInput): Promise<void>
     .filter(({ isOpen }) => isOpen)
     .map(async ({ row, answer }) => {
       const allowance: Allowance = { ...answer, outlook: { ...outlook, trial: row.trial } };
-      if (!(await signal(row.id, 'allowance', allowance))) await survey(scheduler, [row.id]);
+      // What the run says meanwhile is newer than what the survey has found.
+      const isSilent = () => !isFormat2() || scheduler.ids('running').includes(row.id);
+      if (!(await signal(row.id, 'allowance', allowance))) await survey(scheduler, [row.id], isSilent);
     });
   const runs = grants.flatMap(({ row, isOpen, answer }) =>
     !isOpen && 'usd' in answer ? { item: findItem(input, row), trial: row.trial, ...answer } : [],
@@ -184,29 +174,4 @@ async function awaitChange(scheduler: Scheduler, times: { change: number; check:
 function surveyOpenRuns(scheduler: Scheduler): Promise<void> {
   const open = scheduler.ids('running', 'asking');
   return survey(scheduler, open.length > 0 ? open : scheduler.ids('waiting'), hasEnded);
-}
-
-function cancelRuns(scheduler: Scheduler): Promise<void> {
-  return CancellationScope.nonCancellable(async () => {
-    const stillOpen = () => scheduler.ids('running', 'asking', 'batched', 'waiting');
-    const open = stillOpen();
-    if (scheduler.ids('batched').length > 0) {
-      await schedule('cancelMessageBatches', { job: workflowInfo().workflowId }, 'Cancel the message batches');
-    }
-    for (let from = 0; from < open.length; from += SURVEY_PAGE) {
-      const page = open.slice(from, from + SURVEY_PAGE);
-      if (!isFormat2()) {
-        await Promise.allSettled(page.map((id) => getExternalWorkflowHandle(id).cancel()));
-        continue;
-      }
-      // A run whose launch the cancel has cut off will never report.
-      const missing = new Set(await schedule('cancelMembers', page, 'Cancel the runs'));
-      scheduler.markCancelled(stillOpen().filter((id) => missing.has(id)));
-      publish(scheduler);
-    }
-    // A resume right after would take runs that are still stopping for ones at work.
-    await condition(() => stillOpen().length === 0, 60_000 + (isFormat2() ? open.length * MS_PER_CANCEL : 0));
-    scheduler.markCancelled(stillOpen());
-    publish(scheduler);
-  });
 }

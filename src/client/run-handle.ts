@@ -6,6 +6,7 @@ import { countOwnBytes, joinLogs, toEntries } from '../history/lineage.js';
 import { getConverter } from '../history/live.js';
 import { RunReader, type Snapshot } from '../history/reader.js';
 import { findResult, readWhole } from '../history/results.js';
+import { readSettled } from '../history/standing.js';
 import { needsPerson } from '../log/approvals.js';
 import type { Prompt, ResultContent } from '../log/content.js';
 import { fold } from '../log/fold.js';
@@ -136,7 +137,7 @@ export class RunHandle<Output = unknown> {
   /** Continues a failed or cancelled run. Any other is left as it is, and the answer is then `false`. */
   async resume({ budget, deadline }: { budget?: Partial<Budget>; deadline?: When } = {}): Promise<boolean> {
     checkBudget(budget);
-    const snapshot = await this.#reader.snapshot();
+    const { snapshot } = await readSettled(this.#reader);
     if (!snapshot.ending || snapshot.ending.status === 'completed') return false;
     const { outlook, batch } = snapshot.current.input;
     if (batch && deadline !== undefined && !budget?.usd) {

@@ -6,6 +6,7 @@ import { toEntries } from '../history/lineage.js';
 import { describe, executionId, getConverter, isOpen } from '../history/live.js';
 import { readMemo } from '../history/payloads/decode.js';
 import type { RunReader, Snapshot } from '../history/reader.js';
+import { readSettled } from '../history/standing.js';
 import { startRun, whileOpen } from '../history/start.js';
 import type { Prompt, ResultContent } from '../log/content.js';
 import type { RunInput } from '../log/input.js';
@@ -43,8 +44,7 @@ export async function send(link: Link, reader: RunReader, prompt: Prompt, id?: s
   if (id !== undefined) checkId(id);
   const text = await readUserPrompt(link, 'message', prompt);
   for (;;) {
-    const snapshot = await reader.snapshot();
-    const state = await reader.state(snapshot);
+    const { snapshot, state } = await readSettled(reader);
     const { inbox, step, spec } = state;
     if (hasMessage(state, id)) return;
     checkSize(link, 'message, together with those that still wait,', [...inbox, text]);

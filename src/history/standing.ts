@@ -29,19 +29,18 @@ export async function readStanding(client: Client, id: string, listed?: Executio
   const status = ENDED_BY_ITSELF[Number(listed?.status)];
   const memo = listed && status && (await readMemo<RunMemo>(getConverter(client), listed, 'longhaul'));
   if (memo?.end && status) return { status, steps: memo.steps, usd: memo.usd, error: memo.error, ...memo.end };
-  const { snapshot, state } = await readSettled(client, id);
+  const { snapshot, state } = await readSettled(new RunReader(client, id));
   const { step: steps, spend, tally, answer } = state;
   const { ending } = snapshot;
   return { status: runStatus(state, ending), steps, usd: spend.usd, error: ending?.error, tally, answer };
 }
 
 /** A run tells its batch of its end just before it closes. This waits for that, so that the two agree. */
-async function readSettled(client: Client, id: string): Promise<{ snapshot: Snapshot; state: RunState }> {
-  const reader = new RunReader(client, id);
+export async function readSettled(reader: RunReader): Promise<{ snapshot: Snapshot; state: RunState }> {
   for (const until = Date.now() + CLOSES_WITHIN_MS; ; await sleep(50)) {
     const snapshot = await reader.snapshot();
     const state = await reader.state(snapshot);
-    if (Date.now() > until || !(await isClosing(client, snapshot, state))) return { snapshot, state };
+    if (Date.now() > until || !(await isClosing(reader.client, snapshot, state))) return { snapshot, state };
   }
 }
 
@@ -49,7 +48,7 @@ async function readSettled(client: Client, id: string): Promise<{ snapshot: Snap
 export async function describeSettled(client: Client, id: string): Promise<Description | undefined> {
   const found = await describe(client, id);
   if (!found || !isOpen(found)) return found;
-  return (await readSettled(client, id).catch(() => undefined))?.snapshot.description ?? found;
+  return (await readSettled(new RunReader(client, id)).catch(() => undefined))?.snapshot.description ?? found;
 }
 
 async function isClosing(client: Client, { description, ending }: Snapshot, state: RunState): Promise<boolean> {

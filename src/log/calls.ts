@@ -32,6 +32,7 @@ export function startCall(state: RunState, started: Started): void {
   if (decision?.approved && decision.input !== undefined) call.approvedInput = decision.input;
   call.phase = started;
   delete call.spent?.reserveUsd;
+  delete call.spent?.holdsShare;
 }
 
 export function closeCall(state: RunState, result: Result): void {
@@ -55,7 +56,8 @@ export function closeCall(state: RunState, result: Result): void {
   state.repeatKeys = Object.fromEntries(others.slice(-MAX_REMEMBERED));
 }
 
-export function takeSpent(state: RunState, { spend, steps, tally, seen, reserveUsd, files, ...place }: Spent): void {
+export function takeSpent(state: RunState, spent: Spent): void {
+  const { spend, steps, tally, seen, reserveUsd, holdsShare, files, ...place } = spent;
   const call = callAt(state, place);
   if (!call) return;
   state.spend = addSpend(addSpend(state.spend, spend), call.spent?.spend ?? NO_SPEND, -1);
@@ -63,5 +65,5 @@ export function takeSpent(state: RunState, { spend, steps, tally, seen, reserveU
   state.tally = addTally(addTally(state.tally, tally), call.spent?.tally, -1);
   state.seen = addTally(addTally(state.seen, seen), call.spent?.seen, -1);
   if (files && files.id === state.files?.id) state.files = files;
-  call.spent = { spend, steps, tally, seen, reserveUsd };
+  call.spent = { spend, steps, tally, seen, reserveUsd, holdsShare };
 }

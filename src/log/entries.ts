@@ -266,6 +266,8 @@ export interface Spent extends CallPlace {
   files?: Files;
   /** It only waits for message batches, and this is what they may cost. */
   reserveUsd?: number;
+  /** In a batch, it may still spend its share. Its parent must then keep that money, even if a person is asked. */
+  holdsShare?: true;
 }
 
 export const samePlace = (a: CallPlace, b: CallPlace): boolean => a.step === b.step && a.index === b.index;

@@ -64,7 +64,7 @@ export const isIdle = ({ answering, state }: Run): boolean =>
     (call) =>
       ['sleep', 'postponed'].includes(call.phase?.type ?? '') ||
       call.spent?.reserveUsd !== undefined ||
-      pendingRequests(state).some((request) => samePlace(request, call)),
+      (!call.spent?.holdsShare && pendingRequests(state).some((request) => samePlace(request, call))),
   );
 
 /** Tells a sub-agent's parent its totals so far and, if it only waits, what it has in message batches. */
@@ -82,6 +82,7 @@ export async function reportSpend(run: Run): Promise<void> {
     seen,
     files,
     reserveUsd: hasReleased ? countReserved(run.state) : undefined,
+    holdsShare: run.lender.slot === 'held' || undefined,
   } satisfies Signals['spent']);
 }
 

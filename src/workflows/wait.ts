@@ -59,8 +59,7 @@ export async function releaseSlotUntil(run: Run, isOver: () => boolean): Promise
     if (isOver()) return;
     // Another wait of this run may have been woken by the same change.
     if (state.format > 1 && !hasNews()) continue;
-    const mustReport = hasNewReserve();
     await lender.release((run.reportedReserve = countReserved(state)));
-    if (mustReport) await reportSpend(run);
+    if (isFormat2()) await reportSpend(run);
   }
 }

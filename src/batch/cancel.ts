@@ -1,0 +1,64 @@
+/** What a batch's workflow does once it is cancelled. */
+import { CancellationScope, condition, getExternalWorkflowHandle, workflowInfo } from '@temporalio/workflow';
+import { announceBatchEnd } from '../workflows/end.js';
+import { schedule, signal } from '../workflows/schedule.js';
+import { isFormat2 } from '../workflows/upgrade.js';
+import type { Allowance, BatchInput } from './protocol.js';
+import { publish } from './publish.js';
+import type { Scheduler } from './scheduler.js';
+
+const PAGE = 200;
+const STOPS_WITHIN_MS = 60_000;
+const MS_PER_CANCEL = 100;
+
+const listOpen = (scheduler: Scheduler) => scheduler.ids('running', 'asking', 'batched', 'waiting');
+
+export function cancelBatch(scheduler: Scheduler, input: BatchInput): Promise<void> {
+  return CancellationScope.nonCancellable(async () => {
+    const open = listOpen(scheduler);
+    await cancelRuns(scheduler, open);
+    await awaitRuns(scheduler, STOPS_WITHIN_MS + (isFormat2() ? open.length * MS_PER_CANCEL : 0));
+    scheduler.markCancelled(listOpen(scheduler));
+    publish(scheduler);
+    await announceBatchEnd(input, scheduler.memo(), 'cancelled');
+    if (isFormat2()) await refuseQuestions(scheduler);
+  });
+}
+
+async function cancelRuns(scheduler: Scheduler, open: string[]): Promise<void> {
+  // The cancel is their answer.
+  scheduler.takeAsking();
+  if (scheduler.ids('batched').length > 0) {
+    await schedule('cancelMessageBatches', { job: workflowInfo().workflowId }, 'Cancel the message batches');
+  }
+  for (let from = 0; from < open.length; from += PAGE) {
+    const page = open.slice(from, from + PAGE);
+    if (!isFormat2()) {
+      await Promise.allSettled(page.map((id) => getExternalWorkflowHandle(id).cancel()));
+      continue;
+    }
+    // A run whose launch the cancel has cut off will never report.
+    const missing = new Set(await schedule('cancelMembers', page, 'Cancel the runs'));
+    scheduler.markCancelled(listOpen(scheduler).filter((id) => missing.has(id)));
+    publish(scheduler);
+  }
+}
+
+/** A resume right after would take runs that are still stopping for ones at work. */
+async function awaitRuns(scheduler: Scheduler, ms: number): Promise<void> {
+  const until = Date.now() + ms;
+  const isAsked = () => scheduler.ids('asking').length > 0 && isFormat2();
+  for (;;) {
+    await condition(() => listOpen(scheduler).length === 0 || isAsked(), Math.max(1, until - Date.now()));
+    if (!isAsked()) return;
+    await refuseQuestions(scheduler);
+  }
+}
+
+/** A run whose question the batch has heard would wait for the answer even after the batch has closed. */
+async function refuseQuestions(scheduler: Scheduler): Promise<void> {
+  const answer: Allowance = { refused: 'It was being cancelled. Resume this run to go on.' };
+  while (scheduler.ids('asking').length > 0) {
+    await Promise.all(scheduler.takeAsking(PAGE).map((id) => signal(id, 'allowance', answer)));
+  }
+}

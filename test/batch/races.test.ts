@@ -1,0 +1,121 @@
+// Each test holds one payload on its way to the server, and acts in the gap.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { jest } from '@jest/globals';
+import { defineAgent } from '../../src/index.js';
+import { apiError, text, textOf, toolCall } from '../../src/testing/index.js';
+import { startStack, until } from '../support/stack.js';
+import { puppet } from '../support/tools.js';
+
+const agent = defineAgent({ name: 'main', tools: [puppet('refund', { needsApproval: true })] });
+const RESULT = /^{"text":"done","usage"/;
+const FAILURE = /^{"type":"BadRequest"/;
+const CANCELLED = /"status":"cancelled"/;
+
+let held;
+const codec = {
+  async encode(payloads) {
+    if (payloads.some(({ data }) => held?.pattern.test(Buffer.from(data ?? []).toString()))) await held.onMatch();
+    return payloads;
+  },
+  decode: async (payloads) => payloads,
+};
+
+/** Resolves once such a payload is held, which it then is for a second. */
+const hold = (pattern) => new Promise((reached) => (held = { pattern, onMatch: () => (reached(), sleep(1000)) }));
+
+let s;
+beforeAll(async () => (s = await startStack([agent], { worker: { dataConverter: { payloadCodecs: [codec] } } })));
+afterEach(() => (held = undefined));
+afterAll(() => s.close());
+
+const promptOf = (request) => textOf(request.messages[0].content);
+const refundOnce = ({ messages }) => [messages.length > 1 ? text('done') : toolCall('refund', { tag: 'r' }, 'call')];
+const reaches = (run, status) => until(async () => (await run.report().catch(() => ({}))).status === status);
+
+async function start(script, keys = ['a'], options = {}) {
+  s.model.play(script);
+  const items = keys.map((key) => ({ key, prompt: key }));
+  const batch = await s.client.startBatch(agent, items, options);
+  return { batch, run: s.client.get(`${batch.id}/a`) };
+}
+
+describe('a run that has told its batch of its end, and has not closed yet,', () => {
+  async function endBatch(reply, ending) {
+    void hold(ending);
+    const started = await start(() => reply);
+    await started.batch.wait();
+    return started;
+  }
+
+  test('does not show as running in the results', async () => {
+    const { batch } = await endBatch([text('done')], RESULT);
+    expect((await batch.results().next()).value).toMatchObject({ status: 'completed', text: 'done' });
+  });
+
+  test('can be deleted', async () => {
+    const { batch, run } = await endBatch([text('done')], RESULT);
+    expect((await s.client.delete({ ids: [batch.id] })).deleted).toEqual([batch.id, run.id]);
+  });
+
+  test.each([
+    ["its batch's resume", ({ batch }) => batch.resume().then(() => batch.wait())],
+    ['its own resume', ({ run }) => run.resume()],
+    ['a message', ({ run }) => run.send('Try again.')],
+  ])('goes on after %s', async (_, act) => {
+    const ended = await endBatch(apiError(400, 'invalid_request_error', 'No'), FAILURE);
+    s.model.play(() => [text('done')]);
+    await act(ended);
+    expect((await ended.run.wait()).status).toBe('completed');
+  });
+});
+
+describe('while a batch is being cancelled,', () => {
+  async function beginCancel(batch) {
+    await batch.wait();
+    const isHeld = hold(CANCELLED);
+    await s.temporal.workflow.getHandle(batch.id).cancel();
+    await isHeld;
+  }
+
+  test('a resume is not lost', async () => {
+    const { batch } = await start(refundOnce);
+    await beginCancel(batch);
+    await batch.resume();
+    expect((await batch.wait()).status).toBe('waiting');
+  });
+
+  test('a run that asks for a slot gets an answer', async () => {
+    const script = (request) => (promptOf(request) === 'a' ? [text('done')] : refundOnce(request));
+    const { batch, run } = await start(script, ['a', 'b']);
+    await beginCancel(batch);
+    await run.send('More.');
+    // If it asks only after the batch has closed, it opens that again.
+    expect((await run.wait()).error?.message ?? 'completed').toMatch(/was being cancelled|^completed$/);
+  });
+});
+
+test('a run that asks for a slot while its batch checks on it gets one', async () => {
+  let release;
+  const isReleased = new Promise((resolve) => (release = resolve));
+  const script = (request) => (promptOf(request) === 'b' ? isReleased.then(() => [text('done')]) : refundOnce(request));
+  const { batch, run } = await start(script, ['a', 'b'], { concurrency: 1 });
+  await until(() => s.model.requests.some((request) => promptOf(request) === 'b'));
+  await run.approve('call');
+  await until(async () => (await batch.progress()).counts.running === 2);
+  await s.temporal.workflow.getHandle(run.id).terminate();
+  const isSurveyed = hold(/^{"members":\[{"status":"cancelled"/);
+  release();
+  // After a stall, the batch's regular check may find the run ended before any survey does.
+  await Promise.race([isSurveyed, batch.wait()]);
+  await run.resume();
+  await expect(reaches(run, 'completed')).resolves.toBe(true);
+});
+
+test('a wait right after a decision looks again before it says that the batch waits', async () => {
+  const { batch, run } = await start(refundOnce);
+  const stale = await batch.wait();
+  await run.approve('call');
+  await until(async () => (await batch.progress()).status === 'completed');
+  jest.spyOn(batch, 'progress').mockResolvedValueOnce(stale);
+  expect([stale.status, (await batch.wait()).status]).toEqual(['waiting', 'completed']);
+});
