@@ -27,8 +27,13 @@ export const measureWidth = (cells: string[]): number => cells.findLastIndex((ce
 export const isSpaced = ({ cells, width }: SampleRow): boolean =>
   width > 1 && cells.slice(1, width).every((cell) => cell.startsWith(' '));
 
-/** A line such as `Exported:,2027-01-01`. */
-const isStamp = ({ cells: [label = '', value = ''] }: SampleRow) => /:\s*$/.test(label) && /^\s*\d/.test(value);
+const hasLabel = ({ cells: [label = ''] }: SampleRow) => /:\s*$/.test(label);
+
+/** A line such as `Exported:,2027-01-01`, or one of several that all begin with such a label. */
+function isStamp(row: SampleRow, rows: SampleRow[]): boolean {
+  const block = rows.filter(({ gaps }) => gaps === row.gaps);
+  return hasLabel(row) && (/^\s*\d/.test(row.cells[1] ?? '') || (block.length > 1 && block.every(hasLabel)));
+}
 
 const hasWords = ({ cells }: SampleRow) => cells.some((cell) => /\p{L}/u.test(cell));
 
@@ -45,27 +50,38 @@ export function findLayout(sample: string, delimiters: string[], names: string[]
 }
 
 /** Marks for a layout, the most telling first. */
-function rate({ header, below }: Layout, names: string[]): number[] {
+function rate({ delimiter, header, below }: Layout, names: string[]): number[] {
   const found = countNames(header, names);
   const isSplit = header.width > 1;
   const goesOn = isSplit && (below[0]?.cells.length ?? 0) > 1;
   // Only a named header proves that a file has one column, whose cells may then hold any other delimiter.
   const fitting = isSplit || found ? below.filter(({ cells }) => cells.length === header.cells.length).length : 0;
-  return [found, Number(goesOn), Number(isSplit), -header.line, fitting, header.cells.length];
+  // A comma is the likeliest to be part of the text, as in `1,50`.
+  return [
+    found,
+    Number(goesOn),
+    Number(isSplit),
+    -header.line,
+    fitting,
+    header.cells.length,
+    Number(isSplit && delimiter !== ','),
+  ];
 }
 
 const countNames = ({ cells }: SampleRow, names: string[]) => names.filter((name) => findName(cells, name)).length;
 
 function findHeader(rows: SampleRow[], names: string[]): SampleRow | undefined {
   const isNamed = (row: SampleRow) => names.length > 0 && countNames(row, names) === names.length;
+  // Python's csv module writes an empty line after every row, on Windows.
+  const isDoubleSpaced = rows.length > 2 && rows.every(({ gaps }, index) => gaps === index);
   const isTitle = (above: SampleRow, row: SampleRow) => {
     const isNarrower = above.width < row.width;
-    const isApart = above.gaps < row.gaps;
+    const isApart = above.gaps < row.gaps && !isDoubleSpaced;
     const isAlone = above.cells.filter((cell) => cell.trim()).length === 1;
     if (isNamed(row)) return isNarrower || isApart || isAlone || isSpaced(above);
     // Numbers above numbers are data, as `12,50` is in a table of one column.
     if (!rows.slice(rows.indexOf(row)).some(hasWords)) return false;
-    if (isApart && isStamp(above)) return true;
+    if (isApart && isStamp(above, rows)) return true;
     if (isApart && isSpaced(above) && !isSpaced(row) && row.width > 1) return true;
     // Under a line of one cell, a sentence with a comma is a row of a table with one column.
     return isNarrower && (isApart || (isAlone && !isSpaced(row)));

@@ -55,6 +55,7 @@ test.each(
     'a title': `Tickets\n${CLEAN}`,
     'padded titles': `Tickets;\n"Of May;\nall";\n;\n${table(';')}`,
     'a title with a label': `Exported:,2027-01-01\n,\n${CLEAN}`,
+    'two titles with labels': `Report:,Tickets\nPeriod:,May\n,\n${CLEAN}`,
     'a title with a comma': `Tickets, May\n\n${CLEAN}`,
     'a title with a comma, over semicolons': `Tickets, May\n${table(';')}`,
     'spaces round names': CLEAN.replace('id,body', ' id , body '),
@@ -75,6 +76,7 @@ test.each([
   ['a.csv', 'a,b\n1', { template: 'Go.' }, { prompt: 'Go.\n\na: 1\nb: ' }],
   ['a.csv', 'body\nyes; no\nso; so', {}, { prompt: 'yes; no' }],
   ['a.csv', 'body\nyes, no\nso, so', { template: '{{body}}' }, { prompt: 'yes, no' }],
+  ['a.csv', 'Kunde;Betrag, EUR\nA;1,50', {}, { context: { Kunde: 'A', 'Betrag, EUR': '1,50' } }],
   ['a.csv', ',body\n0,a', {}, { context: { 'column 1': '0', body: 'a' } }],
   ['a.csv', '__proto__,Größe cm\na,$&', { template: '{{__proto__}} {{größe cm}}' }, { prompt: 'a $&' }],
 ])('%s with %j', async (name, bytes, options, row) => {
@@ -96,6 +98,7 @@ test.each([
   ['a.csv', 'id,body\n1,a,b\n2,c,d', {}, /Line 2 .* more cells/],
   ['a.csv', 'body\nyes, no\nso, so', {}, /Line 2 .* more cells/],
   ['a.csv', 'Betrag\n12,50\n13,40\n7,25', {}, /Line 2 .* more cells/],
+  ['a.csv', 'id,body,\r\r\n1,a,note\r\r\n2,b,\r\r\n', {}, /Line 3 .* more cells/],
   ['a.csv', 'id,id\n1,2', {}, /two columns named "id"/],
   ['a.csv', 'id,body\n,\n', SORT, /a header but no rows/],
   ['a.csv', 'id,body\n1,\0', SORT, /Line 2 .* NUL/],
