@@ -48,13 +48,14 @@ function adapt(tool: ListedTool, name: string, options: McpServerOptions, server
   const { idempotent: isIdempotent, needsApproval, timeout, retry, onInterrupt } = options;
   const { readOnlyHint = false, idempotentHint = false } = tool.annotations ?? {};
   const { schema, restore } = repairInputSchema(tool.inputSchema);
-  const idempotent =
-    (typeof isIdempotent === 'function' ? isIdempotent(tool.name) : isIdempotent) ?? (readOnlyHint || idempotentHint);
+  const given = typeof isIdempotent === 'function' ? isIdempotent(tool.name) : isIdempotent;
+  const idempotent = given ?? (readOnlyHint || idempotentHint);
   return defineTool({
     name,
     description: (tool.description || tool.title || tool.name).toWellFormed(),
     inputSchema: schema,
-    idempotent,
+    // A write may be repeated at once, but in a fork it would undo whatever has changed since.
+    idempotent: given ?? (readOnlyHint || (idempotentHint && 'byKey')),
     // Writes depend on their order even when each can be repeated: make a folder, then a file in it.
     parallel: idempotent && readOnlyHint,
     needsApproval: async (input) =>

@@ -75,6 +75,7 @@ test('reads and writes through the filesystem server, with the policy that its h
   };
   expect(await policy('s__read_text_file')).toEqual([true, true, false]);
   expect(await policy('s__write_file')).toEqual([true, false, true]);
+  expect((await server.find('s__write_file')).isKeyed).toBe(true);
   expect(await policy('s__move_file')).toEqual([false, false, true]);
   await rm(root, { recursive: true });
 });
