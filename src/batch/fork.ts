@@ -9,7 +9,7 @@ import { describe, isOpen } from '../history/live.js';
 import { quoted } from '../history/search.js';
 import { promptToText } from '../log/content.js';
 import type { Cells } from '../table/rows.js';
-import { checkNames, fillTemplate, formatRow, listPlaceholders } from '../table/template.js';
+import { checkNames, fillTemplate, findName, formatRow, listPlaceholders } from '../table/template.js';
 import { listStarted, readBatch, relaunchOf, type StoredBatch } from './history.js';
 import { readItems } from './items.js';
 import { type BatchOptions, checkOptions, launch, notABatch, storeNewItems } from './launch.js';
@@ -98,6 +98,8 @@ function toMessage({ of, step, prompt: template = '' }: BatchFork, item: BatchIt
   const message = fillTemplate(template, cells).toWellFormed();
   if (!message.trim()) throw new UsageError(`The row ${toKey(of, item.id)} would get an empty prompt. Add some words.`);
   if (step > 0 || names.length > 0 || stored || typeof prompt !== 'string') return message;
-  // The model would not see the row at all. Only a table's context is known to be meant for it.
-  return `${message}\n\n${table ? formatRow(cells, columns) : prompt}`;
+  // The model would not see the row at all. It gets what it got before, since another column may hold the answer.
+  const named = listPlaceholders(table?.template);
+  const shown = named.length > 0 ? columns.filter((column) => findName(named, column)) : columns;
+  return `${message}\n\n${table ? formatRow(cells, shown) : prompt}`;
 }

@@ -95,6 +95,15 @@ test("a fork's prompt is a template that keeps the row's file, or follows a run'
   ]);
 });
 
+test("a fork's prompt that names no column gets only those that the origin's named", async () => {
+  playCalls({});
+  const origin = await settled(
+    s.client.startBatch(desk, toRows({ a: 'shop' }), { table: { ...table, template: '{{id}}' } }),
+  );
+  await settled(origin.fork({ prompt: 'Sort.' }));
+  expect(promptOf(s.model.requests.at(-1))).toBe('Sort.\n\na');
+});
+
 test('a row whose origin is deleted before its turn fails alone', async () => {
   playCalls({});
   const origin = await settled(s.client.startBatch(desk, 'x y z a b c d e f g'.split(' ').map(toLargeRow)));
