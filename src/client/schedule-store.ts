@@ -1,11 +1,14 @@
-/** Reads what the Temporal service keeps of longhaul's schedules. */
+/** What the Temporal service keeps of longhaul's schedules. */
 import { type Client, ScheduleNotFoundError } from '@temporalio/client';
 import pLimit from 'p-limit';
 import { errorMessage } from '../common/errors.js';
+import { ignoreNotFound } from '../history/events.js';
 import { isTransient } from '../history/live.js';
+import { listExecutions, quoted } from '../history/search.js';
+import { END_SUFFIX, END_WORKFLOW } from '../log/end.js';
 import { checkFormat, type Versioned } from '../log/format.js';
 import { hasLabels, type Labels } from '../log/labels.js';
-import { LAUNCHER_WORKFLOW } from '../log/schedule.js';
+import { LAUNCHER_WORKFLOW, toLauncherId } from '../log/schedule.js';
 import type { Job } from './job.js';
 import type { Link } from './link.js';
 
@@ -56,4 +59,22 @@ export async function readEach<T>(temporal: Client, read: (name: string) => Prom
 export async function findSchedules({ temporal }: Link, labels: Labels): Promise<string[]> {
   const schedules = await readEach(temporal, (name) => readSchedule(temporal, name));
   return schedules.filter((each) => 'job' in each && hasLabels(each.job.labels, labels)).map(({ name }) => name);
+}
+
+/** A launch that failed holds the job's context, as does the workflow that told `onEnd`. No run would take them along. */
+export async function deleteFailedLaunches(temporal: Client, name: string): Promise<void> {
+  const prefix = `${toLauncherId(name)}-`;
+  const query = `WorkflowType = '${END_WORKFLOW}' AND WorkflowId STARTS_WITH ${quoted(prefix)}`;
+  const ids = [];
+  for await (const { execution } of listExecutions(temporal, query)) {
+    const id = execution?.workflowId ?? '';
+    if (id.startsWith(prefix) && /^\d{4}-\d\d-\d\dT[\d:]+Z\//.test(id.slice(prefix.length)))
+      ids.push(id.replace(END_SUFFIX, ''), id);
+  }
+  const { namespace } = temporal.options;
+  await pLimit(8).map(ids, (workflowId) =>
+    temporal.workflowService
+      .deleteWorkflowExecution({ namespace, workflowExecution: { workflowId } })
+      .catch(ignoreNotFound),
+  );
 }

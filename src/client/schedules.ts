@@ -12,7 +12,7 @@ import { LAUNCHER_WORKFLOW, type LaunchResult, type LaunchTask, toLaunchedId, to
 import { checkJob, type Job } from './job.js';
 import type { Link } from './link.js';
 import { RunHandle } from './run-handle.js';
-import { listNames, MEMO, readEach, readSchedule, type Timetable } from './schedule-store.js';
+import { deleteFailedLaunches, listNames, MEMO, readEach, readSchedule, type Timetable } from './schedule-store.js';
 
 const INVALID_ARGUMENT = 3;
 
@@ -111,6 +111,7 @@ export async function removeSchedule({ temporal }: Link, name: string): Promise<
   for (const { workflowId } of info?.runningWorkflows ?? []) {
     await whileOpen(temporal.workflow.getHandle(workflowId ?? '').terminate('Its schedule was removed.'));
   }
+  await deleteFailedLaunches(temporal, name);
 }
 
 async function summarise(link: Link, name: string): Promise<ScheduleSummary | undefined> {

@@ -4,6 +4,7 @@ import { UsageError } from './errors.js';
 /** A time, a duration from now, or a time of day such as `07:00`. */
 export type When = Date | Duration | (string & {});
 
+const DAY_MS = 86_400_000;
 const TIME_OF_DAY = /^([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?$/;
 const ISO_TIME = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d/;
 
@@ -17,10 +18,10 @@ export function readDuration(duration: unknown): number | undefined {
   }
 }
 
-/** In milliseconds since the epoch. A time of day is its next occurrence, in this machine's time zone. */
-export function readDeadline(deadline: When | undefined, now = Date.now()): number | undefined {
+/** In milliseconds since the epoch. A time of day is its next occurrence, by default in this machine's time zone. */
+export function readDeadline(deadline: When | undefined, now = Date.now(), timeZone?: string): number | undefined {
   if (deadline === undefined) return undefined;
-  const at = toTime(deadline, now);
+  const at = toTime(deadline, now, timeZone);
   if (at > now && !Number.isNaN(new Date(at).getTime())) return at;
   const flaw = at <= now ? 'has passed' : 'is not a time';
   throw new UsageError(
@@ -31,13 +32,20 @@ export function readDeadline(deadline: When | undefined, now = Date.now()): numb
 /** Whether it names one moment, whenever it is read. */
 export const isFixedTime = (when: When | undefined): boolean => typeof when === 'object' || ISO_TIME.test(String(when));
 
-function toTime(deadline: When, now: number): number {
+function toTime(deadline: When, now: number, timeZone?: string): number {
   if (typeof deadline === 'object') return Number(deadline);
   if (ISO_TIME.test(String(deadline))) return Date.parse(String(deadline));
   const [, hours, minutes, seconds = 0] = TIME_OF_DAY.exec(String(deadline)) ?? [];
   if (hours === undefined) return now + (readDuration(deadline) ?? NaN);
-  const day = new Date(now);
-  const atThatTime = () => day.setHours(Number(hours), Number(minutes), Number(seconds), 0);
-  if (atThatTime() <= now) day.setDate(day.getDate() + 1);
-  return atThatTime();
+  const clock = readClock(now, timeZone);
+  const today = new Date(clock).setUTCHours(Number(hours), Number(minutes), Number(seconds), 0);
+  const wanted = today > clock ? today : today + DAY_MS;
+  const guess = now + wanted - clock;
+  // The clocks may be changed before then. If that skips the time, the guess stands.
+  const corrected = guess + wanted - readClock(guess, timeZone);
+  return readClock(corrected, timeZone) === wanted ? corrected : guess;
 }
+
+/** What the clocks of that zone show at this moment, read as UTC. Swedish writes a time as ISO does. */
+const readClock = (at: number, timeZone?: string) =>
+  Date.parse(`${new Date(at).toLocaleString('sv', { timeZone })}Z`) + (at % 1000);

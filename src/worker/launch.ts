@@ -5,6 +5,7 @@ import { connect } from '../client/index.js';
 import { readJob } from '../client/job.js';
 import { readSchedule } from '../client/schedule-store.js';
 import { type RunError, UsageError } from '../common/errors.js';
+import { readDeadline } from '../common/time.js';
 import { Fault } from '../log/attempt.js';
 import type { EndTask } from '../log/end.js';
 import { type LaunchTask, toLaunchedId } from '../log/schedule.js';
@@ -17,19 +18,23 @@ export async function launchJob(
 ): Promise<EndTask | undefined> {
   const id = toLaunchedId(attempt.runId);
   const client = await connect({ client: attempt.client, taskQueue: attempt.context.info.taskQueue });
-  const { job } = (await readSchedule(client.temporal, schedule)) ?? {};
+  const { job, timeZone } = (await readSchedule(client.temporal, schedule)) ?? {};
   if (!job || (await client.exists(id))) return undefined;
   try {
     // Another project's worker on this queue may not have the files.
     const { name } = findAgent(agents, job.agent, attempt, NEW_RUN_PATIENCE_MS);
     const input = await readJob(job);
-    if ('prompt' in input) await client.start(name, input.prompt, { ...job, id });
-    else await client.startBatch(name, input.rows, { ...job, id, table: input.table });
+    const deadline = readDeadline(job.deadline, Date.now(), timeZone);
+    const options = { ...job, id, deadline: deadline === undefined ? undefined : new Date(deadline) };
+    if ('prompt' in input) await client.start(name, input.prompt, options);
+    else await client.startBatch(name, input.rows, { ...options, table: input.table });
     return undefined;
   } catch (thrown) {
     if (!(thrown instanceof UsageError || thrown instanceof Fault)) throw thrown;
     const error: RunError = { type: thrown instanceof Fault ? thrown.type : 'InvalidInput', message: thrown.message };
     const kind = job.each === undefined ? 'run' : 'batch';
-    return { agent: job.agent, end: { runId: id, kind, status: 'failed', error, usd: 0, context: job.context } };
+    // Only `onEnd` needs the context, and an unknown agent has none.
+    const context = error.type === 'UnknownAgent' ? undefined : job.context;
+    return { agent: job.agent, end: { runId: id, kind, status: 'failed', error, usd: 0, context } };
   }
 }

@@ -55,6 +55,11 @@ test('a batch reads its file anew, and a launch that fails is listed and told', 
   expect(failed.error).toEqual({ type: 'InvalidInput', message: expect.stringContaining('rows.csv') });
   const end = await until(() => ends.find(({ runId }) => runId === failed.id));
   expect(end).toMatchObject({ kind: 'batch', status: 'failed', error: failed.error });
+  const query = `WorkflowId STARTS_WITH 'schedule/${failed.id}'`;
+  const countKept = async () => (await s.temporal.workflow.count(query)).count;
+  await until(async () => (await countKept()) === 2);
+  await s.client.removeSchedule('night');
+  await until(async () => (await countKept()) === 0);
 });
 
 test('a week of missed times starts one job', async () => {
@@ -71,6 +76,20 @@ test('a week of missed times starts one job', async () => {
   await until(async () => (await find('missed')).latest?.status === 'completed');
   expect((await handle.describe()).info.numActionsTaken).toBe(1);
   expect(JSON.stringify(s.model.requests.at(-1))).toContain('a note');
+});
+
+test("a time of day as the deadline is in the schedule's zone", async () => {
+  const hour = (new Date().getUTCHours() + 12) % 24;
+  const options = {
+    timeZone: 'Asia/Kolkata',
+    deadline: `${hour}:30`,
+    prompt: '{{id}}',
+    each: write('one.csv', 'id\na'),
+  };
+  await s.client.addSchedule('zoned', { ...YEARLY, ...options });
+  s.model.play(() => [text('done')]);
+  const { deadline } = await s.client.getBatch((await runFor('zoned', 2020)).id).progress();
+  expect([new Date(deadline).getUTCHours(), new Date(deadline).getUTCMinutes()]).toEqual([(hour + 19) % 24, 0]);
 });
 
 test('the time zone counts, and the job is encrypted', async () => {

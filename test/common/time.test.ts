@@ -14,6 +14,16 @@ test.each([
 ])('the deadline %j', (given, time) => expect(readDeadline(given, now)).toBe(time.getTime()));
 
 test.each([
+  ['Asia/Tokyo', '2027-01-01T16:00:00.250Z', '07:00', '2027-01-01T22:00Z'],
+  ['Asia/Kolkata', '2027-01-01T16:00Z', '07:00', '2027-01-02T01:30Z'],
+  ['Europe/Berlin', '2027-03-27T21:00Z', '07:00', '2027-03-28T05:00Z'],
+  ['Europe/Berlin', '2027-03-27T21:00Z', '02:30', '2027-03-28T01:30Z'],
+  ['Europe/Berlin', '2027-10-30T21:00Z', '07:00', '2027-10-31T06:00Z'],
+])('in %s at %s, the deadline %s', (timeZone, at, given, time) => {
+  expect(readDeadline(given, Date.parse(at), timeZone)).toBe(Date.parse(time));
+});
+
+test.each([
   ['7', /not a time/],
   ['6M', /not a time/],
   ['25:00', /not a time/],
