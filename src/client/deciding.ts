@@ -13,6 +13,7 @@ import type { Decided } from '../log/entries.js';
 import { fold } from '../log/fold.js';
 import type { Entry } from '../log/log.js';
 import type { Signals } from '../log/protocol.js';
+import type { JsonSchema } from '../log/spec.js';
 import type { OpenRequest, RunState } from '../log/state.js';
 import { checkSize, type Link } from './link.js';
 import { deliver } from './steering.js';
@@ -122,7 +123,9 @@ async function explainMissing(reader: RunReader, { current }: Snapshot, decision
   const { callId, answer } = decision;
   const entries = toEntries(await reader.log(current));
   const [state, earlier] = [fold(entries), findDecision(entries, decision)];
-  const why = earlier ? `it is already decided: it ${describeDecision(earlier)}` : 'it is unknown';
+  const isOtherKind = pendingRequests(state).some((request) => request.callId === callId);
+  const unknown = isOtherKind ? `that call needs ${answer ? 'approve or reject' : 'answer'} instead` : 'it is unknown';
+  const why = earlier ? `it is already decided: it ${describeDecision(earlier)}` : unknown;
   const open = pendingRequests(state).map(
     (request) => `${request.callId} (${isExternal(request) ? 'an answer' : 'approval'})`,
   );
@@ -144,10 +147,18 @@ async function checkEdit(link: Link, state: RunState, request: OpenRequest, edit
   checkSize(link, 'input', input);
   const definition = state.spec?.tools.find((each) => 'name' in each && each.name === tool);
   const { createParser } = await import('../agent/schema.js');
-  const parse = createParser(definition && 'input_schema' in definition ? definition.input_schema : { type: 'object' });
+  const schema: JsonSchema = definition && 'input_schema' in definition ? definition.input_schema : { type: 'object' };
+  const parse = createParser(closeSchema(schema, request.input));
   return parse(input).catch((error: unknown) => {
     throw new UsageError(`That input does not fit ${tool}, so nothing was approved:\n${errorMessage(error)}`);
   });
+}
+
+/** A misspelt field would be dropped, and the call would run with a default that nobody approved. */
+function closeSchema(schema: JsonSchema, original: unknown): JsonSchema {
+  if (!schema.properties || schema.patternProperties || schema.additionalProperties !== undefined) return schema;
+  const given = Object.fromEntries(Object.keys(original ?? {}).map((name) => [name, true]));
+  return { ...schema, properties: { ...given, ...schema.properties }, additionalProperties: false };
 }
 
 function currentUser(): string | undefined {

@@ -179,6 +179,8 @@ describe('an edited approval', () => {
     const run = await s.start(calling('refund', { usd: 90 }));
     await s.settle(run, 'waiting');
     await expect(run.approve('c', { input: { usd: 101 } })).rejects.toMatchObject({ code: 'InvalidInput' });
+    await expect(run.approve('c', { input: { usd: 9, notfy: false } })).rejects.toThrow(/notfy/);
+    await expect(run.answer('c', 'yes')).rejects.toThrow(/needs approve or reject/);
     await run.approve('c', { input: { usd: 13 } });
     const { approvals } = await s.settle(run, 'waiting');
     expect(approvals).toMatchObject([
