@@ -39,7 +39,10 @@ export const showVerb = new Command('show')
 
 async function showRun(run: RunHandle, options: Options): Promise<void> {
   const { call, step, json } = options;
-  if (options.csv) throw new UsageError(`${run.id} is not a batch, and only a batch has a CSV. Leave --csv out.`);
+  if (options.csv) {
+    const { id } = await run.report({ lastSteps: 0 });
+    throw new UsageError(`${id} is not a batch, and only a batch has a CSV. Leave --csv out.`);
+  }
   if (options.follow) return follow(run, { json, readOnly: true });
   if (call !== undefined) return showCall(run, call, options);
   if (step && options.request) return print(JSON.stringify(await run.request(step), undefined, json ? undefined : 2));
