@@ -2,7 +2,7 @@
 import pLimit from 'p-limit';
 import type { ActivityAttempt } from '../activities/attempt.js';
 import { millis } from '../history/execution.js';
-import { executionId, isOpen } from '../history/live.js';
+import { describe, executionId, isOpen } from '../history/live.js';
 import { describeSettled } from '../history/standing.js';
 import { startRun, whileOpen } from '../history/start.js';
 import { planForkedRun } from './forked-run.js';
@@ -12,13 +12,15 @@ import { listLaunches, type Task } from './protocol.js';
 
 export async function launchMember(task: Task<'launchMember'>, { client, context }: ActivityAttempt): Promise<void> {
   const { batch, agent, steps, needsPrice, labels, fork } = task;
-  const { taskQueue, scheduledTimestampMs } = context.info;
-  await pLimit(16).map(listLaunches(task), async ({ item: given, usd, trial }) => {
+  const { taskQueue, scheduledTimestampMs, attempt } = context.info;
+  await pLimit(16).map(listLaunches(task), async ({ item: given, usd, trial, isRequeued }) => {
     const { id } = given;
     const outlook = task.outlook && { ...task.outlook, trial };
     const input = { batch, needsPrice, labels, outlook, allowance: { usd }, ...(steps && { budget: { steps } }) };
     const item = 'prompt' in given ? given : given.page && (await findItem(client, given.page, id));
-    if (item) {
+    // The server keeps the input of a start that it refuses, where no deletion finds it.
+    const mayExist = isRequeued ?? attempt > 1;
+    if (item && !(mayExist && (await describe(client, id)))) {
       const start = fork
         ? { agent, ...(await planForkedRun(client, batch, fork, item)) }
         : {

@@ -48,6 +48,7 @@ export async function* toItems(link: Link, given: GivenItems, intake: Intake): A
     if (index >= MAX_ROWS) throw tooMany();
     const { key, prompt: raw, context, attachment } = (isRow(item) ? item : { prompt: item }) as Row;
     try {
+      if (isRow(item) && 'labels' in item) throw new UsageError('An item has no labels. Give them to the batch.');
       const text = toText(attachment ? [hash(attachment.bytes), raw] : raw, context);
       const digest = hash(text);
       const id = `${intake.batch}/${name(key, text, digest)}`;
@@ -103,5 +104,7 @@ const tooMany = () => new UsageError(`A batch takes at most ${MAX_ROWS.toLocaleS
 function checkKey(key: unknown): string {
   const text = typeof key === 'string' || typeof key === 'number' ? String(key) : '';
   if (text && text.length <= MAX_KEY_CHARS && text.trim() === text && !/[\p{Cc}\p{Cs}]/u.test(text)) return text;
-  throw new UsageError(`A key is 1 to ${MAX_KEY_CHARS} characters on one line, with no space at either end.`);
+  throw new UsageError(
+    `A key, which for a file is its path, is 1 to ${MAX_KEY_CHARS} characters on one line, with no space at either end.`,
+  );
 }

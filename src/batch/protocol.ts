@@ -84,6 +84,8 @@ export interface Row extends BatchRun {
   ms?: number;
   since?: number;
   trial?: Outlook['trial'];
+  /** It was queued again after it had failed or was cancelled. */
+  isRequeued?: true;
   /** It waits for a message batch from which the other runs are to learn. */
   isTrial?: true;
 }
@@ -176,11 +178,10 @@ export interface BatchMemo {
 }
 
 /** A run to start, and its allowance. */
-export interface Launch {
+export interface Launch extends Pick<Row, 'trial' | 'isRequeued'> {
   /** Without a prompt or a page, the run exists and only has to go on. */
   item: BatchItem | { id: string; page?: Claim };
   usd: number;
-  trial?: Outlook['trial'];
 }
 
 export interface PagesRead {

@@ -62,7 +62,8 @@ export class Scheduler {
   }
 
   requeue(): void {
-    for (const row of this.rows.with('failed', 'cancelled')) this.rows.change(row, { status: 'queued' });
+    for (const row of this.rows.with('failed', 'cancelled'))
+      this.rows.change(row, { status: 'queued', isRequeued: true });
     this.stopped = undefined;
     this.hasChanged = true;
   }

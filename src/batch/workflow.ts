@@ -130,7 +130,9 @@ async function fillSlots(scheduler: Scheduler, input: BatchInput): Promise<void>
       if (!(await signal(row.id, 'allowance', allowance))) await survey(scheduler, [row.id], isSilent);
     });
   const runs = grants.flatMap(({ row, isOpen, answer }) =>
-    !isOpen && 'usd' in answer ? { item: findItem(input, row), trial: row.trial, ...answer } : [],
+    !isOpen && 'usd' in answer
+      ? { item: findItem(input, row), trial: row.trial, isRequeued: row.isRequeued, ...answer }
+      : [],
   );
   const launches = [];
   while (runs.length > 0) launches.push(launch(runs.splice(0, isFormat2() ? LAUNCH_PAGE : 1), input, outlook));

@@ -10,7 +10,7 @@ import { readDeadline, type When } from '../common/time.js';
 import { describe, isTransient } from '../history/live.js';
 import { startRun } from '../history/start.js';
 import type { Prompt } from '../log/content.js';
-import type { Labels } from '../log/labels.js';
+import { hasLabels, type Labels } from '../log/labels.js';
 import type { Approval } from '../log/report.js';
 import { loneOutlook } from '../log/route.js';
 import type { Budget } from '../log/spec.js';
@@ -135,8 +135,18 @@ class Longhaul {
       outlook,
       prompt: await readUserPrompt(this.#link, 'prompt', prompt),
     };
+    if ((options as StartOptions).id && (await this.#isTaken(id, labels))) return new RunHandle(this.#link, id, false);
     const isNew = await startRun(this.temporal, this.#link.taskQueue, id, { ...input, chat, budget, context, labels });
     return new RunHandle(this.#link, id, isNew);
+  }
+
+  /** The server keeps the input of a start that it refuses, where no deletion finds it. So this looks first. */
+  async #isTaken(id: string, labels: Labels | undefined): Promise<boolean> {
+    const found = await findRun(this.#link, id);
+    if (!found || found.unreadable || hasLabels(found.labels, labels)) return !!found;
+    throw new UsageError(`The run ${id} was started with other labels. Give this run another id.`, {
+      code: 'AlreadyExists',
+    });
   }
 
   get<Output = unknown>(id: string): RunHandle<Output> {

@@ -1,9 +1,10 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { DatabaseSync } from '@photostructure/sqlite';
 import { z } from 'zod';
 import { deleteRuns } from '../../src/client/delete.js';
 import { defineAgent, defineTool, subagent } from '../../src/index.js';
-import { text, textOf, toolCall, toolResults } from '../../src/testing/index.js';
+import { apiError, text, textOf, toolCall, toolResults } from '../../src/testing/index.js';
 import { startStack, until } from '../support/stack.js';
 
 const large = (word) => `${word} `.repeat(30_000);
@@ -57,6 +58,24 @@ test('every execution, sub-agent and payload leaves the disk, and a twin and a f
   for (const id of ['Gone', 'copy']) expect(await s.client.get(id).result('d')).toBe(large('dumped'));
   await remove({ ids: ['copy', 'Gone'] });
   expect([...holding('forgetme'), ...holding('shared shared'), ...holding('dumped dumped')]).toEqual([]);
+});
+
+test('a start that is repeated, and a row that is resumed, leave no history behind', async () => {
+  const countOrphans = () => {
+    const database = new DatabaseSync(join(s.home, 'temporal.db'), { readOnly: true, timeout: 10_000 });
+    const query = 'SELECT (SELECT count(*) FROM history_tree) - (SELECT count(*) FROM executions) AS orphans';
+    const { orphans } = database.prepare(query).get();
+    database.close();
+    return orphans;
+  };
+  s.model.play(() => apiError(400, 'invalid_request_error', 'No'));
+  for (let times = 0; times < 2; times++) await (await s.client.start(lead, 'go', { id: 'twice' })).wait();
+  const batch = await s.client.startBatch(lead, ['go']);
+  await batch.wait();
+  s.model.play(done);
+  await batch.resume();
+  expect((await batch.wait()).counts.completed).toBe(1);
+  await until(() => countOrphans() === 0, 20);
 });
 
 test('what is unknown, open, not yet copied or vaguely named is refused', async () => {
