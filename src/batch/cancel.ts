@@ -39,7 +39,8 @@ async function cancelRuns(scheduler: Scheduler, open: string[]): Promise<void> {
     }
     // A run whose launch the cancel has cut off will never report.
     const missing = new Set(await schedule('cancelMembers', page, 'Cancel the runs'));
-    scheduler.markCancelled(listOpen(scheduler).filter((id) => missing.has(id)));
+    // One that asks has been started again since.
+    scheduler.markCancelled(scheduler.ids('running', 'batched', 'waiting').filter((id) => missing.has(id)));
     publish(scheduler);
   }
 }

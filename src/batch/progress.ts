@@ -28,7 +28,8 @@ export async function readProgress(client: Client, id: string, info: ExecutionIn
   const { stopped: error, sample: _sample, seen, deadline, ...shown } = memo;
   const { running, waiting, queued, cancelled } = memo.counts;
   const status = readStatus(info, stored);
-  const isIdle = status === 'running' && waiting > 0 && running + queued === 0;
+  // A batch that has stopped does not stay for its waiting runs, so it is about to fail.
+  const isIdle = status === 'running' && !error && waiting > 0 && running + queued === 0;
   const mayHaveUnclaimed = (deadline ?? seen?.savedUsd) && (cancelled > 0 || info.closeTime);
   const notices = describeOnlyLive(seen);
   return {

@@ -137,6 +137,8 @@ class Longhaul {
     };
     if ((options as StartOptions).id && (await this.#isTaken(id, labels))) return new RunHandle(this.#link, id, false);
     const isNew = await startRun(this.temporal, this.#link.taskQueue, id, { ...input, chat, budget, context, labels });
+    // Another start may have won a race for the id.
+    if (!isNew) await this.#isTaken(id, labels);
     return new RunHandle(this.#link, id, isNew);
   }
 

@@ -9,7 +9,7 @@ import { markExperiment } from '../log/input.js';
 import { hashLabels } from '../log/labels.js';
 import { countReserved } from '../log/pooled.js';
 import { AGENT_ATTRIBUTE, LABELS_ATTRIBUTE, type RunMemo, type Signals, WAITING_ATTRIBUTE } from '../log/protocol.js';
-import type { RunState } from '../log/state.js';
+import type { OpenCall, RunState } from '../log/state.js';
 import { NOTHING, type StatusChange } from './lender.js';
 import type { Run } from './run.js';
 
@@ -59,13 +59,14 @@ function awaited(state: RunState): RunMemo['waiting'] {
 }
 
 /** Whether all of the run's calls wait. */
-export const isIdle = ({ answering, state }: Run): boolean =>
-  [...answering].every(
-    (call) =>
-      ['sleep', 'postponed'].includes(call.phase?.type ?? '') ||
-      call.spent?.reserveUsd !== undefined ||
-      (!call.spent?.holdsShare && pendingRequests(state).some((request) => samePlace(request, call))),
-  );
+export const isIdle = ({ answering, state }: Run): boolean => [...answering].every((call) => isWaiting(state, call));
+
+function isWaiting(state: RunState, call: OpenCall): boolean {
+  if (['sleep', 'postponed'].includes(call.phase?.type ?? '') || call.spent?.reserveUsd !== undefined) return true;
+  // A parent of 0.1.0 took no notice of this, even if a newer sub-agent said it.
+  const isAtWork = state.format > 1 && call.spent?.holdsShare;
+  return !isAtWork && pendingRequests(state).some((request) => samePlace(request, call));
+}
 
 /** Tells a sub-agent's parent its totals so far and, if it only waits, what it has in message batches. */
 export async function reportSpend(run: Run): Promise<void> {

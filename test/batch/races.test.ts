@@ -116,6 +116,7 @@ test('a wait right after a decision looks again before it says that the batch wa
   const stale = await batch.wait();
   await run.approve('call');
   await until(async () => (await batch.progress()).status === 'completed');
-  jest.spyOn(batch, 'progress').mockResolvedValueOnce(stale);
+  const [fresh, staleUntil] = [await batch.progress(), Date.now() + 500];
+  jest.spyOn(batch, 'progress').mockImplementation(async () => (Date.now() < staleUntil ? stale : fresh));
   expect([stale.status, (await batch.wait()).status]).toEqual(['waiting', 'completed']);
 });
