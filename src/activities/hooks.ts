@@ -3,16 +3,17 @@ import type { Agent } from '../agent/agent.js';
 import { parseContext } from '../agent/context.js';
 import { runUserCode } from '../agent/user-code.js';
 import { backOff } from '../common/backoff.js';
-import { errorMessage, type RunErrorType } from '../common/errors.js';
+import { explain, type RunErrorType } from '../common/errors.js';
 import { brief } from '../common/text.js';
 import { describe, isOpen } from '../history/live.js';
 import { isExternal } from '../log/approvals.js';
-import { type Attempt, countFailure, Fault, TryAgain } from '../log/attempt.js';
+import { countFailure, Fault, TryAgain } from '../log/attempt.js';
 import type { EndTask } from '../log/end.js';
 import type { Activities } from '../log/protocol.js';
 import { sanitise } from '../settings/sanitise.js';
 import { findAgent } from './agents.js';
 import type { ActivityAttempt } from './attempt.js';
+import { limitCrashes } from './crashes.js';
 
 interface HookLimits {
   timeoutMs: number;
@@ -32,7 +33,7 @@ const END_PATIENCE_MS = 86_400_000;
 export async function announceRequest(
   { asked, agent, context: topContext }: Parameters<Activities['requestApproval']>[0],
   agents: Map<string, Agent>,
-  attempt: Attempt,
+  attempt: ActivityAttempt,
 ): Promise<void> {
   if (!agent) return;
   const { callId, tool, input, via } = asked;
@@ -71,15 +72,16 @@ async function awaitClose({ end, execution }: EndTask, { client, signal }: Activ
 export async function runHook(
   name: string,
   hook: (signal: AbortSignal) => unknown,
-  { signal, checkpoint }: Attempt,
+  attempt: ActivityAttempt,
   { timeoutMs, tries, firstMs, quickMs, type }: HookLimits = HOOK_LIMITS,
 ): Promise<unknown> {
   const began = performance.now();
-  return runUserCode(timeoutMs, hook, signal).catch((error: unknown) => {
-    const message = `${name} failed: ${brief(sanitise(errorMessage(error)), 2000)}`;
-    const failures = countFailure(checkpoint);
+  function retryOrFail(error: unknown): never {
+    const message = `${name} failed: ${brief(sanitise(explain(error)), 2000)}`;
+    const failures = countFailure(attempt.checkpoint);
     const wasSlow = quickMs !== undefined && performance.now() - began >= Math.min(quickMs, timeoutMs * 0.9);
     if (failures >= tries || wasSlow) throw new Fault(message, type);
     throw new TryAgain(message, backOff(failures, { firstMs, maxMs: Infinity }));
-  });
+  }
+  return limitCrashes({ name, type }, attempt, () => runUserCode(timeoutMs, hook, attempt.signal).catch(retryOrFail));
 }

@@ -24,6 +24,7 @@ import { findAgent, NEW_RUN_PATIENCE_MS } from './agents.js';
 import type { ActivityAttempt } from './attempt.js';
 import { Attempts, toFailure } from './attempts.js';
 import { toCallAttempt, toResultStore } from './call-attempt.js';
+import { limitCrashes } from './crashes.js';
 import { giveWayToOwner } from './fence.js';
 import { toWorkspaceHost } from './files.js';
 import { announceEnd, announceRequest } from './hooks.js';
@@ -108,9 +109,11 @@ export function createActivities(options: ActivityOptions) {
 
   const activities: Activities & BatchActivities & LaunchActivities & PoolActivities = {
     carry: logActivity(({ from, page }, attempt) => inheritance.page(from, page, attempt)),
-    openRun: logActivity(async (task, attempt) =>
-      openRun(task, findAgent(agents, task.agent, attempt, NEW_RUN_PATIENCE_MS), { clients, host }, attempt),
-    ),
+    openRun: logActivity(async (task, attempt) => {
+      const agent = findAgent(agents, task.agent, attempt, NEW_RUN_PATIENCE_MS);
+      const setUp = { name: `the set-up of the agent ${agent.name}`, type: 'InvalidAgent' } as const;
+      return limitCrashes(setUp, attempt, () => openRun(task, agent, { clients, host }, attempt));
+    }),
     upgradeRun: logActivity(async () => ({ type: 'upgraded', format: FORMAT })),
     askModel: modelStep(askModel),
     summarise: modelStep(summarise),

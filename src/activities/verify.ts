@@ -10,7 +10,6 @@ import type { ActivityAttempt } from './attempt.js';
 import { runHook } from './hooks.js';
 
 const MAX_REFUSAL_BYTES = 20_000;
-const MAX_STARTS = 10;
 /** The run waits for this hook, so only a quick failure gets another try. */
 const RETRY = { tries: 3, firstMs: 500, quickMs: 30_000, type: 'Unverified' } as const;
 
@@ -24,9 +23,6 @@ export async function verifyAnswer(
 ): Promise<Verdict> {
   const { step, answer, timeoutMs } = task;
   if (!agent.verify) throw fail(`The agent ${agent.name} no longer has verify. A resume takes the answer unchecked.`);
-  const { starts = 0 } = attempt.checkpoint;
-  if (starts >= MAX_STARTS) throw fail(`verify has begun ${starts} times, and its worker kept stopping.`);
-  await attempt.record({ starts: starts + 1 });
 
   function callHook(signal: AbortSignal) {
     async function exec(command: string): Promise<CommandResult> {

@@ -55,8 +55,10 @@ function classify(thrown: unknown): BodyOutcome {
   const message = orDefault(errorMessage(thrown));
   if (isNamed(thrown, 'ToolError')) return { type: 'refused', message };
   if (isNamed(thrown, 'RetryableError')) return { type: 'retryable', message };
-  if (isNamed(thrown, 'UnknownOutcomeError') || thrown instanceof TimeoutError) return { type: 'unknown', message };
-  return { type: 'threw', message: orDefault(explain(thrown)), thrown: describeThrown(thrown) };
+  const explained = orDefault(explain(thrown));
+  if (isNamed(thrown, 'UnknownOutcomeError') || thrown instanceof TimeoutError)
+    return { type: 'unknown', message: explained };
+  return { type: 'threw', message: explained, thrown: describeThrown(thrown) };
 }
 
 function describeThrown(thrown: unknown): Result['thrown'] {
