@@ -4,11 +4,13 @@ import pLimit from 'p-limit';
 import { errorMessage, type RunError } from '../common/errors.js';
 import { iso } from '../common/text.js';
 import { millis } from '../history/execution.js';
-import { isTransient } from '../history/live.js';
-import type { ExecutionInfo } from '../history/payloads/decode.js';
+import { getConverter, isTransient } from '../history/live.js';
+import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
 import { isUnknownRun, RunReader } from '../history/reader.js';
+import { listExecutions, quoted } from '../history/search.js';
 import { listLatest, readAnswer, readStanding, type Standing } from '../history/standing.js';
 import { promptToText } from '../log/content.js';
+import { RUN_WORKFLOW, type RunMemo } from '../log/protocol.js';
 import type { RunStatus } from '../log/report.js';
 import { enforcedSchema } from '../model/output.js';
 import { listStarted, type StoredBatch } from './history.js';
@@ -102,15 +104,32 @@ export async function* readResults(
   }
 }
 
-/** The fields of the typed answer, as the first run that has described its agent knows them. */
+/** The fields of the typed answer. `output` may have changed after a pilot, so the first run and the latest both count. */
 export async function findAnswerFields(client: Client, batch: StoredBatch): Promise<string[] | undefined> {
+  const ids = await Promise.all([findFirstRun(client, batch), findLatestAnswered(client, batch.id)]);
+  const fields = new Set<string>();
+  for (const id of ids.filter((each) => each !== undefined)) {
+    const reader = new RunReader(client, id);
+    const { spec } = await reader.state(await reader.snapshot());
+    for (const name of Object.keys((spec && (spec.outputSchema ?? enforcedSchema(spec))?.properties) ?? {}))
+      fields.add(name);
+  }
+  return fields.size > 0 ? [...fields] : undefined;
+}
+
+async function findFirstRun(client: Client, batch: StoredBatch): Promise<string | undefined> {
   for await (const rows of surveyRows(client, batch)) {
-    for (const { item } of rows.filter(({ run }) => run && run.steps > 0)) {
-      const reader = new RunReader(client, item.id);
-      const { spec } = await reader.state(await reader.snapshot());
-      const fields = spec && (spec.outputSchema ?? enforcedSchema(spec))?.properties;
-      return fields ? Object.keys(fields) : undefined;
-    }
+    const first = rows.find(({ run }) => run && run.steps > 0);
+    if (first) return first.item.id;
+  }
+  return undefined;
+}
+
+async function findLatestAnswered(client: Client, batch: string): Promise<string | undefined> {
+  const query = `WorkflowId STARTS_WITH ${quoted(`${batch}/`)} AND WorkflowType = '${RUN_WORKFLOW}' AND ExecutionStatus = 'Completed'`;
+  for await (const info of listExecutions(client, query, 20)) {
+    const memo = await readMemo<RunMemo>(getConverter(client), info, 'longhaul').catch(() => undefined);
+    if (!memo || (memo.batch === batch && !memo.parent)) return memo && (info.execution?.workflowId ?? undefined);
   }
   return undefined;
 }

@@ -224,3 +224,15 @@ test('a list has the steps and the cost of an open run', async () => {
   });
   await run.cancel();
 });
+
+test('the CSV has a field that the answer gained after the pilot', async () => {
+  s.model.play(() => [text('{"team":"shop","note":"n","size":2}')]);
+  await (await s.client.startBatch(sorter, rows(2), { id: 'grown', table, first: 1 })).wait();
+  await s.deploy([agent, defineAgent({ name: 'sorter', output: z.object({ team: z.string(), size: z.number() }) })]);
+  const batch = await s.client.startBatch('sorter', rows(2), { id: 'grown', table });
+  await batch.wait();
+  await untilListed(batch.id, 'completed', 2);
+  expect((await collect(batch.csv())).join('')).toMatch(
+    /team,note,size,.*\r\n0,completed,shop,n,,.*\r\n1,completed,shop,,2,/,
+  );
+});
