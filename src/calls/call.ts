@@ -111,7 +111,7 @@ async function finishCall(call: Call, ending: BodyOutcome, tries: Tries, attempt
   if (ending.type === 'returned') {
     const { directive, value } = ending;
     const repeat = call.isRepeat ? { fingerprint } : undefined;
-    if (task.external) return { type: 'awaiting', ...toPlace(task), repeat };
+    if (task.external) return { type: 'awaiting', ...toPlace(task), repeat, ifUnanswered: holdKey(call).repeat };
     if (directive?.type === 'sleep') {
       if (task.replay) return skipSleep(call, directive.seconds, attempt);
       return { type: 'sleep', ...toPlace(task), until: Date.now() + directive.seconds * 1000 };

@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { UsageError } from '../common/errors.js';
+import { shellWord } from '../common/labels.js';
 import { toEntries } from '../history/lineage.js';
 import { describe, executionId, getConverter, isOpen } from '../history/live.js';
 import { readMemo } from '../history/payloads/decode.js';
@@ -24,7 +25,11 @@ const MAX_CANCEL_WAIT_MS = 8000;
 /** Starts the run's next execution, unless someone else is first. */
 export async function continueRun(link: Link, { current, description }: Snapshot, input: RunInput): Promise<boolean> {
   const taskQueue = description.executionConfig?.taskQueue?.name ?? link.taskQueue;
-  const { batch, needsPrice } = current.input;
+  const { batch, needsPrice, parent } = current.input;
+  if (parent && input.budget?.usd === undefined) {
+    const next = `Go on with ${shellWord(parent.id)} instead, or give this run a budget of its own with: longhaul resume ${shellWord(current.id)} --max-usd N`;
+    throw new UsageError(`${current.id} is a sub-agent, and spends the budget of the run above it. ${next}`);
+  }
   const memo = await readMemo<RunMemo>(
     getConverter(link.temporal),
     description.workflowExecutionInfo ?? {},

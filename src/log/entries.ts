@@ -184,6 +184,8 @@ export interface Awaiting extends CallPlace {
   orElse?: Result;
   /** For its result: releases the key of an earlier call that this one repeated. */
   repeat?: Result['repeat'];
+  /** For its result if no answer comes: holds this call's key. */
+  ifUnanswered?: Result['repeat'];
 }
 
 /** The call is safe to try again, from `until` on: its body never began, had no effect, or is idempotent. */

@@ -1,11 +1,21 @@
 /** Requests to the outside: for an approval, or for an external call's answer. */
 import { callLabel, shellWord, verbatim } from '../common/labels.js';
-import { findOwnRequest, findRelayed, isExternal, nextRequestId, pendingRequests } from '../log/approvals.js';
-import { type Asked, type Decided, toPlace } from '../log/entries.js';
+import {
+  changesCourse,
+  findOwnRequest,
+  findRelayed,
+  isExternal,
+  nextRequestId,
+  pendingRequests,
+} from '../log/approvals.js';
+import { type Asked, type Decided, toPlace, type Withdrawn } from '../log/entries.js';
 import { callAt, getSpec, type OpenCall, type OpenRequest } from '../log/state.js';
 import type { Run } from './run.js';
 import { record, signal } from './schedule.js';
 import { wait } from './wait.js';
+
+const STOP_MESSAGE =
+  'The user has sent new instructions to the agent that gave you this task. Make no more calls, and answer now with what you have done so far.';
 
 /** The request about this call. It is made now, unless an earlier execution made it. */
 export function openRequest(
@@ -26,8 +36,14 @@ export function relayRequest(run: Run, asked: Asked): void {
   if (!via || !callAt(run.state, asked)) return;
   const request = findRelayed(run.state, via) ?? ask(run, asked);
   awaitDecision(run, request)
-    .then(() => request.decision && signal(via.id, 'decision', { ...request.decision, callId: via.callId }))
+    .then(() => request.decision && relayDecision(run, via, request.decision))
     .catch(() => 'the run was cancelled');
+}
+
+/** Like any message before a refusal, this one holds back the later calls. The user's own words are for the top agent. */
+async function relayDecision({ state }: Run, { id, callId }: Withdrawn['via'], decision: Decided): Promise<void> {
+  if (changesCourse(state, decision)) await signal(id, 'message', { text: STOP_MESSAGE, id: `stop ${callId}` });
+  await signal(id, 'decision', { ...decision, callId });
 }
 
 function ask(run: Run, question: Omit<Asked, 'type'>): OpenRequest {

@@ -16,9 +16,10 @@ import { MAX_CALLS_AT_ONCE, type Settlement, type ToolTask } from '../log/protoc
 import type { Budget } from '../log/spec.js';
 import { getSpec, mayHaveRun, type OpenCall } from '../log/state.js';
 import { awaitDecision, openRequest } from './approvals.js';
-import { enforceBudget, mayLackSlot } from './budget.js';
+import { enforceBudget, hasUnreportedSpend, mayLackSlot } from './budget.js';
 import { Stop } from './failure.js';
 import type { Run } from './run.js';
+import { reportSpend } from './status.js';
 import { awaitNextShare, runSubagent } from './subagents.js';
 import { isFormat2 } from './upgrade.js';
 import { wait } from './wait.js';
@@ -40,6 +41,8 @@ interface CallLimits {
 /** Answers the open calls, unless history grows so long that the next execution has to answer the rest. */
 export async function answerToolCalls(run: Run): Promise<void> {
   while (run.state.calls.length > 0 && !run.isLong) {
+    // A sub-agent that is terminated in a long call could not say what its reply has cost.
+    if (run.input.parent && hasUnreportedSpend(run) && isFormat2()) await reportSpend(run);
     const group = nextGroup(run);
     const delegates = group.some(({ name }) => getSpec(run.state).traits[name]?.delegates);
     if (delegates || mayLackSlot(run)) await enforceBudget(run);
@@ -154,13 +157,13 @@ function explainRefusal({ expired, reason }: Decided, gate: GateReason): { text:
 }
 
 /** Once the call has its answer, the next round of `answer` makes that its result. */
-async function awaitAnswer(run: Run, call: OpenCall, { orElse }: Awaiting, room: number): Promise<void> {
+async function awaitAnswer(run: Run, call: OpenCall, { orElse, ifUnanswered }: Awaiting, room: number): Promise<void> {
   if (orElse) return settle(run, call, room, { result: orElse });
   const request = openRequest(run, call, { reason: 'external' });
   await awaitDecision(run, request);
   if (!request.decision?.expired) return;
   const text = 'No answer came in time, so the wait expired. Whatever the call started may still go on.';
-  return settle(run, call, room, { isError: true, text });
+  return settle(run, call, room, { isError: true, text, repeat: ifUnanswered });
 }
 
 function tryLater(run: Run, call: OpenCall, { until, tries }: Postponed, room: number): Promise<void> {
@@ -192,7 +195,8 @@ function withhold(run: Run, call: OpenCall, room: number): Promise<void> {
   if (mayHaveRun(call)) return runTool(run, call, room, { withheld, cutOff: true });
   if (phase?.type === 'postponed' && phase.tries.started > 0) return runTool(run, call, room, { withheld });
   const progress = PROGRESS[phase?.type ?? ''] ?? 'This call did not run';
-  return settle(run, call, room, { isError: true, text: `${progress}, because ${withheld}` });
+  const repeat = phase?.type === 'awaiting' ? phase.ifUnanswered : undefined;
+  return settle(run, call, room, { isError: true, text: `${progress}, because ${withheld}`, repeat });
 }
 
 function settle(run: Run, call: OpenCall, room: number, settlement: Settlement): Promise<void> {

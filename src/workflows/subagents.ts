@@ -54,7 +54,7 @@ export async function runSubagent(
   let hasEnded = false;
   if (input.outlook?.deadline) releaseSlotUntil(run, () => hasEnded).catch(() => 'the run was cancelled');
   try {
-    const { text } = await executeChild<(input: RunInput) => Promise<RunResult>>(RUN_WORKFLOW, {
+    const { text, output } = await executeChild<(input: RunInput) => Promise<RunResult>>(RUN_WORKFLOW, {
       workflowId: delegated.child,
       args: [input],
       staticSummary: label,
@@ -63,7 +63,8 @@ export async function runSubagent(
       workflowTaskTimeout: workflowInfo().taskTimeoutMs,
       parentClosePolicy: 'REQUEST_CANCEL',
     });
-    return { text, ...(Date.now() - began >= WAIT_MS && { waited: true }) };
+    const answer = output === undefined ? text : JSON.stringify(output);
+    return { text: answer, ...(Date.now() - began >= WAIT_MS && { waited: true }) };
   } catch (error) {
     if (CancellationScope.current().consideredCancelled) throw error;
     return judgeFailure(error, call, run.state.format);

@@ -13,6 +13,7 @@ const tools = [
   // The server keeps this time, and the workers must have stopped within it.
   tool('wave', { external: { timeout: '7s' } }),
   tool('ring', { external: { timeout: '200ms' } }),
+  tool('knock', { external: { timeout: '200ms' }, run: (_input, context) => duringBody(context) }),
   tool('notarise', { external: true, needsApproval: true }),
   tool('refund', {
     inputSchema: z.object({
@@ -122,6 +123,27 @@ describe('an external call', () => {
     await until(() => Date.now() > Date.parse(end) + 200);
     await s.addWorker();
     expect((await untilCompleted(run)).text).toBe('waved');
+  });
+
+  test.each([
+    ['expired', 'knock', async () => {}],
+    [
+      'been withheld',
+      'sign',
+      (run) =>
+        run
+          .wait()
+          .then(() => run.cancel())
+          .then(() => run.send('Go on.')),
+    ],
+  ])('that has %s keeps its idempotency key for the repeat', async (_name, name, leaveUnanswered) => {
+    const keys = [];
+    duringBody = async ({ idempotencyKey }) => void keys.push(idempotencyKey);
+    const run = await s.start(sequence([toolCall(name)], [toolCall(name)]));
+    await leaveUnanswered(run);
+    await until(() => keys.length === 2);
+    await run.cancel();
+    expect(keys[1]).toBe(keys[0]);
   });
 
   test("releases an interrupted call's idempotency key once its repeat is answered", async () => {

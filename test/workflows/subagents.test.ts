@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import { defineAgent, subagent } from '../../src/index.js';
 import { apiError, sequence, text, textOf, toolCall, toolResults } from '../../src/testing/index.js';
 import { startStack, until } from '../support/stack.js';
@@ -7,7 +8,16 @@ const tools = [puppet('look', { idempotent: true }), puppet('charge'), puppet('r
 const notified = [];
 const clerk = defineAgent({ name: 'clerk', system: 'clerk', tools, onApproval: (request) => notified.push(request) });
 const manager = defineAgent({ name: 'manager', system: 'manager', tools: [subagent(clerk)] });
-const lead = defineAgent({ name: 'lead', system: 'lead', tools: [subagent(clerk), subagent(manager)] });
+const pricer = defineAgent({
+  name: 'pricer',
+  system: 'pricer',
+  output: z.object({ currency: z.string().default('EUR') }),
+});
+const lead = defineAgent({
+  name: 'lead',
+  system: 'lead',
+  tools: [clerk, manager, pricer].map((each) => subagent(each)),
+});
 
 let s;
 beforeAll(async () => (s = await startStack([lead])));
@@ -123,4 +133,45 @@ test("a child's request can be decided after its sibling has failed, and the chi
   await run.approve('id');
   expect([(await s.settle(run, 'failed')).error.type, triesOf('sibling').length]).toEqual(['Billing', 1]);
   expect(notified.filter(({ runId }) => runId === run.id)).toMatchObject([{ callId: 'id', tool: 'refund' }]);
+});
+
+test('a message and a refusal hold back the later calls of a sub-agent at any depth', async () => {
+  const run = await s.start(
+    byAgent({
+      lead: sequence([ask('manager', 'pass on')]),
+      manager: sequence([ask('clerk', 'work')]),
+      clerk: sequence([toolCall('refund', { tag: 'refused' }, 'c'), toolCall('charge', { tag: 'behind' })]),
+    }),
+  );
+  await s.settle(run, 'waiting');
+  await run.send('Do not charge.');
+  await run.reject('c');
+  const { steps } = await s.settle(run);
+  const toClerk = s.model.requests.findLast(({ system }) => textOf(system) === 'clerk');
+  expect([triesOf('behind'), steps[1].messages]).toEqual([[], ['Do not charge.']]);
+  expect(JSON.stringify(toClerk.messages.at(-1))).toMatch(/Make no more calls/);
+});
+
+test('a sub-agent goes on under its own id only with a budget of its own', async () => {
+  const clerk = sequence({ content: [toolCall('look', { tag: 'own' })], usage: DOLLAR });
+  const script = byAgent({ lead: sequence([ask('clerk', 'work')]), clerk });
+  const { steps } = await s.run(script, { budget: { usd: 0.5 }, status: 'failed' });
+  const child = s.client.get(steps[0].calls[0].subagent);
+  await expect(child.resume()).rejects.toThrow(/is a sub-agent/);
+  await expect(child.send('Go on.')).rejects.toThrow(/is a sub-agent/);
+  await child.resume({ budget: { usd: 5 } });
+  await s.settle(child);
+});
+
+test('what a sub-agent has spent counts although it is terminated in a call', async () => {
+  const clerk = sequence({ content: [toolCall('look', { tag: 'ended', ms: 100_000 })], usage: DOLLAR });
+  const run = await s.start(byAgent({ lead: sequence([ask('clerk', 'work')]), clerk }));
+  await until(() => triesOf('ended').length);
+  await s.temporal.workflow.getHandle((await run.report()).steps[0].calls[0].subagent).terminate();
+  expect((await s.settle(run)).usage.usd).toBeGreaterThan(1);
+});
+
+test("a typed sub-agent's result is its parsed answer", async () => {
+  await s.run(byAgent({ lead: sequence([ask('pricer', 'price')]), pricer: sequence([text('```json\n{}\n```')]) }));
+  expect(s.results()).toEqual(['{"currency":"EUR"}']);
 });
