@@ -1,5 +1,11 @@
 /** What a batch's workflow does once it is cancelled. */
-import { CancellationScope, condition, getExternalWorkflowHandle, workflowInfo } from '@temporalio/workflow';
+import {
+  allHandlersFinished,
+  CancellationScope,
+  condition,
+  getExternalWorkflowHandle,
+  workflowInfo,
+} from '@temporalio/workflow';
 import { announceBatchEnd } from '../workflows/end.js';
 import { schedule, signal } from '../workflows/schedule.js';
 import { isFormat2 } from '../workflows/upgrade.js';
@@ -10,6 +16,7 @@ import type { Scheduler } from './scheduler.js';
 const PAGE = 200;
 const STOPS_WITHIN_MS = 60_000;
 const MS_PER_CANCEL = 100;
+const WAS_CANCELLED = 'It was being cancelled. Resume this run to go on.';
 
 const listOpen = (scheduler: Scheduler) => scheduler.ids('running', 'asking', 'batched', 'waiting');
 
@@ -21,7 +28,7 @@ export function cancelBatch(scheduler: Scheduler, input: BatchInput): Promise<vo
     scheduler.markCancelled(listOpen(scheduler));
     publish(scheduler);
     await announceBatchEnd(input, scheduler.memo(), 'cancelled');
-    if (isFormat2()) await refuseQuestions(scheduler);
+    if (isFormat2()) await refuseQuestions(scheduler, WAS_CANCELLED);
   });
 }
 
@@ -52,14 +59,21 @@ async function awaitRuns(scheduler: Scheduler, ms: number): Promise<void> {
   for (;;) {
     await condition(() => listOpen(scheduler).length === 0 || isAsked(), Math.max(1, until - Date.now()));
     if (!isAsked()) return;
-    await refuseQuestions(scheduler);
+    await refuseQuestions(scheduler, WAS_CANCELLED);
   }
 }
 
 /** A run whose question the batch has heard would wait for the answer even after the batch has closed. */
-async function refuseQuestions(scheduler: Scheduler): Promise<void> {
-  const answer: Allowance = { refused: 'It was being cancelled. Resume this run to go on.' };
-  while (scheduler.ids('asking').length > 0) {
+export async function refuseQuestions(scheduler: Scheduler, refused: string): Promise<void> {
+  const answer: Allowance = { refused };
+  do {
     await Promise.all(scheduler.takeAsking(PAGE).map((id) => signal(id, 'allowance', answer)));
-  }
+    await awaitRefusals();
+  } while (scheduler.ids('asking').length > 0);
+}
+
+/** Temporal drops a signal whose sender has closed, as the one that refuses a run that the batch does not have. */
+export async function awaitRefusals(): Promise<void> {
+  if (!allHandlersFinished() && isFormat2())
+    await CancellationScope.nonCancellable(() => condition(allHandlersFinished));
 }

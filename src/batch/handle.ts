@@ -143,7 +143,10 @@ export class BatchHandle<Output = unknown> {
     if ((await describe(this.#link.temporal, this.id))?.workflowExtendedInfo?.cancelRequested)
       await cancel(this.#link, this.id, before.firstRunId);
     const signal = this.#link.temporal.workflow.getHandle(this.id).signal('resume', mergeLimits(input, options));
-    if (!(await whileOpen(signal))) return relaunch(this.#link, this.id, await this.#read(), options);
+    if (!(await whileOpen(signal))) {
+      // One of its runs may have opened it again meanwhile, only to borrow.
+      return (await relaunch(this.#link, this.id, await this.#read(), options)) ? undefined : this.resume(options);
+    }
     const isUnmoved = ({ execution, closeTime }: ExecutionInfo) =>
       execution?.runId === before.execution?.runId && !closeTime;
     while (isUnmoved(await retryRead(this.#link, this.#link.closed, () => this.#describe()))) await sleep(100);

@@ -89,8 +89,8 @@ export function storeNewItems({ temporal }: Link, id: string, items: AsyncIterab
   });
 }
 
-/** Starts a batch that has ended again, for its runs that failed, were cancelled or never started. */
-export async function relaunch(link: Link, id: string, earlier: StoredBatch, options: LimitOptions): Promise<void> {
+/** Starts a batch that has ended again, for its runs that failed, were cancelled or never started. False if it is open. */
+export async function relaunch(link: Link, id: string, earlier: StoredBatch, options: LimitOptions): Promise<boolean> {
   const input = { ...relaunchOf(earlier), resume: true };
   const deleted = await findDeleted(link.temporal, id);
   async function* keptItems() {
@@ -102,7 +102,7 @@ export async function relaunch(link: Link, id: string, earlier: StoredBatch, opt
     const first = input.first && Math.max(0, input.first - (countItems(input) - countItems(kept)));
     Object.assign(input, { items: undefined, pages: undefined, ...kept, first });
   }
-  await launch(link, id, input, options);
+  return launch(link, id, input, options);
 }
 
 export function launch(

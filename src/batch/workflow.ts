@@ -1,5 +1,7 @@
 import {
   ActivityFailure,
+  CancellationScope,
+  CancelledFailure,
   condition,
   defineSignal,
   isCancellation,
@@ -15,7 +17,7 @@ import { announceBatchEnd } from '../workflows/end.js';
 import { toWorkflowFailure } from '../workflows/failure.js';
 import { schedule, signal } from '../workflows/schedule.js';
 import { isFormat2 } from '../workflows/upgrade.js';
-import { cancelBatch } from './cancel.js';
+import { awaitRefusals, cancelBatch, refuseQuestions } from './cancel.js';
 import {
   type Allowance,
   type BatchInput,
@@ -63,7 +65,10 @@ export async function agentBatch(input: BatchInput): Promise<BatchMemo> {
       while (scheduler.needsRows) await readPages(scheduler, 1);
       await fillSlots(scheduler, input);
       publish(scheduler);
-      if (scheduler.isDone) await announceBatchEnd(input, scheduler.memo());
+      if (scheduler.isDone) {
+        await announceBatchEnd(input, scheduler.memo());
+        await awaitRefusals();
+      }
       // A signal that came meanwhile may have brought more to do.
       if (scheduler.isDone) break;
       // After a resume, a new execution has the new limits in its input, where clients read them.
@@ -77,21 +82,25 @@ export async function agentBatch(input: BatchInput): Promise<BatchMemo> {
     scheduler.stopped = { type: 'Internal', message: errorMessage(error.cause) };
     publish(scheduler);
     await announceBatchEnd(input, scheduler.memo());
+    if (isFormat2()) await refuseQuestions(scheduler, 'It has stopped at a fault. Resume it to go on.');
   }
   if (scheduler.stopped) throw toWorkflowFailure(scheduler.stopped, scheduler.isEncrypted);
   return scheduler.memo();
 }
 
 /** Without a memo of its own, the next execution would show the first one's counts until it has published. */
-function continueAsNew(scheduler: Scheduler, input: BatchInput): Promise<never> {
+async function continueAsNew(scheduler: Scheduler, input: BatchInput): Promise<never> {
+  await awaitRefusals();
+  // A cancel would not pass to the next execution.
+  if (CancellationScope.current().consideredCancelled && isFormat2()) throw new CancelledFailure('Cancelled');
   const carried = { ...scheduler.snapshot(), mayHaveMissed: workflowInfo().historyLength > MAX_SIGNALS };
   return makeContinueAsNewFunc({ memo: { longhaulBatch: scheduler.memo() } })({ ...input, carried });
 }
 
 /** Anyone can send a signal by hand, so one that makes no sense is ignored. */
-function receive(scheduler: Scheduler, update: RunUpdate | undefined): void {
+async function receive(scheduler: Scheduler, update: RunUpdate | undefined): Promise<void> {
   if (!(update && update.usd >= 0) || scheduler.update(update) || update.status !== 'asking' || !isFormat2()) return;
-  void signal(update.id, 'allowance', { refused: 'It no longer has this run. Give it a budget with --max-usd.' });
+  await signal(update.id, 'allowance', { refused: 'It no longer has this run. Give it a budget with --max-usd.' });
 }
 
 /** Learns what an earlier launch left. */
@@ -136,7 +145,12 @@ async function fillSlots(scheduler: Scheduler, input: BatchInput): Promise<void>
   );
   const launches = [];
   while (runs.length > 0) launches.push(launch(runs.splice(0, isFormat2() ? LAUNCH_PAGE : 1), input, outlook));
-  await Promise.all([...answers, ...launches]);
+  const work = [...answers, ...launches];
+  // A launch that is still under way would start runs behind a cancel's back.
+  await Promise.all(work).catch(async (error: unknown) => {
+    if (isFormat2()) await Promise.allSettled(work);
+    throw error;
+  });
 }
 
 const findItem = ({ items, pages }: BatchInput, { id, page = -1 }: Row): Launch['item'] =>

@@ -32,7 +32,8 @@ export function startCall(state: RunState, started: Started): void {
   if (decision?.approved && decision.input !== undefined) call.approvedInput = decision.input;
   call.phase = started;
   delete call.spent?.reserveUsd;
-  delete call.spent?.holdsShare;
+  // A sub-agent that starts again has a new share, until it says otherwise.
+  if (call.spent) call.spent.holdsShare = true;
 }
 
 export function closeCall(state: RunState, result: Result): void {

@@ -6,6 +6,7 @@ import {
   defineSignal,
   isCancellation,
   setCurrentDetails,
+  setDefaultSignalHandler,
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
@@ -55,14 +56,18 @@ async function describeAgent(run: Run): Promise<void> {
 }
 
 function listen(run: Run): void {
-  for (const name of ENTRY_SIGNALS) {
-    setHandler(defineSignal<[unknown]>(name), (value) => {
-      const entry = signalToEntry(name, value);
-      if (entry) run.append(entry);
-    });
+  function receive(name: string, value?: unknown): void {
+    if (name === 'approvalNeeded') return relayRequest(run, value as Asked);
+    const entry = signalToEntry(name, value);
+    if (entry) run.append(entry);
+  }
+  // Only a default handler gets the kept signals in the order of history, which is how readers fold them.
+  if (isFormat2()) setDefaultSignalHandler(receive);
+  setDefaultSignalHandler(undefined);
+  for (const name of [...ENTRY_SIGNALS, 'approvalNeeded']) {
+    setHandler(defineSignal<[unknown]>(name), (value) => receive(name, value));
   }
   setHandler(defineQuery('state'), () => run.state, { description: 'What the loop decides by' });
-  setHandler(defineSignal<[Asked]>('approvalNeeded'), (asked) => relayRequest(run, asked));
 }
 
 /** Names the format in the log of an execution that does not have it yet, so that older readers refuse. */

@@ -3,7 +3,7 @@ import { defineSearchAttributeKey } from '@temporalio/common';
 import { upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import type { RunError } from '../common/errors.js';
 import { head } from '../common/text.js';
-import { isExternal, needsPerson, pendingRequests } from '../log/approvals.js';
+import { findOwnRequest, isExternal, needsPerson, pendingRequests } from '../log/approvals.js';
 import { samePlace, toPlace } from '../log/entries.js';
 import { markExperiment } from '../log/input.js';
 import { hashLabels } from '../log/labels.js';
@@ -64,7 +64,7 @@ export const isIdle = ({ answering, state }: Run): boolean => [...answering].eve
 function isWaiting(state: RunState, call: OpenCall): boolean {
   if (['sleep', 'postponed'].includes(call.phase?.type ?? '') || call.spent?.reserveUsd !== undefined) return true;
   // A parent of 0.1.0 took no notice of this, even if a newer sub-agent said it.
-  const isAtWork = state.format > 1 && call.spent?.holdsShare;
+  const isAtWork = state.format > 1 && call.spent?.holdsShare && !findOwnRequest(state, call);
   return !isAtWork && pendingRequests(state).some((request) => samePlace(request, call));
 }
 

@@ -11,7 +11,11 @@ const work = defineTool({
   description: 'Lasts until the test ends it.',
   inputSchema: z.object({}),
   idempotent: true,
-  run: () => new Promise((resolve) => (finishWork = () => resolve('worked'))),
+  run: (_, { signal }) =>
+    new Promise((resolve, reject) => {
+      finishWork = () => resolve('worked');
+      signal.addEventListener('abort', () => reject(signal.reason));
+    }),
 });
 const tools = [work, puppet('refund', { needsApproval: true, parallel: true }), sleep()];
 const clerk = defineAgent({ name: 'clerk', system: 'clerk', tools });
@@ -76,4 +80,22 @@ test.each([
   await hasCounts(batch, { completed: 1, waiting: 1 });
   await run.approve('call');
   await hasCounts(batch, { completed: 2 });
+});
+
+test("and after a resume, when it inherits the sub-agent's request", async () => {
+  finishWork = undefined;
+  const batch = await start(['a'], {
+    a: [toolCall('refund', { tag: 'own' }, 'own'), toolCall('manager', { prompt: 'manage' })],
+    manage: [refund(), toolCall('work', {})],
+  });
+  const run = s.client.get(`${batch.id}/a`);
+  await until(async () => finishWork && (await run.report()).approvals.length === 2);
+  await batch.cancel();
+  finishWork = undefined;
+  await batch.resume();
+  await until(() => finishWork);
+  const { events } = await s.temporal.workflow.getHandle(run.id).fetchHistory();
+  expect(events.filter((event) => event.signalExternalWorkflowExecutionInitiatedEventAttributes)).toHaveLength(0);
+  finishWork();
+  await hasCounts(batch, { waiting: 1 });
 });

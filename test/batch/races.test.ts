@@ -1,15 +1,17 @@
-// Each test holds one payload on its way to the server, and acts in the gap.
+// Most tests hold a payload on its way to the server, and act in the gap.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { jest } from '@jest/globals';
+import { ApplicationFailure } from '@temporalio/common';
 import { defineAgent } from '../../src/index.js';
 import { apiError, text, textOf, toolCall } from '../../src/testing/index.js';
 import { startStack, until } from '../support/stack.js';
-import { puppet } from '../support/tools.js';
+import { puppet, triesOf } from '../support/tools.js';
 
-const agent = defineAgent({ name: 'main', tools: [puppet('refund', { needsApproval: true })] });
+const agent = defineAgent({ name: 'main', tools: [puppet('refund', { needsApproval: true }), puppet('note')] });
 const RESULT = /^{"text":"done","usage"/;
 const FAILURE = /^{"type":"BadRequest"/;
 const CANCELLED = /"status":"cancelled"/;
+const LAUNCH = /"allowance":{"usd"/;
 
 let held;
 const codec = {
@@ -22,6 +24,14 @@ const codec = {
 
 /** Resolves once such a payload is held, which it then is for a second. */
 const hold = (pattern) => new Promise((reached) => (held = { pattern, onMatch: () => (reached(), sleep(1000)) }));
+
+/** Holds every such payload until `open()`. */
+function gate(pattern) {
+  let open;
+  const isOpen = new Promise((resolve) => (open = resolve));
+  const reached = new Promise((resolve) => (held = { pattern, onMatch: () => (resolve(), isOpen) }));
+  return { reached, open };
+}
 
 let s;
 beforeAll(async () => (s = await startStack([agent], { worker: { dataConverter: { payloadCodecs: [codec] } } })));
@@ -119,4 +129,108 @@ test('a wait right after a decision looks again before it says that the batch wa
   const [fresh, staleUntil] = [await batch.progress(), Date.now() + 500];
   jest.spyOn(batch, 'progress').mockImplementation(async () => (Date.now() < staleUntil ? stale : fresh));
   expect([stale.status, (await batch.wait()).status]).toEqual(['waiting', 'completed']);
+});
+
+const handleOf = ({ id }) => s.temporal.workflow.getHandle(id);
+const eventsOf = async (workflow) => (await handleOf(workflow).fetchHistory()).events;
+const hasEvent = (workflow, check) => until(async () => (await eventsOf(workflow)).some(check));
+const isSignal = (name) => (event) => event.workflowExecutionSignaledEventAttributes?.signalName === name;
+const failOrRefund = (request) =>
+  promptOf(request) === 'a' ? refundOnce(request) : apiError(400, 'invalid_request_error', 'No');
+
+async function pendingActivity(batch) {
+  const { activityId } = await until(async () => (await handleOf(batch).describe()).raw.pendingActivities[0]);
+  return { workflowId: batch.id, activityId };
+}
+
+test('a cancel is not lost when the batch continues as new', async () => {
+  const { batch } = await start(failOrRefund, ['a', 'b']);
+  await batch.wait();
+  const launch = gate(LAUNCH);
+  await handleOf(batch).signal('resume', {});
+  await launch.reached;
+  const { runId } = await handleOf(batch).describe();
+  await handleOf(batch).cancel();
+  launch.open();
+  const status = async () => (await s.temporal.workflow.getHandle(batch.id, runId).describe()).status.name;
+  await until(async () => (await status()) !== 'RUNNING');
+  expect(await status()).toBe('CANCELLED');
+});
+
+test('a batch that stops at a fault answers the runs that ask', async () => {
+  const { batch, run } = await start(failOrRefund, ['a', 'b']);
+  await batch.wait();
+  const launch = gate(LAUNCH);
+  await handleOf(batch).signal('resume', {});
+  await launch.reached;
+  await run.approve('call');
+  await until(async () => (await eventsOf(batch)).filter(isSignal('member')).length === 3);
+  await s.temporal.activity.fail(await pendingActivity(batch), ApplicationFailure.nonRetryable('Broken'));
+  await expect(handleOf(batch).result()).rejects.toThrow('Workflow execution');
+  launch.open();
+  await expect(hasEvent(run, isSignal('allowance'))).resolves.toBe(true);
+});
+
+test('a run that the batch does not have is refused before the batch continues as new', async () => {
+  const { batch } = await start(refundOnce);
+  const stranger = await s.client.start(agent, 'go');
+  await Promise.all([batch.wait(), stranger.wait()]);
+  await s.stopWorkers();
+  await handleOf(batch).signal('member', { id: stranger.id, status: 'asking', usd: 0 });
+  await handleOf(batch).signal('resume', {});
+  await s.addWorker();
+  await expect(hasEvent(stranger, isSignal('allowance'))).resolves.toBe(true);
+});
+
+test('a resume is not lost when a run has just opened the batch again', async () => {
+  const { batch, run } = await start(() => apiError(400, 'invalid_request_error', 'No'), ['a', 'b']);
+  await batch.wait();
+  let release;
+  const isReleased = new Promise((resolve) => (release = resolve));
+  s.model.play(() => isReleased.then(() => [text('done')]));
+  const spy = jest.spyOn(s.temporal.workflow, 'start').mockImplementationOnce(async (...args) => {
+    spy.mockRestore();
+    await run.resume();
+    await hasEvent(run, isSignal('allowance'));
+    return s.temporal.workflow.start(...args);
+  });
+  await batch.resume();
+  release();
+  expect((await batch.wait()).counts).toMatchObject({ completed: 2 });
+});
+
+test('a cancel waits for every launch before it cancels the runs', async () => {
+  const launch = gate(LAUNCH);
+  const keys = Array.from({ length: 101 }, (_, index) => `row${index}`);
+  const { batch } = await start(refundOnce, keys, { concurrency: keys.length });
+  await launch.reached;
+  const first = await pendingActivity(batch);
+  await handleOf(batch).cancel();
+  await hasEvent(batch, (event) => event.activityTaskCancelRequestedEventAttributes);
+  await s.temporal.activity.reportCancellation(first).catch(() => 'its heartbeat was quicker');
+  await expect(handleOf(batch).result()).rejects.toThrow('Workflow execution');
+  launch.open();
+  const events = await eventsOf(batch);
+  const cancelling = events.findIndex((event) =>
+    event.activityTaskScheduledEventAttributes?.activityType.name.endsWith('cancelMembers'),
+  );
+  const isCutOff = (event) => event.activityTaskCanceledEventAttributes ?? event.activityTaskTimedOutEventAttributes;
+  expect(events.slice(0, cancelling).filter(isCutOff)).toHaveLength(2);
+});
+
+test('signals that come before a run listens count in their order', async () => {
+  const calls = [toolCall('refund', { tag: 'r' }, 'call'), toolCall('note', { tag: 'behind' })];
+  const run = await s.start(({ messages }) => (messages.length > 1 ? [text('done')] : calls), { agent });
+  await run.wait();
+  await run.cancel();
+  const opening = gate(/"type":"opened"/);
+  const resuming = run.resume();
+  await opening.reached;
+  await handleOf(run).signal('decision', { callId: 'call', approved: false });
+  await handleOf(run).signal('message', 'Later.');
+  opening.open();
+  await resuming;
+  await reaches(run, 'completed');
+  // Only a message before the rejection withholds the calls behind it.
+  expect(triesOf('behind')).toHaveLength(1);
 });
