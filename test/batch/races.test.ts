@@ -29,13 +29,16 @@ const hold = (pattern) => new Promise((reached) => (held = { pattern, onMatch: (
 function gate(pattern) {
   let open;
   const isOpen = new Promise((resolve) => (open = resolve));
-  const reached = new Promise((resolve) => (held = { pattern, onMatch: () => (resolve(), isOpen) }));
+  const reached = new Promise((resolve) => (held = { pattern, open, onMatch: () => (resolve(), isOpen) }));
   return { reached, open };
 }
 
 let s;
 beforeAll(async () => (s = await startStack([agent], { worker: { dataConverter: { payloadCodecs: [codec] } } })));
-afterEach(() => (held = undefined));
+afterEach(() => {
+  held?.open?.();
+  held = undefined;
+});
 afterAll(() => s.close());
 
 const promptOf = (request) => textOf(request.messages[0].content);
@@ -199,6 +202,24 @@ test('a resume is not lost when a run has just opened the batch again', async ()
   expect((await batch.wait()).counts).toMatchObject({ completed: 2 });
 });
 
+test('signals that come before a run listens count in their order', async () => {
+  const calls = [toolCall('refund', { tag: 'r' }, 'call'), toolCall('note', { tag: 'behind' })];
+  const run = await s.start(({ messages }) => (messages.length > 1 ? [text('done')] : calls), { agent });
+  await run.wait();
+  await run.cancel();
+  const opening = gate(/"type":"carried"/);
+  const resuming = run.resume();
+  await opening.reached;
+  await handleOf(run).signal('decision', { callId: 'call', approved: false });
+  await handleOf(run).signal('message', 'Later.');
+  opening.open();
+  await resuming;
+  await reaches(run, 'completed');
+  // Only a message before the rejection withholds the calls behind it.
+  expect(triesOf('behind')).toHaveLength(1);
+});
+
+// This comes last, because its runs start after it has ended.
 test('a cancel waits for every launch before it cancels the runs', async () => {
   const launch = gate(LAUNCH);
   const keys = Array.from({ length: 101 }, (_, index) => `row${index}`);
@@ -216,21 +237,4 @@ test('a cancel waits for every launch before it cancels the runs', async () => {
   );
   const isCutOff = (event) => event.activityTaskCanceledEventAttributes ?? event.activityTaskTimedOutEventAttributes;
   expect(events.slice(0, cancelling).filter(isCutOff)).toHaveLength(2);
-});
-
-test('signals that come before a run listens count in their order', async () => {
-  const calls = [toolCall('refund', { tag: 'r' }, 'call'), toolCall('note', { tag: 'behind' })];
-  const run = await s.start(({ messages }) => (messages.length > 1 ? [text('done')] : calls), { agent });
-  await run.wait();
-  await run.cancel();
-  const opening = gate(/"type":"opened"/);
-  const resuming = run.resume();
-  await opening.reached;
-  await handleOf(run).signal('decision', { callId: 'call', approved: false });
-  await handleOf(run).signal('message', 'Later.');
-  opening.open();
-  await resuming;
-  await reaches(run, 'completed');
-  // Only a message before the rejection withholds the calls behind it.
-  expect(triesOf('behind')).toHaveLength(1);
 });
