@@ -5,35 +5,46 @@ import { millis } from '../history/execution.js';
 import { describe, executionId, isOpen } from '../history/live.js';
 import { describeSettled } from '../history/standing.js';
 import { startRun, whileOpen } from '../history/start.js';
+import type { RunInput } from '../log/input.js';
 import { planForkedRun } from './forked-run.js';
 import { readBatch, relaunchOf, startBatch } from './history.js';
 import { findItem, mergeContext, readItems, readWholePrompt } from './items.js';
 import { listLaunches, type Task } from './protocol.js';
 
-export async function launchMember(task: Task<'launchMember'>, { client, context }: ActivityAttempt): Promise<void> {
+export async function launchMember(task: Task<'launchMember'>, attempt: ActivityAttempt): Promise<void> {
+  const { client, context, signal } = attempt;
   const { batch, agent, steps, needsPrice, labels, fork } = task;
-  const { taskQueue, scheduledTimestampMs, attempt } = context.info;
+  const { taskQueue, scheduledTimestampMs } = context.info;
+
+  /** Once the launch is cancelled, the batch goes on to cancel its runs, and would miss one that starts later. */
+  async function start(id: string, input: RunInput): Promise<boolean> {
+    signal.throwIfAborted();
+    const isNew = await startRun(client, taskQueue, id, input);
+    if (isNew && attempt.isCancelled) await whileOpen(client.workflow.getHandle(id).cancel());
+    return isNew;
+  }
+
   await pLimit(16).map(listLaunches(task), async ({ item: given, usd, trial, isRequeued }) => {
     const { id } = given;
     const outlook = task.outlook && { ...task.outlook, trial };
     const input = { batch, needsPrice, labels, outlook, allowance: { usd }, ...(steps && { budget: { steps } }) };
     const item = 'prompt' in given ? given : given.page && (await findItem(client, given.page, id));
     // The server keeps the input of a start that it refuses, where no deletion finds it.
-    const mayExist = isRequeued ?? attempt > 1;
+    const mayExist = isRequeued ?? context.info.attempt > 1;
     if (item && !(mayExist && (await describe(client, id)))) {
-      const start = fork
+      const beginning = fork
         ? { agent, ...(await planForkedRun(client, batch, fork, item)) }
         : {
             agent,
             prompt: await readWholePrompt(client, item),
             context: mergeContext(task.context, item.context),
           };
-      if (await startRun(client, taskQueue, id, { ...start, ...input })) return;
+      if (await start(id, { ...beginning, ...input })) return;
     }
     const earlier = await describeSettled(client, id);
     // A run that an earlier attempt at this task started may have ended since, and must stay so.
     if (!earlier || isOpen(earlier) || millis(earlier.workflowExecutionInfo?.startTime) >= scheduledTimestampMs) return;
-    await startRun(client, taskQueue, id, { from: { id, execution: executionId(earlier) }, ...input });
+    await start(id, { from: { id, execution: executionId(earlier) }, ...input });
   });
 }
 

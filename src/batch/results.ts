@@ -111,8 +111,10 @@ export async function findAnswerFields(client: Client, batch: StoredBatch): Prom
   for (const id of ids.filter((each) => each !== undefined)) {
     const reader = new RunReader(client, id);
     const { spec } = await reader.state(await reader.snapshot());
-    for (const name of Object.keys((spec && (spec.outputSchema ?? enforcedSchema(spec))?.properties) ?? {}))
-      fields.add(name);
+    const properties = spec && (spec.outputSchema ?? enforcedSchema(spec))?.properties;
+    // An answer that is plain text would fit none of the fields.
+    if (!properties) return undefined;
+    for (const name of Object.keys(properties)) fields.add(name);
   }
   return fields.size > 0 ? [...fields] : undefined;
 }

@@ -83,6 +83,8 @@ export async function agentBatch(input: BatchInput): Promise<BatchMemo> {
     publish(scheduler);
     await announceBatchEnd(input, scheduler.memo());
     if (isFormat2()) await refuseQuestions(scheduler, 'It has stopped at a fault. Resume it to go on.');
+    // A resume has come meanwhile.
+    if (!scheduler.stopped && isFormat2()) await continueAsNew(scheduler, input);
   }
   if (scheduler.stopped) throw toWorkflowFailure(scheduler.stopped, scheduler.isEncrypted);
   return scheduler.memo();

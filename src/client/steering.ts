@@ -15,6 +15,7 @@ import type { Entry } from '../log/log.js';
 import type { RunMemo, Signals } from '../log/protocol.js';
 import { CHARS_PER_TOKEN, measure } from '../log/size.js';
 import { hasMessage } from '../log/state.js';
+import { toTopRun } from './delete-target.js';
 import { checkId, checkSize, type Link, readUserPrompt, retryRead } from './link.js';
 import { watch } from './watch.js';
 
@@ -27,8 +28,8 @@ export async function continueRun(link: Link, { current, description }: Snapshot
   const taskQueue = description.executionConfig?.taskQueue?.name ?? link.taskQueue;
   const { batch, needsPrice, parent } = current.input;
   if (parent && input.budget?.usd === undefined) {
-    const next = `Go on with ${shellWord(parent.id)} instead, or give this run a budget of its own with: longhaul resume ${shellWord(current.id)} --max-usd N`;
-    throw new UsageError(`${current.id} is a sub-agent, and spends the budget of the run above it. ${next}`);
+    const top = shellWord(toTopRun(parent.id));
+    throw new UsageError(`${current.id} is a sub-agent, and spends the budget of its top run. Go on with that: ${top}`);
   }
   const memo = await readMemo<RunMemo>(
     getConverter(link.temporal),

@@ -63,14 +63,17 @@ export function addRequest(state: RunState, asked: Asked): void {
 }
 
 /** Who writes and then refuses has changed course, so the calls behind this one wait for the model to read that. */
-export function changesCourse({ inbox, format }: RunState, { expired, approved, answer }: Decided): boolean {
+function changesCourse({ inbox, format }: RunState, { expired, approved, answer }: Decided): boolean {
   return !expired && (!approved || !!answer?.isError) && inbox.length > 0 && format > 1;
 }
 
 export function addDecision(state: RunState, decision: Decided): void {
   const request = findPendingRequest(state, decision);
   if (request) request.decision = decision;
-  if (request && changesCourse(state, decision)) for (const call of state.calls) if (!call.phase) call.withheld = true;
+  if (request && changesCourse(state, decision)) {
+    request.changedCourse = true;
+    for (const call of state.calls) if (!call.phase) call.withheld = true;
+  }
   if (!decision.answer || request?.via) return;
   const call = request ? callAt(state, request) : findEarlyCall(state, decision.callId);
   if (call) call.answer = decision.answer;

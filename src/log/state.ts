@@ -60,7 +60,11 @@ interface Repeats {
   recent: { digest: string; streak: number }[];
 }
 
-export type OpenRequest = Asked & { decision?: Decided };
+export interface OpenRequest extends Asked {
+  decision?: Decided;
+  /** It was refused while a message waited. */
+  changedCourse?: true;
+}
 
 /** All that the loop decides by. It holds no transcript, so it stays small however long the run gets. */
 export interface RunState {

@@ -1,13 +1,6 @@
 /** Requests to the outside: for an approval, or for an external call's answer. */
 import { callLabel, shellWord, verbatim } from '../common/labels.js';
-import {
-  changesCourse,
-  findOwnRequest,
-  findRelayed,
-  isExternal,
-  nextRequestId,
-  pendingRequests,
-} from '../log/approvals.js';
+import { findOwnRequest, findRelayed, isExternal, nextRequestId, pendingRequests } from '../log/approvals.js';
 import { type Asked, type Decided, toPlace, type Withdrawn } from '../log/entries.js';
 import { callAt, getSpec, type OpenCall, type OpenRequest } from '../log/state.js';
 import type { Run } from './run.js';
@@ -36,13 +29,17 @@ export function relayRequest(run: Run, asked: Asked): void {
   if (!via || !callAt(run.state, asked)) return;
   const request = findRelayed(run.state, via) ?? ask(run, asked);
   awaitDecision(run, request)
-    .then(() => request.decision && relayDecision(run, via, request.decision))
+    .then(() => relayDecision(via, request))
     .catch(() => 'the run was cancelled');
 }
 
 /** Like any message before a refusal, this one holds back the later calls. The user's own words are for the top agent. */
-async function relayDecision({ state }: Run, { id, callId }: Withdrawn['via'], decision: Decided): Promise<void> {
-  if (changesCourse(state, decision)) await signal(id, 'message', { text: STOP_MESSAGE, id: `stop ${callId}` });
+async function relayDecision(
+  { id, callId }: Withdrawn['via'],
+  { decision, changedCourse }: OpenRequest,
+): Promise<void> {
+  if (!decision) return;
+  if (changedCourse) await signal(id, 'message', { text: STOP_MESSAGE, id: `stop ${callId}` });
   await signal(id, 'decision', { ...decision, callId });
 }
 

@@ -219,7 +219,6 @@ test('signals that come before a run listens count in their order', async () => 
   expect(triesOf('behind')).toHaveLength(1);
 });
 
-// This comes last, because its runs start after it has ended.
 test('a cancel waits for every launch before it cancels the runs', async () => {
   const launch = gate(LAUNCH);
   const keys = Array.from({ length: 101 }, (_, index) => `row${index}`);
