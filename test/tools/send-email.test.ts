@@ -3,6 +3,7 @@ import { buffer } from 'node:stream/consumers';
 import PostalMime from 'postal-mime';
 import { SMTPServer } from 'smtp-server';
 import { sendEmail } from '../../src/tools/index.js';
+import { deliver } from '../../src/tools/support/smtp.js';
 import { cleanUp, failure, holdTimer, toolError, use } from './support.js';
 
 const MAIL = { to: 'ann@example.com', subject: 'Отчёт', body: 'سلام\n.\nBcc: eve@example.net' };
@@ -88,6 +89,13 @@ test('may be tried again after a failure that certainly sent nothing', async () 
   await expect(hangsUp.send()).rejects.toMatchObject(retryable);
   await expect(busy.send()).rejects.toMatchObject(retryable);
   await expect(silent.send({}, { timeout: 300 })).rejects.toMatchObject(retryable);
+});
+
+test('says that nothing was sent if the time is up before it connects', async () => {
+  const { smtp, inbox } = await mailServer();
+  const sending = deliver(smtp, { from: 'bot@example.org', to: MAIL.to, messageId: '<1>' }, AbortSignal.abort());
+  await expect(sending).rejects.toMatchObject({ name: 'RetryableError' });
+  expect(inbox).toEqual([]);
 });
 
 test('calls the outcome unknown when the server took the message and did not confirm', async () => {
