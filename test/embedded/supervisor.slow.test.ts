@@ -28,8 +28,8 @@ test.concurrent(
     await project.cli(['run', 'go', '--id', 'held', '--detach']);
     await until(async () => (await project.json(['status'])).worker.standIn);
     expect((await project.cli(['status'])).stdout).toContain('blocked by the tool slow in the run held');
-    project.model.play(() => [text('done')]);
-    expect((await project.json(['run', 'other'])).status).toBe('completed');
+    project.model.play((request) => [text(request.messages.length === 1 ? 'meanwhile' : 'done')]);
+    expect(await project.json(['run', 'other'])).toMatchObject({ status: 'completed', text: 'meanwhile' });
     const { worker } = await project.json(['status']);
     project.write('go');
     expect([await project.results('held'), project.read('slow')]).toEqual([['came back'], 'x']);
