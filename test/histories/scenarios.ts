@@ -96,7 +96,7 @@ export const scenarios = {
     'look',
     [[call('look', { tag: 'cancelled', ms: 60_000 })]],
     { status: 'cancelled', steps: [{ calls: [{ name: 'look' }] }] },
-    whileItRuns('cancelled', (run) => run.cancel()),
+    whileItRuns('cancelled', (run) => run.cancel().then(() => run)),
   ),
   sleep: scenario('sleep', [[call('sleep', { seconds: 1 })]], calls({ name: 'sleep', isError: false })),
   'sub-agent': scenario(

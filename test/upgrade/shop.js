@@ -1,0 +1,24 @@
+// The config that every release and today's build run. It notes each side effect in the file `EFFECTS`.
+import { appendFileSync } from 'node:fs';
+import { setTimeout as pause } from 'node:timers/promises';
+import { defineAgent, defineTool, RetryableError, subagent } from 'longhaul';
+import { sleep } from 'longhaul/tools';
+
+const note = (effect) => appendFileSync(process.env.EFFECTS, `${effect}\n`);
+
+const tool = (name, options) =>
+  defineTool({
+    name,
+    description: name,
+    inputSchema: { type: 'object' },
+    ...options,
+    async run({ tag, ms = 0, busyUntil = 0 }, { attempt }) {
+      if (attempt < busyUntil) throw new RetryableError('Busy.');
+      note(tag);
+      return pause(ms, `${tag} ok`);
+    },
+  });
+
+const tools = [tool('charge', { retry: { initialInterval: '3s' } }), tool('refund', { needsApproval: true }), sleep()];
+
+export default defineAgent({ name: 'shop', tools: [...tools, subagent(defineAgent({ name: 'helper', tools }))] });
