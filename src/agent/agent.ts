@@ -2,14 +2,16 @@ import type Anthropic from '@anthropic-ai/sdk';
 import type { Duration } from '@temporalio/common/time';
 import type { z } from 'zod';
 import { errorMessage, UsageError } from '../common/errors.js';
+import { checkOptions, is, type Shape } from '../common/options.js';
 import type { RunEnd } from '../log/end.js';
-import { budgetProblem } from '../log/input.js';
 import { findPrices } from '../log/prices.js';
 import type { Budget, Prices } from '../log/spec.js';
-import { type DoneOptions, doneProblem } from './done.js';
+import { BUDGET, PRICES } from './budget.js';
+import { DONE_OPTIONS, type DoneOptions, doneProblem } from './done.js';
 import { fromRunnable, type RunnableTool } from './runnable.js';
-import { toJsonSchema } from './schema.js';
-import { type Tool, TOOL_NAME, type ToolSource, toWaitMs } from './tool.js';
+import { toJsonSchema, ZOD_SCHEMA } from './schema.js';
+import { resolveSpread, withOrigin } from './spread.js';
+import { NAME, nameDefinition, type Tool, type ToolSource, toWaitMs } from './tool.js';
 import { findWorkspace } from './workspace.js';
 
 /** The part of an Anthropic, Bedrock, Vertex or Foundry client that a run uses. */
@@ -83,11 +85,34 @@ export interface Agent<Output = unknown, GivenContext = unknown> extends Omit<Ag
   serverTools: ServerTool[];
 }
 
+const AGENT_OPTIONS: Shape<AgentOptions> = {
+  name: is.required(NAME),
+  description: is.string,
+  context: ZOD_SCHEMA,
+  system: is.either(is.string, is.listOf(is.having('text', 'a text block')), is.function),
+  tools: is.kind('an array', Array.isArray),
+  model: is.filled,
+  maxTokens: is.count,
+  params: is.object,
+  client: is.having('messages', 'an Anthropic client, or what openAICompatible() gives'),
+  budget: BUDGET,
+  prices: PRICES,
+  compactAtTokens: is.count,
+  output: ZOD_SCHEMA,
+  approvalTimeout: is.duration,
+  onApproval: is.function,
+  onAwaiting: is.function,
+  onEnd: is.function,
+  ...DONE_OPTIONS,
+};
+
 const RESERVED_PARAMS = ['model', 'messages', 'system', 'tools', 'max_tokens', 'stream'];
 
 export function defineAgent<Output = unknown, GivenContext = unknown, Context = GivenContext>(
-  options: AgentOptions<Output, GivenContext, Context>,
+  given: AgentOptions<Output, GivenContext, Context>,
 ): Agent<Output, GivenContext> {
+  const options = resolveSpread(given);
+  checkOptions(nameDefinition('Agent', options), options as AgentOptions, AGENT_OPTIONS);
   const model = options.model ?? 'claude-sonnet-5-6';
   const parts = { kind: 'agent', model, tools: [], sources: [], serverTools: [] };
   // From here on the context's type is not needed, because its schema has checked every value.
@@ -105,7 +130,7 @@ export function defineAgent<Output = unknown, GivenContext = unknown, Context = 
   const problem =
     nameProblem(agent) ?? settingsProblem(agent) ?? outputProblem(agent) ?? runProblem(agent) ?? doneProblem(agent);
   if (problem) refuse(agent, problem);
-  return agent;
+  return withOrigin(agent, options);
 }
 
 const notATool = (index: number) =>
@@ -135,9 +160,7 @@ function outputProblem({ output }: Agent): string | undefined {
   }
 }
 
-function runProblem({ context, approvalTimeout }: Agent): string | undefined {
-  if (context && !('_zod' in context))
-    return 'context must be a schema of zod 4, such as z.object({ user: z.string() })';
+function runProblem({ approvalTimeout }: Agent): string | undefined {
   try {
     return void toWaitMs(approvalTimeout);
   } catch (error) {
@@ -145,25 +168,20 @@ function runProblem({ context, approvalTimeout }: Agent): string | undefined {
   }
 }
 
-function nameProblem({ name, tools, sources, serverTools }: Agent): string | undefined {
-  if (typeof name !== 'string' || !TOOL_NAME.test(name)) return 'a name is 1 to 64 letters, digits, "_" or "-"';
+function nameProblem({ tools, sources, serverTools }: Agent): string | undefined {
   const names = [...tools, ...sources, ...serverTools].flatMap((tool) => ('name' in tool ? [tool.name] : []));
   names.push(...(findWorkspace({ sources })?.toolNames ?? []));
   const repeated = names.find((other, index) => names.indexOf(other) < index);
   return repeated && `two of its tools are named "${repeated}". Rename one`;
 }
 
-function settingsProblem({ params = {}, budget, prices, model, maxTokens, compactAtTokens }: Agent) {
+function settingsProblem({ params = {}, budget, prices, model }: Agent) {
   const reserved = RESERVED_PARAMS.find((key) => key in params);
   if (reserved) return `params cannot set "${reserved}", which the run sets. Use the agent's own option`;
-  if (prices && !(prices.input >= 0 && prices.output >= 0)) return 'prices needs input and output, each 0 or more';
   if (budget?.usd !== undefined && !prices && !findPrices(model)) {
     return `budget.usd cannot be kept, because the price of ${model} is unknown. Set prices: { input, output }`;
   }
-  if ([maxTokens, compactAtTokens].some((count) => count !== undefined && !(Number.isInteger(count) && count > 0))) {
-    return 'maxTokens and compactAtTokens must be whole numbers above 0';
-  }
-  return budgetProblem(budget);
+  return undefined;
 }
 
 function refuse(agent: Agent, problem: string): never {

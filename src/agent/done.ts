@@ -2,6 +2,7 @@
 import type { Duration } from '@temporalio/common/time';
 import { MAX_TIMER_MS } from '../common/deadline.js';
 import { errorMessage } from '../common/errors.js';
+import { is, type Shape } from '../common/options.js';
 import type { AgentSpec } from '../log/spec.js';
 import type { FinalAnswer } from '../log/verdict.js';
 import { toWaitMs } from './tool.js';
@@ -18,6 +19,11 @@ export interface VerifyContext<Context = unknown> {
 
 type Judgement = string | boolean | undefined | void;
 
+interface StuckOptions {
+  warnAt?: number;
+  failAt?: number;
+}
+
 export interface DoneOptions<Output = unknown, Context = unknown> {
   /** Runs as an activity on each final answer. `undefined` or `true` accepts it. A string sends the model back. */
   verify?(answer: FinalAnswer<Output>, ctx: VerifyContext<Context>): Judgement | Promise<Judgement>;
@@ -26,8 +32,15 @@ export interface DoneOptions<Output = unknown, Context = unknown> {
   /** Default 10 minutes. */
   verifyTimeout?: Duration;
   /** At how many rounds of the same calls and results the model is told (5), and the run fails with `Stuck` (10). */
-  stuck?: boolean | { warnAt?: number; failAt?: number };
+  stuck?: boolean | StuckOptions;
 }
+
+export const DONE_OPTIONS: Shape<DoneOptions> = {
+  verify: is.function,
+  maxVerifications: is.count,
+  verifyTimeout: is.duration,
+  stuck: is.either(is.boolean, is.options<StuckOptions>({ warnAt: is.count, failAt: is.count })),
+};
 
 /** The settings as history freezes them. */
 export function describeDone(options: DoneOptions): Pick<AgentSpec, 'verify' | 'stuck'> {
@@ -40,18 +53,11 @@ export function describeDone(options: DoneOptions): Pick<AgentSpec, 'verify' | '
   };
 }
 
-const isCount = (value: number, least: number) => Number.isInteger(value) && value >= least;
-
 export function doneProblem(options: DoneOptions): string | undefined {
-  const { maxVerifications = 1, stuck = {} } = options;
-  if (!['undefined', 'function'].includes(typeof options.verify)) return 'verify must be a function';
-  if (!isCount(maxVerifications, 1)) return 'maxVerifications must be a whole number above 0';
-  const isShaped = stuck && typeof stuck === 'object' && Object.keys(stuck).every((key) => /^(warn|fail)At$/.test(key));
-  if (!isShaped && typeof stuck !== 'boolean') return 'stuck must be false, or { warnAt, failAt }';
   try {
     const { verify, stuck: limits } = describeDone(options);
     if (verify && verify.timeoutMs > MAX_TIMER_MS) return 'verifyTimeout must be at most 24 days';
-    if (!limits || (isCount(limits.warnAt, 2) && isCount(limits.failAt, limits.warnAt + 1))) return undefined;
+    if (!limits || (limits.warnAt >= 2 && limits.failAt > limits.warnAt)) return undefined;
     return 'stuck needs whole numbers, with warnAt at least 2 and failAt above it';
   } catch (error) {
     return `verifyTimeout cannot be used: ${errorMessage(error)}`;

@@ -1,5 +1,6 @@
 import { Validator } from '@cfworker/json-schema';
 import { z } from 'zod';
+import { is } from '../common/options.js';
 import type { JsonSchema } from '../log/spec.js';
 
 export type Schema = z.core.$ZodType | JsonSchema;
@@ -8,6 +9,14 @@ const isZod = (schema: Schema): schema is z.core.$ZodType => '_zod' in schema;
 
 const isZod3 = (schema: object) => '_def' in schema && 'safeParse' in schema && !('_zod' in schema);
 const ZOD_3 = "its schema is from zod 3, and longhaul needs zod 4. Run npm install zod@4, and import { z } from 'zod'";
+
+export const ZOD_SCHEMA = {
+  ...is.kind<z.core.$ZodType>(
+    'a schema of zod 4, such as z.object({ id: z.string() })',
+    (value) => '_zod' in Object(value) || isZod3(Object(value)),
+  ),
+  findFlaw: (schema: object, path: string) => (isZod3(schema) ? `${path} cannot be used: ${ZOD_3}.` : undefined),
+};
 
 /** The schema as the model sees it: for zod its input side, where a field with a default is optional. */
 export function toJsonSchema(schema: Schema): JsonSchema {

@@ -3,8 +3,10 @@ import { type Duration, msToNumber } from '@temporalio/common/time';
 import type { z } from 'zod';
 import { MAX_TIMER_MS } from '../common/deadline.js';
 import { errorMessage, UsageError } from '../common/errors.js';
+import { checkOptions, is, type Shape } from '../common/options.js';
 import type { JsonSchema } from '../log/spec.js';
-import { createParser, rootProblem, type Schema, toJsonSchema } from './schema.js';
+import { createParser, rootProblem, type Schema, toJsonSchema, ZOD_SCHEMA } from './schema.js';
+import { resolveSpread, withOrigin } from './spread.js';
 import type { OpenFiles, Workspace } from './workspace.js';
 
 export interface ToolContext<Context = unknown> {
@@ -90,13 +92,44 @@ const MAX_WAIT_MS = 100 * 365 * 86_400_000;
 
 export const TOOL_NAME = /^[a-zA-Z0-9_-]{1,64}$/;
 
+export const NAME = is.kind<string>(
+  '1 to 64 letters, digits, "_" or "-"',
+  (name) => typeof name === 'string' && TOOL_NAME.test(name),
+);
+
+export const TOOL_OPTIONS: Shape<ToolOptions> = {
+  name: is.required(NAME),
+  description: is.required({ ...is.string, expected: 'a string that tells the model when to use the tool' }),
+  inputSchema: is.required(is.either(ZOD_SCHEMA, { ...is.object, expected: 'a JSON Schema' })),
+  context: ZOD_SCHEMA,
+  run: is.function,
+  external: is.either(is.boolean, is.options<{ timeout?: Duration }>({ timeout: is.duration })),
+  idempotent: is.either(is.boolean, is.oneOf('byKey')),
+  parallel: is.boolean,
+  onInterrupt: is.oneOf('report', 'ask'),
+  needsApproval: is.either(is.boolean, is.function),
+  timeout: is.duration,
+  retry: is.options<NonNullable<ToolOptions['retry']>>({
+    maximumAttempts: is.limit,
+    initialInterval: is.duration,
+    backoffCoefficient: is.atLeast(1),
+  }),
+};
+
+/** Names the tool or the agent that a message is about. */
+export const nameDefinition = (kind: 'Tool' | 'Agent', options?: { name?: unknown }): string =>
+  typeof options?.name === 'string' ? `${kind} ${JSON.stringify(options.name)}` : `define${kind}()`;
+
 export function defineTool<S extends Schema, Context = unknown, Result = unknown>(
-  options: ToolOptions<S, Context, Result>,
+  given: ToolOptions<S, Context, Result>,
 ): Tool<ToolInput<S>, Context, Result> {
+  const options = resolveSpread(given);
+  const title = nameDefinition('Tool', options);
+  checkOptions(title, options as ToolOptions, TOOL_OPTIONS);
   try {
-    return buildTool(options);
+    return withOrigin(buildTool(options), options);
   } catch (error) {
-    throw new UsageError(`Tool ${JSON.stringify(options.name)}: ${errorMessage(error)}.`, { cause: error });
+    throw new UsageError(`${title}: ${errorMessage(error)}.`, { cause: error });
   }
 }
 
@@ -105,15 +138,10 @@ function buildTool<S extends Schema, Context, Result>(
 ): Tool<ToolInput<S>, Context, Result> {
   const { name, description, external, onInterrupt = 'report', needsApproval = false, retry } = options;
   // An external tool without a body does nothing that could be repeated.
-  const { idempotent = !('run' in options) } = options;
+  const { idempotent = !options.run } = options;
   const timeoutMs = msToNumber(options.timeout ?? '10 minutes');
-  check(typeof name === 'string' && TOOL_NAME.test(name), 'a name is 1 to 64 letters, digits, "_" or "-"');
-  check(typeof description === 'string', 'it needs a description, which tells the model when to use it');
-  check(typeof options.run === 'function' || (!!external && !options.run), 'it needs a run function');
-  check(typeof options.inputSchema === 'object', 'it needs an inputSchema, such as z.object({})');
-  check(onInterrupt === 'report' || onInterrupt === 'ask', "onInterrupt is 'report' or 'ask'");
+  check(!!options.run || !!external, 'it needs a run function');
   check(timeoutMs > 0 && timeoutMs <= MAX_TIMER_MS, 'its timeout must be above 0 and at most 24 days');
-  check((retry?.maximumAttempts ?? 1) >= 1, 'retry.maximumAttempts must be at least 1');
   return {
     kind: 'tool',
     name,

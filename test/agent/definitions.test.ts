@@ -35,6 +35,14 @@ test.each([
   [{ inputSchema: z3.object({}) }, /zod 3.*zod 4/],
   [{ inputSchema: z.object({ who: z3.string() }) }, /zod 3.*zod 4/],
   [{ timeout: 'soon' }, /"tool".*soon/],
+  [{ needApproval: true }, /"tool".*"needApproval".*"needsApproval"/],
+  [{ needsApproval: 'yes' }, /needsApproval must be true or false, or a function/],
+  [{ idempotent: 'false' }, /idempotent must be true or false, or 'byKey'/],
+  [{ inputSchema: undefined, parameters: z.object({}) }, /"parameters".*"inputSchema"/],
+  [{ run: undefined, execute: () => 'ok' }, /"execute".*"run"/],
+  [{ retry: { attempts: 1 } }, /"retry.attempts".*"retry.maximumAttempts"/],
+  [{ external: { timeOut: '1h' } }, /"external.timeOut".*"external.timeout"/],
+  [{ context: { user: z.string() } }, /context must be a schema of zod 4/],
 ])('a bad tool is refused at its definition: %#', (bad, message) => {
   expect(() => defineTool({ ...options, ...bad })).toThrow(message);
 });
@@ -52,10 +60,34 @@ test.each([
   [{ tools: [{ type: 'wait_20261101', name: 'wait' }] }, /does not run.*sleep/],
   [{ params: { messages: [] } }, /params cannot set "messages"/],
   [{ budget: { usd: 0 } }, /above 0/],
-  [{ budget: { dollars: 5 } }, /dollars/],
+  [{ budget: { dollars: 5 } }, /"budget.dollars".*"budget.usd"/],
+  [{ budget: 5 }, /budget must be an object, as in { usd, steps }/],
+  [{ instructions: 'Never pay.' }, /"instructions".*"system"/],
+  [{ temperature: 0 }, /"temperature".*"params"/],
+  [{ tools: { pay: defineTool(options) } }, /tools must be an array/],
+  [{ prices: { input: 1, output: 1, cachedRead: 1 } }, /"prices.cacheRead"/],
+  [{ stuck: { failAfter: 3 } }, /"stuck.failAt"/],
+  [{ onEnd: 'https://example.com' }, /onEnd must be a function/],
   [{ model: 'llama', budget: { usd: 5 } }, /price of llama is unknown/],
 ])('a bad agent is refused at its definition: %#', (bad, message) => {
   expect(() => defineAgent({ name: 'agent', ...bad })).toThrow(message);
+});
+
+test('an agent that is spread into another keeps all its tools, unless they are replaced', () => {
+  const search = { type: 'web_search_20250305', name: 'web_search' };
+  const base = defineAgent({ name: 'base', tools: [sleep(), search], verify: () => true });
+  const { verify: _verify, ...unverified } = defineAgent({ ...base, name: 'copy' });
+  const copy = defineAgent(unverified);
+  expect(copy).toMatchObject({ name: 'copy', tools: base.tools, serverTools: [search], verify: undefined });
+  expect(defineAgent({ ...base, tools: [] })).toMatchObject({ tools: [], serverTools: [] });
+  expect(() => defineAgent({ ...base, instructions: 'Be brief.' })).toThrow(/"instructions"/);
+});
+
+test('a tool that is spread into another keeps its options', () => {
+  const base = defineTool({ ...options, idempotent: 'byKey', timeout: '5s', retry: { initialInterval: '7s' } });
+  const copy = defineTool({ ...base, name: 'copy', needsApproval: true });
+  expect(copy).toMatchObject({ definition: { name: 'copy' }, isKeyed: true, timeoutMs: 5000, retry: base.retry });
+  expect(copy.needsApproval({}, {})).toBe(true);
 });
 
 test('a schema that coerces takes dates and big integers as text', async () => {

@@ -1,12 +1,27 @@
 import { type Duration, msToNumber } from '@temporalio/common/time';
 import type { Schema } from '../../agent/schema.js';
-import { defineTool, type Tool, type ToolOptions } from '../../agent/tool.js';
+import { defineTool, type Tool, TOOL_OPTIONS, type ToolOptions } from '../../agent/tool.js';
 import { UsageError } from '../../common/errors.js';
+import { is, type Shape } from '../../common/options.js';
 
 /** What every built-in lets its user change. */
 export type Overrides<S extends Schema> = Partial<
   Pick<ToolOptions<S>, 'name' | 'description' | 'needsApproval' | 'onInterrupt' | 'timeout' | 'retry'>
 >;
+
+const { needsApproval, onInterrupt, timeout, retry } = TOOL_OPTIONS;
+
+export const OVERRIDES: Shape<Overrides<Schema>> = {
+  name: is.string,
+  description: is.string,
+  needsApproval,
+  onInterrupt,
+  timeout,
+  retry,
+};
+
+/** A path, or a function of the run's context that gives one. */
+export const PLACE = is.either(is.filled, is.function);
 
 /** An override that is `undefined` keeps the default, so that an unset variable cannot switch approval off. */
 export function builtIn<S extends Schema>(overrides: Overrides<S>, defaults: ToolOptions<S>): Tool {
