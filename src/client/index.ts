@@ -20,7 +20,14 @@ import { Inbox } from './inbox.js';
 import { checkBudget, checkContext, checkId, checkLabels, type Link, newId, readUserPrompt } from './link.js';
 import { bringUpToDate, findRun, type ListOptions, listRuns, type RunSummary } from './list.js';
 import { RunHandle } from './run-handle.js';
-import { addSchedule, listSchedules, removeSchedule, type ScheduleOptions, type ScheduleSummary } from './schedules.js';
+import {
+  type AddedSchedule,
+  addSchedule,
+  listSchedules,
+  removeSchedule,
+  type ScheduleOptions,
+  type ScheduleSummary,
+} from './schedules.js';
 import { connectService } from './service/connection.js';
 
 export { type RunError, UsageError, type UsageErrorCode } from '../common/errors.js';
@@ -46,7 +53,7 @@ export type { Inbox, InboxRequest } from './inbox.js';
 export type { ListOptions, RunSummary } from './list.js';
 export type { RunEvent } from './log-events.js';
 export type { RunHandle } from './run-handle.js';
-export type { ScheduleOptions, ScheduleSummary } from './schedules.js';
+export type { AddedSchedule, ScheduleOptions, ScheduleSummary } from './schedules.js';
 
 export interface ConnectOptions {
   /** The embedded server's folder. Default: `LONGHAUL_HOME`, or `.longhaul`. */
@@ -173,7 +180,7 @@ class Longhaul {
   async addSchedule(
     name: string,
     { agent, ...options }: Omit<ScheduleOptions, 'agent'> & { agent?: AgentName<unknown> },
-  ): Promise<ScheduleSummary> {
+  ): Promise<AddedSchedule> {
     // A batch's rows may bring the rest of the context.
     await checkContext(options.each === undefined ? agent : undefined, options.context);
     return addSchedule(this.#link, name, { ...options, agent: toName(agent) });

@@ -11,7 +11,7 @@ const BATCH_ONLY = ['concurrency', 'key', 'first'] as const;
 /** A run or a batch, with paths in place of its files. */
 export interface Job extends Pick<BatchOptions, 'budget' | 'context' | 'labels' | 'concurrency'> {
   agent?: string;
-  /** A time of day or a duration, which counts from each start. */
+  /** A time of day or a duration, which counts from the time that each start was due. */
   deadline?: string;
   /** With `each`, a template over the columns. */
   prompt?: string;

@@ -1,5 +1,6 @@
 import { BATCH_WORKFLOW, type BatchMemo, findBatch } from '../batch/protocol.js';
 import { errorMessage, UsageError } from '../common/errors.js';
+import { parseIsoTime } from '../common/time.js';
 import { millis } from '../history/execution.js';
 import { describe, executionId, getConverter } from '../history/live.js';
 import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
@@ -98,8 +99,9 @@ function toCursor({ startTime, closeTime }: ExecutionInfo): string {
 }
 
 function queryAfter(cursor: string): string {
-  const [, kind, time] = /^(open|ended)-(\d{4}-\d\d-\d\dT[\d:]{8}\.\d{9}Z)$/.exec(cursor) ?? [];
-  if (!time) throw new UsageError(`${JSON.stringify(cursor)} is not a cursor. Give that of the last run of a list.`);
+  const [, kind, time] = /^(open|ended)-(\d{4}-\d\d-\d\dT(?!24)[\d:]{8}\.\d{9}Z)$/.exec(cursor) ?? [];
+  if (!time || !(parseIsoTime(time) >= 0))
+    throw new UsageError(`${JSON.stringify(cursor)} is not a cursor. Give that of the last run of a list.`);
   return kind === 'open' ? `(ExecutionStatus != 'Running' OR StartTime < '${time}')` : `CloseTime < '${time}'`;
 }
 

@@ -24,12 +24,16 @@ export async function readSchedule(temporal: Client, name: string) {
     const { memo, info, state } = await temporal.schedule.getHandle(name).describe();
     const stored = memo?.[MEMO] as (Timetable & Versioned & { job: Job }) | undefined;
     checkFormat(stored ?? {});
-    return stored && { ...stored, name, info, paused: state.paused };
+    return stored && { ...stored, timeZone: toIntlZone(stored.timeZone), name, info, paused: state.paused };
   } catch (error) {
     if (error instanceof ScheduleNotFoundError) return undefined;
     throw error;
   }
 }
+
+/** An earlier release stored any zone that Temporal took, and Temporal knows two that `Intl` does not. */
+const toIntlZone = (zone: string) =>
+  zone === 'Local' ? Intl.DateTimeFormat().resolvedOptions().timeZone : zone || 'UTC';
 
 /** The SDK's own list decodes memos, and so fails as a whole on one that it cannot read. */
 export async function listNames({ workflowService, options: { namespace } }: Client): Promise<string[]> {

@@ -1,23 +1,34 @@
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isGrpcServiceError, ScheduleAlreadyRunning } from '@temporalio/client';
+import { isGrpcServiceError, ScheduleAlreadyRunning, type ScheduleSpec } from '@temporalio/client';
 import { BatchHandle } from '../batch/handle.js';
-import { causeChain, explain, type RunError, UsageError } from '../common/errors.js';
+import { causeChain, errorMessage, explain, type RunError, UsageError } from '../common/errors.js';
 import { ignoreNotFound } from '../history/events.js';
 import { describe, isOpen } from '../history/live.js';
 import { whileOpen } from '../history/start.js';
 import { FORMAT } from '../log/format.js';
 import type { RunStatus } from '../log/report.js';
-import { LAUNCHER_WORKFLOW, type LaunchResult, type LaunchTask, toLaunchedId, toLauncherId } from '../log/schedule.js';
+import {
+  LAUNCHER_WORKFLOW,
+  type LaunchResult,
+  type LaunchTask,
+  readFiringTime,
+  toLaunchedId,
+  toLauncherId,
+} from '../log/schedule.js';
 import { checkJob, type Job } from './job.js';
 import type { Link } from './link.js';
 import { RunHandle } from './run-handle.js';
 import { deleteFailedLaunches, listNames, MEMO, readEach, readSchedule, type Timetable } from './schedule-store.js';
 
 const INVALID_ARGUMENT = 3;
+const UPCOMING = 5;
+
+/** Its library is large, and most clients read no schedule. */
+const loadCron = () => import('./cron/index.js');
 
 export interface ScheduleOptions extends Job {
-  /** Five fields, or a form such as `@daily` or `@every 2h`. */
+  /** The five fields of crontab, or a form such as `@daily` or `@every 2h`. */
   cron: string;
   /** Such as `Europe/Istanbul`. Default: this machine's. */
   timeZone?: string;
@@ -29,13 +40,20 @@ export interface ScheduleSummary extends Partial<Timetable> {
   paused?: boolean;
   /** In ISO 8601. */
   nextAt?: string;
+  /** The next few times, from `nextAt` on. */
+  upcoming?: string[];
   /** It is `starting` until a worker has started it. One that could not be started has `failed`, and is no run. */
   latest?: { id: string; status: RunStatus | 'starting'; error?: RunError };
   /** Why no more is known of it, such as a missing encryption key. */
   unreadable?: string;
 }
 
-export async function addSchedule(link: Link, name: string, options: ScheduleOptions): Promise<ScheduleSummary> {
+export interface AddedSchedule extends ScheduleSummary {
+  /** What may surprise about its times, such as one that the clocks skip. */
+  notices: string[];
+}
+
+export async function addSchedule(link: Link, name: string, options: ScheduleOptions): Promise<AddedSchedule> {
   const { cron, timeZone = Intl.DateTimeFormat().resolvedOptions().timeZone, ...given } = options;
   if (typeof name !== 'string' || !/^[\p{L}\p{N}][\p{L}\p{N}\p{M}_.-]{0,99}$/u.test(name)) {
     throw new UsageError(
@@ -44,10 +62,11 @@ export async function addSchedule(link: Link, name: string, options: ScheduleOpt
   }
   const timetable = { cron, timeZone };
   if (typeof cron !== 'string') throw refuseTimetable(timetable, 'the cron is missing');
+  const { spec, notices } = await readTimetable(timetable);
   // The worker reads the files, and has a working directory of its own.
   const job = { ...given, each: given.each && resolve(given.each), attach: given.attach?.map((path) => resolve(path)) };
   await checkJob(link, name, job);
-  await create(link, name, timetable, job);
+  await create(link, name, spec, { ...timetable, job });
   const added = await summarise(link, name);
   if (!added?.nextAt) {
     await removeSchedule(link, name);
@@ -55,15 +74,29 @@ export async function addSchedule(link: Link, name: string, options: ScheduleOpt
   }
   // The server's list learns of it a moment later.
   for (let tries = 0; tries < 50 && !(await listNames(link.temporal)).includes(name); tries++) await sleep(100);
-  return added;
+  return { ...added, notices };
 }
 
-async function create({ temporal, taskQueue }: Link, name: string, timetable: Timetable, job: Job): Promise<void> {
+async function readTimetable(timetable: Timetable) {
+  const { toSpec } = await loadCron();
+  try {
+    return toSpec(timetable);
+  } catch (error) {
+    throw refuseTimetable(timetable, errorMessage(error));
+  }
+}
+
+async function create(
+  { temporal, taskQueue }: Link,
+  name: string,
+  spec: ScheduleSpec,
+  stored: Timetable & { job: Job },
+): Promise<void> {
   try {
     await temporal.schedule.create({
       scheduleId: name,
-      spec: { cronExpressions: [timetable.cron], timezone: timetable.timeZone },
-      memo: { [MEMO]: { ...timetable, job, format: FORMAT } },
+      spec,
+      memo: { [MEMO]: { ...stored, format: FORMAT } },
       // The times that were missed all fall due at once, so the first starts and the rest are skipped.
       policies: { overlap: 'SKIP', catchupWindow: '365 days' },
       action: {
@@ -79,8 +112,8 @@ async function create({ temporal, taskQueue }: Link, name: string, timetable: Ti
       const message = `There is a schedule ${name} already. Choose another name, or first: longhaul schedule remove ${name}`;
       throw new UsageError(message, { code: 'AlreadyExists' });
     }
-    // The SDK turns the server's refusal of a cron into a TypeError.
-    if (error instanceof TypeError) throw refuseTimetable(timetable, error.message);
+    // The SDK turns the server's refusal of an interval or a zone into a TypeError.
+    if (error instanceof TypeError) throw refuseTimetable(stored, error.message);
     const refusal = causeChain(error).find(isGrpcServiceError);
     throw Number(refusal?.code) === INVALID_ARGUMENT
       ? new UsageError(`Temporal refused the schedule: ${refusal?.details}`)
@@ -119,20 +152,27 @@ async function summarise(link: Link, name: string): Promise<ScheduleSummary | un
   if (!found) return undefined;
   const { cron, timeZone, job, paused, info } = found;
   const launcher = info.recentActions.at(-1)?.action.workflow.workflowId;
-  const nextAt = paused ? undefined : info.nextActionTimes[0]?.toISOString();
+  const { findDueTime } = await loadCron();
+  const dueAt = (firedAt: Date | number) => findDueTime(found, Number(firedAt));
+  // Of two firings for one due time, the second starts nothing.
+  const seen = new Set(info.recentActions.map(({ scheduledAt }) => dueAt(scheduledAt)));
+  const starts = paused ? [] : info.nextActionTimes.filter((at) => !seen.has(dueAt(at)) && seen.add(dueAt(at)));
+  const upcoming = starts.slice(0, UPCOMING).map((at) => at.toISOString());
   return {
     name,
     cron,
     timeZone,
     job,
     paused,
-    nextAt,
-    latest: launcher ? await readLatest(link, launcher, job) : undefined,
+    nextAt: upcoming[0],
+    upcoming,
+    latest: launcher
+      ? await readLatest(link, launcher, toLaunchedId(name, dueAt(readFiringTime(launcher))), job)
+      : undefined,
   };
 }
 
-async function readLatest(link: Link, launcherId: string, job: Job): Promise<ScheduleSummary['latest']> {
-  const id = toLaunchedId(launcherId);
+async function readLatest(link: Link, launcherId: string, id: string, job: Job): Promise<ScheduleSummary['latest']> {
   if (await describe(link.temporal, id)) {
     const { status, error } = await (job.each === undefined
       ? new RunHandle(link, id).report({ lastSteps: 0 })

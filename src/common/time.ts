@@ -6,7 +6,8 @@ export type When = Date | Duration | (string & {});
 
 const DAY_MS = 86_400_000;
 const TIME_OF_DAY = /^([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?$/;
-const ISO_TIME = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d/;
+const ISO_TIME = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)/;
+const LOCAL_TIME = /^[\d-]+[T ][\d:.]+$/;
 
 /** Nothing unless it has a unit, since nobody who writes `7` means milliseconds. Nor is `6M` six minutes. */
 export function readDuration(duration: unknown): number | undefined {
@@ -18,9 +19,13 @@ export function readDuration(duration: unknown): number | undefined {
   }
 }
 
+/** A schedule's deadline holds even if it has passed. Its job then goes live at once, and reports that it was late. */
+export class ScheduledDeadline extends Date {}
+
 /** In milliseconds since the epoch. A time of day is its next occurrence, by default in this machine's time zone. */
 export function readDeadline(deadline: When | undefined, now = Date.now(), timeZone?: string): number | undefined {
   if (deadline === undefined) return undefined;
+  if (deadline instanceof ScheduledDeadline) return deadline.getTime();
   const at = toTime(deadline, now, timeZone);
   if (at > now && !Number.isNaN(new Date(at).getTime())) return at;
   const flaw = at <= now ? 'has passed' : 'is not a time';
@@ -32,9 +37,19 @@ export function readDeadline(deadline: When | undefined, now = Date.now(), timeZ
 /** Whether it names one moment, whenever it is read. */
 export const isFixedTime = (when: When | undefined): boolean => typeof when === 'object' || ISO_TIME.test(String(when));
 
+/** As `Date.parse`, which would take February 30 for March 2, and a local time that the clocks skip for a later one. */
+export function parseIsoTime(text: string): number {
+  const [, date = '', time = ''] = ISO_TIME.exec(text) ?? [];
+  const at = Date.parse(text);
+  if (Number.isNaN(at) || !new Date(`${date}T00:00Z`).toJSON()?.startsWith(date)) return NaN;
+  const isSkipped =
+    LOCAL_TIME.test(text) && new Date(readClock(at)).setUTCSeconds(0, 0) !== Date.parse(`${date}T${time}Z`);
+  return isSkipped ? NaN : at;
+}
+
 function toTime(deadline: When, now: number, timeZone?: string): number {
   if (typeof deadline === 'object') return Number(deadline);
-  if (ISO_TIME.test(String(deadline))) return Date.parse(String(deadline));
+  if (ISO_TIME.test(String(deadline))) return parseIsoTime(String(deadline));
   const [, hours, minutes, seconds = 0] = TIME_OF_DAY.exec(String(deadline)) ?? [];
   if (hours === undefined) return now + (readDuration(deadline) ?? NaN);
   const clock = readClock(now, timeZone);
@@ -47,5 +62,5 @@ function toTime(deadline: When, now: number, timeZone?: string): number {
 }
 
 /** What the clocks of that zone show at this moment, read as UTC. Swedish writes a time as ISO does. */
-const readClock = (at: number, timeZone?: string) =>
+export const readClock = (at: number, timeZone?: string): number =>
   Date.parse(`${new Date(at).toLocaleString('sv', { timeZone })}Z`) + (at % 1000);

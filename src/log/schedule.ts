@@ -4,9 +4,14 @@ import type { EndTask } from './end.js';
 
 export const LAUNCHER_WORKFLOW = 'agentLaunch';
 
-/** Temporal adds the scheduled time to this id. The run or the batch has the same id without the prefix. */
+/** Temporal adds the time at which the schedule fires to this id, in UTC and to the second. */
 export const toLauncherId = (name: string): string => `schedule/${name}`;
-export const toLaunchedId = (launcherId: string): string => launcherId.slice(toLauncherId('').length);
+export const readFiringTime = (launcherId: string): number =>
+  Date.parse(launcherId.slice(-'0000-00-00T00:00:00Z'.length));
+
+/** The id of the run or the batch. */
+export const toLaunchedId = (name: string, due: number): string =>
+  `${name}-${new Date(due).toISOString().slice(0, 19)}Z`;
 
 /** The job itself is in the schedule's memo, so that no launcher keeps a copy of a run that was deleted. */
 export interface LaunchTask {

@@ -5,27 +5,31 @@ import { connect } from '../client/index.js';
 import { readJob } from '../client/job.js';
 import { readSchedule } from '../client/schedule-store.js';
 import { type RunError, UsageError } from '../common/errors.js';
-import { readDeadline } from '../common/time.js';
+import { readDeadline, ScheduledDeadline } from '../common/time.js';
 import { Fault } from '../log/attempt.js';
 import type { EndTask } from '../log/end.js';
-import { type LaunchTask, toLaunchedId } from '../log/schedule.js';
+import { type LaunchTask, readFiringTime, toLaunchedId } from '../log/schedule.js';
 
-/** Starts a schedule's job, under an id that has the scheduled time in it, so a second attempt starts nothing. */
+/** Starts a schedule's job, under an id that has its due time in it, so a second attempt or firing starts nothing. */
 export async function launchJob(
   { schedule }: LaunchTask,
   agents: Map<string, Agent>,
   attempt: ActivityAttempt,
 ): Promise<EndTask | undefined> {
-  const id = toLaunchedId(attempt.runId);
   const client = await connect({ client: attempt.client, taskQueue: attempt.context.info.taskQueue });
-  const { job, timeZone } = (await readSchedule(client.temporal, schedule)) ?? {};
-  if (!job || (await client.exists(id))) return undefined;
+  const stored = await readSchedule(client.temporal, schedule);
+  if (!stored) return undefined;
+  const { job, timeZone } = stored;
+  const { findDeadlineBase, findDueTime } = await import('../client/cron/index.js');
+  const due = findDueTime(stored, readFiringTime(attempt.runId));
+  const id = toLaunchedId(schedule, due);
+  if (await client.exists(id)) return undefined;
   try {
     // Another project's worker on this queue may not have the files.
     const { name } = findAgent(agents, job.agent, attempt, NEW_RUN_PATIENCE_MS);
     const input = await readJob(job);
-    const deadline = readDeadline(job.deadline, Date.now(), timeZone);
-    const options = { ...job, id, deadline: deadline === undefined ? undefined : new Date(deadline) };
+    const deadline = readDeadline(job.deadline, findDeadlineBase(stored, due), timeZone);
+    const options = { ...job, id, deadline: deadline === undefined ? undefined : new ScheduledDeadline(deadline) };
     if ('prompt' in input) await client.start(name, input.prompt, options);
     else await client.startBatch(name, input.rows, { ...options, table: input.table });
     return undefined;

@@ -92,6 +92,52 @@ test("a time of day as the deadline is in the schedule's zone", async () => {
   expect([new Date(deadline).getUTCHours(), new Date(deadline).getUTCMinutes()]).toEqual([(hour + 19) % 24, 0]);
 });
 
+test.each([
+  ['08:00', '2020-02-29T08:00:00.000Z'],
+  ['2h', '2020-02-29T09:00:00.000Z'],
+])('the deadline %s counts from the due time, and a job that is past it goes live', async (deadline, expected) => {
+  s.model.play(() => [text('done')]);
+  const name = `late${deadline.length}`;
+  await s.client.addSchedule(name, { ...YEARLY, timeZone: 'UTC', deadline, prompt: 'go' });
+  const report = await s.client.get((await runFor(name, 2020)).id).report();
+  expect(report).toMatchObject({ status: 'completed', deadline: expected, missedDeadline: true });
+});
+
+test.each([
+  ['Europe/Berlin', '0 1 25 10 *', '2020-10-24T23:00:00Z'],
+  ['America/New_York', '30 1 1 11 *', '2020-11-01T05:30:00Z'],
+])('in %s, "%s" starts one run on the night that the clocks go back', async (timeZone, cron, due) => {
+  s.model.play(() => [text('done')]);
+  const name = timeZone.replace('/', '.');
+  await s.client.addSchedule(name, { cron, timeZone, prompt: 'go' });
+  await runFor(name, 2020);
+  await until(async () => {
+    const { info } = await s.temporal.schedule.getHandle(name).describe();
+    return info.numActionsTaken === 2 && info.runningActions.length === 0;
+  });
+  expect((await find(name)).latest).toMatchObject({ id: `${name}-${due}`, status: 'completed' });
+  expect(await s.client.exists(`${name}-${new Date(Date.parse(due) + 3_600_000).toISOString().slice(0, 19)}Z`)).toBe(
+    false,
+  );
+});
+
+test.each([
+  ['sixFields', '0 7 29 2 * *', 'UTC'],
+  ['noZone', '0 7 29 2 6', ''],
+])('a schedule that was stored as the string %s: "%s" lists and fires', async (name, cron, timeZone) => {
+  s.model.play(() => [text('done')]);
+  const { taskQueue } = s.settings;
+  const launcher = { workflowType: 'agentLaunch', workflowId: `schedule/${name}`, args: [{ schedule: name }] };
+  await s.temporal.schedule.create({
+    scheduleId: name,
+    spec: { cronExpressions: [cron], timezone: timeZone },
+    memo: { longhaulSchedule: { cron, timeZone, job: { agent: 'clerk', prompt: 'go' }, format: 2 } },
+    action: { type: 'startWorkflow', taskQueue, ...launcher },
+  });
+  expect(await until(() => find(name))).toMatchObject({ cron, nextAt: expect.stringContaining('-02-29T07:00') });
+  expect(await runFor(name, 2020)).toMatchObject({ id: `${name}-2020-02-29T07:00:00Z`, status: 'completed' });
+});
+
 test('the time zone counts, and the job is encrypted', async () => {
   const added = await s.client.addSchedule('east', { ...YEARLY, timeZone: 'Asia/Tokyo', prompt: 'forgetme' });
   expect(added.nextAt).toMatch(/-02-28T22:00:00/);
@@ -104,6 +150,7 @@ test.each([
   [{ cron: 'at seven' }, /Cannot schedule "at seven"/],
   [{ cron: '' }, /Cannot schedule ""/],
   [{ cron: '0 7 31 2 *' }, /never comes/],
+  [{ cron: '@every 0s' }, /too small/],
   [{ timeZone: 'Mars/Olympus' }, /Mars\/Olympus/],
   [{ prompt: ' ' }, /prompt is empty/],
   [{ each: 'gone.csv' }, /gone\.csv/],

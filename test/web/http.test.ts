@@ -104,6 +104,8 @@ describe('the handler', () => {
     ['a wrong status', '/runs?status=odd', undefined, 400],
     ['a control character', '/runs?batch=%00', undefined, 400],
     ['a wrong cursor', '/runs?cursor=odd', undefined, 400],
+    ['a cursor on February 30', '/runs?cursor=open-2027-02-30T07:00:00.000000000Z', undefined, 400],
+    ['a cursor at no time of day', '/runs?cursor=ended-2027-02-01T24:00:00.000000000Z', undefined, 400],
   ])('refuses %s', async (_, path, body, status) => {
     expect((await ask('ada', path, body, { to: newHandler({ maxBodyBytes: 1000 }) })).status).toBe(status);
   });

@@ -1,13 +1,14 @@
 import { Command } from 'commander';
 import type { ScheduleOptions, ScheduleSummary } from '../../client/index.js';
 import { UsageError } from '../../common/errors.js';
+import { duration } from '../../common/text.js';
 import { embeddedStatus } from '../../embedded/index.js';
 import { readSettings } from '../../settings/settings.js';
 import { chooseAgent } from '../choose-agent.js';
 import type { CommonOptions } from '../options.js';
 import { indent, note, print, printJson } from '../output.js';
 import { withClient, withWorker } from '../session.js';
-import { command, describeError, when } from '../words.js';
+import { command, describeError } from '../words.js';
 import { JOB_OPTIONS, type JobOptions, readPrompt, runVerb, toJob } from './run.js';
 
 type Options = JobOptions & Pick<ScheduleOptions, 'cron' | 'timeZone'>;
@@ -29,7 +30,8 @@ add.action(async (name: string, argument: string | undefined, options: Options) 
   await withWorker('launch', options, async (client, agents) => {
     const added = await client.addSchedule(name, { ...job, cron, timeZone, agent: await chooseAgent(options, agents) });
     if (options.json) printJson(added);
-    else print(describeSchedule(added));
+    else print(describeSchedule(added, { withLater: true }));
+    for (const notice of added.notices) note(notice, 'yellow');
     if (agents) note(`It runs while the service does. After a reboot: ${command('up')}`, 'dim');
   });
 });
@@ -41,7 +43,7 @@ const list = new Command('list')
       const schedules = await client.listSchedules();
       if (json) printJson(schedules);
       else if (schedules.length === 0) note('There are none.');
-      else print(schedules.map(describeSchedule).join('\n'));
+      else print(schedules.map((schedule) => describeSchedule(schedule)).join('\n'));
       const settings = readSettings();
       if (schedules.length > 0 && settings.embedded && !(await embeddedStatus(settings)).worker) {
         note(`No worker is running, so no schedule starts anything. Start one: ${command('up')}`, 'yellow');
@@ -66,10 +68,15 @@ export const scheduleVerb = new Command('schedule')
   .addCommand(list)
   .addCommand(remove);
 
-function describeSchedule({ name, cron, timeZone, paused, nextAt, latest, unreadable }: ScheduleSummary): string {
+function describeSchedule(schedule: ScheduleSummary, { withLater = false } = {}): string {
+  const { name, cron, timeZone, paused, nextAt, upcoming = [], latest, unreadable } = schedule;
   if (unreadable) return `${name}: Cannot be read. ${unreadable}`;
+  const inZone = (iso: string) =>
+    `${new Date(iso).toLocaleString('en', { timeZone, weekday: 'short' })} ${new Date(iso).toLocaleString('sv', { timeZone })}`;
+  const next = nextAt ? `${inZone(nextAt)} (in ${duration(Math.max(0, Date.parse(nextAt) - Date.now()))})` : 'never';
   const lines = [
-    paused ? 'Paused. Unpause it in the Temporal UI.' : `Next: ${nextAt ? when(nextAt) : 'never'}`,
+    paused ? 'Paused. Unpause it in the Temporal UI.' : `Next: ${next}`,
+    ...(withLater ? upcoming.slice(1).map((at) => `Then: ${inZone(at)}`) : []),
     ...(latest ? [`Latest: ${latest.id} ${latest.status}`] : []),
     ...(latest?.error ? [indent(describeError(latest.error))] : []),
   ];
