@@ -17,12 +17,16 @@ export function digestCalls(content: Anthropic.ContentBlockParam[]): string {
   return hash(String(calls.map(({ name, input }) => stringify([name, input])).sort()));
 }
 
-/** Takes the whole text, before it is shortened. The call's own id differs each time, so it is left out. */
+/**
+ * Takes the whole text, before it is shortened. The call's own id differs each time, so it is left out. The snapshot
+ * counts, because a command that prints nothing may still get on with the files.
+ */
 export function digestResult(
   { step, id, input }: CallTask & { input?: unknown },
   text: string,
   media: ResultBlock[],
+  snapshot = '',
 ): string {
   const steady = findCommand(input) === undefined ? text : text.replace(DURATION, '');
-  return hash(steady.replaceAll(`${step}:${id}`, '\0').replaceAll(id, '\0') + JSON.stringify(media));
+  return hash(steady.replaceAll(`${step}:${id}`, '\0').replaceAll(id, '\0') + JSON.stringify(media) + snapshot);
 }

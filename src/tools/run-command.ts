@@ -4,7 +4,7 @@ import { UnknownOutcomeError } from '../agent/errors.js';
 import type { Tool } from '../agent/tool.js';
 import { Deadline } from '../common/deadline.js';
 import { builtIn, type Overrides, ownTimeout, requireCounts } from './support/built-in.js';
-import { keepEnds, MAX_OUTPUT, outputSections, UNATTENDED } from './support/command.js';
+import { keepEnds, MAX_OUTPUT, outputSections, SHELL, UNATTENDED } from './support/command.js';
 import { type Place, placeFinder } from './support/place.js';
 import { runInProcessGroup } from './support/process-group.js';
 import { explainingFailure } from './support/root.js';
@@ -16,14 +16,14 @@ export interface RunCommandOptions<Context = unknown> extends Overrides<typeof i
   cwd?: Place<Context>;
   /** Variables for the command, besides `PATH`, `HOME`, the locale and the like. */
   env?: Record<string, string | undefined>;
-  /** Default `/bin/sh`. */
+  /** Default `/bin/bash`, or `/bin/sh` on a system without it. */
   shell?: string;
   /** Characters kept of each output stream, half from its start and half from its end. Default 200,000. */
   maxOutput?: number;
 }
 
 export function runCommand<Context = unknown>(options: RunCommandOptions<Context> = {}): Tool {
-  const { cwd = '.', env, shell = '/bin/sh', maxOutput = MAX_OUTPUT, timeout = '10 minutes', ...overrides } = options;
+  const { cwd = '.', env, shell = SHELL, maxOutput = MAX_OUTPUT, timeout = '10 minutes', ...overrides } = options;
   requireCounts('runCommand', { maxOutput });
   const findFolder = placeFinder('cwd', cwd);
   const limit = ownTimeout(timeout);

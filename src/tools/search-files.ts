@@ -80,8 +80,13 @@ async function* findLines(root: Root, search: Search, most: number, signal: Abor
   const showing = ['--line-number', '--column', '--text', `--context=${search.context}`, `--max-count=${most}`];
   const inner = relative(folder, start).replaceAll(sep, '/');
   const isFolder = (await stat(start)).isDirectory();
+  const paths = isFolder ? await ripgrep.findFiles(matching, `./${inner}`, search.glob) : [inner];
+  if (!paths) {
+    const text = `The glob ${search.glob} fits no file in ${search.path}, so nothing was searched. Change it, or leave it out.`;
+    return yield { text, isMatch: false };
+  }
 
-  for (const path of isFolder ? await ripgrep.findFiles(matching, `./${inner}`, search.glob) : [inner]) {
+  for (const path of paths) {
     signal.throwIfAborted();
     const reading = root.locate(path).then((realPath) => readWholeText(realPath, path));
     const file = await (isFolder ? reading.catch(() => undefined) : reading);

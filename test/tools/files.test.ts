@@ -3,7 +3,7 @@ import { chmodSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync,
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { readDirective } from '../../src/agent/returns.js';
-import { listFiles, readFile, writeFile } from '../../src/tools/index.js';
+import { editFile, listFiles, readFile, writeFile } from '../../src/tools/index.js';
 import { cleanUp, folderWith, readPages, PNG, toolError, use } from './support.js';
 
 const SECRETS = ['.env', '.env.local', '.ENV.Production', 'app/.envrc', 'prod.env', '.longhaul/db', '.LongHaul/db'];
@@ -35,6 +35,56 @@ describe('the root', () => {
     const tool = readFile({ root: join(root, 'self') });
     const read = (path) => use(tool, { path });
     expect(await Promise.all(['fine', join(root, 'app/a.txt'), '..b'].map(read))).toEqual(['hello', 'hello', 'dots']);
+  });
+
+  test.each([
+    '.env.example',
+    '.env.local.example',
+    'app/.env.sample',
+    '.env-template',
+    '.ENV.dist',
+    '.envrc.example',
+    'example.env',
+    'db.sample.env',
+    '.dev.vars.example',
+    '.env.d.ts',
+  ])('admits the template %s', async (path) => {
+    const root = folderWith({ [path]: 'URL=' });
+    await use(editFile({ root }), { path, old: 'URL=', new: 'PORT=' });
+    expect(await use(readFile({ root }), { path })).toBe('PORT=');
+    expect(await use(listFiles({ root }), { depth: 2 })).toContain(path);
+  });
+
+  test.each([
+    '.env.example.com',
+    'example.com.env',
+    'counterexample.env',
+    '.env.example.local',
+    '.aws/.env.example',
+    '.env.example/.env',
+    'link/.env.example',
+  ])('takes %s for no template', async (path) => {
+    const root = folderWith({ '.env.local': 'secret', 'link/a': '' });
+    symlinkSync('../.env.local', join(root, 'link/.env.example'));
+    await expect(use(readFile({ root }), { path })).rejects.toMatchObject(toolError(/private/));
+  });
+
+  test.each([
+    ['Screenshot at 9.41\u202fAM.txt', 'Screenshot at 9.41 AM.txt'],
+    ['My\u00a0notes/a\u3000b', 'My notes/a b'],
+    ['cafe\u0301 menu', 'caf\u00e9\u00a0menu'],
+  ])('finds %j as it is typed', async (name, path) => {
+    const root = folderWith({ [name]: 'one' });
+    await use(editFile({ root }), { path, old: 'one', new: 'two' });
+    expect(await use(readFile({ root }), { path })).toBe('two');
+    await use(writeFile({ root }), { path, content: 'three' });
+    expect([readFileSync(join(root, name), 'utf8'), readdirSync(root).length]).toEqual(['three', 1]);
+  });
+
+  test('prefers the exact name, and does not guess between two that look alike', async () => {
+    const root = folderWith({ 'a b': 'plain', 'a\u00a0b': '', 'c\u00a0d': '', 'c\u202fd': '' });
+    expect(await use(readFile({ root }), { path: 'a b' })).toBe('plain');
+    await expect(use(readFile({ root }), { path: 'c d' })).rejects.toMatchObject(toolError(/u00a0d" or "c\\u202fd/));
   });
 
   test('hides the file that .env links to, and a state folder of another name', async () => {

@@ -98,3 +98,8 @@ test('names a folder or a shell that is missing', async () => {
   await expect(run('true', { cwd: gone })).rejects.toMatchObject(toolError(/folder .*gone: no such/));
   await expect(run('true', { shell: gone })).rejects.toMatchObject(toolError(/gone did not start/));
 });
+
+test('the shell is bash', async () => {
+  const command = 'false &>/dev/null && echo PASSED; source <(echo A=set); [[ $A ]] && echo {a,b}';
+  expect(await run(command)).toBe('Exit code 0\n\nstdout:\na b\n');
+});

@@ -55,3 +55,28 @@ test('a result is bounded in count, line length and time', async () => {
   expect(await searcher(root)('needle')).toMatch(/^b:1: …é{100}needley{194}…$/);
   await expect(searcher(root, { timeout: 1 })('hit')).rejects.toMatchObject(toolError(/took more than/));
 });
+
+describe('a glob', () => {
+  const [inner, other] = ['packages/[api]/src/deep/x.ts', 'packages/[api]/y.ts'];
+  const search = (more, pattern = 'hit') => searcher(folderWith(hits(inner, other, 'src/z.ts')))(pattern, more);
+
+  test.each([
+    ['.', './src/*.ts', ['src/z.ts']],
+    ['.', 'src/', [inner, 'src/z.ts']],
+    ['.', '!./packages/**', ['src/z.ts']],
+    ['packages/[api]', 'src/**/*.ts', [inner]],
+    ['./packages/[api]/', './src/**', [inner]],
+    ['packages/[api]', './*.ts', [other]],
+    ['packages/[api]', '{src,lib}/*/*.ts', [inner]],
+    ['packages/[api]', 'packages/*/src/**', [inner]],
+    ['packages/[api]', '!src/**', [other]],
+    ['packages/[api]', '*.ts', [inner, other]],
+  ])('starts from the root or from the path: %s, %s', async (path, glob, found) => {
+    expect(await search({ path, glob })).toBe(listed(...found));
+  });
+
+  test('that fits no file is told apart from no match', async () => {
+    expect(await search({ glob: 'lib/*.ts' })).toMatch(/^The glob lib\/\*\.ts fits no file/);
+    expect(await search({ glob: 'src/*.ts' }, 'miss')).toMatch(/^No matches/);
+  });
+});

@@ -5,7 +5,7 @@ import { readdir } from 'node:fs/promises';
 import type { Server, Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import type { CommandResult } from '../../agent/workspace.js';
-import { keepEnds } from '../support/command.js';
+import { keepEnds, SHELL } from '../support/command.js';
 import { coverInherited } from './descriptors.js';
 import type { Network } from './network/index.js';
 import { openOutputPipes } from './pipes.js';
@@ -23,7 +23,7 @@ const init = (tasks: number) => `
   [ -z "$2" ] || /usr/bin/env -i NODE_CHANNEL_FD=6 "$2" -e "$3" || exit
   echo started >&5 || exit
   exec 5>&- 6>&-
-  /bin/sh -c -- "$1"
+  ${SHELL} -c -- "$1"
   exit $?`;
 
 export interface Launch {

@@ -1,4 +1,8 @@
+import { existsSync } from 'node:fs';
 import { head, tail } from '../../common/text.js';
+
+/** Models write bash, and another shell misreads some of it with no error. A tool's description names the one it has. */
+export const SHELL = existsSync('/bin/bash') ? '/bin/bash' : '/bin/sh';
 
 export const MAX_OUTPUT = 200_000;
 

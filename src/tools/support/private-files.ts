@@ -27,8 +27,12 @@ const PRIVATE_PATH = new RegExp(
   'i',
 );
 
+/** These name a project's settings without their values, as `.env.local.example` and `sample.env` do. */
+const TEMPLATE =
+  /(^|\/)(\.(env|dev\.vars)[^/]*[._-](example|sample|template|tmpl|tpl|dist|d\.ts)|([^/]*[._-])?(example|sample|template)\.env)$/i;
+
 /** Takes a relative path with `/` between its parts. All that is inside a private folder is private too. */
-export const isPrivatePath = (path: string): boolean => PRIVATE_PATH.test(path);
+export const isPrivatePath = (path: string): boolean => PRIVATE_PATH.test(path.replace(TEMPLATE, ''));
 
 /** A header alone is no key, since manuals and parsers mention it. A body must follow. */
 const PRIVATE_KEYS = [

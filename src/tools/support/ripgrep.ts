@@ -37,8 +37,8 @@ export class Ripgrep {
     });
   }
 
-  /** The sorted paths of the files under `start` that have a match, fit the glob and are not ignored. */
-  async findFiles(matching: string[], start: string, glob?: string): Promise<string[]> {
+  /** The sorted paths of the files under `start` that have a match, fit the glob and are not ignored. Nothing if no file fits the glob. */
+  async findFiles(matching: string[], start: string, glob?: string): Promise<string[] | undefined> {
     const scratch = await mkdtemp(join(tmpdir(), 'longhaul-search-'));
     try {
       const rules = join(scratch, 'ignore');
@@ -46,7 +46,9 @@ export class Ripgrep {
       const found = await this.list([`--ignore-file=${rules}`, '--files-with-matches', ...matching], start);
       if (!glob) return found;
       // A glob overrides ripgrep's ignore rules, so it gets a listing of its own.
-      const fitting = new Set(await this.list([`--ignore-file=${rules}`, '--files', `--glob=${glob}`], start));
+      const globs = anchor(glob, start).map((each) => `--glob=${each}`);
+      const fitting = new Set(await this.list([`--ignore-file=${rules}`, '--files', ...globs], start));
+      if (fitting.size === 0) return undefined;
       return found.filter((path) => fitting.has(path));
     } finally {
       await rm(scratch, { recursive: true, force: true });
@@ -69,7 +71,7 @@ export class Ripgrep {
     for (const path of paths.filter((each) => !each.includes('\n')).sort((a, b) => a.length - b.length)) {
       this.signal.throwIfAborted();
       const file = await readWholeText(join(this.folder, path), path).catch(() => undefined);
-      const folder = `/${path.slice(0, -'.gitignore'.length).replace(/[\\*?[\]{}]/g, '\\$&')}`;
+      const folder = `/${escapeGlob(path.slice(0, -'.gitignore'.length))}`;
       for (const line of file?.text.split(/\r?\n/) ?? []) {
         const [, not, rule] = /^(?!#)(!?)(.*)$/.exec(line) ?? [];
         if (rule?.trim()) rules.push(not + folder + (/\/\S/.test(rule) ? rule.replace(/^\//, '') : `**/${rule}`));
@@ -77,4 +79,15 @@ export class Ripgrep {
     }
     return rules.join('\n');
   }
+}
+
+const escapeGlob = (path: string) => path.replace(/[\\*?[\]{}]/g, '\\$&');
+
+/** ripgrep reads a glob with a folder in it from the root, while a model may as well mean it from `start`. */
+function anchor(glob: string, start: string): string[] {
+  const not = glob.startsWith('!') ? '!' : '';
+  const pattern = glob.slice(not.length);
+  const files = pattern.replace(/\/$/, '/**');
+  if (!/\/./.test(pattern)) return [`${not}**/${files}`];
+  return ['.', start].map((folder) => not + posix.join('/', escapeGlob(folder), files));
 }

@@ -33,7 +33,7 @@ export class Root {
   /** Where a path leads once every link is followed. It need not exist yet. */
   async locate(path: string): Promise<string> {
     if (path.includes('\0')) throw new ToolError('A path cannot hold a NUL character.');
-    const asked = resolve(this.folder, path);
+    const asked = await this.respell(resolve(this.folder, path));
     const real = await followLinks(asked);
     if (!real) throw new ToolError(`${path} goes through a link that leads nowhere.`);
     if (!contains(this.folder, real)) {
@@ -61,6 +61,21 @@ export class Root {
     }
   }
 
+  /** A model types a plain space for an unusual one, such as that in the name of a macOS screenshot. */
+  private async respell(path: string): Promise<string> {
+    if (!contains(this.folder, path) || path === this.folder || (await exists(path))) return path;
+    const [folder, typed] = [await this.respell(dirname(path)), basename(path)];
+    const names = await this.namesIn(folder).catch((): string[] => []);
+    const alike = names.includes(typed) ? [typed] : names.filter((name) => asTyped(name) === asTyped(typed));
+    if (alike.length <= 1) return join(folder, alike[0] ?? typed);
+    const spelled = alike.map((name) => JSON.stringify(name).replace(/[^ -~]/g, escape));
+    throw new ToolError(`${typed} could be ${spelled.join(' or ')}. Give one of these names exactly.`);
+  }
+
+  private async namesIn(folder: string): Promise<string[]> {
+    return contains(this.folder, await realpath(folder)) ? readdir(folder) : [];
+  }
+
   private async entryAt(path: string): Promise<Entry> {
     const realPath = await this.locate(path);
     return { path: relative(this.folder, path).replaceAll(sep, '/'), realPath, stats: await stat(realPath) };
@@ -72,6 +87,13 @@ export class Root {
   }
 }
 
+const exists = (path: string) => lstat(path).catch(() => undefined);
+
+/** An accent, too, can be written in two ways that look the same. */
+const asTyped = (name: string) => name.normalize().replace(/\p{Zs}/gu, ' ');
+
+const escape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+
 function contains(folder: string, path: string): boolean {
   const inner = relative(folder, path);
   return inner.split(sep)[0] !== '..' && !isAbsolute(inner);
@@ -79,8 +101,7 @@ function contains(folder: string, path: string): boolean {
 
 /** Resolves the links in the part of a path that exists. Returns `undefined` if one leads nowhere or loops. */
 async function followLinks(path: string): Promise<string | undefined> {
-  const exists = await lstat(path).catch(() => undefined);
-  if (exists || dirname(path) === path) return realpath(path).catch(() => undefined);
+  if ((await exists(path)) || dirname(path) === path) return realpath(path).catch(() => undefined);
   const parent = await followLinks(dirname(path));
   return parent && join(parent, basename(path));
 }

@@ -8,7 +8,6 @@ import { onDisk } from './programs.js';
 const MAX = { files: 500_000, bytes: 20e9 };
 /** A package's own keys are test data or public, and it may not load without them. */
 const IN_A_PACKAGE = /(^|\/)(node_modules|site-packages)\//;
-const TEMPLATE = /(^|\/)\.env\.(example|sample|template|d\.ts)$/;
 /** Yarn finds its dependencies through this file, so it is left out only if it holds a login. */
 const YARN_SETTINGS = /^\.yarnrc\.yml$/;
 const YARN_LOGIN = /npmAuth(Token|Ident)["']?\s*:(?!\s*["']?\$\{\w+(:?-)?\})|:\/\/[^/\s]*@/;
@@ -23,7 +22,7 @@ interface Entry {
 }
 
 const isLeftOut = (path: string) =>
-  isPrivatePath(path) && ![IN_A_PACKAGE, TEMPLATE, YARN_SETTINGS].some((kept) => kept.test(path));
+  isPrivatePath(path) && ![IN_A_PACKAGE, YARN_SETTINGS].some((kept) => kept.test(path));
 
 /** The top `.git` is not copied. Links are copied as links, and times are kept, so that builds stay up to date. */
 export async function copyFolder(source: string, target: string, hidden: string[], signal: AbortSignal): Promise<void> {

@@ -11,7 +11,7 @@ import { readFile } from '../read-file.js';
 import { checkSandbox, runSandboxed, type SandboxOptions } from '../sandbox/index.js';
 import { searchFiles } from '../search-files.js';
 import { ownTimeout, requireOptions } from '../support/built-in.js';
-import { outputSections } from '../support/command.js';
+import { outputSections, SHELL } from '../support/command.js';
 import { type Place, placeFinder } from '../support/place.js';
 import { writeFile } from '../write-file.js';
 import { createWorkspace } from './create.js';
@@ -53,7 +53,7 @@ export function workspace<Context = unknown>(options: WorkspaceOptions<Context>)
   const runCommand = defineTool({
     name: 'run_command',
     description:
-      'Run a shell command in the working folder, and get its exit code, standard output and standard error. ' +
+      `Run a command with ${SHELL} in the working folder, and get its exit code, standard output and standard error. ` +
       `It can write only there and in /tmp, and has ${isOnline ? 'network access through a proxy' : 'no network'}. ` +
       `Each call starts afresh, with no input and no terminal. It is stopped after ${limit.text}, and anything it leaves in the background is stopped when it ends.`,
     inputSchema: z.object({ command: z.string().min(1).describe('The command line, for example "npm test"') }),

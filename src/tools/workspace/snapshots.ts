@@ -3,7 +3,8 @@
  * repository beside it. A folder that the copy's `.gitignore` names is skipped, so dependencies cost a call nothing.
  */
 import { mkdir, readFile, realpath, rename, rm, writeFile } from 'node:fs/promises';
-import { join, relative, resolve } from 'node:path';
+import { join, relative } from 'node:path';
+import { Root } from '../support/root.js';
 import { onDisk, run, runGit, splitPaths, unlock } from './programs.js';
 import { type Changes, findChanges } from './scan.js';
 
@@ -93,7 +94,7 @@ export class Snapshots {
 
   /** Like `take`, when only this file has been written. If snapshots have it already, no other is looked at. */
   async takeFile(path: string): Promise<string | undefined> {
-    const inner = relative(await realpath(this.work), await realpath(resolve(this.files, path)));
+    const inner = relative(await realpath(this.work), await (await Root.open(this.files)).locate(path));
     if (inner.endsWith('/.gitignore')) return this.take();
     return this.git(['update-index', '--', inner]).then(
       () => this.#writeTree(),

@@ -63,6 +63,23 @@ describeWithSandbox('a run with a workspace', () => {
     await expect(replayAgent(coder, run.export(), { live: ['run_command'] })).rejects.toThrow(/no workspace/);
   });
 
+  test('its shell is bash, and a file tool finds a name with an unusual space', async () => {
+    const run = await start(coder, [
+      sh(`false &>/dev/null && echo PASSED; cat <(echo {a,b}) | tee $'9\\xe2\\x80\\xafAM'`),
+      [toolCall('edit_file', { path: '9 AM', old: 'a b', new: 'edited' })],
+    ]);
+    expect(resultsOf(await run.wait())[0]).toBe('Exit code 0\n\nstdout:\na b\n');
+    expect((await run.changes()).toString()).toContain('+edited');
+  });
+
+  test.each([
+    ['echo more >> log', undefined],
+    ['echo same > log', 'Stuck'],
+  ])('a command is a repeat only if it leaves the files the same: %s', async (command, error) => {
+    const replies = Array.from({ length: 12 }, () => sh(command));
+    expect((await (await start(coder, replies)).wait()).error?.type).toBe(error);
+  });
+
   test('verify looks at the files, and leaves none behind', async () => {
     const run = await start(careful, [[text('Too early.')], sh('touch done; ls')]);
     const report = await run.wait();
