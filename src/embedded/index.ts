@@ -7,6 +7,7 @@ import { findConfig } from '../settings/config-path.js';
 import { hasCredentials } from '../settings/credentials.js';
 import type { Settings } from '../settings/settings.js';
 import { findTemporalBinary } from './server/binary.js';
+import { chooseBinary } from './server/choose-binary.js';
 import { type Answer, ask, isListening } from './supervisor/channel.js';
 import { prepareHome } from './home.js';
 import { killServers, killWorkers } from './supervisor/orphans.js';
@@ -40,6 +41,7 @@ export async function ensureWorker(
 
 /** Asks the supervisor what is running, and starts nothing. */
 export async function embeddedStatus({ home }: Settings): Promise<EmbeddedStatus> {
+  checkPlatform();
   const message = new UsageError(`The supervisor of ${home} does not answer. End its process, then: longhaul up`);
   const status = await pTimeout(ask(home, 'status'), { milliseconds: 10_000, message });
   return status ?? { supervisor: null, server: null, worker: null };
@@ -47,6 +49,7 @@ export async function embeddedStatus({ home }: Settings): Promise<EmbeddedStatus
 
 /** Stops the worker, the server and the supervisor, and says whether any was running. */
 export async function stopEmbedded(settings: Settings): Promise<boolean> {
+  checkPlatform();
   if (!existsSync(settings.home)) return false;
   const home = realpathSync(settings.home);
   const stopped = await pTimeout(ask(home, 'down'), { milliseconds: 20_000, message: false });
@@ -54,6 +57,14 @@ export async function stopEmbedded(settings: Settings): Promise<boolean> {
   if (await isListening(home))
     throw new UsageError(`The supervisor of ${home} did not stop in 20 s. See: longhaul logs`);
   return [await killWorkers(home), await killServers(home)].includes(true);
+}
+
+/** The supervisor needs Unix sockets, process groups and a way to tell who owns a connection. */
+function checkPlatform(): void {
+  if (process.platform !== 'win32') return;
+  throw new UsageError(
+    'The embedded service does not run on Windows. Run longhaul in WSL 2, or set TEMPORAL_ADDRESS to a Temporal service of your own.',
+  );
 }
 
 async function askSupervisor<M extends 'server' | 'worker'>(
@@ -66,6 +77,7 @@ async function askSupervisor<M extends 'server' | 'worker'>(
       'A setting such as TEMPORAL_ADDRESS selects a service of your own. Serve it with: longhaul worker',
     );
   }
+  checkPlatform();
   const home = prepareHome(settings.home);
   const answer = await pollFor(async () => {
     if (!(await embeddedStatus({ ...settings, home })).supervisor) await startSupervisor(home, settings);
@@ -85,7 +97,7 @@ function startSupervisor(home: string, settings: Settings): Promise<void> {
 }
 
 async function spawnSupervisor(home: string, { env }: Settings): Promise<void> {
-  const args = [built('embedded/supervisor/main.js'), home, await findTemporalBinary(env)];
+  const args = [built('embedded/supervisor/main.js'), home, await chooseBinary(home, env)];
   // The key is for the UI's codec endpoint, until a worker brings its own.
   const { PATH, HOME, TMPDIR, LONGHAUL_ENCRYPTION_KEY } = env;
   const options = { cwd: home, env: { PATH, HOME, TMPDIR, LONGHAUL_ENCRYPTION_KEY }, detached: true };

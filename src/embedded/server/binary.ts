@@ -9,20 +9,42 @@ import { built } from '../../common/dist.js';
 import { errorMessage, UsageError } from '../../common/errors.js';
 import { whileLocked } from '../../common/lock.js';
 import type { Environment } from '../../settings/settings.js';
+import { readServerVersion, suits } from './version.js';
 
 const VERSION = '1.7.0';
+/** The server inside that CLI. */
+export const SERVER_VERSION = '1.31.0';
 const INSTALL = 'Install the Temporal CLI (https://docs.temporal.io/cli), then put it on PATH or in TEMPORAL_CLI_PATH.';
 
-/** Looks for the Temporal CLI in TEMPORAL_CLI_PATH, on PATH and in our cache. Failing those, it fetches it. */
+/**
+ * Finds a Temporal CLI with longhaul's server version. One on PATH may be upgraded at any time, so it comes after
+ * longhaul's own, and saves the fetch only if it has the same server.
+ */
 export async function findTemporalBinary(env: Environment = process.env): Promise<string> {
-  const onPath = (command: string) => which(command, { path: env.PATH, nothrow: true });
-  const found = await onPath(env.TEMPORAL_CLI_PATH || 'temporal');
+  const installed = await findInstalled(env);
+  if (!installed) return getOwnBinary(env);
+  if (env.TEMPORAL_CLI_PATH) return installed;
+  if (existsSync(ownPath())) return ownPath();
+  if (suits(await readServerVersion(installed), SERVER_VERSION)) return installed;
+  // A machine that cannot fetch ours makes do with what it has.
+  return getOwnBinary(env).catch(() => installed);
+}
+
+/** The program that TEMPORAL_CLI_PATH names, or else the one on PATH. */
+export async function findInstalled(env: Environment): Promise<string | undefined> {
+  const found = await which(env.TEMPORAL_CLI_PATH || 'temporal', { path: env.PATH, nothrow: true });
   if (found) return resolve(found);
-  if (env.TEMPORAL_CLI_PATH) {
-    throw new UsageError(`TEMPORAL_CLI_PATH is ${env.TEMPORAL_CLI_PATH}, which is not a program. ${INSTALL}`);
-  }
-  const cached = join(envPaths('longhaul', { suffix: '' }).cache, `temporal-${VERSION}`);
+  if (!env.TEMPORAL_CLI_PATH) return undefined;
+  throw new UsageError(`TEMPORAL_CLI_PATH is ${env.TEMPORAL_CLI_PATH}, which is not a program. ${INSTALL}`);
+}
+
+const ownPath = () => join(envPaths('longhaul', { suffix: '' }).cache, `temporal-${VERSION}`);
+
+/** longhaul's own copy, which is fetched if the cache lacks it. */
+async function getOwnBinary(env: Environment): Promise<string> {
+  const cached = ownPath();
   if (existsSync(cached)) return cached;
+  const onPath = (command: string) => which(command, { path: env.PATH, nothrow: true });
   const conda = (await onPath('micromamba')) ?? (await onPath('mamba')) ?? (await onPath('conda'));
   const sources: Source[] = conda ? [(scratch) => fromCondaForge(conda, scratch), fromSdk] : [fromSdk];
   await mkdir(dirname(cached), { recursive: true });

@@ -1,18 +1,37 @@
 import { existsSync } from 'node:fs';
 import type { DatabaseSyncInstance } from '@photostructure/sqlite';
+import { errorMessage, UsageError } from '../../common/errors.js';
 import { databaseIn } from '../home.js';
 
 const AUTO_VACUUM_FULL = 1;
 
-async function withDatabase(home: string, work: (database: DatabaseSyncInstance) => void): Promise<void> {
+/** This file is there until the first start has made the whole schema. */
+export const unfinishedMark = (home: string) => `${databaseIn(home)}.unfinished`;
+
+export const hasDatabase = (home: string) => existsSync(databaseIn(home)) && !existsSync(unfinishedMark(home));
+
+async function withDatabase<T>(home: string, work: (database: DatabaseSyncInstance) => T): Promise<T> {
   const { DatabaseSync } = await import('@photostructure/sqlite');
   // Temporal's schema has strings in double quotes.
   const database = new DatabaseSync(databaseIn(home), { timeout: 2000, enableDoubleQuotedStringLiterals: true });
   try {
-    work(database);
+    database.exec('PRAGMA fullfsync = ON');
+    return work(database);
   } finally {
     database.close();
   }
+}
+
+/** Every column of every table, as one text to compare. */
+export async function listColumns(home: string): Promise<string> {
+  const query = `SELECT tables.name AS tableName, columns.name, columns.type
+    FROM sqlite_schema tables, pragma_table_xinfo(tables.name) columns
+    WHERE tables.type = 'table' AND tables.name NOT LIKE 'sqlite%' ORDER BY 1, 2`;
+  return withDatabase(home, (database) => JSON.stringify(database.prepare(query).all())).catch((error: unknown) => {
+    throw new UsageError(
+      `Cannot read ${databaseIn(home)}: ${errorMessage(error)}. If it is damaged, restore a backup.`,
+    );
+  });
 }
 
 /** A database of 0.1.0 never gives room back. Rewriting it once, while no server has it open, changes that. */

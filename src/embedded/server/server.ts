@@ -1,5 +1,4 @@
 import { execFile, spawn } from 'node:child_process';
-import { existsSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
@@ -7,11 +6,12 @@ import { errorMessage, UsageError } from '../../common/errors.js';
 import { syncDirectory, writeDurably } from '../../history/payloads/durable-files.js';
 import { findTemporalBinary } from './binary.js';
 import { Child } from '../child.js';
-import { makeShrinkable } from './database.js';
+import { hasDatabase, makeShrinkable, unfinishedMark } from './database.js';
 import { databaseIn } from '../home.js';
 import { LOOPBACK, randomPort } from './ports.js';
 import { ServerApi } from './api.js';
 import { pollFor } from '../poll.js';
+import { describeProgram, readServerVersion, refuseVersion, serverRecord, suits } from './version.js';
 
 export interface ServerOptions {
   /** The database is in this directory, and is created if it is missing. */
@@ -38,6 +38,8 @@ const SEARCH_ATTRIBUTES = { LonghaulAgent: 'Keyword', LonghaulWaiting: 'Bool', L
 const PRAGMAS = {
   journal_mode: 'WAL',
   synchronous: 'FULL',
+  // On macOS a plain sync leaves the commit in the drive's cache. Other systems ignore this.
+  fullfsync: 'ON',
   // With these two, deleted rows are overwritten and their room is given back.
   secure_delete: 'ON',
   auto_vacuum: 'FULL',
@@ -68,6 +70,9 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   const port = options.port ?? (await randomPort());
   const api = new ServerApi(await randomPort());
   const isNew = await beginDatabase(directory);
+  const version = await readServerVersion(binary);
+  const wanted = isNew ? undefined : serverRecord(directory).read()?.version;
+  if (wanted && !suits(version, wanted)) throw refuseVersion(directory, wanted, describeProgram(binary, version));
   if (tuned && !isNew)
     await makeShrinkable(directory).catch((error: unknown) =>
       onLine(`The database cannot shrink: ${errorMessage(error)}`),
@@ -85,6 +90,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     await untilServing(child, api, binary);
     await addSearchAttributes(api, binary, port);
     if (isNew && tuned) await raiseRetention(api);
+    if (version && !wanted) await serverRecord(directory).write({ version });
     if (isNew) await finishDatabase(directory);
   } catch (error) {
     await child.stop(0);
@@ -151,12 +157,10 @@ async function raiseRetention(api: ServerApi): Promise<void> {
   await sleep(2 * FIRST_CACHE_REFRESH_MS);
 }
 
-const unfinishedMark = (directory: string) => `${databaseIn(directory)}.unfinished`;
-
 /** The server never repairs half a schema. A database whose first start was cut short has no runs, so it is remade. */
 async function beginDatabase(directory: string): Promise<boolean> {
   const database = databaseIn(directory);
-  if (existsSync(database) && !existsSync(unfinishedMark(directory))) return false;
+  if (hasDatabase(directory)) return false;
   await mkdir(directory, { recursive: true, mode: 0o700 });
   await writeDurably(unfinishedMark(directory), '');
   await Promise.all(['', '-wal', '-shm', '-journal'].map((suffix) => rm(database + suffix, { force: true })));
