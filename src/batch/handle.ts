@@ -18,6 +18,7 @@ import { describeSettled } from '../history/standing.js';
 import { whileOpen } from '../history/start.js';
 import { RUN_WORKFLOW } from '../log/protocol.js';
 import type { RunReport, RunStatus } from '../log/report.js';
+import type { XlsxOptions } from '../table/xlsx/write.js';
 import { type BatchDiff, diffBatches, type Expected } from './diff.js';
 import { type BatchForkOptions, forkBatch } from './fork.js';
 import { readBatch, type StoredBatch } from './history.js';
@@ -25,7 +26,7 @@ import { readItems } from './items.js';
 import { type LimitOptions, MAX_CONCURRENCY, mergeLimits, notABatch, relaunch } from './launch.js';
 import { type BatchProgress, readProgress } from './progress.js';
 import { BATCH_WORKFLOW, type BatchItem, type Table } from './protocol.js';
-import { describeItem, findAnswerFields, readResults, type RowResult, surveyRows } from './results.js';
+import { describeItem, readResults, type RowResult, surveyRows, tabulateResults } from './results.js';
 import { type Triage, triage } from './triage.js';
 
 /** Each open run takes a read of its history. */
@@ -101,8 +102,13 @@ export class BatchHandle<Output = unknown> {
   /** The input's columns and the results, in pieces, as `writeFile` takes them. */
   async *csv(): AsyncGenerator<string> {
     const [{ toCsv }, batch] = await Promise.all([import('../table/csv.js'), this.#read()]);
-    const fields = await findAnswerFields(this.#link.temporal, batch);
-    yield* toCsv(readResults(this.#link.temporal, this.id, batch), { table: batch.input.table, fields });
+    yield* toCsv(tabulateResults(this.#link.temporal, batch), batch.input.table?.delimiter);
+  }
+
+  /** What `csv()` gives, as an Excel workbook in which text stays text. */
+  async *xlsx(options?: XlsxOptions): AsyncGenerator<Buffer> {
+    const [{ toXlsx }, batch] = await Promise.all([import('../table/xlsx/write.js'), this.#read()]);
+    yield* toXlsx(tabulateResults(this.#link.temporal, batch), options);
   }
 
   async triage(): Promise<Triage> {

@@ -19,6 +19,18 @@ export interface Table {
   key?: string;
   template?: string;
   delimiter?: string;
+  /** The header as the file has it, where names repeat. */
+  headings?: string[];
+  /** A table without this was stored before longhaul looked for a missing header or for other quoting. */
+  reading?: Reading;
+}
+
+/** What a file may leave in doubt. */
+export interface Reading {
+  /** `false`: the first row is data. `true`: it names the columns, even if it looks like data. */
+  header?: boolean;
+  /** How a CSV or a TSV writes a quote in a cell: as `""`, as `\"`, or as it is, with no cell in quotes. */
+  quotes?: 'double' | 'backslash' | 'none';
 }
 
 export interface BatchItem {

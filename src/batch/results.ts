@@ -13,6 +13,7 @@ import { promptToText } from '../log/content.js';
 import { RUN_WORKFLOW, type RunMemo } from '../log/protocol.js';
 import type { RunStatus } from '../log/report.js';
 import { enforcedSchema } from '../model/output.js';
+import { type Field, surveyAnswers, tabulate } from '../table/results.js';
 import { listStarted, type StoredBatch } from './history.js';
 import { readItems } from './items.js';
 import { type BatchItem, toKey } from './protocol.js';
@@ -104,19 +105,34 @@ export async function* readResults(
   }
 }
 
-/** The fields of the typed answer. `output` may have changed after a pilot, so the first run and the latest both count. */
+/** The input's columns and the results: a header, and then the values of each row. */
+export async function* tabulateResults(client: Client, batch: StoredBatch): AsyncGenerator<unknown[]> {
+  const declared = await findDeclaredFields(client, batch);
+  yield* tabulate(() => readResults(client, batch.id, batch), { table: batch.input.table, declared });
+}
+
+/** Nothing if the answers are not objects. */
 export async function findAnswerFields(client: Client, batch: StoredBatch): Promise<string[] | undefined> {
+  const declared = await findDeclaredFields(client, batch);
+  const answers = declared && (await surveyAnswers(() => readResults(client, batch.id, batch), declared));
+  return answers?.fields.length ? answers.fields : undefined;
+}
+
+/** The fields of the answer's schema. `output` may have changed after a pilot, so the first run and the latest both count. */
+async function findDeclaredFields(client: Client, batch: StoredBatch): Promise<Field[] | undefined> {
   const ids = await Promise.all([findFirstRun(client, batch), findLatestAnswered(client, batch.id)]);
-  const fields = new Set<string>();
+  const fields = new Map<string, Field>();
   for (const id of ids.filter((each) => each !== undefined)) {
     const reader = new RunReader(client, id);
     const { spec } = await reader.state(await reader.snapshot());
-    const properties = spec && (spec.outputSchema ?? enforcedSchema(spec))?.properties;
+    const { properties, required } = (spec && (spec.outputSchema ?? enforcedSchema(spec))) ?? {};
     // An answer that is plain text would fit none of the fields.
     if (!properties) return undefined;
-    for (const name of Object.keys(properties)) fields.add(name);
+    for (const name of Object.keys(properties)) {
+      fields.set(name, { name, isRequired: Array.isArray(required) && required.includes(name) });
+    }
   }
-  return fields.size > 0 ? [...fields] : undefined;
+  return fields.size > 0 ? [...fields.values()] : undefined;
 }
 
 async function findFirstRun(client: Client, batch: StoredBatch): Promise<string | undefined> {

@@ -1,15 +1,16 @@
 import { checkOptions, type BatchOptions } from '../batch/launch.js';
-import { MAX_ROWS } from '../batch/protocol.js';
+import { MAX_ROWS, type Reading } from '../batch/protocol.js';
 import { UsageError } from '../common/errors.js';
 import { isFixedTime } from '../common/time.js';
 import type { Prompt } from '../log/content.js';
 import type { Rows } from '../table/index.js';
+import type { RowOptions } from '../table/rows.js';
 import { type Link, readUserPrompt } from './link.js';
 
-const BATCH_ONLY = ['concurrency', 'key', 'first'] as const;
+const BATCH_ONLY = ['concurrency', 'key', 'first', 'sheet', 'header', 'quotes'] as const;
 
 /** A run or a batch, with paths in place of its files. */
-export interface Job extends Pick<BatchOptions, 'budget' | 'context' | 'labels' | 'concurrency'> {
+export interface Job extends Reading, Pick<BatchOptions, 'budget' | 'context' | 'labels' | 'concurrency'> {
   agent?: string;
   /** A time of day or a duration, which counts from the time that each start was due. */
   deadline?: string;
@@ -19,12 +20,15 @@ export interface Job extends Pick<BatchOptions, 'budget' | 'context' | 'labels' 
   /** A table, a folder or a file of lines, which makes the job a batch. */
   each?: string;
   key?: string;
+  /** Of a workbook. Default: the first that is not hidden. */
+  sheet?: string;
 }
 
 /** Refuses options that belong to the other kind of job. */
 export function checkKind(job: Job & Pick<BatchOptions, 'first'>): void {
   const misplaced = BATCH_ONLY.find((name) => job.each === undefined && job[name] !== undefined);
-  if (misplaced) throw new UsageError(`--${misplaced} is for a batch. Add --each FILE, or leave it out.`);
+  const flag = misplaced === 'header' && !job.header ? 'no-header' : misplaced;
+  if (flag) throw new UsageError(`--${flag} is for a batch. Add --each FILE, or leave it out.`);
   if (job.each !== undefined && job.attach?.length) {
     throw new UsageError('A batch takes no attachment. Give --each a folder.');
   }
@@ -36,8 +40,10 @@ export async function readJob(job: Job): Promise<{ prompt: Prompt } | Rows> {
   return { prompt: (await readAttachments(job.attach))(job.prompt ?? '') };
 }
 
-export async function readRows(each: string, { prompt, key }: Job): Promise<Rows> {
-  return (await import('../table/index.js')).openRows(each, { template: prompt, key, maxRows: MAX_ROWS });
+export async function readRows(each: string, job: Job, findEarlier?: RowOptions['findEarlier']): Promise<Rows> {
+  const { prompt: template, key, sheet, header, quotes } = job;
+  const { openRows } = await import('../table/index.js');
+  return openRows(each, { template, key, sheet, header, quotes, findEarlier, maxRows: MAX_ROWS });
 }
 
 /** Files go before the text, where the model reads them best. */

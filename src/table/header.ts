@@ -1,10 +1,11 @@
 /** Finds the delimiter and the header in the first lines of a table, which may have a title above it. */
 import { parse } from 'csv-parse/sync';
+import { isData, isHeading, looksLikeData } from './kinds.js';
 import { findName } from './template.js';
 import { countBreaks, isCodeFence } from './text.js';
 
 /** A header is looked for in this many rows. */
-const SAMPLE_ROWS = 50;
+export const SAMPLE_ROWS = 50;
 
 export interface SampleRow {
   line: number;
@@ -17,8 +18,8 @@ export interface SampleRow {
 
 export interface Layout {
   delimiter: string;
+  rows: SampleRow[];
   header: SampleRow;
-  below: SampleRow[];
 }
 
 export const measureWidth = (cells: string[]): number => cells.findLastIndex((cell) => cell.trim()) + 1;
@@ -26,6 +27,11 @@ export const measureWidth = (cells: string[]): number => cells.findLastIndex((ce
 /** A person types a space after each comma, and a spreadsheet does not. */
 export const isSpaced = ({ cells, width }: SampleRow): boolean =>
   width > 1 && cells.slice(1, width).every((cell) => cell.startsWith(' '));
+
+export const listBelow = (row: SampleRow, rows: SampleRow[]): SampleRow[] => rows.slice(rows.indexOf(row) + 1);
+
+/** Python's csv module writes an empty line after every row, on Windows. */
+const isDoubleSpaced = (rows: SampleRow[]) => rows.length > 2 && rows.every(({ gaps }, index) => gaps === index);
 
 const hasLabel = ({ cells: [label = ''] }: SampleRow) => /:\s*$/.test(label);
 
@@ -43,14 +49,15 @@ export function findLayout(sample: string, delimiters: string[], names: string[]
   const layouts = (declared ? [declared] : delimiters).flatMap((delimiter) => {
     const rows = parseSample(sample.slice(hint.length), delimiter);
     const header = findHeader(rows, names);
-    return header ? { delimiter, header, below: rows.slice(rows.indexOf(header) + 1) } : [];
+    return header ? { delimiter, rows, header } : [];
   });
   const compare = (a: number[], b: number[]) => a.map((mark, index) => (b[index] ?? 0) - mark).find(Boolean) ?? 0;
   return layouts.toSorted((a, b) => compare(rate(a, names), rate(b, names)))[0];
 }
 
 /** Marks for a layout, the most telling first. */
-function rate({ delimiter, header, below }: Layout, names: string[]): number[] {
+function rate({ delimiter, rows, header }: Layout, names: string[]): number[] {
+  const below = listBelow(header, rows);
   const found = countNames(header, names);
   const isSplit = header.width > 1;
   const goesOn = isSplit && (below[0]?.cells.length ?? 0) > 1;
@@ -70,13 +77,11 @@ function rate({ delimiter, header, below }: Layout, names: string[]): number[] {
 
 const countNames = ({ cells }: SampleRow, names: string[]) => names.filter((name) => findName(cells, name)).length;
 
-function findHeader(rows: SampleRow[], names: string[]): SampleRow | undefined {
+export function findHeader(rows: SampleRow[], names: string[]): SampleRow | undefined {
   const isNamed = (row: SampleRow) => names.length > 0 && countNames(row, names) === names.length;
-  // Python's csv module writes an empty line after every row, on Windows.
-  const isDoubleSpaced = rows.length > 2 && rows.every(({ gaps }, index) => gaps === index);
   const isTitle = (above: SampleRow, row: SampleRow) => {
     const isNarrower = above.width < row.width;
-    const isApart = above.gaps < row.gaps && !isDoubleSpaced;
+    const isApart = above.gaps < row.gaps && !isDoubleSpaced(rows);
     const isAlone = above.cells.filter((cell) => cell.trim()).length === 1;
     if (isNamed(row)) return isNarrower || isApart || isAlone || isSpaced(above);
     // Numbers above numbers are data, as `12,50` is in a table of one column.
@@ -89,12 +94,35 @@ function findHeader(rows: SampleRow[], names: string[]): SampleRow | undefined {
   const candidates = rows.filter((row, index) => rows.slice(0, index).every((above) => isTitle(above, row)));
   const named = candidates.filter(isNamed);
   if (named.length > 0) return named.find(({ width }) => width > 1) ?? named[0];
+  const deep = rows.find((row) => isNamed(row) && standsAlone(row, rows, names));
+  if (deep) return deep;
   // A header has rows of its own kind under it, unlike a lone row with a stray delimiter.
   const leadsRows = (row: SampleRow) => {
-    const below = rows.slice(rows.indexOf(row) + 1);
+    const below = listBelow(row, rows);
     return below.filter(({ cells }) => cells.length >= row.width).length * 2 >= below.length;
   };
   return candidates.findLast((row) => leadsRows(row) && (row !== rows.at(-1) || !isSpaced(row))) ?? rows[0];
+}
+
+/** Under lines of its own width, a row that has the names may still be data that happens to hold those words. */
+function standsAlone(row: SampleRow, rows: SampleRow[], names: string[]): boolean {
+  const below = listBelow(row, rows);
+  const hasRivals = below.some((other) => countNames(other, names) === names.length);
+  return row.width > 1 && below.length > 0 && !hasRivals && !looksLikeData(row, below);
+}
+
+/** Words above numbers or dates, under a gap or under labels, as in a bank's statement. */
+export function findLaterHeader(header: SampleRow, rows: SampleRow[]): SampleRow | undefined {
+  return listBelow(header, rows).find((row) => {
+    const above = rows.slice(0, rows.indexOf(row));
+    const isApart = above.every(({ gaps }) => gaps < row.gaps) && !isDoubleSpaced(rows);
+    const isUnderLabels = above.slice(above.indexOf(header)).every(hasLabel) && !hasLabel(row);
+    const isFull = row.width >= Math.max(header.width, 2) && row.cells.slice(0, row.width).every((cell) => cell.trim());
+    if (!(isApart || isUnderLabels) || !isFull) return false;
+    const below = listBelow(row, rows);
+    const hasDataAbove = listBelow(header, above).some((other) => !hasLabel(other) && isData(other, below));
+    return isHeading(row, below) && !hasDataAbove;
+  });
 }
 
 function parseSample(sample: string, delimiter: string): SampleRow[] {

@@ -1,53 +1,38 @@
-import { stat } from 'node:fs/promises';
-import { extname } from 'node:path';
 import { UsageError } from '../common/errors.js';
 import { brief } from '../common/text.js';
 import { contextProblem } from '../log/input.js';
-import { openDelimited } from './delimited.js';
 import { openFolder } from './folder.js';
-import { openJsonLines } from './json-lines.js';
 import { type Cells, type Row, type RowOptions, type Rows, type Source, tooMany } from './rows.js';
+import { openSource } from './source.js';
 import { checkNames, fillTemplate, findName, formatCell, formatRow, listPlaceholders, readCell } from './template.js';
-import { describePath, streamLines } from './text.js';
+import { MAX_KEPT_CHARS, streamLines, type Text } from './text.js';
 
 export type { Row, Rows } from './rows.js';
 export { fillTemplate } from './template.js';
 
-/** Parsing is what takes time, so an input up to this size is kept from the first pass. A larger one is read again. */
-const MAX_KEPT_CHARS = 64e6;
-
 /** Checks and counts the rows of a table, a folder or a file of lines. `rows` then gives them, as often as asked. */
 export async function openRows(path: string, given: RowOptions): Promise<Rows> {
   const options = { ...given, template: given.template?.trim() ? given.template : undefined, key: given.key?.trim() };
-  const stats = path === '-' ? undefined : await stat(path).catch(() => undefined);
-  if (stats?.isDirectory()) return openFolder(path, options);
-
   const names = [...listPlaceholders(options.template), ...(options.key === undefined ? [] : [options.key])];
-  const open = (source: Source) => openTable(path, source, names, options);
-  const extension = extname(path).toLowerCase();
-  if (!['.csv', '.tsv', '.jsonl', '.ndjson'].includes(extension)) return openLines(path, options, stats?.isFile());
-  if (stats && !stats.isFile()) throw new UsageError(`${path} is a pipe or a device. Save the table to a file.`);
-  if (extension === '.csv') return open(await openDelimited(path, [',', ';', '\t'], names));
-  if (extension === '.tsv') return open(await openDelimited(path, ['\t', ',', ';'], names));
-  return open(openJsonLines(path, names, options.key));
+  const opened = await openSource(path, names, options);
+  if (opened === 'folder') return openFolder(path, options);
+  return 'lines' in opened ? openLines(opened.lines, options) : openTable(opened.name, opened.source, names, options);
 }
 
-async function openLines(path: string, { template, key, maxRows }: RowOptions, isFile = false): Promise<Rows> {
-  const name = describePath(path);
-  const { count, kept } = await scan(name, streamLines(path), maxRows, ({ text }) => {
-    // This waits for a first line, so that a workbook or a missing file is refused as what it is.
-    if (template === undefined && key === undefined) return text.length;
+async function openLines(source: Text, { template, key, maxRows }: RowOptions): Promise<Rows> {
+  const { name } = source;
+  if (template !== undefined || key !== undefined) {
     throw new UsageError(
       `Each line of ${name} is a whole prompt, so it takes no other prompt and no key. ` +
-        "Use a .csv, .tsv or .jsonl file, or put what the lines share in the agent's system prompt.",
+        "Use a .csv, .tsv, .xlsx, .json or .jsonl file, or put what the lines share in the agent's system prompt.",
     );
-  });
+  }
+  const { count, kept } = await scan(name, streamLines(source), maxRows, ({ text }) => text.length);
   if (count === 0) throw new UsageError(`${name} has no prompts. Put one on each line.`);
-  if (!kept && !isFile) throw new UsageError(`${name} is too long to hold in memory. Save it to a file.`);
   return {
     count,
     rows: mapRows(
-      () => kept ?? streamLines(path),
+      () => kept ?? streamLines(source),
       ({ text }) => ({ prompt: text }),
     ),
   };
@@ -55,6 +40,7 @@ async function openLines(path: string, { template, key, maxRows }: RowOptions, i
 
 async function openTable(path: string, source: Source, names: string[], options: RowOptions): Promise<Rows> {
   const { template, maxRows } = options;
+  const { unit, delimiter, headings, reading = {}, notes, howToChoose = '' } = source;
   const columns = [...(source.columns ?? [])];
   const known = new Set(columns);
   const findKeyColumn = () => options.key && findName(columns, options.key);
@@ -74,7 +60,8 @@ async function openTable(path: string, source: Source, names: string[], options:
       if (!key) return `has no key. Fill in its "${options.key}"`;
       const quoted = () => JSON.stringify(brief(key, 200));
       if (/\p{C}/u.test(key)) return `has a line break or an invisible character in its key ${quoted()}. Remove it`;
-      if (keyLines.has(key)) return `repeats the key ${quoted()} of line ${keyLines.get(key)}. Give each row its own`;
+      const twin = keyLines.get(key);
+      if (twin) return `repeats the key ${quoted()} of ${unit.toLowerCase()} ${twin}. Give each row its own`;
       keyLines.set(key, line);
     }
     if (!prompt.trim()) return 'would have an empty prompt. Fill in the row, or remove it';
@@ -82,23 +69,28 @@ async function openTable(path: string, source: Source, names: string[], options:
     return problem && `is too long to be a run's context: ${problem}`;
   }
 
-  if (source.columns) checkNames(path, names, columns);
+  const orNoHeader = reading.header === false ? '' : ', or add --no-header if that row is data';
+  if (source.columns) checkNames(path, names, columns, `Use one of those${orNoHeader}.${howToChoose}`);
   let flaw: UsageError | undefined;
   const { count, kept } = await scan(path, source.read(), maxRows, ({ line, cells }) => {
     for (const column of Object.keys(cells)) if (!known.has(column) && known.add(column)) columns.push(column);
     const found = flaw ? undefined : findFlaw(toRow(cells), line);
-    if (found) flaw = new UsageError(`Line ${line} of ${path} ${found}.`);
+    if (found) flaw = new UsageError(`${unit} ${line} of ${path} ${found}.`);
     // A column that no line of JSON has is the better explanation, and only the end of the file shows that.
     if (flaw && names.every((name) => findName(columns, name))) throw flaw;
     return Object.values(cells).reduce((size: number, value) => size + formatCell(value).length + 16, 0);
   });
-  if (count === 0) throw new UsageError(`${path} has ${source.columns ? 'a header but ' : ''}no rows. Add some.`);
+  if (count === 0) {
+    const lack = source.columns ? 'a header but no rows. Add some, or --no-header if it is data' : 'no rows. Add some';
+    throw new UsageError(`${path} has ${lack}.${howToChoose}`);
+  }
   checkNames(path, names, columns);
 
-  const table = { columns, key: findKeyColumn(), template, delimiter: source.delimiter };
+  const table = { columns, key: findKeyColumn(), template, delimiter, headings, reading };
   return {
     table,
     count,
+    notes,
     rows: mapRows(
       () => kept ?? source.read(),
       ({ cells }) => toRow(cells),

@@ -1,16 +1,18 @@
 import { errorMessage, UsageError } from '../common/errors.js';
 import type { Cells, Source } from './rows.js';
-import { findName, respell } from './template.js';
-import { isCodeFence, streamLines } from './text.js';
+import { findName, respellCells } from './template.js';
+import { isCodeFence, streamLines, type Text } from './text.js';
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|(-?\d[\d.eE+-]*)/g;
 
 /** `names` are the columns that the user expects, in the user's spelling. */
-export const openJsonLines = (path: string, names: string[], key?: string): Source => ({
+export const openJsonLines = (source: Text, names: string[], key?: string): Source => ({
+  unit: 'Line',
   async *read() {
-    for await (const { line, text } of streamLines(path)) {
+    for await (const { line, text } of streamLines(source)) {
       if (isCodeFence(text)) continue;
-      const refuse = (flaw: string) => new UsageError(`Line ${line} of ${path} ${flaw}. Put one object on each line.`);
+      const refuse = (flaw: string) =>
+        new UsageError(`Line ${line} of ${source.name} ${flaw}. Put one object on each line.`);
       let value: unknown;
       try {
         value = JSON.parse(text);
@@ -22,15 +24,13 @@ export const openJsonLines = (path: string, names: string[], key?: string): Sour
       const row = /\d{16}/.test(text) ? parseKeeping(text, isLongInteger) : (value as Cells);
       const keyColumn = key && findName(Object.keys(row), key);
       if (keyColumn && typeof row[keyColumn] === 'number') row[keyColumn] = parseKeeping(text, isRespelled)[keyColumn];
-      const values = Object.values(row);
-      const columns = respell(Object.keys(row), names);
-      yield { line, cells: Object.fromEntries(columns.map((column, index) => [column, values[index]])) };
+      yield { line, cells: respellCells(row, names) };
     }
   },
 });
 
-const isLongInteger = (number: string) => /^-?\d+$/.test(number) && !Number.isSafeInteger(Number(number));
-const isRespelled = (number: string) => String(Number(number)) !== number;
+export const isLongInteger = (number: string) => /^-?\d+$/.test(number) && !Number.isSafeInteger(Number(number));
+export const isRespelled = (number: string) => String(Number(number)) !== number;
 
 /** Parses valid JSON, and keeps as text the numbers that `keeps` picks. Node 20 shows a reviver no source. */
 const parseKeeping = (json: string, keeps: (number: string) => boolean) =>

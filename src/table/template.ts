@@ -24,13 +24,23 @@ export function respell(columns: string[], names: string[]): string[] {
   });
 }
 
-export function checkNames(path: string, names: string[], columns: string[]): void {
-  const list = (some: string[]) => some.map((name) => JSON.stringify(brief(name, 60))).join(', ');
+export function respellCells(row: Cells, names: string[]): Cells {
+  const values = Object.values(row);
+  return Object.fromEntries(respell(Object.keys(row), names).map((column, index) => [column, values[index]]));
+}
+
+export const quoteAll = (texts: string[]): string => texts.map((text) => JSON.stringify(brief(text, 60))).join(', ');
+
+export function checkNames(path: string, names: string[], columns: string[], remedy = 'Use one of those.'): void {
   for (const name of names.filter((name) => !columns.includes(name))) {
     const matches = columns.filter((column) => foldName(column) === foldName(name));
     if (matches.length === 1) continue;
-    const flaw = `${path} has no column ${list([name])}. Its columns are ${list(columns.slice(0, 100))}.`;
-    throw new UsageError(`${flaw} Use one of those.`);
+    const twins = columns.filter((column) => foldName(column).replace(/ \(\d+\)$/, '') === foldName(name));
+    const flaw =
+      twins.length > 1
+        ? `has ${twins.length} columns named ${quoteAll([name])}. Rename one, or use one of ${quoteAll(twins.slice(0, 100))}.`
+        : `has no column ${quoteAll([name])}. Its columns are ${quoteAll(columns.slice(0, 100))}. ${remedy}`;
+    throw new UsageError(`${path} ${flaw}`);
   }
 }
 

@@ -4,8 +4,11 @@ import { payloadLimits } from '../log/size.js';
 
 /** No prompt can be longer, so no line, row or attached text is read past it. */
 export const MAX_TEXT_BYTES = payloadLimits(true).prompt;
+/** Parsing is what takes time, so an input up to this size is kept from a first pass. A larger one is read again. */
+export const MAX_KEPT_CHARS = 64e6;
+const SAMPLE_CHARS = 60_000;
 
-export const describePath = (path: string): string => (path === '-' ? 'standard input' : path);
+const describePath = (path: string): string => (path === '-' ? 'standard input' : path);
 /** A table that was copied from a chat has such a line above and below it. */
 export const isCodeFence = (line: string): boolean => /^```\w*\s*$/.test(line);
 export const toLf = (text: string): string => text.replace(/\r\n?/g, '\n');
@@ -15,20 +18,45 @@ export const countBreaks = (text: string): number => text.match(/\r\n?|\n/g)?.le
 export const readText = (path: string): Promise<string> =>
   decodeAll(readBytes(path, MAX_TEXT_BYTES), describePath(path));
 
-/** Reads a text of any length in pieces, with LF for every line break. */
-export async function* streamText(path: string): AsyncGenerator<string> {
-  for await (const text of decode(readBytes(path), describePath(path))) yield toLf(text);
+/** A text of any length. `read` gives it in pieces, with LF for every line break, as often as asked. */
+export interface Text {
+  name: string;
+  read(): AsyncIterable<string> | string[];
+}
+
+/** A pipe can be read only once, so its text is kept. */
+export async function openText(path: string, isFile: boolean): Promise<Text> {
+  const name = describePath(path);
+  async function* read() {
+    for await (const text of decode(readBytes(path), name)) yield toLf(text);
+  }
+  if (isFile) return { name, read };
+  const pieces: string[] = [];
+  let size = 0;
+  for await (const piece of read()) {
+    if ((size += piece.length) > MAX_KEPT_CHARS) {
+      throw new UsageError(`${name} is too long to hold in memory. Save it to a file.`);
+    }
+    pieces.push(piece);
+  }
+  return { name, read: () => pieces };
+}
+
+export async function readSample(text: Text): Promise<string> {
+  let sample = '';
+  for await (const piece of text.read()) if ((sample += piece).length > SAMPLE_CHARS) break;
+  return sample;
 }
 
 /** Gives each line that is not empty, trimmed, with its number. */
-export async function* streamLines(path: string): AsyncGenerator<{ line: number; text: string }> {
+export async function* streamLines(source: Text): AsyncGenerator<{ line: number; text: string }> {
   let line = 1;
   let rest = '';
-  for await (const piece of streamText(path)) {
+  for await (const piece of source.read()) {
     const [first = '', ...others] = piece.split('\n');
     rest += first;
     if (rest.length > MAX_TEXT_BYTES) {
-      throw new UsageError(`Line ${line} of ${describePath(path)} is over ${MAX_TEXT_BYTES} bytes. Shorten it.`);
+      throw new UsageError(`Line ${line} of ${source.name} is over ${MAX_TEXT_BYTES} bytes. Shorten it.`);
     }
     for (const next of others) {
       if (rest.trim()) yield { line, text: rest.trim() };
@@ -84,7 +112,7 @@ function refuseDocument(bytes: Buffer, name: string): void {
   const startsWith = (signature: string) => bytes.toString('latin1', 0, signature.length) === signature;
   if (startsWith('%PDF-')) throw new UsageError(`${name} is a PDF, not text. Attach it, or name its folder.`);
   if (startsWith('PK\x03\x04') || startsWith('\xd0\xcf\x11\xe0')) {
-    throw new UsageError(`${name} is an Excel workbook (.xlsx, .xls) or another archive. Save it as CSV in UTF-8.`);
+    throw new UsageError(`${name} is a workbook or another archive, not text. Give --each a workbook by its path.`);
   }
 }
 

@@ -2,7 +2,7 @@ const KEEP_ALIVE_MS = 15_000;
 
 /** Reads the next piece only when the receiver has room for it. The signal aborts once the receiver has left. */
 export function toBody(
-  produce: (signal: AbortSignal) => AsyncIterable<string>,
+  produce: (signal: AbortSignal) => AsyncIterable<string | Buffer>,
   { keepAlive }: { keepAlive?: string } = {},
 ): ReadableStream<Uint8Array> {
   const left = new AbortController();

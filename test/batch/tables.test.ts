@@ -26,9 +26,13 @@ const refund = defineTool({
 });
 const agent = defineAgent({ name: 'main', tools: [broken, refund, subagent(helper)] });
 const sorter = defineAgent({ name: 'sorter', output: z.object({ team: z.string(), note: z.string() }) });
+const cashier = defineAgent({
+  name: 'cashier',
+  output: z.looseObject({ total: z.number() }).transform(({ total, ...rest }) => ({ ...rest, cents: total * 100 })),
+});
 
 let s;
-beforeAll(async () => (s = await startStack([agent, sorter])));
+beforeAll(async () => (s = await startStack([agent, sorter, cashier])));
 afterAll(() => s.close());
 
 const promptOf = (request) => textOf(request.messages[0].content);
@@ -188,6 +192,15 @@ test('the CSV has the fields of a typed answer, also of a long one', async () =>
   expect((await collect(batch.csv())).join('')).toBe(
     `\ufeffid,status,team,note,error,usd\r\n0,completed,shop,short,,1\r\n1,completed,shop,${'long '.repeat(900)},,1\r\n`,
   );
+});
+
+test('the CSV and a score have the fields that a transform gives', async () => {
+  s.model.play(() => [text('{"total":12.5,"currency":"EUR"}')]);
+  const batch = await s.client.startBatch(cashier, rows(1), { table });
+  await batch.wait();
+  expect((await collect(batch.csv())).join('')).toMatch(/id,status,currency,cents,error,usd\r\n0,completed,EUR,1250,/);
+  const { scores } = await batch.diff(batch, { expect: [{ column: 'id', field: 'cents' }] });
+  expect(scores).toMatchObject([{ field: 'cents', scored: 1 }]);
 });
 
 test("triage has the failures, the errors of sub-agents' tools, and each model's cost", async () => {

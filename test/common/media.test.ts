@@ -146,3 +146,40 @@ describe('a result', () => {
     expect(blocks).toEqual([text('[This image is left out, because it is damaged or cut off.]'), image(PNG)]);
   });
 });
+
+describe('a PDF', () => {
+  const BINARY = PDF.replace('\n', '\n%\xe2\xe3\xcf\xd3\n');
+  const bytesOf = (text) => Buffer.from(text, 'latin1');
+
+  test.each([
+    ['a line break before it', '\r\n', ''],
+    ['a byte order mark before it', '\xef\xbb\xbf', ''],
+    ["a server's warning before it", `<b>Warning</b>: ${'no such index. '.repeat(100)}\n`, ''],
+    ['padding after it', '', '\0'.repeat(9000)],
+    ['a page after it, and spaces before it', '  ', `<html>${'<p>Thanks</p>'.repeat(900)}</html>`],
+  ])('with %s is sent without that', async (_, before, after) => {
+    for (const whole of [PDF, BINARY]) {
+      const bytes = bytesOf(before + whole + after);
+      const root = folderWith({ 'a.pdf': bytes });
+      const blocks = [
+        await prepare([await readAttachment(join(root, 'a.pdf')), pdf(bytes)]),
+        await toContent(await use(readFile({ root }), { path: 'a.pdf' }), 1e6),
+        await toContent(content([pdf(bytes)]), 1e6),
+      ];
+      const sent = blocks.flat().map(({ source }) => [source.media_type, atob(source.data).trimEnd()]);
+      expect(sent).toEqual(Array(4).fill(['application/pdf', whole.trimEnd()]));
+    }
+  });
+
+  test('whose later version is cut off is refused', async () => {
+    const cut = pdf(`${PDF}2 0 obj<<>>stream\n${'x'.repeat(9000)}`);
+    await expect(prepare([cut])).rejects.toMatchObject(refusal(/cut off/));
+  });
+
+  test.each(['A PDF starts with %PDF-1.4\nand ends with %%EOF', `An example:\n\n${PDF}\nThat is all.`])(
+    'that a text only quotes is none: %j',
+    async (words) => {
+      expect((await readAttachment(join(folderWith({ a: words }), 'a'))).source.data).toBe(words);
+    },
+  );
+});

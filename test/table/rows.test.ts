@@ -1,24 +1,8 @@
-import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { symlinkSync } from 'node:fs';
+import { join } from 'node:path';
 import { toBlock } from '../../src/table/attach.js';
 import { fillTemplate, openRows } from '../../src/table/index.js';
-
-const root = mkdtempSync(join(tmpdir(), 'longhaul-rows-'));
-afterAll(() => rmSync(root, { recursive: true }));
-
-function write(name, bytes) {
-  mkdirSync(dirname(join(root, name)), { recursive: true });
-  writeFileSync(join(root, name), bytes);
-}
-async function open(name, options = {}) {
-  const { rows: stream, ...rest } = await openRows(join(root, name), { maxRows: 10_000, ...options });
-  const rows = [];
-  for await (const row of stream) rows.push(row);
-  return { ...rest, rows, prompts: rows.map(({ prompt }) => prompt) };
-}
-const read = (name, bytes, options) => (write(name, bytes), open(name, options));
-const refusal = (message) => ({ name: 'UsageError', message: expect.stringMatching(message) });
+import { open, read, refusal, root, write } from './support.js';
 
 const SORT = { template: 'Sort: {{ body }}', key: 'id' };
 const table = (d) => `id${d}body\nT-1${d}"Lamp, broke;\n""A"""\n007${d}Café 5" {{id}}\n`;
@@ -99,18 +83,21 @@ test.each([
   ['a.csv', 'body\nyes, no\nso, so', {}, /Line 2 .* more cells/],
   ['a.csv', 'Betrag\n12,50\n13,40\n7,25', {}, /Line 2 .* more cells/],
   ['a.csv', 'id,body,\r\r\n1,a,note\r\r\n2,b,\r\r\n', {}, /Line 3 .* more cells/],
-  ['a.csv', 'id,id\n1,2', {}, /two columns named "id"/],
+  ['a.csv', 'id,id\n1,2', { key: 'ID' }, /2 columns named "ID".*"id \(1\)", "id \(2\)"/],
   ['a.csv', 'id,body\n,\n', SORT, /a header but no rows/],
   ['a.csv', 'id,body\n1,\0', SORT, /Line 2 .* NUL/],
   ['a.csv', 'id,"body\n1,a\n', {}, /Line 1 .* not closed/],
   ['a.csv', '', SORT, /is empty/],
   ['a.csv', 'PK\x03\x04', SORT, /Excel/],
   ['a.xlsx', 'PK\x03\x04', SORT, /Excel/],
+  ['a.csv', CLEAN, { sheet: 'May' }, /--sheet is for an .xlsx/],
+  ['a.jsonl', '{"a":1}', { header: false }, /--no-header are for/],
+  ['a.txt', 'one', { quotes: 'none' }, /--quotes is for/],
   ['a.pdf', '%PDF-1.4\n', {}, /is a PDF/],
   ['a.csv', CLEAN, { maxRows: 1 }, /over 1 rows/],
   ['a.jsonl', '{}\n', {}, /Line 1 .* empty prompt/],
   ['a.jsonl', '{"a":1}\n\n{"a":', {}, /Line 3 .* not JSON/],
-  ['a.jsonl', '[1]', {}, /not a JSON object/],
+  ['a.jsonl', '[1]\n[2]', {}, /not a JSON object/],
   ['a.txt', 'one', { key: 'id' }, /no key/],
   ['a.txt', ' \n', {}, /no prompts/],
 ])('mistake %# in %s is refused', async (name, bytes, options, message) => {

@@ -3,6 +3,7 @@ import { checkKind, type Job, readAttachments, readRows } from '../../client/job
 import { UsageError } from '../../common/errors.js';
 import { count } from '../../common/text.js';
 import type { Labels } from '../../log/labels.js';
+import type { EarlierLaunch } from '../../table/rows.js';
 import { readText } from '../../table/text.js';
 import { followBatch } from '../batch-view.js';
 import { chooseAgent } from '../choose-agent.js';
@@ -33,6 +34,10 @@ export const JOB_OPTIONS = [
   'attach',
   'each',
   'key',
+  'sheet',
+  'header',
+  'no-header',
+  'quotes',
   'concurrency',
   'max-usd',
   'max-steps',
@@ -40,8 +45,8 @@ export const JOB_OPTIONS = [
 ];
 
 export function toJob(options: JobOptions): Job {
-  const { context, label: labels, attach, each, key, concurrency } = options;
-  return { context, labels, attach, each, key, concurrency, ...toLimits(options) };
+  const { context, label: labels, attach, each, key, sheet, header, quotes, concurrency } = options;
+  return { context, labels, attach, each, key, sheet, header, quotes, concurrency, ...toLimits(options) };
 }
 
 export const runVerb = addLaunchOptions(
@@ -55,9 +60,21 @@ export const runVerb = addLaunchOptions(
     .addOption(labelOption('to find the run by'))
     .addOption(attachOption().conflicts('each'))
     .addOption(
-      new Option('--each <path>', 'a batch: a run for each row, line or file, under one --max-usd').conflicts('chat'),
+      new Option('--each <path>', 'a batch: a run for each row, item, line or file, under one --max-usd').conflicts(
+        'chat',
+      ),
     )
     .option('--key <column>', "the column that names a table's rows")
+    .option('--sheet <name>', "a workbook's sheet (default: the first)")
+    .option('--header', "a table's first row names its columns, even if it looks like data")
+    .option('--no-header', 'its first row is data; the columns are {{column 1}} and so on')
+    .addOption(
+      new Option('--quotes <style>', 'how a CSV or a TSV writes a quote, if that is in doubt').choices([
+        'double',
+        'backslash',
+        'none',
+      ]),
+    )
     .option('--first <count>', 'a pilot: run only so many rows, and project the cost of all', wholeNumber(1))
     .option('--concurrency <count>', "how many of a batch's runs work at a time (default: 10)", wholeNumber(1)),
 ).action((prompt: string | undefined, options: Options) => {
@@ -100,7 +117,13 @@ async function runBatch(argument: string | undefined, file: string, options: Opt
   const { withProgressBar } = await import('../progress-bar.js');
   if (argument === '-' && file === '-') throw new UsageError('Standard input cannot be both the prompt and the rows.');
   const prompt = argument === undefined ? undefined : await readPrompt(argument, undefined);
-  const { rows, table, count: total } = await readRows(file, { prompt, key: options.key });
+  const {
+    rows,
+    table,
+    count: total,
+    notes = [],
+  } = await readRows(file, { ...toJob(options), prompt }, () => findEarlier(options));
+  for (const text of notes) note(text);
   await withWorker('launch', options, async (client, agents) => {
     const { id, first } = options;
     // A batch that is launched again keeps its agent, unless the command names one, or a config.
@@ -120,4 +143,16 @@ async function runBatch(argument: string | undefined, file: string, options: Opt
     else note(`The batch ${batch.id} is still open, so nothing was started. ${howToChange}`);
     await followBatch(batch, options);
   });
+}
+
+async function findEarlier({ id, config }: Options): Promise<EarlierLaunch | undefined> {
+  let earlier: EarlierLaunch | undefined;
+  if (id === undefined) return undefined;
+  await withWorker('launch', { config }, async (client) => {
+    if (!(await client.exists(id)) || !(await client.isBatch(id))) return;
+    const batch = client.getBatch(id);
+    const { table } = await batch.details();
+    earlier = table ? { table } : { firstPrompt: (await batch.results().next()).value?.prompt };
+  });
+  return earlier;
 }

@@ -16,6 +16,7 @@ interface Options extends CommonOptions {
   follow?: boolean;
   all?: boolean;
   csv?: boolean;
+  xlsx?: string;
   call?: string;
   step?: number;
   request?: boolean;
@@ -27,11 +28,16 @@ export const showVerb = new Command('show')
   .addOption(new Option('-f, --follow', 'follow it until it ends').conflicts(['all', 'call', 'step']))
   .option('--all', 'every step of a run, or every result of a batch')
   .addOption(new Option('--csv', "a batch's input with its results as further columns").conflicts(['json', 'all']))
+  .addOption(
+    new Option('--xlsx <file>', 'write what --csv gives as an Excel workbook').conflicts(['csv', 'all', 'follow']),
+  )
   .addOption(new Option('--call <call>', "a call's whole result; STEP:CALL if its id repeats").conflicts('step'))
   .option('--step <number>', 'one step, with nothing shortened', wholeNumber(1))
   .option('--request', 'with --step: what the model was sent')
   .action((id: string, options: Options) => {
     if (options.request && !options.step) throw new UsageError('--request needs a step. Add --step N.');
+    if (options.xlsx === '' || options.xlsx?.startsWith('-'))
+      throw new UsageError('--xlsx needs a file, such as results.xlsx.');
     return withClient(async (client) =>
       (await client.isBatch(id)) ? showBatch(client.getBatch(id), options) : showRun(client.get(id), options),
     );
@@ -39,9 +45,10 @@ export const showVerb = new Command('show')
 
 async function showRun(run: RunHandle, options: Options): Promise<void> {
   const { call, step, json } = options;
-  if (options.csv) {
+  if (options.csv || options.xlsx !== undefined) {
     const { id } = await run.report({ lastSteps: 0 });
-    throw new UsageError(`${id} is not a batch, and only a batch has a CSV. Leave --csv out.`);
+    const [kind, flag] = options.csv ? ['CSV', '--csv'] : ['workbook', '--xlsx'];
+    throw new UsageError(`${id} is not a batch, and only a batch has a ${kind}. Leave ${flag} out.`);
   }
   if (options.follow) return follow(run, { json, readOnly: true });
   if (call !== undefined) return showCall(run, call, options);
@@ -71,6 +78,8 @@ async function showBatch(batch: BatchHandle, options: Options): Promise<void> {
   if (options.call !== undefined || options.step) {
     throw new UsageError(`${batch.id} is a batch. Name one of its runs: ${command('list', '--batch', batch.id)}`);
   }
+  if (options.xlsx !== undefined)
+    return (await import('../save-workbook.js')).saveWorkbook(batch, options.xlsx, options);
   if (options.follow) return followBatch(batch, { ...options, readOnly: true });
   if (options.all || options.csv) return printResults(batch, options);
   const [progress, triage] = await Promise.all([batch.progress(), batch.triage()]);

@@ -6,6 +6,8 @@ import { type Env, findRun, readBody } from '../caller.js';
 import { HttpError } from '../errors.js';
 import { toBody } from '../streams.js';
 
+const XLSX = 'application/vnd.openxmlformats-officedocument.spreadsheetml.sheet';
+
 const usd = z.number().positive().optional();
 const count = z.int().positive().optional();
 const forkBody = z.object({ step: z.int().min(0), prompt: z.string().optional(), dry: z.boolean().optional() });
@@ -17,11 +19,11 @@ export function operatorRoutes(client: Longhaul, inbox: Inbox): Hono<Env> {
   const batch = (c: Context<Env>) => client.getBatch(c.req.param('id') ?? '');
 
   /** A missing batch gets its status before the body begins. */
-  async function download(c: Context<Env>, type: string, pieces: AsyncIterable<string>): Promise<Response> {
+  async function download(c: Context<Env>, type: string, pieces: AsyncIterable<string | Buffer>): Promise<Response> {
     await batch(c).progress();
     return c.body(
       toBody(() => pieces),
-      { headers: { 'content-type': `${type}; charset=utf-8` } },
+      { headers: { 'content-type': type === XLSX ? type : `${type}; charset=utf-8` } },
     );
   }
 
@@ -53,6 +55,7 @@ export function operatorRoutes(client: Longhaul, inbox: Inbox): Hono<Env> {
     .get('/batches/:id/triage', async (c) => Response.json(await batch(c).triage()))
     .get('/batches/:id/results', (c) => download(c, 'application/jsonl', toLines(batch(c).results({ times: true }))))
     .get('/batches/:id/csv', (c) => download(c, 'text/csv', batch(c).csv()))
+    .get('/batches/:id/xlsx', (c) => download(c, XLSX, batch(c).xlsx()))
     .get('/batches/:id/diff/:other', async (c) => Response.json(await batch(c).diff(c.req.param('other'))))
     .post('/batches/:id/cancel', async (c) => c.json({ status: await batch(c).cancel() }))
     .post('/batches/:id/resume', async (c) => {

@@ -32,6 +32,7 @@ export function Results({ id, rows }: { id: string; rows: Row[] }) {
           onChange={(value) => setQuery({ status: value, results: 0 })}
         />
         <ActionButton label="All as CSV" act={() => download(`${batchPath(id)}/csv`, `${id}.csv`)} />
+        <ActionButton label="All as XLSX" act={() => download(`${batchPath(id)}/xlsx`, `${id}.xlsx`)} />
         <ActionButton label="All as JSONL" act={() => download(`${batchPath(id)}/results`, `${id}.jsonl`)} />
       </div>
       {found.length === 0 ? (
