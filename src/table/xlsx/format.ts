@@ -12,7 +12,10 @@ export interface CellFormat {
 }
 
 /** Excel rounds a long number to the width of its column, which would turn an id into 1.23E+11. */
-const showWhole = (value: number) => String(Number.isSafeInteger(value) ? value : Number(value.toPrecision(15)));
+function showWhole(value: number): string {
+  const text = String(Number.isSafeInteger(value) ? value : Number(value.toPrecision(15)));
+  return text.includes('e') ? format('General', value) : text;
+}
 
 export const GENERAL: CellFormat = { number: showWhole, text: (value) => value, date: (value) => value };
 
