@@ -1,10 +1,13 @@
-import { createRequire } from 'node:module';
 import {
-  Client,
+  type Client,
   InsufficientScopeError,
   type Progress,
   ProtocolError,
+  SdkError,
+  SdkErrorCode,
   SdkHttpError,
+  type Tool,
+  type Transport,
 } from '@modelcontextprotocol/client';
 import { msToNumber } from '@temporalio/common/time';
 import pTimeout from 'p-timeout';
@@ -14,23 +17,20 @@ import type { ToolContext } from '../../agent/tool.js';
 import { MAX_TIMER_MS } from '../../common/deadline.js';
 import { errorMessage } from '../../common/errors.js';
 import { head, tail } from '../../common/text.js';
+import { connectClient } from './client.js';
 import { HttpTransport, NO_RESPONSE } from './http-transport.js';
 import { NotSentError } from './not-sent.js';
 import { isHttp, type McpServerOptions } from './options.js';
 import { StdioTransport } from './stdio-transport.js';
 
-const { version } = createRequire(import.meta.url)('../../../package.json') as { version: string };
-
 const MOST_PAGES = 1000;
 const STDERR_CHARACTERS = 1000;
 
-// These are loose, since the client's own schemas refuse a whole list for one odd tool, and any odd result.
 const anyPage = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
-const anyResult = z.looseObject({});
 
 interface Session {
-  client: Client;
-  ready: Promise<void>;
+  transport: Transport;
+  client: Promise<Client>;
   requests: number;
 }
 
@@ -55,24 +55,38 @@ export class Connection {
     }
   }
 
-  async callTool(params: { name: string; arguments: object }, idempotent: boolean, context: ToolContext) {
+  async callTool(
+    { name, inputSchema }: { name: string; inputSchema?: unknown },
+    input: Record<string, unknown>,
+    idempotent: boolean,
+    context: ToolContext,
+  ) {
     const { signal } = context;
-    const options = { signal, timeout: MAX_TIMER_MS, onprogress: (at: Progress) => context.progress(describe(at)) };
+    // A server may take a call in several requests. The client reports progress between them.
+    let hasBegun = false;
+    const onprogress = (at: Progress) => {
+      hasBegun = true;
+      context.progress(describe(at));
+    };
+    // The schema names the arguments that go in headers too.
+    const options = { signal, timeout: MAX_TIMER_MS, onprogress, toolDefinition: { name, inputSchema } as Tool };
     await this.#awaitStart();
     try {
-      return await this.#use((client) => client.request({ method: 'tools/call', params }, anyResult, options), signal);
+      return await this.#use((client) => client.callTool({ name, arguments: input }, options), signal);
     } catch (error) {
       signal.throwIfAborted();
       if (error instanceof RetryableError) throw error;
-      if (isAnswer(error)) throw new ToolError(error.message);
-      if (neverStarted(error)) throw new RetryableError(this.#explain('did not take the call', error));
+      if (asksForInput(error))
+        throw new ToolError('The server asks for input during the call, which longhaul cannot give.');
+      if (isAnswer(error)) throw new ToolError(errorMessage(error));
+      if (!hasBegun && neverStarted(error)) throw new RetryableError(this.#explain('did not take the call', error));
       throw new (idempotent ? Error : UnknownOutcomeError)(this.#explain('was lost during the call', error));
     }
   }
 
   async close(): Promise<void> {
     this.#current = undefined;
-    await Promise.all([...this.#open].map((session) => session.client.close()));
+    await Promise.all([...this.#open].map((session) => session.transport.close()));
   }
 
   /** Gives up just before the tool's timeout, which would count a call that was never sent as interrupted. */
@@ -88,36 +102,35 @@ export class Connection {
     const session = (this.#current ??= this.#connect());
     session.requests++;
     try {
-      await session.ready;
-      return await request(session.client);
+      return await request(await session.client);
     } catch (error) {
       if (!isAnswer(error) && !signal?.aborted) this.#stopUsing(session);
       throw error;
     } finally {
       // A session that was replaced stays open for the calls that are still running in it.
-      if (--session.requests === 0 && session !== this.#current) await session.client.close();
+      if (--session.requests === 0 && session !== this.#current) await session.transport.close();
     }
   }
 
   #connect(): Session {
     const { options } = this;
     this.#stderr = '';
-    const client = new Client({ name: 'longhaul', version });
-    const transport = isHttp(options)
+    const transport: Transport = isHttp(options)
       ? new HttpTransport(options)
       : new StdioTransport(options, (text) => this.#log(text));
-    const ready = client.connect(transport).catch(async (error: unknown) => {
+    transport.onclose = () => {
+      this.#stopUsing(session);
+      this.#open.delete(session);
+    };
+    const client = connectClient(transport).catch(async (error: unknown) => {
+      this.#stopUsing(session);
       // A write to a server that has exited can fail before its last output has been read.
       if (findCause(error) instanceof NotSentError) await transport.close().catch(() => {});
       const where = isHttp(options) ? `at ${new URL(options.url).origin}` : `by running "${options.command}"`;
       throw new RetryableError(this.#explain(`cannot be reached ${where}`, error));
     });
-    const session = { client, ready, requests: 0 };
+    const session: Session = { transport, client, requests: 0 };
     this.#open.add(session);
-    client.onclose = () => {
-      this.#stopUsing(session);
-      this.#open.delete(session);
-    };
     return session;
   }
 
@@ -154,8 +167,11 @@ async function allTools(client: Client): Promise<unknown[]> {
 const describe = ({ progress, total, message }: Progress) =>
   message ?? (total ? `${progress} of ${total}` : `${progress}`);
 
-const isAnswer = (error: unknown): error is ProtocolError =>
-  error instanceof ProtocolError && error.code !== NO_RESPONSE;
+const asksForInput = (error: unknown) =>
+  error instanceof SdkError && error.code === SdkErrorCode.CapabilityNotSupported;
+
+const isAnswer = (error: unknown) =>
+  asksForInput(error) || (error instanceof ProtocolError && error.code !== NO_RESPONSE);
 
 const findCause = (error: unknown) => (error as { cause?: unknown } | undefined)?.cause ?? error;
 

@@ -24,8 +24,15 @@ async function watchedFetch(url: string, init: object) {
 }
 
 export class HttpTransport extends StreamableHTTPClientTransport {
+  #started?: Promise<void>;
+
   constructor({ url, headers }: HttpServer) {
     super(new URL(url), { requestInit: { headers }, fetch: watchedFetch as unknown as FetchLike });
+  }
+
+  /** A second client may take over from one whose handshake was refused. */
+  override start(): Promise<void> {
+    return (this.#started ??= super.start());
   }
 
   /** Left alone, the client would wait out its timeout for a server that died in the middle of a call. */

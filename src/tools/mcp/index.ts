@@ -1,13 +1,13 @@
 import type { Tool, ToolSource } from '../../agent/tool.js';
 import type { Connection } from './connection.js';
-import { checkOptions, type McpServerOptions } from './options.js';
+import { checkServerOptions, type McpServerOptions } from './options.js';
 import { adaptTools } from './tools.js';
 
 export type { McpServerOptions };
 
 /** The tools of an MCP server, as `<name>__<tool>`. Nothing is loaded or started until a run needs them. */
 export function mcpServer(options: McpServerOptions): ToolSource {
-  checkOptions(options);
+  checkServerOptions(options);
   let connection: Promise<Connection> | undefined;
   let listing: ReturnType<ToolSource['list']> | undefined;
   let known = new Map<string, Tool>();

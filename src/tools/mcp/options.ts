@@ -1,5 +1,6 @@
-import type { ToolOptions } from '../../agent/tool.js';
+import { TOOL_OPTIONS, type ToolOptions } from '../../agent/tool.js';
 import { UsageError } from '../../common/errors.js';
+import { checkOptions, is, type Shape } from '../../common/options.js';
 
 export interface StdioServer {
   command: string;
@@ -30,15 +31,32 @@ export type McpServerOptions = Policy & (StdioServer | HttpServer);
 
 export const isHttp = (server: StdioServer | HttpServer): server is HttpServer => 'url' in server && !!server.url;
 
-export function checkOptions(options: McpServerOptions): void {
+const POLICY: Shape<Policy> = {
+  name: is.required(is.string),
+  tools: is.listOf(is.string),
+  idempotent: is.either(is.boolean, is.function),
+  needsApproval: is.either(is.boolean, is.function),
+  timeout: TOOL_OPTIONS.timeout,
+  retry: TOOL_OPTIONS.retry,
+  onInterrupt: TOOL_OPTIONS.onInterrupt,
+};
+const STDIO = { command: is.string, args: is.listOf(is.string), env: is.recordOf(is.string), cwd: is.string };
+const HTTP = { url: is.url, headers: is.recordOf(is.string) };
+
+export function checkServerOptions(options: McpServerOptions): void {
+  const title = typeof options?.name === 'string' ? `MCP server ${JSON.stringify(options.name)}` : 'mcpServer()';
+  checkOptions<Policy & Partial<StdioServer & HttpServer>>(title, options, { ...POLICY, ...STDIO, ...HTTP });
   const problem = problemWith(options);
-  if (problem) throw new UsageError(`MCP server ${JSON.stringify(options.name)}: ${problem}.`);
+  if (problem) throw new UsageError(`${title}: ${problem}.`);
 }
 
 // No message repeats a URL or a header, because either may hold a key.
 function problemWith(options: McpServerOptions): string | undefined {
-  if (!/^[\w-]{1,40}$/.test(options.name ?? '')) return 'a name is 1 to 40 letters, digits, "_" or "-"';
+  if (!/^[\w-]{1,40}$/.test(options.name)) return 'a name is 1 to 40 letters, digits, "_" or "-"';
   if (isHttp(options) === ('command' in options && !!options.command)) return 'it needs either a command or a url';
+  const others = Object.keys(isHttp(options) ? STDIO : HTTP);
+  const [misplaced] = Object.entries(options).find(([name, value]) => value && others.includes(name)) ?? [];
+  if (misplaced) return `${misplaced} is for a server with a ${isHttp(options) ? 'command' : 'url'}`;
   if (!isHttp(options)) return undefined;
   const url = URL.parse(String(options.url));
   if (!url || !/^https?:$/.test(url.protocol)) return 'its url must start with http:// or https://';

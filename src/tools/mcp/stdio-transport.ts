@@ -24,7 +24,9 @@ export class StdioTransport implements Transport {
     private readonly onStderr: (text: string) => void,
   ) {}
 
+  /** A second client may take over from one whose handshake was refused. */
   async start(): Promise<void> {
+    if (this.#child) return;
     const { command, args = [], env = {}, cwd } = this.server;
     const given = Object.fromEntries(Object.entries(env).filter(([, value]) => value !== undefined));
     const child = spawn(command, args, { cwd, env: { ...getDefaultEnvironment(), ...given }, detached: true });

@@ -64,7 +64,6 @@ function adapt(tool: ListedTool, name: string, options: McpServerOptions, server
     timeout,
     retry,
     onInterrupt,
-    run: async (input, context) =>
-      fromMcpResult(await server.callTool({ name: tool.name, arguments: restore(input) }, idempotent, context)),
+    run: async (input, context) => fromMcpResult(await server.callTool(tool, restore(input), idempotent, context)),
   });
 }

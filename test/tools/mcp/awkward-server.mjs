@@ -1,9 +1,12 @@
 // An MCP server written by hand, so that it can do what the official library would not let it.
 // It speaks over stdio, or over HTTP on the loopback port in PORT.
+// With the argument `stateless` it has only revision 2026-07-28. Otherwise it exits at a request before the handshake.
 import { createServer } from 'node:http';
 import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
 
+const isStateless = process.argv.includes('stateless');
+const REVISION = '2026-07-28';
 const tool = (name, more) => ({ name, description: name, inputSchema: { type: 'object' }, ...more });
 const readOnly = { annotations: { readOnlyHint: true } };
 const pages = [
@@ -12,12 +15,21 @@ const pages = [
   [tool('filter', { inputSchema: { properties: { 'ids[]': { type: 'array' } }, required: ['ids[]'] } })],
   [tool('give', { outputSchema: { type: 'object', required: ['never'] } }), tool('state', readOnly), tool('refuse')],
   [tool('hang'), tool('crash'), tool('crash_reading', readOnly), tool('drop'), tool('gateway')],
+  [tool('route', { inputSchema: { properties: { region: { type: 'string', 'x-mcp-header': 'Region' } } } })],
 ];
-const state = { pid: process.pid, lists: 0, cancelled: 0, calls: [] };
+const state = { pid: process.pid, lists: 0, cancelled: 0, refusals: 0, calls: [] };
 const said = (value) => ({ content: [{ type: 'text', text: JSON.stringify(value) }] });
 
 function handle({ id, method, params }, send) {
-  const answer = (result) => send({ id, result });
+  const answer = (result) => send({ id, result: isStateless ? { resultType: 'complete', ...result } : result });
+  if (isStateless && id !== undefined && params?._meta?.['io.modelcontextprotocol/protocolVersion'] !== REVISION) {
+    state.refusals++;
+    return send({ id, error: { code: -32601, message: 'Method not found' } });
+  }
+  if (method === 'server/discover') {
+    if (!isStateless) process.exit(1);
+    answer({ supportedVersions: [REVISION], capabilities: { tools: {} }, ttlMs: 0, cacheScope: 'private' });
+  }
   if (method === 'notifications/cancelled') state.cancelled++;
   if (method === 'initialize') {
     const serverInfo = { name: 'awkward', version: '1' };
@@ -47,8 +59,15 @@ async function serve(request, response) {
   if (request.method !== 'POST') return response.writeHead(405).end();
   const message = await json(request);
   if ((request.headers['mcp-session-id'] ?? session) !== session) return response.writeHead(404).end();
+  if (isStateless && request.headers['mcp-method'] !== message.method) return response.writeHead(400).end();
+  if (message.params?.requestState) return response.writeHead(429).end();
+  if (message.params?.name === 'route') message.params.arguments.header = request.headers['mcp-param-region'];
+  if (isStateless) response.on('close', () => response.writableEnded || state.cancelled++);
   if (message.params?.name === 'gateway') return response.writeHead(504).end();
-  response.writeHead('id' in message ? 200 : 202, { 'content-type': 'text/event-stream', 'mcp-session-id': session });
+  response.writeHead('id' in message ? 200 : 202, {
+    'content-type': 'text/event-stream',
+    ...(!isStateless && { 'mcp-session-id': session }),
+  });
   response.flushHeaders();
   if (message.params?.name === 'drop') return response.end();
   handle(message, (reply) => response['id' in reply ? 'end' : 'write'](`data: ${encode(reply)}\n\n`));

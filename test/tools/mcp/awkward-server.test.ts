@@ -6,9 +6,11 @@ const args = ['test/tools/mcp/awkward-server.mjs'];
 const overStdio = (options = {}) => open({ command: process.execPath, args, ...options });
 const readState = async (server) => JSON.parse(await call(server, 's__state'));
 
-async function overHttp(authorization = 'Bearer good') {
+const stateless = [...args, 'stateless'];
+
+async function overHttp(authorization = 'Bearer good', serverArgs = args) {
   const port = await randomPort();
-  const start = () => listen(args, port);
+  const start = () => listen(serverArgs, port);
   const kill = await start();
   return { server: open({ url: `http://127.0.0.1:${port}/?key=secret`, headers: { authorization } }), start, kill };
 }
@@ -80,7 +82,15 @@ test('makes something of any result', async () => {
 describe.each([
   ['stdio', async () => overStdio()],
   ['HTTP', async () => (await overHttp()).server],
+  ['stdio without a handshake', async () => overStdio({ args: stateless })],
+  ['HTTP without a handshake', async () => (await overHttp(undefined, stateless)).server],
 ])('over %s', (_, start) => {
+  test('takes an odd list and an odd result, and makes each call once', async () => {
+    const server = await start();
+    expect(await call(server, 's__give', { content: [{ type: 'hologram' }] })).toContain('hologram');
+    expect(await readState(server)).toMatchObject({ lists: 1, calls: ['give', 'state'] });
+  });
+
   test('reports progress, passes a cancel on, and keeps the connection', async () => {
     const server = await start();
     const { pid } = await readState(server);
@@ -100,6 +110,45 @@ describe.each([
       message: expect.stringContaining('was lost'),
     });
   });
+});
+
+describe('a server without a handshake', () => {
+  test('is started once', async () => {
+    expect(await readState(overStdio({ args: stateless }))).toMatchObject({ refusals: 1 });
+  });
+
+  test('gets the arguments that it wants in headers', async () => {
+    const { server } = await overHttp(undefined, stateless);
+    expect(JSON.parse(await call(server, 's__route', { region: 'eu' })).input).toEqual({ region: 'eu', header: 'eu' });
+  });
+
+  test('that asks for input gives an error result, and keeps its connection', async () => {
+    const server = overStdio({ args: stateless });
+    const asking = call(server, 's__give', {
+      resultType: 'input_required',
+      inputRequests: { a: { method: 'roots/list' } },
+    });
+    await expect(asking).rejects.toMatchObject({
+      name: 'ToolError',
+      message: expect.stringContaining('asks for input'),
+    });
+    expect(await readState(server)).toMatchObject({ calls: ['give', 'state'] });
+  });
+
+  test('that turns away the second request of a call may have run it', async () => {
+    const { server } = await overHttp(undefined, stateless);
+    const halfDone = call(server, 's__give', { resultType: 'input_required', requestState: 'half' });
+    await expect(halfDone).rejects.toMatchObject({ name: 'UnknownOutcomeError' });
+  });
+});
+
+test("an older server's reason to refuse the handshake is passed on", async () => {
+  const refuse = `require('readline').createInterface(process.stdin).on('line', (line) => {
+    const { id, method } = JSON.parse(line);
+    const message = method === 'initialize' ? 'The licence has expired' : 'Method not found';
+    console.log(JSON.stringify({ jsonrpc: '2.0', id, error: { code: -32600, message } }));
+  })`;
+  await expect(overStdio({ args: ['-e', refuse] }).list()).rejects.toThrow('The licence has expired');
 });
 
 test('a call may run for hours', async () => {
@@ -167,6 +216,11 @@ test('says why a server cannot be reached, without its secrets', async () => {
 
 test.each([
   [{ name: 'a.b', command: 'x' }, 'a name is'],
+  [{ command: 'x', needApproval: true }, /needApproval.*needsApproval/],
+  [{ command: 'x', tools: 'read' }, 'tools must be an array'],
+  [{ command: 'x', timeout: '30' }, 'timeout must be a duration'],
+  [{ command: 'x', headers: { key: 'a' } }, 'headers is for a server with a url'],
+  [{ url: 'http://127.0.0.1', env: { KEY: 'a' } }, 'env is for a server with a command'],
   [{}, 'either a command or a url'],
   [{ command: 'x', url: 'http://127.0.0.1' }, 'either a command or a url'],
   [{ url: 'localhost:3000' }, 'must start with http'],
