@@ -7,7 +7,7 @@ import { apiError, text, textOf, toolCall } from '../../src/testing/index.js';
 import { sleep } from '../../src/tools/index.js';
 import { DOLLAR, puppet } from '../support/tools.js';
 import { until } from '../support/until.js';
-import { buildRelease, install, TODAY } from '../upgrade/releases.js';
+import { buildRelease, install, TODAY, VERSIONS } from '../upgrade/releases.js';
 import { scenarios } from './scenarios.js';
 
 const tools = [puppet('charge'), puppet('refund', { needsApproval: true }), sleep()];
@@ -64,6 +64,7 @@ async function takeOverFrom(version, s) {
     ANTHROPIC_BASE_URL: s.model.url,
     TEMPORAL_ADDRESS: s.server.address,
     EFFECTS: join(s.home, 'effects'),
+    ENDS: join(s.home, 'ends'),
   };
   const released = install(join(s.home, 'released'), await buildRelease(version), env);
   const today = install(join(s.home, 'today'), TODAY, env);
@@ -238,5 +239,5 @@ export const jobs = {
     }
   },
 
-  'from-0.1.0': (s) => takeOverFrom('0.1.0', s),
+  ...Object.fromEntries(VERSIONS.map((version) => [`from-${version}`, (s) => takeOverFrom(version, s)])),
 };

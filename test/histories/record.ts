@@ -10,6 +10,7 @@ import { getConverter } from '../../src/history/live.js';
 import { inlineStored } from '../../src/history/payloads/decode.js';
 import { sequence, text, toolCall } from '../../src/testing/index.js';
 import { startStack, until } from '../support/stack.js';
+import { RELEASES } from '../upgrade/releases.js';
 import { jobs, office, script } from './jobs.js';
 import { FOLDER, mapPayloads } from './saved.js';
 import { agents, scenarios } from './scenarios.js';
@@ -98,6 +99,7 @@ async function recordExample() {
 
 for (const name of process.argv.slice(2)) {
   const [, release, job] = /^(\d+\.\d+\.\d+)(?:\/(.+))?$/.exec(name) ?? [];
+  if (release in RELEASES) throw new Error(`${release} is released, and this build is not it. Name the next release.`);
   if (name === EXAMPLE) await recordExample();
   else if (name in scenarios) await recordScenario(name);
   else if (job in jobs) await recordJob(release, job);

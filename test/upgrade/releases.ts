@@ -5,26 +5,35 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
+import { lock } from 'proper-lockfile';
 
-const COMMITS = {
-  '0.1.0': 'c82f185cdaf60d58ccfacbf771bb0c2988eb4d19',
-  '0.2.0': 'b45ef60abbf2e8842e9c33ce5392c53954816b90',
+export const RELEASES = {
+  '0.1.0': { commit: 'c82f185cdaf60d58ccfacbf771bb0c2988eb4d19', format: 1 },
+  '0.2.0': { commit: 'b45ef60abbf2e8842e9c33ce5392c53954816b90', format: 2 },
 };
+export const VERSIONS = Object.keys(RELEASES);
+export const TODAY = resolve('.');
+/** For a test's set-up, which may have to build a release first. */
+export const BUILD_MS = 900_000;
 
 const execute = promisify(execFile);
 
-export const TODAY = resolve('.');
-
 /** Gives the release's folder, which stays for the next test. */
 export async function buildRelease(version) {
-  const root = join(tmpdir(), `longhaul-${version}-${COMMITS[version].slice(0, 7)}`);
-  if (fs.existsSync(root)) return root;
-  // It gets its name once it is whole, so that a build which was cut off is never taken for a release.
-  const draft = fs.mkdtempSync(`${root}-`);
-  await execute('sh', ['-c', 'git archive "$0" | tar -x -C "$1" && cd "$1" && npm ci', COMMITS[version], draft]);
-  if (fs.existsSync(root)) fs.rmSync(draft, { recursive: true });
-  else fs.renameSync(draft, root);
-  return root;
+  const { commit } = RELEASES[version];
+  const root = join(tmpdir(), `longhaul-${version}-${commit.slice(0, 7)}`);
+  // Test files run side by side, and one build serves them all.
+  const unlock = await lock(root, { realpath: false, stale: 60_000, retries: { retries: BUILD_MS / 1000, factor: 1 } });
+  try {
+    if (fs.existsSync(root)) return root;
+    // It gets its name once it is whole, so that a build which was cut off is never taken for a release.
+    const draft = fs.mkdtempSync(`${root}-`);
+    await execute('sh', ['-c', 'git archive "$0" | tar -x -C "$1" && cd "$1" && npm ci', commit, draft]);
+    fs.renameSync(draft, root);
+    return root;
+  } finally {
+    await unlock();
+  }
 }
 
 /** Makes `cwd` a project with the agents of `shop.js`, and the build in `root` as its longhaul. */

@@ -1,10 +1,10 @@
-// The config that every release and today's build run. It notes each side effect in the file `EFFECTS`.
+// The config that every release and today's build run. It notes side effects and ends in files.
 import { appendFileSync } from 'node:fs';
 import { setTimeout as pause } from 'node:timers/promises';
 import { defineAgent, defineTool, RetryableError, subagent } from 'longhaul';
 import { sleep } from 'longhaul/tools';
 
-const note = (effect) => appendFileSync(process.env.EFFECTS, `${effect}\n`);
+const note = (line, file = process.env.EFFECTS) => appendFileSync(file, `${line}\n`);
 
 const tool = (name, options) =>
   defineTool({
@@ -21,4 +21,15 @@ const tool = (name, options) =>
 
 const tools = [tool('charge', { retry: { initialInterval: '3s' } }), tool('refund', { needsApproval: true }), sleep()];
 
-export default defineAgent({ name: 'shop', tools: [...tools, subagent(defineAgent({ name: 'helper', tools }))] });
+export default defineAgent({
+  name: 'shop',
+  tools: [...tools, subagent(defineAgent({ name: 'helper', tools }))],
+  async onEnd({ runId, status }) {
+    // The release's worker is killed in this hook.
+    if (runId === process.env.SLOW_HOOK) {
+      note('hook begun');
+      await pause(600_000);
+    }
+    note(`${runId} ${status}`, process.env.ENDS);
+  },
+});
