@@ -17,7 +17,8 @@ async function removeStaleFiles() {
   for (const file of await readdir('dist', { recursive: true })) {
     const source = `src/${file.replace(/\.(d\.ts|js)$/, '.ts')}`;
     const isBundled = file === 'workflow-bundle.js' || file.startsWith(normalize(PAGE));
-    if (!isBundled && !existsSync(source)) await rm(`dist/${file}`, { recursive: true, force: true });
+    if (!isBundled && ![source, source.replace(/\.ts$/, '.js')].some(existsSync))
+      await rm(`dist/${file}`, { recursive: true, force: true });
   }
 }
 

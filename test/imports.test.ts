@@ -66,7 +66,7 @@ test('no file loads itself by way of others, not even for a type', () => {
   function visit(file, path) {
     if (path.includes(file)) return cycles.push([...path.slice(path.indexOf(file)), file].join(' → '));
     if (done.has(file)) return;
-    for (const next of imports.get(file)) visit(next, [...path, file]);
+    for (const next of imports.get(file) ?? []) visit(next, [...path, file]);
     done.add(file);
   }
   for (const file of sources) visit(file, []);

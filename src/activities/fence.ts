@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { getConverter, describe } from '../history/live.js';
 import { decode } from '../history/payloads/decode.js';
 import { type Checkpoint, TryAgain } from '../log/attempt.js';
-import { readCheckpoint } from '../log/format.js';
+import { readCheckpoint } from '../log/migrate.js';
 import type { ActivityAttempt } from './attempt.js';
 
 /**

@@ -7,13 +7,14 @@ import { runCall } from '../calls/call.js';
 import { settleCall } from '../calls/settle.js';
 import { Fault } from '../log/attempt.js';
 import type { EndTask } from '../log/end.js';
-import { FORMAT, type StoredOutcome, writeOutcome } from '../log/format.js';
+import type { StoredOutcome } from '../log/migrate.js';
 import { findProblem, type Outcome } from '../log/log.js';
 import type { PoolActivities } from '../log/pool.js';
 import { type Activities, activityType, type ModelTask } from '../log/protocol.js';
 import type { LaunchActivities, LaunchTask } from '../log/schedule.js';
 import { getSpec } from '../log/state.js';
 import { buildTranscript } from '../log/transcript.js';
+import { FORMAT, isOldFormat } from '../log/format.js';
 import { Clients } from '../model/clients.js';
 import { fatal } from '../model/errors.js';
 import { Pacer } from '../model/pacer.js';
@@ -33,6 +34,7 @@ import { jsonLength, Logs } from './logs.js';
 import { countSpend } from './metrics.js';
 import { openRun } from './open-run.js';
 import { createPoolWork } from './pool/index.js';
+import { releasedActivities, toReleasedOutcome } from './released.js';
 import { Replays } from './replays.js';
 import { Resets } from './resets.js';
 import { verifyAnswer } from './verify.js';
@@ -66,11 +68,12 @@ export function createActivities(options: ActivityOptions) {
   ) {
     return async (task: Task): Promise<StoredOutcome> => {
       const made = await attempts.run(task, (attempt) => work(task, attempt), { fenced }).catch(toFatalOutcome);
-      const outcome = { ...made, ref: randomBytes(6).toString('base64url') };
+      const outcome = { ...made, format: FORMAT, ref: randomBytes(6).toString('base64url') };
+      const stored = isOldFormat(task) ? toReleasedOutcome(outcome) : outcome;
       logs.remember(outcome, jsonLength(made));
       const complaint = findProblem(outcome);
-      if (complaint) throw toFailure(complaint, { nonRetryable: true, details: [writeOutcome(outcome)] });
-      return writeOutcome(outcome);
+      if (complaint) throw toFailure(complaint, { nonRetryable: true, details: [stored] });
+      return stored;
     };
   }
 
@@ -114,7 +117,6 @@ export function createActivities(options: ActivityOptions) {
       const setUp = { name: `the set-up of the agent ${agent.name}`, type: 'InvalidAgent' } as const;
       return limitCrashes(setUp, attempt, () => openRun(task, agent, { clients, host }, attempt));
     }),
-    upgradeRun: logActivity(async () => ({ type: 'upgraded', format: FORMAT })),
     askModel: modelStep(askModel),
     summarise: modelStep(summarise),
     readReply: modelStep(readReply),
@@ -150,7 +152,9 @@ export function createActivities(options: ActivityOptions) {
     cancelMessageBatches: sideActivity(pool.cancelMessageBatches),
     deleteMessageBatch: sideActivity(pool.deleteMessageBatch),
   };
-  const named = Object.entries(activities).map(([name, activity]) => [activityType(name), activity] as const);
+  const named = Object.entries({ ...activities, ...releasedActivities }).map(
+    ([name, activity]) => [activityType(name), activity] as const,
+  );
   return { activities: Object.fromEntries(named), sinks: { longhaulActivities: attempts.sink } };
 }
 

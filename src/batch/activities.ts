@@ -13,7 +13,7 @@ import { listLaunches, type Task } from './protocol.js';
 
 export async function launchMember(task: Task<'launchMember'>, attempt: ActivityAttempt): Promise<void> {
   const { client, context, signal } = attempt;
-  const { batch, agent, steps, needsPrice, labels, fork } = task;
+  const { format, batch, agent, steps, needsPrice, labels, fork } = task;
   const { taskQueue, scheduledTimestampMs } = context.info;
 
   /** Once the launch is cancelled, the batch goes on to cancel its runs, and would miss one that starts later. */
@@ -27,7 +27,15 @@ export async function launchMember(task: Task<'launchMember'>, attempt: Activity
   await pLimit(16).map(listLaunches(task), async ({ item: given, usd, trial, isRequeued }) => {
     const { id } = given;
     const outlook = task.outlook && { ...task.outlook, trial };
-    const input = { batch, needsPrice, labels, outlook, allowance: { usd }, ...(steps && { budget: { steps } }) };
+    const input = {
+      format,
+      batch,
+      needsPrice,
+      labels,
+      outlook,
+      allowance: { usd },
+      ...(steps && { budget: { steps } }),
+    };
     const item = 'prompt' in given ? given : given.page && (await findItem(client, given.page, id));
     // The server keeps the input of a start that it refuses, where no deletion finds it.
     const mayExist = isRequeued ?? context.info.attempt > 1;

@@ -1,14 +1,7 @@
 /** What a batch's workflow does once it is cancelled. */
-import {
-  allHandlersFinished,
-  CancellationScope,
-  condition,
-  getExternalWorkflowHandle,
-  workflowInfo,
-} from '@temporalio/workflow';
+import { allHandlersFinished, CancellationScope, condition, workflowInfo } from '@temporalio/workflow';
 import { announceBatchEnd } from '../workflows/end.js';
 import { schedule, signal } from '../workflows/schedule.js';
-import { isFormat2 } from '../workflows/upgrade.js';
 import type { Allowance, BatchInput } from './protocol.js';
 import { publish } from './publish.js';
 import type { Scheduler } from './scheduler.js';
@@ -24,11 +17,11 @@ export function cancelBatch(scheduler: Scheduler, input: BatchInput): Promise<vo
   return CancellationScope.nonCancellable(async () => {
     const open = listOpen(scheduler);
     await cancelRuns(scheduler, open);
-    await awaitRuns(scheduler, STOPS_WITHIN_MS + (isFormat2() ? open.length * MS_PER_CANCEL : 0));
+    await awaitRuns(scheduler, STOPS_WITHIN_MS + open.length * MS_PER_CANCEL);
     scheduler.markCancelled(listOpen(scheduler));
     publish(scheduler);
     await announceBatchEnd(input, scheduler.memo(), 'cancelled');
-    if (isFormat2()) await refuseQuestions(scheduler, WAS_CANCELLED);
+    await refuseQuestions(scheduler, WAS_CANCELLED);
   });
 }
 
@@ -40,10 +33,6 @@ async function cancelRuns(scheduler: Scheduler, open: string[]): Promise<void> {
   }
   for (let from = 0; from < open.length; from += PAGE) {
     const page = open.slice(from, from + PAGE);
-    if (!isFormat2()) {
-      await Promise.allSettled(page.map((id) => getExternalWorkflowHandle(id).cancel()));
-      continue;
-    }
     // A run whose launch the cancel has cut off will never report.
     const missing = new Set(await schedule('cancelMembers', page, 'Cancel the runs'));
     // One that asks has been started again since.
@@ -55,7 +44,7 @@ async function cancelRuns(scheduler: Scheduler, open: string[]): Promise<void> {
 /** A resume right after would take runs that are still stopping for ones at work. */
 async function awaitRuns(scheduler: Scheduler, ms: number): Promise<void> {
   const until = Date.now() + ms;
-  const isAsked = () => scheduler.ids('asking').length > 0 && isFormat2();
+  const isAsked = () => scheduler.ids('asking').length > 0;
   for (;;) {
     await condition(() => listOpen(scheduler).length === 0 || isAsked(), Math.max(1, until - Date.now()));
     if (!isAsked()) return;
@@ -74,6 +63,5 @@ export async function refuseQuestions(scheduler: Scheduler, refused: string): Pr
 
 /** Temporal drops a signal whose sender has closed, as the one that refuses a run that the batch does not have. */
 export async function awaitRefusals(): Promise<void> {
-  if (!allHandlersFinished() && isFormat2())
-    await CancellationScope.nonCancellable(() => condition(allHandlersFinished));
+  if (!allHandlersFinished()) await CancellationScope.nonCancellable(() => condition(allHandlersFinished));
 }

@@ -25,6 +25,11 @@ export async function readBatch(client: Client, id: string): Promise<StoredBatch
   return input && { id, input: { ...input, carried: undefined, lendsOnly: undefined }, memo };
 }
 
+/** The format that the batch's runs must have, because they signal it. Any will do if it is gone. */
+export async function readBatchFormat(client: Client, id: string): Promise<number | undefined> {
+  return ((await readBatch(client, id))?.input ?? { format: FORMAT }).format;
+}
+
 async function readInput(client: Client, execution: ExecutionKey): Promise<BatchInput | undefined> {
   const request = { namespace: client.options.namespace, execution, maximumPageSize: 1 };
   const page = await client.workflowService.getWorkflowExecutionHistory(request).catch(ignoreNotFound);
@@ -59,7 +64,8 @@ export function startBatch(
     workflowId: id,
     taskQueue,
     labels: input.labels,
-    args: [{ ...input, format: FORMAT }],
+    // A batch that only lends to its runs keeps their format.
+    args: [input.lendsOnly ? input : { ...input, format: FORMAT }],
     staticSummary: `A batch of ${count(countItems(input), 'run')}`,
     memo: { longhaulBatch: memo },
     ...(replaces && { workflowIdConflictPolicy: 'TERMINATE_EXISTING' }),

@@ -8,7 +8,6 @@ import { addTally, type Tally } from '../log/tally.js';
 import { type Lender, NOTHING, type StatusChange } from '../workflows/lender.js';
 import { Outbox } from '../workflows/outbox.js';
 import { schedule } from '../workflows/schedule.js';
-import { isFormat2 } from '../workflows/upgrade.js';
 import { type Allowance, hasEnded, type RunUpdate } from './protocol.js';
 
 /** A run's side of its batch, which lends it a slot and a part of the budget. */
@@ -39,7 +38,7 @@ export class BatchLender implements Lender {
   /** A batch that is launched again gives a slot to every run that seems to be at work. One that only waits returns it. */
   #receive(given: Allowance): void {
     this.#answer = given;
-    if (this.#question || this.allowance || this.#hasEnded || !isFormat2()) return;
+    if (this.#question || this.allowance || this.#hasEnded) return;
     void this.release(countReserved(this.state));
   }
 
@@ -80,7 +79,7 @@ export class BatchLender implements Lender {
     setCurrentDetails('Waiting for a slot in its batch');
     let isHeard = await this.report({ status: 'asking' });
     // A batch that has ended still holds the budget, so it is opened again to lend what is left.
-    while (!isHeard && isFormat2() && (await this.#reopenBatch())) isHeard = await this.report({ status: 'asking' });
+    while (!isHeard && (await this.#reopenBatch())) isHeard = await this.report({ status: 'asking' });
     if (isHeard) await condition(() => this.#answer !== undefined);
     const answer = this.#answer ?? { refused: 'It is gone. Give this run a budget of its own with --max-usd.' };
     this.allowance = 'usd' in answer ? { usd: answer.usd } : NOTHING;

@@ -206,10 +206,12 @@ export interface PagesRead {
 }
 
 export interface BatchActivities {
-  /** Starts each run, or goes on with it if it has ended. In format 1 the task is itself the one `Launch`. */
+  /** Starts each run, or goes on with it if it has ended. */
   launchMember(
-    task: { batch: string; outlook?: Outlook } & ({ runs: Launch[] } | Launch) &
-      Pick<BatchInput, 'agent' | 'steps' | 'needsPrice' | 'context' | 'labels' | 'fork'>,
+    task: { batch: string; outlook?: Outlook; runs: Launch[] } & Pick<
+      BatchInput,
+      'format' | 'agent' | 'steps' | 'needsPrice' | 'context' | 'labels' | 'fork'
+    >,
   ): Promise<void>;
   /** The rows of these pages, or of their first `count` items. With `surveyOf`, also where that batch's runs stand. */
   readPages(task: { pages: (Page & { number: number })[]; surveyOf?: string }): Promise<PagesRead>;
@@ -225,7 +227,8 @@ export interface BatchActivities {
 
 export type Task<Name extends keyof BatchActivities> = Parameters<BatchActivities[Name]>[0];
 
-export const listLaunches = (task: Task<'launchMember'>): Launch[] => ('runs' in task ? task.runs : [task]);
+/** In format 1 the task is itself the one `Launch`. */
+export const listLaunches = (task: Task<'launchMember'> | Launch): Launch[] => ('runs' in task ? task.runs : [task]);
 
 export const countItems = ({ items = [], pages = [] }: Items): number =>
   pages.reduce((sum, { count }) => sum + count, items.length);

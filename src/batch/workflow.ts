@@ -11,12 +11,11 @@ import {
 } from '@temporalio/workflow';
 import { errorMessage } from '../common/errors.js';
 import { verbatim } from '../common/labels.js';
-import { checkFormat } from '../log/format.js';
+import { checkFormat, FORMAT } from '../log/format.js';
 import type { Outlook } from '../log/route.js';
 import { announceBatchEnd } from '../workflows/end.js';
 import { toWorkflowFailure } from '../workflows/failure.js';
 import { schedule, signal } from '../workflows/schedule.js';
-import { isFormat2 } from '../workflows/upgrade.js';
 import { awaitRefusals, cancelBatch, refuseQuestions } from './cancel.js';
 import {
   type Allowance,
@@ -44,10 +43,12 @@ const CHECK_EVERY_MS = { busy: 10_000, idle: 600_000 };
 const INDEX_LAG_MS = 60_000;
 
 /** One run for each item, a few at a time, under one budget. The runs are workflows of their own. */
-export async function agentBatch(input: BatchInput): Promise<BatchMemo> {
+export async function runBatch(input: BatchInput): Promise<BatchMemo> {
   checkFormat(input ?? {});
   const problem = batchProblem(input);
   if (problem) throw toWorkflowFailure({ type: 'InvalidInput', message: `The batch cannot start: ${problem}.` }, false);
+  // Its runs take their format from this input, which has none if the batch was started by hand.
+  if (input.format !== FORMAT) await makeContinueAsNewFunc({})({ ...input, format: FORMAT });
   const scheduler = new Scheduler(input);
   const times = { change: Date.now(), check: Date.now() };
   let isResumed = false;
@@ -82,9 +83,9 @@ export async function agentBatch(input: BatchInput): Promise<BatchMemo> {
     scheduler.stopped = { type: 'Internal', message: errorMessage(error.cause) };
     publish(scheduler);
     await announceBatchEnd(input, scheduler.memo());
-    if (isFormat2()) await refuseQuestions(scheduler, 'It has stopped at a fault. Resume it to go on.');
+    await refuseQuestions(scheduler, 'It has stopped at a fault. Resume it to go on.');
     // A resume has come meanwhile.
-    if (!scheduler.stopped && isFormat2()) await continueAsNew(scheduler, input);
+    if (!scheduler.stopped) await continueAsNew(scheduler, input);
   }
   if (scheduler.stopped) throw toWorkflowFailure(scheduler.stopped, scheduler.isEncrypted);
   return scheduler.memo();
@@ -94,14 +95,14 @@ export async function agentBatch(input: BatchInput): Promise<BatchMemo> {
 async function continueAsNew(scheduler: Scheduler, input: BatchInput): Promise<never> {
   await awaitRefusals();
   // A cancel would not pass to the next execution.
-  if (CancellationScope.current().consideredCancelled && isFormat2()) throw new CancelledFailure('Cancelled');
+  if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('Cancelled');
   const carried = { ...scheduler.snapshot(), mayHaveMissed: workflowInfo().historyLength > MAX_SIGNALS };
   return makeContinueAsNewFunc({ memo: { longhaulBatch: scheduler.memo() } })({ ...input, carried });
 }
 
 /** Anyone can send a signal by hand, so one that makes no sense is ignored. */
 async function receive(scheduler: Scheduler, update: RunUpdate | undefined): Promise<void> {
-  if (!(update && update.usd >= 0) || scheduler.update(update) || update.status !== 'asking' || !isFormat2()) return;
+  if (!(update && update.usd >= 0) || scheduler.update(update) || update.status !== 'asking') return;
   await signal(update.id, 'allowance', { refused: 'It no longer has this run. Give it a budget with --max-usd.' });
 }
 
@@ -137,7 +138,7 @@ async function fillSlots(scheduler: Scheduler, input: BatchInput): Promise<void>
     .map(async ({ row, answer }) => {
       const allowance: Allowance = { ...answer, outlook: { ...outlook, trial: row.trial } };
       // What the run says meanwhile is newer than what the survey has found.
-      const isSilent = () => !isFormat2() || scheduler.ids('running').includes(row.id);
+      const isSilent = () => scheduler.ids('running').includes(row.id);
       if (!(await signal(row.id, 'allowance', allowance))) await survey(scheduler, [row.id], isSilent);
     });
   const runs = grants.flatMap(({ row, isOpen, answer }) =>
@@ -146,11 +147,11 @@ async function fillSlots(scheduler: Scheduler, input: BatchInput): Promise<void>
       : [],
   );
   const launches = [];
-  while (runs.length > 0) launches.push(launch(runs.splice(0, isFormat2() ? LAUNCH_PAGE : 1), input, outlook));
+  while (runs.length > 0) launches.push(launch(runs.splice(0, LAUNCH_PAGE), input, outlook));
   const work = [...answers, ...launches];
   // A launch that is still under way would start runs behind a cancel's back.
   await Promise.all(work).catch(async (error: unknown) => {
-    if (isFormat2()) await Promise.allSettled(work);
+    await Promise.allSettled(work);
     throw error;
   });
 }
@@ -175,7 +176,6 @@ async function awaitChange(scheduler: Scheduler, times: { change: number; check:
   const due = Math.min(times.check + pauseMs, scheduler.trialsEndAt);
   const hasChanged = await condition(() => scheduler.hasChanged, Math.max(1, due - Date.now()));
   if (hasChanged) times.change = Date.now();
-  if (!isFormat2()) return hasChanged ? undefined : surveyOpenRuns(scheduler);
   if (Date.now() < due && hasChanged) return;
   const task = {
     batch: workflowInfo().workflowId,
@@ -186,10 +186,4 @@ async function awaitChange(scheduler: Scheduler, times: { change: number; check:
   const ended = await schedule('findEndedMembers', task, 'Check on the runs');
   const open = new Set(scheduler.ids('running', 'batched', 'waiting'));
   for (const update of ended) if (open.has(update.id)) scheduler.update(update);
-}
-
-/** What 0.1.0 did after a silence, which its histories need for their replay. */
-function surveyOpenRuns(scheduler: Scheduler): Promise<void> {
-  const open = scheduler.ids('running', 'asking');
-  return survey(scheduler, open.length > 0 ? open : scheduler.ids('waiting'), hasEnded);
 }

@@ -1,6 +1,7 @@
 /** What a person can do to a run. Each works through history alone, so it needs no worker to be accepted. */
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { readBatchFormat } from '../batch/history.js';
 import { UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
 import { toEntries } from '../history/lineage.js';
@@ -36,11 +37,12 @@ export async function continueRun(link: Link, { current, description }: Snapshot
     description.workflowExecutionInfo ?? {},
     'longhaul',
   );
+  // A run of a batch stays in the batch's budget, unless it is given another.
+  const staysInBatch = batch !== undefined && input.budget?.usd === undefined;
   return startRun(link.temporal, taskQueue, current.id, {
     ...input,
     labels: memo?.labels,
-    // A run of a batch stays in the batch's budget, unless it is given another.
-    ...(input.budget?.usd === undefined && { batch, needsPrice }),
+    ...(staysInBatch && { batch, needsPrice, format: await readBatchFormat(link.temporal, batch) }),
     from: { id: current.id, execution: current.runId },
   });
 }

@@ -5,7 +5,7 @@ import { UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
 import type { Checkpoint } from '../log/attempt.js';
 import { type Asked, type CallPlace, type Decided, toPlace } from '../log/entries.js';
-import { readCheckpoint, readOutcome, type StoredOutcome } from '../log/format.js';
+import { readCheckpoint, readOutcome, type StoredOutcome } from '../log/migrate.js';
 import { inputProblem, type RunInput } from '../log/input.js';
 import type { Ending, Entry, Logged, Outcome } from '../log/log.js';
 import { activityType, RUN_WORKFLOW, type RunFailure, signalToEntry } from '../log/protocol.js';

@@ -43,7 +43,7 @@ function addTotals(state: RunState, entry: Entry): void {
 function take(state: RunState, entry: Entry): void {
   switch (entry.type) {
     case 'carried':
-      if (entry.state) Object.assign(state, saveState(entry.state));
+      if (entry.state) Object.assign(state, saveState(entry.state), { format: entry.format ?? 1 });
       return;
     case 'begun':
       return begin(state, entry);
@@ -99,7 +99,7 @@ function take(state: RunState, entry: Entry): void {
 function begin(state: RunState, { execution, input, wasReset }: Begun): void {
   if (input.from?.step !== undefined) fork(state, input);
   if (wasReset) state.wasReset = true;
-  Object.assign(state, { format: 1, batch: input.batch ?? state.batch });
+  state.batch = input.batch ?? state.batch;
   if (input.from?.seamless) return;
   const prompt = readPrompt(input.prompt);
   state.key ||= execution;

@@ -1,4 +1,5 @@
 import type { Files } from './files.js';
+import type { Versioned } from './format.js';
 import { type Labels, labelsProblem } from './labels.js';
 import { readPrompt, type ResultContent } from './content.js';
 import type { Outlook } from './route.js';
@@ -32,7 +33,7 @@ export interface Replay {
 }
 
 /** The workflow's input. `{ agent, prompt }` starts a run; the rest is optional, or set by longhaul. */
-export interface RunInput {
+export interface RunInput extends Versioned {
   /** Default: the worker's first agent. */
   agent?: string;
   prompt?: ResultContent;

@@ -19,6 +19,7 @@ import type { Queued, Returned, Submitted } from './pool.js';
 import type { SavedState } from './state.js';
 import type { Tally } from './tally.js';
 import type { Verdict } from './verdict.js';
+import type { Versioned } from './format.js';
 
 /**
  * A run is an append-only log of these entries, and all else is derived from it. One history event holds each
@@ -36,7 +37,7 @@ export type Outcome = (Carried | Opened | Upgraded | ModelOutcome | Queued | Cal
 };
 
 /** A page of the context that this execution inherits. The last page has the state. */
-export interface Carried {
+export interface Carried extends Versioned {
   type: 'carried';
   items: Item[];
   state?: SavedState;

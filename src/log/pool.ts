@@ -1,5 +1,6 @@
 /** A request that goes into a message batch: its entries in the run's log, and what the run says to its job's pool. */
 import type Anthropic from '@anthropic-ai/sdk';
+import type { Versioned } from './format.js';
 import type { Spend } from './prices.js';
 import type { Batching, Marks } from './route.js';
 import type { AgentSpec } from './spec.js';
@@ -68,7 +69,7 @@ export interface Ticket extends Pick<Queued, 'id' | 'until' | 'bytes'> {
 }
 
 /** The input of the workflow that follows a message batch. */
-export interface Submission {
+export interface Submission extends Versioned {
   kind: RequestKind;
   tickets: Pick<Ticket, 'id' | 'run'>[];
   sentAt: number;
@@ -84,7 +85,7 @@ export interface MessageBatchMemo {
 }
 
 export interface PoolActivities {
-  openPool(task: { job: string }): Promise<void>;
+  openPool(task: Versioned & { job: string }): Promise<void>;
   /** Gives nothing if no request has left. A run that waits for one that has not is told why. */
   submitRequests(task: { kind: RequestKind; tickets: Ticket[] }): Promise<Submission | undefined>;
   /** Tells each run that its request has left, and gives the requests whose runs have closed. */

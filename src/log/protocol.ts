@@ -2,7 +2,7 @@
 import type { RunError } from '../common/errors.js';
 import type { EndTask } from './end.js';
 import type { Answer, Asked, CallPlace, Decided, Message, Result, Spent, Tries, Withdrawn } from './entries.js';
-import type { StoredOutcome } from './format.js';
+import type { StoredOutcome } from './migrate.js';
 import type { Origin, Replay, RunInput } from './input.js';
 import type { Labels } from './labels.js';
 import type { Entry } from './log.js';
@@ -124,7 +124,6 @@ export type Settlement =
 export interface Activities {
   carry(task: { from: Origin; page: number }): Promise<StoredOutcome>;
   openRun(task: OpenTask): Promise<StoredOutcome>;
-  upgradeRun(task: object): Promise<StoredOutcome>;
   askModel(task: ModelTask): Promise<StoredOutcome>;
   summarise(task: ModelTask): Promise<StoredOutcome>;
   /** Reads what a message batch made of the step's request. */

@@ -27,6 +27,7 @@ import type { LastRequest } from './route.js';
 import type { Size } from './size.js';
 import type { AgentSpec, Budget } from './spec.js';
 import type { Tally } from './tally.js';
+import { FORMAT } from './format.js';
 
 export interface CallApproval {
   reason: GateReason;
@@ -68,7 +69,7 @@ export interface OpenRequest extends Asked {
 
 /** All that the loop decides by. It holds no transcript, so it stays small however long the run gets. */
 export interface RunState {
-  /** The format of the current execution. The fold may depend on it, as the workflow does on `patched()`. */
+  /** The format of the latest entries. The fold reads two rules of format 1 by it. */
   format: number;
   /** Unique even between two runs that were given the same id. */
   key: string;
@@ -137,7 +138,7 @@ export interface RunState {
 }
 
 export const emptyState = (): RunState => ({
-  format: 1,
+  format: FORMAT,
   key: '',
   title: '',
   chat: false,

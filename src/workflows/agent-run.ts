@@ -4,17 +4,16 @@ import { turnIsOver } from '../log/state.js';
 import { enforceBudget } from './budget.js';
 import { answerToolCalls } from './calls.js';
 import { stopIfStuck, verifyAnswer } from './done.js';
-import { continueAsNewIfLong, finish, nextMessageArrives, openRun, reportFailure, upgradeIfOld } from './lifecycle.js';
+import { continueAsNewIfLong, finish, nextMessageArrives, openRun, reportFailure } from './lifecycle.js';
 import { askModel, compactIfNeeded, takePooledReply } from './model.js';
 import { Run } from './run.js';
 
 /** A conversation with an agent. The loop begins with open calls, so any point in the log is a place to start. */
-export async function agentRun(input: RunInput): Promise<RunResult> {
+export async function runAgent(input: RunInput): Promise<RunResult> {
   const run = new Run(input ?? {});
   try {
     await openRun(run);
     for (;;) {
-      await upgradeIfOld(run);
       await answerToolCalls(run);
       await continueAsNewIfLong(run);
       while (run.state.unverified) await verifyAnswer(run);

@@ -21,7 +21,6 @@ import { Stop } from './failure.js';
 import type { Run } from './run.js';
 import { reportSpend } from './status.js';
 import { awaitNextShare, runSubagent } from './subagents.js';
-import { isFormat2 } from './upgrade.js';
 import { wait } from './wait.js';
 
 const MAX_QUOTED_CHARS = 5000;
@@ -42,7 +41,7 @@ interface CallLimits {
 export async function answerToolCalls(run: Run): Promise<void> {
   while (run.state.calls.length > 0 && !run.isLong) {
     // A sub-agent that is terminated in a long call could not say what its reply has cost.
-    if (run.input.parent && hasUnreportedSpend(run) && isFormat2()) await reportSpend(run);
+    if (run.input.parent && hasUnreportedSpend(run)) await reportSpend(run);
     const group = nextGroup(run);
     const delegates = group.some(({ name }) => getSpec(run.state).traits[name]?.delegates);
     if (delegates || mayLackSlot(run)) await enforceBudget(run);
@@ -89,7 +88,7 @@ async function answer(run: Run, call: OpenCall, { room, share }: CallLimits): Pr
     else if (phase?.type === 'gated') await passGate(run, call, phase, room);
     else if (phase?.type === 'awaiting') await awaitAnswer(run, call, phase, room);
     else if (phase?.type === 'sleep') await sleep(run, call, phase, room);
-    else if (phase?.type === 'postponed' && isFormat2()) await tryLater(run, call, phase, room);
+    else if (phase?.type === 'postponed') await tryLater(run, call, phase, room);
     else if (phase?.type === 'delegated') {
       const ending = await runSubagent(run, call, phase, share);
       if (!ending) return awaitNextShare(run, call).then((next) => next && answer(run, call, { room, share: next }));
@@ -177,7 +176,7 @@ function tryLater(run: Run, call: OpenCall, { until, tries }: Postponed, room: n
 
 function sleep(run: Run, call: OpenCall, { until }: Sleep, room: number): Promise<void> {
   const wake = (how: string) => settle(run, call, room, { text: `${how} It is now ${new Date().toISOString()}.` });
-  const isWoken = () => run.state.format > 1 && run.state.inbox.length > 0;
+  const isWoken = () => run.state.inbox.length > 0;
   if (isWoken() && until > Date.now()) return wake('Woken early by a message from the user.');
   const label = `Step ${call.step}: sleep until ${new Date(until).toISOString()}`;
   return wait(run, { label, isOver: () => run.failing || isWoken(), timer: { until, onTime: () => wake('Slept.') } });

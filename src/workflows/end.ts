@@ -1,21 +1,21 @@
 /** `onEnd` runs in a workflow of its own, so the run can close while the hook is slow or is tried again. */
-import { CancellationScope, patched, startChild, uuid4, workflowInfo } from '@temporalio/workflow';
+import { CancellationScope, startChild, uuid4, workflowInfo } from '@temporalio/workflow';
 import type { BatchInput, BatchMemo } from '../batch/protocol.js';
 import { END_WORKFLOW, type EndTask, type RunEnd } from '../log/end.js';
 import { toUsage } from '../log/report.js';
 import type { Run } from './run.js';
 import { schedule } from './schedule.js';
 
-export function agentEnded(task: EndTask): Promise<void> {
+export function callEndHook(task: EndTask): Promise<void> {
   return schedule('announceEnd', task, 'Call onEnd');
 }
 
 /** Temporal drops a child whose parent closes before it has started, so this waits for the start. */
 export async function startEndHook(task: EndTask): Promise<void> {
-  if (task.end.error?.type === 'UnknownAgent' || !patched('longhaul-on-end')) return;
+  if (task.end.error?.type === 'UnknownAgent') return;
   const { workflowId, runId: execution, taskTimeoutMs } = workflowInfo();
   await CancellationScope.nonCancellable(() =>
-    startChild<typeof agentEnded>(END_WORKFLOW, {
+    startChild<typeof callEndHook>(END_WORKFLOW, {
       workflowId: `${workflowId}/end-${uuid4().slice(0, 8)}`,
       args: [{ ...task, execution }],
       staticSummary: 'onEnd',

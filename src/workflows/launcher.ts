@@ -3,7 +3,7 @@ import { startEndHook } from './end.js';
 import { schedule } from './schedule.js';
 
 /** It ends as soon as its job has started, so a run that waits for a person holds up no later one. */
-export async function agentLaunch(task: LaunchTask): Promise<LaunchResult> {
+export async function launchJob(task: LaunchTask): Promise<LaunchResult> {
   const failed = await schedule('launchJob', task, 'Start the job');
   if (failed) await startEndHook(failed);
   return { error: failed?.end.error };

@@ -19,7 +19,6 @@ import { announceRunEnd, callsEndHook } from './end.js';
 import { Stop, toWorkflowFailure } from './failure.js';
 import type { Run } from './run.js';
 import { publish, reportStatus } from './status.js';
-import { isFormat2 } from './upgrade.js';
 import { wait } from './wait.js';
 
 export async function openRun(run: Run): Promise<void> {
@@ -62,17 +61,12 @@ function listen(run: Run): void {
     if (entry) run.append(entry);
   }
   // Only a default handler gets the kept signals in the order of history, which is how readers fold them.
-  if (isFormat2()) setDefaultSignalHandler(receive);
+  setDefaultSignalHandler(receive);
   setDefaultSignalHandler(undefined);
   for (const name of [...ENTRY_SIGNALS, 'approvalNeeded']) {
     setHandler(defineSignal<[unknown]>(name), (value) => receive(name, value));
   }
   setHandler(defineQuery('state'), () => run.state, { description: 'What the loop decides by' });
-}
-
-/** Names the format in the log of an execution that does not have it yet, so that older readers refuse. */
-export async function upgradeIfOld(run: Run): Promise<void> {
-  if (isFormat2() && run.state.format < FORMAT) await run.perform('upgradeRun', {}, `Store in format ${FORMAT}`);
 }
 
 export async function continueAsNewIfLong(run: Run): Promise<void> {
@@ -82,6 +76,7 @@ export async function continueAsNewIfLong(run: Run): Promise<void> {
   const { parent, batch } = run.input;
   const from = { id: run.id, execution: workflowInfo().runId, seamless: true } as const;
   await continueAsNew<(input: RunInput) => Promise<RunResult>>({
+    format: FORMAT,
     from,
     parent,
     batch,

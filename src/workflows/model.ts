@@ -4,7 +4,6 @@ import { enforceBudget } from './budget.js';
 import { Stop } from './failure.js';
 import { awaitReply } from './pool/await-reply.js';
 import type { Run } from './run.js';
-import { isFormat2 } from './upgrade.js';
 
 export const askModel = (run: Run): Promise<void> => request(run, 'askModel', 'model');
 
@@ -29,6 +28,6 @@ async function request(run: Run, activity: 'askModel' | 'summarise' | 'readReply
   const task = { step, cursor: run.takeCursor(), agent: run.state.agent, inBatch: slot && (true as const), outlook };
   await run.perform(activity, task, `Step ${step}: ${what}`);
   // A cancelled request still reports its cost, which must not turn the cancel into an exceeded budget.
-  if (CancellationScope.current().consideredCancelled && isFormat2()) throw new CancelledFailure('Cancelled');
+  if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('Cancelled');
   if (run.state.failure) throw new Stop(run.state.failure);
 }

@@ -1,5 +1,4 @@
 import { signal } from './schedule.js';
-import { isFormat2 } from './upgrade.js';
 
 /** Temporal delivers signals that overlap in any order. These go one at a time, so the latest news arrives last. */
 export class Outbox {
@@ -8,7 +7,7 @@ export class Outbox {
   /** Gives whether the signal arrived. */
   send(id: string, name: string, value: unknown): Promise<boolean> {
     const send = () => signal(id, name, value);
-    const sent = this.#underWay && isFormat2() ? this.#underWay.then(send) : send();
+    const sent = this.#underWay ? this.#underWay.then(send) : send();
     this.#underWay = sent;
     void sent.then(() => this.#underWay === sent && (this.#underWay = undefined));
     return sent;

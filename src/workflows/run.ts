@@ -1,7 +1,7 @@
 import { setCurrentDetails, workflowInfo } from '@temporalio/workflow';
 import { BatchLender } from '../batch/lender.js';
 import { apply } from '../log/fold.js';
-import { readOutcome } from '../log/format.js';
+import { readOutcome } from '../log/migrate.js';
 import type { RunInput } from '../log/input.js';
 import type { Entry } from '../log/log.js';
 import type { Activities, Cursor } from '../log/protocol.js';

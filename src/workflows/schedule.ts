@@ -8,7 +8,8 @@ import {
   scheduleActivity,
 } from '@temporalio/workflow';
 import type { BatchActivities } from '../batch/protocol.js';
-import { FORMAT, type StoredOutcome } from '../log/format.js';
+import { FORMAT } from '../log/format.js';
+import type { StoredOutcome } from '../log/migrate.js';
 import type { PoolActivities } from '../log/pool.js';
 import { type Activities, activityType } from '../log/protocol.js';
 import type { LaunchActivities } from '../log/schedule.js';

@@ -40,7 +40,7 @@ export function publish(run: Run, { ended, error }: { ended?: true; error?: RunE
         : undefined,
   };
   // Each upsert is a write to the server's index, which a run that has just started can do without.
-  const isKnown = state.format > 1 && JSON.stringify(memo) === JSON.stringify(workflowInfo().memo?.longhaul);
+  const isKnown = JSON.stringify(memo) === JSON.stringify(workflowInfo().memo?.longhaul);
   if (!isKnown) upsertMemo({ longhaul: memo });
   const mayShowAsWaiting = needsPerson(state) || state.requests.some(({ decision }) => !decision);
   if (!state.service.searchable || (ended && !mayShowAsWaiting)) return;
@@ -63,8 +63,7 @@ export const isIdle = ({ answering, state }: Run): boolean => [...answering].eve
 
 function isWaiting(state: RunState, call: OpenCall): boolean {
   if (['sleep', 'postponed'].includes(call.phase?.type ?? '') || call.spent?.reserveUsd !== undefined) return true;
-  // A parent of 0.1.0 took no notice of this, even if a newer sub-agent said it.
-  const isAtWork = state.format > 1 && call.spent?.holdsShare && !findOwnRequest(state, call);
+  const isAtWork = call.spent?.holdsShare && !findOwnRequest(state, call);
   return !isAtWork && pendingRequests(state).some((request) => samePlace(request, call));
 }
 

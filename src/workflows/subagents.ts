@@ -11,6 +11,7 @@ import { callLabel } from '../common/labels.js';
 import { pendingRequests } from '../log/approvals.js';
 import { shareBudget } from '../log/budget.js';
 import { type Delegated, toPlace } from '../log/entries.js';
+import { FORMAT } from '../log/format.js';
 import { MAX_DEPTH, type RunInput, toParent } from '../log/input.js';
 import { RUN_WORKFLOW, type RunFailure, type RunMemo, type RunResult } from '../log/protocol.js';
 import type { Budget } from '../log/spec.js';
@@ -38,6 +39,7 @@ export async function runSubagent(
   const { context } = getSpec(run.state);
   const input: RunInput = {
     ...delegated.input,
+    format: FORMAT,
     context: run.state.givenContext,
     parentContext: context,
     labels: run.state.labels,
@@ -67,7 +69,7 @@ export async function runSubagent(
     return { text: answer, ...(Date.now() - began >= WAIT_MS && { waited: true }) };
   } catch (error) {
     if (CancellationScope.current().consideredCancelled) throw error;
-    return judgeFailure(error, call, run.state.format);
+    return judgeFailure(error, call);
   } finally {
     hasEnded = true;
   }
@@ -92,7 +94,7 @@ export async function awaitNextShare(run: Run, call: OpenCall): Promise<Budget |
   return shareBudget(state, state.calls, lender.allowance);
 }
 
-function judgeFailure(error: unknown, { name }: OpenCall, format: number): SubagentResult | undefined {
+function judgeFailure(error: unknown, { name }: OpenCall): SubagentResult | undefined {
   // It did not start, because the same id was still open. The next round waits for that.
   if (!(error instanceof ChildWorkflowFailure)) return undefined;
   const { cause } = error;
@@ -104,7 +106,7 @@ function judgeFailure(error: unknown, { name }: OpenCall, format: number): Subag
     throw new Stop({ type: failure.type, message });
   }
   // The reason why a context does not fit may quote it, and the model must not see that.
-  if (NEEDS_A_PERSON.test(failure.type) || (failure.type === 'InvalidInput' && format > 1)) {
+  if (NEEDS_A_PERSON.test(failure.type) || failure.type === 'InvalidInput') {
     throw new Stop({ type: failure.type, message: `In the sub-agent ${name}: ${failure.message}` });
   }
   return { text: `The sub-agent failed, and part of its work may be done. ${failure.message}`, isError: true };

@@ -2,8 +2,7 @@ import { condition, setCurrentDetails } from '@temporalio/workflow';
 import type { Asked } from '../log/entries.js';
 import { countReserved } from '../log/pooled.js';
 import type { Run } from './run.js';
-import { isIdle, publish, reportSpend, reportStatus } from './status.js';
-import { isFormat2 } from './upgrade.js';
+import { isIdle, publish, reportSpend } from './status.js';
 
 /** A run that waits longer for a timer gives its slot in a batch to another. */
 const LONG_WAIT_MS = 60_000;
@@ -25,9 +24,7 @@ export async function wait(run: Run, { label, details = label, isOver, timer, ou
   setCurrentDetails(details ?? '');
   if (timer && !outside) {
     const isLong = timer.until - Date.now() > LONG_WAIT_MS;
-    // Format 1 gave up the slot at once, even while other calls were at work.
-    if (isLong && !isFormat2()) await reportStatus(run, { status: 'waiting' });
-    else if (run.state.pooled || (isLong && !run.input.parent)) {
+    if (run.state.pooled || (isLong && !run.input.parent)) {
       releaseSlotUntil(run, () => isOver() || Date.now() >= timer.until).catch(() => 'the run was cancelled');
     }
     const left = timer.until - Date.now();
@@ -38,14 +35,14 @@ export async function wait(run: Run, { label, details = label, isOver, timer, ou
   const [{ parent }, relay] = [run.input, outside?.relay];
   if (parent && relay) await run.outbox.send(parent.id, 'approvalNeeded', relay);
   // Even a wait without an end gets a timer, which the Temporal UI shows as a bar that is still open.
-  if (label && isFormat2()) {
+  if (label) {
     condition(isOver, timer ? Math.max(1, timer.until - Date.now()) : '100 years', { summary: label })
       .then(() => (isOver() ? undefined : timer?.onTime()))
       .catch(() => 'the run was cancelled');
   }
   await releaseSlotUntil(run, isOver);
   publish(run);
-  if (parent && relay && !run.failing && isFormat2()) await run.outbox.send(parent.id, 'withdrawn', relay.via);
+  if (parent && relay && !run.failing) await run.outbox.send(parent.id, 'withdrawn', relay.via);
 }
 
 /** Hands the run's slot back whenever all of its calls wait, and says again if what it has in message batches changes. */
@@ -58,8 +55,8 @@ export async function releaseSlotUntil(run: Run, isOver: () => boolean): Promise
     await condition(() => isOver() || (hasNews() && isIdle(run)));
     if (isOver()) return;
     // Another wait of this run may have been woken by the same change.
-    if (state.format > 1 && !hasNews()) continue;
+    if (!hasNews()) continue;
     await lender.release((run.reportedReserve = countReserved(state)));
-    if (isFormat2()) await reportSpend(run);
+    await reportSpend(run);
   }
 }

@@ -1,5 +1,7 @@
+import { releasedActivities } from '../../src/activities/released.js';
 import { fold } from '../../src/log/fold.js';
-import { FORMAT, readCheckpoint, readOutcome, writeOutcome } from '../../src/log/format.js';
+import { FORMAT } from '../../src/log/format.js';
+import { readCheckpoint, readOutcome } from '../../src/log/migrate.js';
 import { emptyState, saveState } from '../../src/log/state.js';
 
 test('an outcome of a newer format is refused, whatever its type', () => {
@@ -13,11 +15,11 @@ test('an outcome of format 1, which names no format, reads as it is', () => {
   expect(readOutcome(sleep)).toEqual(sleep);
 });
 
-test('an upgrade is stored in the one shape that 0.1.0 checks, and keeps the frozen agent', () => {
-  const stored = writeOutcome({ type: 'upgraded', format: FORMAT, ref: 'a' });
+test('an upgrade is stored in the one shape that 0.1.0 checks, and keeps the frozen agent', async () => {
+  const stored = await releasedActivities.upgradeRun();
   const opened = { type: 'opened', spec: { format: 1, name: 'old' }, service: {} };
-  expect(stored).toMatchObject({ type: 'opened', spec: { format: FORMAT } });
-  expect(fold([opened, stored].map(readOutcome))).toMatchObject({ format: FORMAT, spec: { name: 'old' } });
+  expect(stored).toMatchObject({ type: 'opened', spec: { format: 2 } });
+  expect(fold([opened, stored].map(readOutcome))).toMatchObject({ format: 2, spec: { name: 'old' } });
 });
 
 test('what format 1 kept of broken streams reaches the log', () => {

@@ -11,6 +11,7 @@ import {
   type PoolTask,
   type RequestKind,
 } from '../../log/pool.js';
+import { isOldFormat } from '../../log/format.js';
 import type { Clients } from '../../model/clients.js';
 import { MessageBatches } from '../../model/message-batches.js';
 import { findAgent } from '../agents.js';
@@ -35,10 +36,11 @@ export function createPoolWork(agents: Map<string, Agent>, clients: Clients): Po
   const api = ({ agent, betas }: RequestKind, attempt: ActivityAttempt) =>
     new MessageBatches(clients.get(findAgent(agents, agent, attempt)), attempt.signal, betas);
   return {
-    async openPool({ job }, { client, context }) {
+    async openPool({ job, format }, { client, context }) {
       const { taskQueue } = context.info;
       const staticSummary = 'Collects requests for message batches';
-      await startWorkflow(client, POOL_WORKFLOW, { workflowId: poolOf(job), taskQueue, args: [], staticSummary });
+      const args = isOldFormat({ format }) ? [] : [{ format }];
+      await startWorkflow(client, POOL_WORKFLOW, { workflowId: poolOf(job), taskQueue, args, staticSummary });
     },
     submitRequests: (task, attempt) => submitRequests(task, api(task.kind, attempt), attempt),
     announceSubmission,

@@ -20,7 +20,7 @@ interface Delivery {
 }
 
 /** Tracks one message batch, and brings each result to its run. It keeps a stopped run's reply for a resume. */
-export async function agentMessageBatch(submission: Submission): Promise<void> {
+export async function trackMessageBatch(submission: Submission): Promise<void> {
   const { kind, tickets, sentAt } = submission;
   const runs: Runs = { left: new Set(), joined: new Set() };
   setHandler(defineSignal<[string[]]>('leave'), (ids) => [ids].flat().forEach((id) => runs.left.add(id)));

@@ -10,6 +10,7 @@ import {
 } from '@temporalio/workflow';
 import { errorMessage } from '../../common/errors.js';
 import { count } from '../../common/text.js';
+import { FORMAT, type Versioned } from '../../log/format.js';
 import { MESSAGE_BATCH_WORKFLOW, type PoolTask, RESULTS_LAST_MS } from '../../log/pool.js';
 import { schedule, signal } from '../schedule.js';
 import { type Group, MAX_SIZE, type PoolRequest, toGroups } from './groups.js';
@@ -21,8 +22,13 @@ const GATHERING_SHARE = 1 / 50;
 
 type Announcement = PoolTask<'announceSubmission'>;
 
+export interface PoolInput extends Versioned {
+  carried?: PoolRequest[];
+  unheard?: Announcement[];
+}
+
 /** Collects the requests of a job's runs, and submits them together. It ends when idle, and a run opens it again. */
-export async function agentPool(carried: PoolRequest[] = [], unheard: Announcement[] = []): Promise<void> {
+export async function runPool({ carried = [], unheard = [] }: PoolInput): Promise<void> {
   const waiting = new Map(carried.map((request) => [request.ticket.id, request]));
   let submittedAt: number[] = [];
   setHandler(defineSignal<[PoolRequest]>('request'), (request) => {
@@ -41,7 +47,8 @@ export async function agentPool(carried: PoolRequest[] = [], unheard: Announceme
     for (const announcement of unheard.splice(0)) unheard.push(...(await rejoin(announcement, round)));
     for (const group of toGroups([...round.values()], Date.now())) unheard.push(...(await submit(group)));
     submittedAt.push(Date.now());
-    if (workflowInfo().historyLength > MAX_EVENTS) await continueAsNew([...waiting.values()], unheard);
+    if (workflowInfo().historyLength > MAX_EVENTS)
+      await continueAsNew({ format: FORMAT, carried: [...waiting.values()], unheard } satisfies PoolInput);
   }
 }
 
@@ -69,7 +76,7 @@ async function submit({ kind, tickets }: Group): Promise<Announcement[]> {
   const tracker = `${workflowId}${uuid4().slice(0, 8)}`;
   await startChild(MESSAGE_BATCH_WORKFLOW, {
     workflowId: tracker,
-    args: [submission],
+    args: [{ ...submission, format: FORMAT }],
     staticSummary: `A message batch of ${count(submission.tickets.length, 'request')}`,
     workflowTaskTimeout: taskTimeoutMs,
     parentClosePolicy: 'ABANDON',

@@ -1,0 +1,12 @@
+/** What 0.1.0 and 0.2.0 began goes on with 0.2.0's own code, so today's code need not replay their histories. */
+import { patched } from '@temporalio/workflow';
+import { isOldFormat, type Versioned } from '../../log/format.js';
+import * as frozen from './0.2.0.js';
+
+export const released = frozen as Record<keyof typeof frozen, (...input: unknown[]) => Promise<never>>;
+
+/** Whether a release began this execution. Otherwise this leaves a marker, at which the releases' workers stop. */
+export const isReleased = (): boolean => !patched('longhaul-3');
+
+/** The workflows of one job signal each other, so those that an old job starts need its code too. */
+export const isOfOldJob = (input: Versioned | undefined): boolean => isOldFormat(input ?? {});
