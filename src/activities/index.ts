@@ -29,7 +29,7 @@ import { limitCrashes } from './crashes.js';
 import { giveWayToOwner } from './fence.js';
 import { toWorkspaceHost } from './files.js';
 import { announceEnd, announceRequest } from './hooks.js';
-import { Inheritance } from './inherit.js';
+import { Inheritance, withoutChunked } from './inherit.js';
 import { jsonLength, Logs } from './logs.js';
 import { countSpend } from './metrics.js';
 import { openRun } from './open-run.js';
@@ -69,7 +69,8 @@ export function createActivities(options: ActivityOptions) {
     return async (task: Task): Promise<StoredOutcome> => {
       const made = await attempts.run(task, (attempt) => work(task, attempt), { fenced }).catch(toFatalOutcome);
       const outcome = { ...made, format: FORMAT, ref: randomBytes(6).toString('base64url') };
-      const stored = isOldFormat(task) ? toReleasedOutcome(outcome) : outcome;
+      const lean = outcome.type === 'carried' ? withoutChunked(outcome) : outcome;
+      const stored = isOldFormat(task) ? toReleasedOutcome(lean) : lean;
       logs.remember(outcome, jsonLength(made));
       const complaint = findProblem(outcome);
       if (complaint) throw toFailure(complaint, { nonRetryable: true, details: [stored] });
@@ -111,7 +112,7 @@ export function createActivities(options: ActivityOptions) {
     });
 
   const activities: Activities & BatchActivities & LaunchActivities & PoolActivities = {
-    carry: logActivity(({ from, page }, attempt) => inheritance.page(from, page, attempt)),
+    carry: logActivity((task, attempt) => inheritance.page(task, attempt)),
     openRun: logActivity(async (task, attempt) => {
       const agent = findAgent(agents, task.agent, attempt, NEW_RUN_PATIENCE_MS);
       const setUp = { name: `the set-up of the agent ${agent.name}`, type: 'InvalidAgent' } as const;

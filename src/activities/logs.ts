@@ -69,5 +69,6 @@ export class Logs {
 
 async function readUpTo(reader: LiveExecution, activityId: string): Promise<Entry[]> {
   await reader.readUntil(() => reader.scheduled(activityId) !== undefined);
+  await reader.loadChunks();
   return toEntries([...reader.carried, ...reader.log.slice(0, reader.scheduled(activityId)?.position)]);
 }

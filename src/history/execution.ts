@@ -4,12 +4,13 @@ import { BATCH_WORKFLOW } from '../batch/protocol.js';
 import { UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
 import type { Checkpoint } from '../log/attempt.js';
-import { type Asked, type CallPlace, type Decided, toPlace } from '../log/entries.js';
+import { type Asked, type CallPlace, type Claim, type Decided, toPlace } from '../log/entries.js';
 import { readCheckpoint, readOutcome, type StoredOutcome } from '../log/migrate.js';
 import { inputProblem, type RunInput } from '../log/input.js';
 import type { Ending, Entry, Logged, Outcome } from '../log/log.js';
 import { activityType, RUN_WORKFLOW, type RunFailure, signalToEntry } from '../log/protocol.js';
-import { decode, type HistoryEvent } from './payloads/decode.js';
+import { readChunks } from './payloads/context.js';
+import { decode, type HistoryEvent, retrieve } from './payloads/decode.js';
 
 type Failure = temporal.api.failure.v1.IFailure | null | undefined;
 
@@ -35,13 +36,25 @@ export class Execution {
   /** The execution that the UI's Reset made this one from. */
   resetFrom: string | undefined;
   historyBytes = 0;
+  #hasChunks = false;
   readonly #scheduled = new Map<number, Scheduled>();
 
   constructor(
     readonly id: string,
     readonly runId: string,
     protected readonly converter: LoadedDataConverter,
+    private readonly retrieveChunk = (claim: Claim) => retrieve(converter, claim),
   ) {}
+
+  /** Completes the items in `carried`. The state needs none of them, and neither does a log that begins earlier. */
+  async loadChunks(): Promise<void> {
+    const carried = this.carried[0]?.entry;
+    if (carried?.type !== 'carried' || !carried.chunks || this.#hasChunks) return;
+    const items = await readChunks(this.converter, carried, this.retrieveChunk);
+    // Another reader may have been quicker.
+    if (!this.#hasChunks) carried.items = [...items, ...carried.items];
+    this.#hasChunks = true;
+  }
 
   /** Whether it can be understood without its predecessor. */
   get isSelfContained(): boolean {

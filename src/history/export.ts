@@ -3,6 +3,7 @@ import { historyToJSON, type JSONPayload, payloadToJSON } from '@temporalio/comm
 import { readItems } from '../batch/items.js';
 import { BATCH_WORKFLOW, type BatchInput } from '../batch/protocol.js';
 import type { Claim } from '../log/entries.js';
+import type { Entry } from '../log/log.js';
 import { Execution } from './execution.js';
 import { getConverter, describe, executionId } from './live.js';
 import { decode, type HistoryEvent, inlineStored, retrieve } from './payloads/decode.js';
@@ -18,7 +19,7 @@ export interface ExportedExecution {
   events: unknown[];
 }
 
-/** A whole result that was stored beside the history. */
+/** A whole result, or a chunk of a context, that was stored beside the history. */
 export interface ExportedResult {
   claim: Claim;
   payload: JSONPayload;
@@ -112,8 +113,11 @@ async function findReferences(
   const children = execution.log.flatMap(({ entry }) => (entry.type === 'delegated' ? [{ id: entry.child }] : []));
   return {
     executions: [...(from ? [{ id: from.id, runId: from.execution }] : []), ...children],
-    claims: execution.log.flatMap(({ entry }) =>
-      entry.type === 'result' && entry.whole && 'claim' in entry.whole ? [entry.whole.claim] : [],
-    ),
+    claims: [...execution.carried, ...execution.log].flatMap(({ entry }) => listClaims(entry)),
   };
+}
+
+function listClaims(entry: Entry): Claim[] {
+  if (entry.type === 'carried') return entry.chunks?.map(({ claim }) => claim) ?? [];
+  return entry.type === 'result' && entry.whole && 'claim' in entry.whole ? [entry.whole.claim] : [];
 }

@@ -14,7 +14,9 @@ export async function readLineage(
 ): Promise<Execution[]> {
   const { from } = last.input;
   const previous = from && !(last.isSelfContained && isEnough(last)) ? await open(from) : undefined;
-  return previous ? [...(await readLineage(previous, open, isEnough)), last] : [last];
+  if (previous) return [...(await readLineage(previous, open, isEnough)), last];
+  await last.loadChunks();
+  return [last];
 }
 
 /** One log from a lineage. Only the oldest execution's inheritance counts: the others' are copies of what precedes them. */

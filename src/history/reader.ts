@@ -48,7 +48,7 @@ export class RunReader {
   }
 
   async state({ current }: Snapshot): Promise<RunState> {
-    return fold(toEntries(await this.log(current, Infinity)));
+    return fold(toEntries(current.isSelfContained ? joinLogs([current]) : await this.log(current, Infinity)));
   }
 
   /** The log with every step after `step`, or the whole log. */

@@ -4,6 +4,7 @@ import type {
   Asked,
   Begun,
   CallOutcome,
+  Claim,
   Decided,
   Message,
   ModelOutcome,
@@ -40,7 +41,15 @@ export type Outcome = (Carried | Opened | Upgraded | ModelOutcome | Queued | Cal
 export interface Carried extends Versioned {
   type: 'carried';
   items: Item[];
+  /** Hold the first of the items. History leaves those out, and a reader that needs them puts them back. */
+  chunks?: Chunk[];
   state?: SavedState;
+}
+
+export interface Chunk {
+  claim: Claim;
+  digest: string;
+  count: number;
 }
 
 export type ReplyItem = Pick<Reply, 'type' | 'step' | 'content'>;

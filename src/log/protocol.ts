@@ -2,6 +2,7 @@
 import type { RunError } from '../common/errors.js';
 import type { EndTask } from './end.js';
 import type { Answer, Asked, CallPlace, Decided, Message, Result, Spent, Tries, Withdrawn } from './entries.js';
+import type { Versioned } from './format.js';
 import type { StoredOutcome } from './migrate.js';
 import type { Origin, Replay, RunInput } from './input.js';
 import type { Labels } from './labels.js';
@@ -43,6 +44,11 @@ export interface RunMemo {
   error?: RunError;
   /** Of a batch's run that has ended, so that a whole batch can be read by a search. A long answer is left out. */
   end?: Pick<RunState, 'tally' | 'answer'>;
+}
+
+export interface CarryTask extends Versioned {
+  from: Origin;
+  page: number;
 }
 
 export interface OpenTask extends Pick<RunInput, 'agent' | 'model' | 'context' | 'parentContext' | 'files'> {
@@ -122,7 +128,7 @@ export type Settlement =
   | { result: Result };
 
 export interface Activities {
-  carry(task: { from: Origin; page: number }): Promise<StoredOutcome>;
+  carry(task: CarryTask): Promise<StoredOutcome>;
   openRun(task: OpenTask): Promise<StoredOutcome>;
   askModel(task: ModelTask): Promise<StoredOutcome>;
   summarise(task: ModelTask): Promise<StoredOutcome>;

@@ -1,6 +1,6 @@
 import type { DataConverter, LoadedDataConverter } from '@temporalio/common';
 import type { ResultContent } from '../../log/content.js';
-import type { Result } from '../../log/entries.js';
+import type { Claim, Result } from '../../log/entries.js';
 import type { Logged } from '../../log/log.js';
 import { buildReport, type RunReport } from '../../log/report.js';
 import { readSettings } from '../../settings/settings.js';
@@ -8,7 +8,7 @@ import { Execution } from '../execution.js';
 import { isBatchHistory } from '../export.js';
 import { countOwnBytes, joinLogs, readLineage } from '../lineage.js';
 import { dataConverterFor } from '../payloads/converter.js';
-import { decode, inlineStored, loadDataConverter } from '../payloads/decode.js';
+import { decode, inlineStored, loadDataConverter, retrieve } from '../payloads/decode.js';
 import { readWhole } from '../results.js';
 import { type Contents, type History, readContents, type Source, unreadable } from './file.js';
 
@@ -45,7 +45,9 @@ export class Recording {
       await decode(this.converter, events[0]?.workflowExecutionStartedEventAttributes?.input);
       return;
     }
-    const execution = Object.assign(new Execution(id, runId, this.converter), { historyBytes });
+    const retrieveChunk = async (claim: Claim) =>
+      this.results.get(JSON.stringify(claim)) ?? retrieve(this.converter, claim);
+    const execution = Object.assign(new Execution(id, runId, this.converter, retrieveChunk), { historyBytes });
     for (const event of events) await execution.take(event);
     this.#executions.set(runId, execution);
   }
