@@ -37,6 +37,7 @@ import { createPoolWork } from './pool/index.js';
 import { releasedActivities, toReleasedOutcome } from './released.js';
 import { Replays } from './replays.js';
 import { Resets } from './resets.js';
+import { readKeyChanges } from './subagents.js';
 import { verifyAnswer } from './verify.js';
 
 interface ActivityOptions {
@@ -121,6 +122,7 @@ export function createActivities(options: ActivityOptions) {
     askModel: modelStep(askModel),
     summarise: modelStep(summarise),
     readReply: modelStep(readReply),
+    setAside: logActivity(async ({ rejection }) => ({ type: 'setAside', ...rejection })),
     runTool: logActivity(async (task, attempt) => {
       await giveWayToOwner(attempt.checkpoint);
       return runCall(
@@ -129,7 +131,11 @@ export function createActivities(options: ActivityOptions) {
         toCallAttempt(task, attempt, { resets, replays, verify, host }),
       );
     }, true),
-    settleCall: logActivity((task, attempt) => settleCall(task, toResultStore(attempt))),
+    settleCall: logActivity(async (task, attempt) => {
+      const { subagent } = task;
+      const repeats = subagent && (await readKeyChanges(attempt.client, subagent.id, subagent.given));
+      return { ...(await settleCall(task, toResultStore(attempt))), ...(repeats?.length && { repeats }) };
+    }),
     verifyAnswer: logActivity(async (task, attempt) =>
       verifyAnswer(task, findAgent(agents, task.agent, attempt), host, attempt),
     ),

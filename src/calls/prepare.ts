@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
 import type { Agent } from '../agent/agent.js';
 import { type Tool, UNPARSED_INPUT } from '../agent/tool.js';
@@ -6,23 +5,19 @@ import { runUserCode } from '../agent/user-code.js';
 import { errorMessage } from '../common/errors.js';
 import type { GateReason } from '../log/entries.js';
 import type { ToolTask } from '../log/protocol.js';
+import { type CallKey, findKey } from './keys.js';
 
 /** For the user's code that runs before the body: a schema, an approval rule, an MCP server's list of tools. */
 const MAX_CHECK_MS = 60_000;
 
 /** A call whose tool exists and whose input is valid. */
-export interface Call {
+export interface Call extends CallKey {
   task: ToolTask;
   tool: Tool;
   input: unknown;
   context: unknown;
   /** Of the run's frozen setting and the tool's current one, the stricter holds. */
   idempotent: boolean;
-  idempotencyKey: string;
-  /** The same for every call of this tool with this input. */
-  fingerprint: string;
-  /** The model repeats an earlier call that may have had its effect, so this one has that call's key. */
-  isRepeat: boolean;
 }
 
 /** Finds the tool and validates the input. What it throws is for the model to read. */
@@ -31,12 +26,8 @@ export async function prepareCall(task: ToolTask, agent: Agent): Promise<Call> {
     const tool = await findTool(task, agent);
     return { tool, input: await parseInput(task, tool), context: await checkContext(task, tool) };
   });
-  const fingerprint = digest([task.name, task.input]);
-  const held = task.repeatKeys?.[fingerprint];
-  const isRepeat = held !== undefined && held.step < task.step;
-  const idempotencyKey = isRepeat ? held.key : digest([task.runKey, task.step, task.index, task.id, fingerprint]);
   const idempotent = (tool.idempotent && task.idempotent === true) || tool.onlyReads?.(input) === true;
-  return { task, tool, input, context, idempotent, idempotencyKey, fingerprint, isRepeat };
+  return { task, tool, input, context, idempotent, ...findKey(task) };
 }
 
 async function findTool({ name, idempotent }: ToolTask, agent: Agent): Promise<Tool> {
@@ -80,10 +71,6 @@ async function checkContext(
 }
 
 const overlay = (below: unknown, above: unknown): object => ({ ...(below as object), ...(above as object) });
-
-function digest(value: unknown[]): string {
-  return createHash('sha256').update(stringify(value)).digest('hex').slice(0, 32);
-}
 
 /** Why the call needs a person's approval, if it does. A rule that throws counts as a yes. */
 export async function reasonToAsk({ task, tool, input, context, idempotent }: Call): Promise<GateReason | undefined> {

@@ -8,6 +8,7 @@ import { apply } from '../log/fold.js';
 import type { Ending, Entry } from '../log/log.js';
 import { describeOnlyLive } from '../log/pooled.js';
 import { type Approval, type AwaitedCall, toApproval, toAwaited, toUsage, type Usage } from '../log/report.js';
+import { describeSetAside } from '../log/set-aside.js';
 import { callAt, emptyState, hasMessage, turnIsOver } from '../log/state.js';
 import { citedSources, type Source } from '../log/steps.js';
 import { findWarning } from '../log/stuck.js';
@@ -139,6 +140,9 @@ export class EventMaker {
         return yield { type: 'batched', until: iso(entry.until) };
       case 'summary':
         return yield { type: 'notice', text: 'The context was replaced by a summary.' };
+      case 'setAside':
+        yield* this.#discard();
+        return yield { type: 'notice', text: describeSetAside(entry) };
       case 'retired':
         return yield { type: 'notice', text: `Going on without a block that the API refused: ${entry.reason}` };
       case 'result': {

@@ -26,7 +26,7 @@ import { findHoldups, type Holdup } from './holdups.js';
 import { checkBudget, type Link, linkToUi, retryRead } from './link.js';
 import { readStatus } from './list.js';
 import type { RunEvent } from './log-events.js';
-import { cancel, continueRun, send } from './steering.js';
+import { cancel, continueRun, send, type SendOptions } from './steering.js';
 import { watch } from './watch.js';
 
 interface ReportOptions {
@@ -108,9 +108,9 @@ export class RunHandle<Output = unknown> {
     return made?.marks ? markCache(request, made.marks) : request;
   }
 
-  /** Reaches a live run at its next step, and continues one that has ended. With an `id`, a repeat adds nothing. */
-  send(prompt: Prompt, { id }: { id?: string } = {}): Promise<void> {
-    return send(this.#link, this.#reader, prompt, id);
+  /** Reaches a live run at its next step, and continues one that has ended. */
+  send(prompt: Prompt, options: SendOptions = {}): Promise<void> {
+    return send(this.#link, this.#reader, prompt, options);
   }
 
   /** `input` replaces the model's. `by` goes on record, and is by default the name of the operating system's user. */

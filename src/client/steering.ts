@@ -10,14 +10,17 @@ import { readMemo } from '../history/payloads/decode.js';
 import type { RunReader, Snapshot } from '../history/reader.js';
 import { readSettled } from '../history/standing.js';
 import { startRun, whileOpen } from '../history/start.js';
+import { findRaise } from '../log/budget.js';
 import type { Prompt, ResultContent } from '../log/content.js';
 import type { RunInput } from '../log/input.js';
 import type { Entry } from '../log/log.js';
 import type { RunMemo, Signals } from '../log/protocol.js';
+import { withoutRejected } from '../log/set-aside.js';
 import { CHARS_PER_TOKEN, measure } from '../log/size.js';
+import type { Budget } from '../log/spec.js';
 import { hasMessage } from '../log/state.js';
 import { toTopRun } from './delete-target.js';
-import { checkId, checkSize, type Link, readUserPrompt, retryRead } from './link.js';
+import { checkBudget, checkId, checkSize, type Link, readUserPrompt, retryRead } from './link.js';
 import { watch } from './watch.js';
 
 const MOST_BYTES_PER_TOKEN = 3.5;
@@ -47,18 +50,29 @@ export async function continueRun(link: Link, { current, description }: Snapshot
   });
 }
 
-export async function send(link: Link, reader: RunReader, prompt: Prompt, id?: string): Promise<void> {
+export interface SendOptions {
+  /** With an id, a repeat adds nothing. */
+  id?: string;
+  /** A run that has ended goes on with at least these limits, unless it is a batch's or a sub-agent. */
+  budget?: Partial<Budget>;
+}
+
+export async function send(link: Link, reader: RunReader, prompt: Prompt, { id, budget }: SendOptions): Promise<void> {
   const receipt = randomUUID();
   if (id !== undefined) checkId(id);
+  checkBudget(budget);
   const text = await readUserPrompt(link, 'message', prompt);
   for (;;) {
     const { snapshot, state } = await readSettled(reader);
-    const { inbox, step, spec } = state;
+    const { step, spec } = state;
+    const inbox = withoutRejected(state.inbox, state.rejection);
     if (hasMessage(state, id)) return;
     checkSize(link, 'message, together with those that still wait,', [...inbox, text]);
     if (spec) checkFitsWindow([...inbox, text], spec.limits.context);
     if (snapshot.ending) {
-      await continueRun(link, snapshot, { prompt: text, messageId: id, receipt });
+      const { batch, parent } = snapshot.current.input;
+      const raise = (batch ?? parent) ? undefined : findRaise(state, budget);
+      await continueRun(link, snapshot, { prompt: text, messageId: id, receipt, budget: raise });
       // All who ask to go on from there are told that they did, but only one's input is taken.
       const lineage = await reader.lineage((await reader.snapshot()).current, step - 1);
       if (lineage.some(({ input }) => input.receipt === receipt)) return;

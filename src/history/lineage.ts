@@ -32,7 +32,7 @@ export function upToStep(log: Logged[], last: number | undefined): Logged[] {
   if (last === undefined) return log;
   let step = 0;
   const end = log.findIndex(({ entry }) => {
-    if (step >= last && (entry.type === 'reply' || entry.type === 'summary')) return true;
+    if (step >= last && ['reply', 'summary', 'setAside'].includes(entry.type)) return true;
     step = stepAfter(entry) ?? step;
     return false;
   });

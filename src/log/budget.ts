@@ -5,6 +5,13 @@ import { getSpec, type OpenCall, type RunState } from './state.js';
 
 export const ownBudget = (state: RunState): Partial<Budget> => ({ ...state.spec?.budget, ...state.budget });
 
+/** Those of the wanted limits that are above the run's own. */
+export function findRaise(state: RunState, wanted: Partial<Budget> = {}): Partial<Budget> | undefined {
+  const own = ownBudget(state);
+  const higher = Object.entries(wanted).filter(([name, limit]) => limit > (own[name as keyof Budget] ?? Infinity));
+  return higher.length > 0 ? Object.fromEntries(higher) : undefined;
+}
+
 /** What is left under the lowest of these limits. */
 export function budgetLeft(state: RunState, ...limits: (Partial<Budget> | undefined)[]): Budget {
   return {

@@ -1,6 +1,7 @@
 /** How the state follows a tool call, from its first try to its result. */
 import { findOwnRequest } from './approvals.js';
 import { type Result, samePlace, type Spent, type Started } from './entries.js';
+import { changeKeys } from './keys.js';
 import { addSpend, NO_SPEND } from './prices.js';
 import { addSize, measure } from './size.js';
 import { callAt, type OpenCall, type RunState } from './state.js';
@@ -13,6 +14,7 @@ export function setPhase(state: RunState, phase: NonNullable<OpenCall['phase']>)
   const call = callAt(state, phase);
   if (!call) return;
   call.phase = phase;
+  if (phase.type === 'delegated') call.subagent = phase.child;
   if (phase.type === 'gated' && phase.repeat) call.heldKey = phase.repeat;
   // The edit was not used, unless it is a try with it that was interrupted.
   if (phase.type === 'gated' && (phase.problem || phase.reason !== 'interrupted')) delete call.approvedInput;
@@ -50,11 +52,7 @@ export function closeCall(state: RunState, result: Result): void {
   countResult(state, result, phase);
   if (result.interrupted)
     state.interrupted = [...state.interrupted, `${result.step}:${result.id}`].slice(-MAX_REMEMBERED);
-  if (!result.repeat) return;
-  const { fingerprint, key, tool } = result.repeat;
-  const others = Object.entries(state.repeatKeys).filter(([other]) => other !== fingerprint);
-  if (key) others.push([fingerprint, { key, step: result.step, tool }]);
-  state.repeatKeys = Object.fromEntries(others.slice(-MAX_REMEMBERED));
+  changeKeys(state, [result.repeat ?? [], result.repeats ?? []].flat(), result.step);
 }
 
 export function takeSpent(state: RunState, spent: Spent): void {

@@ -9,7 +9,7 @@ import type { LastRequest } from './route.js';
 import type { AgentSpec } from './spec.js';
 import type { Tally } from './tally.js';
 
-export type ModelOutcome = Reply | Discarded | Summary | Overflow | Retired | Wasted;
+export type ModelOutcome = Reply | Discarded | Summary | Overflow | Retired | SetAside | Wasted;
 export type CallOutcome = Result | Gated | Awaiting | Sleep | Delegated | Postponed;
 
 /** Call ids repeat behind some gateways, so a call is known by its place. */
@@ -86,6 +86,8 @@ export interface Discarded {
   type: 'discarded';
   error: RunError;
   final?: true;
+  /** How many waiting messages the request held. Default: all. */
+  heard?: number;
   spend?: Spend;
 }
 
@@ -121,6 +123,9 @@ export interface Overflow {
   type: 'overflow';
   error: RunError;
   window?: number;
+  heard?: number;
+  /** No summary would make room, because the waiting messages alone do not fit. */
+  final?: true;
   spend?: Spend;
 }
 
@@ -133,6 +138,21 @@ export interface Retired {
   messages?: 'waiting' | 'heard';
   /** The API refused the container instead, and the thinking stays. */
   container?: true;
+  spend?: Spend;
+}
+
+/** Why a request failed, if that was because of what it held. */
+export interface Rejection {
+  cause: 'refused' | 'tooLong' | 'file';
+  reason: string;
+  /** How many of the waiting messages it held. */
+  messages: number;
+}
+
+/** Notices take the place of what a rejected request was the first to hold or, with `wholeTurn`, of its turn. */
+export interface SetAside extends Rejection {
+  type: 'setAside';
+  wholeTurn?: true;
   spend?: Spend;
 }
 
@@ -156,12 +176,20 @@ export interface Result extends CallPlace {
   waited?: true;
   /** Present if `content` was shortened. */
   whole?: { content: ResultContent } | { claim: Claim };
-  /** Holds the idempotency key of a call that may have had its effect or, without `key`, releases it. */
-  repeat?: { fingerprint: string; key?: string; tool?: string };
+  repeat?: KeyChange;
+  /** What its sub-agent has done to the held keys. */
+  repeats?: KeyChange[];
   /** The workspace's files after this call, if it changed them. */
   snapshot?: string;
   /** What the tool threw, for its author. The model is not sent it. */
   thrown?: { type: string; stack?: string };
+}
+
+/** Holds the idempotency key of a call that may have had its effect or, without `key`, releases it. */
+export interface KeyChange {
+  fingerprint: string;
+  key?: string;
+  tool?: string;
 }
 
 /** Why a call needs approval: its tool's rule, the guard of a fork or of a reset run, or a second try. */
@@ -172,7 +200,7 @@ export interface Gated extends CallPlace {
   type: 'gated';
   reason: GateReason;
   /** For its result, if a second try is rejected. */
-  repeat?: Result['repeat'];
+  repeat?: KeyChange;
   /** Why the input that a person approved in place of the model's cannot be used. */
   problem?: string;
 }
@@ -183,9 +211,9 @@ export interface Awaiting extends CallPlace {
   /** The body did not end well, so this is the result unless an answer has come already. */
   orElse?: Result;
   /** For its result: releases the key of an earlier call that this one repeated. */
-  repeat?: Result['repeat'];
+  repeat?: KeyChange;
   /** For its result if no answer comes: holds this call's key. */
-  ifUnanswered?: Result['repeat'];
+  ifUnanswered?: KeyChange;
 }
 
 /** The call is safe to try again, from `until` on: its body never began, had no effect, or is idempotent. */

@@ -3,10 +3,12 @@ import { brief } from '../common/text.js';
 import { addDecision, addRequest, withdrawRequest } from './approvals.js';
 import { closeCall, setPhase, startCall, takeSpent } from './calls.js';
 import { joinText, promptToText, readPrompt, removeMedia, toolUses } from './content.js';
-import type { Begun, Message, Opened, Reply } from './entries.js';
+import type { Begun, Discarded, Message, Opened, Overflow, Reply } from './entries.js';
+import { inheritKeys, offerKeys } from './keys.js';
 import type { Entry } from './log.js';
 import { closePooled, dropIfChanged, isAwaited, takeQueued, takeReturned, takeSubmitted } from './pooled.js';
 import { addSpend, NO_SPEND } from './prices.js';
+import { findRejection, takeSetAside } from './set-aside.js';
 import { addSize, measure } from './size.js';
 import { emptyState, hasMessage, mayHaveRun, type RunState, saveState } from './state.js';
 import { openStep } from './stuck.js';
@@ -58,9 +60,10 @@ function take(state: RunState, entry: Entry): void {
     case 'verdict':
       return takeVerdict(state, entry);
     case 'discarded':
-      return setBack(state, entry.error, entry.final);
     case 'overflow':
-      return takeOverflow(state, entry.error, entry.window);
+      return takeFailedRequest(state, entry);
+    case 'setAside':
+      return takeSetAside(state, entry);
     case 'summary':
       return restartContext(state, entry.text);
     case 'retired':
@@ -111,6 +114,7 @@ function begin(state: RunState, { execution, input, wasReset }: Begun): void {
   state.chat = input.chat ?? state.chat;
   state.guarded = input.guarded ?? state.guarded;
   if (input.replay) state.replay = input.replay;
+  if (input.repeatKeys && !input.from) state.repeatKeys = inheritKeys(input.repeatKeys);
   state.budget = { ...state.budget, ...input.budget };
   Object.assign(state, { setbacks: 0, pauses: 0, outage: undefined, failure: undefined });
   // A sub-agent is started again for each share of its budget, which is no fresh start.
@@ -136,6 +140,9 @@ function fork(state: RunState, { prompt, guarded }: Begun['input']): void {
   Object.assign(state, { key: '', spend: NO_SPEND, budgetSteps: 0, requests: [], askedIds: {}, repeatKeys: {} });
   Object.assign(state, { tally: {}, seen: {}, pooled: undefined, abandoned: undefined, poolFailures: 0 });
   delete state.lastRequest;
+  delete state.offeredKeys;
+  delete state.rejection;
+  delete state.mayBeRefused;
   delete state.wasReset;
   delete state.batch;
   delete state.messageIds;
@@ -167,9 +174,10 @@ function takeReply(state: RunState, reply: Reply): void {
   const pinnedTokens = state.context.pinnedTokens || (heard[0]?.tokens ?? 0);
   state.context = { tokens: reply.tokens, bytes, pinnedTokens, compactable: true, overflowed: false };
   Object.assign(state, { step, stop, container: reply.container ?? state.container });
-  Object.assign(state, { lastRequest: reply.request, poolFailures: 0 });
+  Object.assign(state, { lastRequest: reply.request, poolFailures: 0, rejection: undefined, mayBeRefused: undefined });
   state.budgetSteps++;
   state.calls = toolUses(content).map(({ id, name, input }, index) => ({ step, index, id, name, input }));
+  offerKeys(state);
   state.serverCallOpen = stop === 'paused' || (stop === 'calls' && hasOpenServerCall(reply));
   if (stop === 'answer') takeAnswer(state, { text: joinText(content), output: reply.output });
   openStep(state, reply);
@@ -191,10 +199,17 @@ function setBack(state: RunState, error: RunError, final = false): void {
   if (++state.setbacks >= MAX_SETBACKS || final) state.failure = error;
 }
 
-function takeOverflow(state: RunState, error: RunError, window: number | undefined): void {
+function takeFailedRequest(state: RunState, entry: Discarded | Overflow): void {
+  if (entry.type === 'overflow') takeOverflow(state, entry);
+  else setBack(state, entry.error, entry.final);
+  // A failure of another kind, as in a resume, leaves the cause of the earlier one in place.
+  if (state.failure) state.rejection = findRejection(state, entry) ?? state.rejection;
+}
+
+function takeOverflow(state: RunState, { error, window, final }: Overflow): void {
   if (window && state.spec) state.spec = { ...state.spec, limits: { ...state.spec.limits, context: window } };
   state.context.overflowed = true;
-  if (!state.context.compactable || state.serverCallOpen) state.failure = error;
+  if (final || !state.context.compactable || state.serverCallOpen) state.failure = error;
 }
 
 function restartContext(state: RunState, summary: string): void {

@@ -32,6 +32,9 @@ export interface Replay {
   fork: string;
 }
 
+/** The idempotency keys of calls that may have had their effect, by fingerprint. */
+export type HeldKeys = Record<string, { key: string; step: number; tool?: string }>;
+
 /** The workflow's input. `{ agent, prompt }` starts a run; the rest is optional, or set by longhaul. */
 export interface RunInput extends Versioned {
   /** Default: the worker's first agent. */
@@ -67,6 +70,8 @@ export interface RunInput extends Versioned {
   outlook?: Outlook;
   /** Its parent's workspace, which it shares. */
   files?: Files;
+  /** The idempotency keys that its parent holds. */
+  repeatKeys?: HeldKeys;
 }
 
 export const MAX_DEPTH = 5;

@@ -78,6 +78,7 @@ export interface Ending {
 export function findProblem(outcome: Outcome): { type: string; message: string } | undefined {
   if (outcome.type === 'discarded' || outcome.type === 'overflow') return outcome.error;
   if (outcome.type === 'retired') return { type: 'BadRequest', message: outcome.reason };
+  if (outcome.type === 'setAside' && outcome.wholeTurn) return { type: 'Refusal', message: outcome.reason };
   if (outcome.type === 'wasted')
     return { type: 'Wasted', message: outcome.reason ?? outcome.outage?.reason ?? 'It was cut off.' };
   if (outcome.type === 'postponed') return { type: 'Retrying', message: outcome.reason ?? 'The call has not begun.' };

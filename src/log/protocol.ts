@@ -1,17 +1,28 @@
 /** What the workflow, its activities and its clients say to each other through Temporal. */
 import type { RunError } from '../common/errors.js';
 import type { EndTask } from './end.js';
-import type { Answer, Asked, CallPlace, Decided, Message, Result, Spent, Tries, Withdrawn } from './entries.js';
+import type {
+  Answer,
+  Asked,
+  CallPlace,
+  Decided,
+  Message,
+  Rejection,
+  Result,
+  Spent,
+  Tries,
+  Withdrawn,
+} from './entries.js';
 import type { Versioned } from './format.js';
 import type { StoredOutcome } from './migrate.js';
-import type { Origin, Replay, RunInput } from './input.js';
+import type { HeldKeys, Origin, Replay, RunInput } from './input.js';
 import type { Labels } from './labels.js';
 import type { Entry } from './log.js';
 import type { Returned, Submitted } from './pool.js';
 import type { Outlook } from './route.js';
 import type { Spend } from './prices.js';
 import { readPrompt } from './content.js';
-import type { CallApproval, RunState } from './state.js';
+import type { CallApproval, OpenCall, RunState } from './state.js';
 
 export const RUN_WORKFLOW = 'agentRun';
 export const AGENT_ATTRIBUTE = 'LonghaulAgent';
@@ -83,10 +94,14 @@ export interface CallTask extends CallPlace {
   room: number;
 }
 
-export interface ToolTask extends CallTask {
-  input: unknown;
-  agent: string;
+/** What a call's idempotency key follows from. */
+export interface KeyTask extends Omit<CallTask, 'room'>, Pick<OpenCall, 'input' | 'twin'> {
   runKey: string;
+  repeatKeys?: HeldKeys;
+}
+
+export interface ToolTask extends CallTask, KeyTask {
+  agent: string;
   files?: RunState['files'];
   context?: unknown;
   /** The context before the agent's schema changed it, if it did. */
@@ -112,7 +127,6 @@ export interface ToolTask extends CallTask {
   wasReset?: true;
   /** Why the call must not be tried again: a message came while the run was stopped. */
   withheld?: string;
-  repeatKeys?: RunState['repeatKeys'];
 }
 
 export interface VerifyTask extends Pick<ToolTask, 'step' | 'agent' | 'context' | 'files'> {
@@ -121,7 +135,7 @@ export interface VerifyTask extends Pick<ToolTask, 'step' | 'agent' | 'context' 
 }
 
 /** Ends a call whose outcome came from outside: from a person, an answer, a timer or a sub-agent. */
-export type SettleTask = CallTask & Settlement;
+export type SettleTask = CallTask & Settlement & { subagent?: { id: string; given?: HeldKeys } };
 export type Settlement =
   | ({ text: string } & Pick<Result, 'isError' | 'interrupted' | 'repeat' | 'waited'>)
   | { answer: Answer; repeat?: Result['repeat'] }
@@ -134,6 +148,8 @@ export interface Activities {
   summarise(task: ModelTask): Promise<StoredOutcome>;
   /** Reads what a message batch made of the step's request. */
   readReply(task: ModelTask): Promise<StoredOutcome>;
+  /** Its outcome is the record that a rejected request was set aside. */
+  setAside(task: { rejection: Rejection }): Promise<StoredOutcome>;
   runTool(task: ToolTask): Promise<StoredOutcome>;
   settleCall(task: SettleTask): Promise<StoredOutcome>;
   verifyAnswer(task: VerifyTask): Promise<StoredOutcome>;

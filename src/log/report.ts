@@ -8,6 +8,7 @@ import type { Labels } from './labels.js';
 import type { Ending, Logged } from './log.js';
 import { describeOnlyLive } from './pooled.js';
 import type { Spend } from './prices.js';
+import { describeSetAside } from './set-aside.js';
 import type { RunState } from './state.js';
 import { defined, listSteps, type Step } from './steps.js';
 
@@ -55,7 +56,7 @@ export interface RunReport<Output = unknown> {
   deadline?: string;
   /** It ended after its deadline, which is no failure. */
   missedDeadline?: true;
-  /** Tools that were left out and why, and agents that could not use message batches. */
+  /** Tools that were left out and why, messages that were set aside, and agents that could not use message batches. */
   notices?: string[];
 }
 
@@ -79,7 +80,8 @@ export function buildReport(id: string, log: Logged[], ending: Ending | undefine
   const entries = log.map(({ entry }) => entry);
   const state = fold(entries);
   const opened = entries.findLast((entry) => entry.type === 'opened');
-  const notices = [...(opened?.notices ?? []), ...describeOnlyLive(state.seen)];
+  const setAside = entries.filter((entry) => entry.type === 'setAside').map(describeSetAside);
+  const notices = [...(opened?.notices ?? []), ...setAside, ...describeOnlyLive(state.seen)];
   const requests = ending ? [] : pendingRequests(state);
   return defined({
     id,

@@ -11,13 +11,14 @@ import {
   type Opened,
   type Outage,
   type Postponed,
+  type Rejection,
   type Reply,
   samePlace,
   type Sleep,
   type Spent,
   type Started,
 } from './entries.js';
-import type { Replay } from './input.js';
+import type { HeldKeys, Replay } from './input.js';
 import type { Files } from './files.js';
 import type { Labels } from './labels.js';
 import { NO_SPEND, type Spend } from './prices.js';
@@ -38,6 +39,10 @@ export interface OpenCall extends CallPlace {
   id: string;
   name: string;
   input: unknown;
+  /** How many equal calls come before it in its reply. It is counted only while keys are held. */
+  twin?: number;
+  /** The id of its sub-agent. */
+  subagent?: string;
   /** The latest entry about this call. */
   phase?: Started | Gated | Awaiting | Sleep | Delegated | Postponed;
   /** The approval under which its latest try began. It also covers the tries after a postponement. */
@@ -112,8 +117,9 @@ export interface RunState {
   askedIds: Record<string, number>;
   /** The latest interrupted calls, as `STEP:CALL`. */
   interrupted: string[];
-  /** Idempotency keys of calls that may have had their effect, by fingerprint. */
-  repeatKeys: Record<string, { key: string; step: number; tool?: string }>;
+  repeatKeys: HeldKeys;
+  /** Those that were held when the latest reply came. */
+  offeredKeys?: HeldKeys;
 
   spend: Spend;
   tally: Tally;
@@ -135,6 +141,9 @@ export interface RunState {
   pauses: number;
   outage?: Outage;
   failure?: RunError;
+  rejection?: Rejection;
+  /** A refused request was set aside, and no reply has shown yet that this was enough. */
+  mayBeRefused?: true;
 }
 
 export const emptyState = (): RunState => ({
@@ -190,7 +199,7 @@ const SAVED_FIELDS = [
   ...(['interrupted', 'repeatKeys', 'spend', 'budgetSteps', 'context', 'setbacks', 'pauses', 'outage'] as const),
   ...(['givenContext', 'labels', 'messageIds', 'replay', 'tally'] as const),
   ...(['seen', 'lastRequest', 'pooled', 'abandoned', 'poolFailures', 'deadline'] as const),
-  ...(['unverified', 'refusals', 'repeats', 'files'] as const),
+  ...(['unverified', 'refusals', 'repeats', 'files', 'offeredKeys', 'rejection', 'mayBeRefused'] as const),
 ];
 
 export type SavedState = Pick<RunState, (typeof SAVED_FIELDS)[number]>;

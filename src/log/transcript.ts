@@ -3,6 +3,7 @@ import { isThinking, promptToText, removeMedia, type ResultContent } from './con
 import { type Retired, samePlace, type Summary } from './entries.js';
 import { apply } from './fold.js';
 import type { Entry, Item, ResultItem } from './log.js';
+import { setItemsAside } from './set-aside.js';
 import { measure } from './size.js';
 import type { AgentSpec } from './spec.js';
 import { callAt, emptyState, type RunState } from './state.js';
@@ -51,6 +52,8 @@ function extend(transcript: Transcript, entry: Entry): void {
     case 'verdict':
       if (entry.refusal) items.push({ type: 'note', text: describeRefusal(entry.refusal) });
       return;
+    case 'setAside':
+      return void (transcript.items = setItemsAside(items, entry));
     case 'summary':
       return restart(transcript, entry);
     case 'retired':

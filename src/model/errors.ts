@@ -11,7 +11,7 @@ import { StalledError } from './stream.js';
 
 const ABOUT_MONEY = /credit balance is too low|reached your specified (workspace )?API usage limits/i;
 const MONEY_CODES = /spend_limit_reached$|^(linked_billing_required|linked_organization_billing_unavailable)$/;
-const TOO_LONG = /(?:prompt|input) is too long(?:: \d+ tokens > (\d+) maximum)?/i;
+const TOO_LONG = /(?:prompt|input) is too long(?:: (\d+) tokens > (\d+) maximum)?/i;
 const TOO_LARGE_CODES = /^(request_json_values_limit_exceeded|request_body_too_large_after_decoding)$/;
 const NO_CREDENTIALS = /Could not resolve authentication|Could not load (the default )?credentials/i;
 const STATUS_OF_TYPE: Record<string, number> = {
@@ -66,7 +66,7 @@ export function judgeError(
   if (told === 'true' || (status === 401 && mayRefreshToken)) return transient;
   if ([408, 409, 429].includes(status) || status >= 500)
     return told === 'false' ? fatal('Unavailable', message) : transient;
-  if (status === 413 || TOO_LONG.test(message) || TOO_LARGE_CODES.test(code)) return overflow(message);
+  if (status === 413 || TOO_LONG.test(message) || TOO_LARGE_CODES.test(code)) return overflow(message, transcript);
   if (status === 401 || status === 403) return fatal('Authentication', message);
   if (transcript.state.container && /container/i.test(`${code} ${message}`)) {
     return { type: 'retired', reason: message, media: [], container: true };
@@ -103,9 +103,12 @@ export function readRetryAfter(headers: Headers | undefined): number | undefined
   return asked.find((ms) => ms > 0 && Number.isFinite(ms));
 }
 
-function overflow(message: string): Overflow {
-  const window = Number(TOO_LONG.exec(message)?.[1]) || undefined;
-  return { type: 'overflow', error: { type: 'BadRequest', message }, window };
+function overflow(message: string, { state }: Transcript): Overflow {
+  const [, tokens = 0, window] = TOO_LONG.exec(message)?.map((digits) => Number(digits) || undefined) ?? [];
+  // After an answer the size of the context is known, so the rest of the API's count is the waiting messages'.
+  const hasNewFile = state.stop === 'answer' && deliverable(state).some(hasMedia);
+  const isMessageAlone = hasNewFile && tokens - state.context.tokens > (window ?? Infinity);
+  return { type: 'overflow', error: { type: 'BadRequest', message }, window, ...(isMessageAlone && { final: true }) };
 }
 
 /**

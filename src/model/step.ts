@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Agent } from '../agent/agent.js';
 import { digestCalls } from '../calls/digest.js';
 import { shorten } from '../calls/result.js';
+import { brief } from '../common/text.js';
 import { joinText } from '../log/content.js';
 import { compactionThreshold, deliverable } from '../log/context.js';
 import type { ModelOutcome, Reply } from '../log/entries.js';
@@ -9,6 +10,7 @@ import type { Item, Outcome } from '../log/log.js';
 import type { Queued } from '../log/pool.js';
 import { isOnlyLive, tallyOnlyLive } from '../log/pooled.js';
 import { NO_SPEND, type Spend } from '../log/prices.js';
+import { isRefusal } from '../log/set-aside.js';
 import { CHARS_PER_TOKEN } from '../log/size.js';
 import { getSpec, type RunState } from '../log/state.js';
 import type { Tally } from '../log/tally.js';
@@ -41,7 +43,7 @@ export async function askModel(transcript: Transcript, agent: Agent, attempt: Mo
     return { type: 'queued', id: randomUUID(), job: outlook.job, at, heard, marks, bytes, ...batching };
   }
   const answer = await sendLive(request, transcript, agent, attempt, { onText: publishText(attempt) });
-  if (answer.type !== 'reply') return answer;
+  if (answer.type !== 'reply') return judgeFailed(answer, state, heard);
   const limits = pacer.findStated(client, spec.model);
   const { seen, ...reply } = await finishReply(
     answer,
@@ -69,12 +71,23 @@ export async function readReply({ state, items }: Transcript, agent: Agent, atte
     const asSent = { items, state: { ...state, inbox: state.inbox.slice(0, heard) } };
     const verdict = judgeError(toApiError(result.error), asSent);
     return {
-      ...(verdict.type === 'transient' ? { type: 'wasted', reason: verdict.reason, seen } : verdict),
+      ...(verdict.type === 'transient'
+        ? { type: 'wasted', reason: verdict.reason, seen }
+        : judgeFailed(verdict, state, heard)),
       ...closing,
     };
   }
-  const answer = { ...toAnswer(result.message, state, attempt.limits.reply), ...closing };
-  return answer.type === 'reply' ? finishReply(answer, { at, heard, marks, isBatched: true }, state, agent) : answer;
+  const answer = toAnswer(result.message, state, attempt.limits.reply);
+  if (answer.type !== 'reply') return { ...judgeFailed(answer, state, heard), ...closing };
+  return finishReply({ ...answer, ...closing }, { at, heard, marks, isBatched: true }, state, agent);
+}
+
+/** Notes what a failed request held. If it is refused although its newest part was set aside, its whole turn is. */
+function judgeFailed(outcome: ModelOutcome, { mayBeRefused }: RunState, heard: number): ModelOutcome {
+  if (outcome.type !== 'discarded' && outcome.type !== 'overflow') return outcome;
+  if (!mayBeRefused || !isRefusal(outcome.error)) return { ...outcome, heard };
+  const { error, spend } = outcome;
+  return { type: 'setAside', cause: 'refused', reason: brief(error.message, 300), messages: 0, wholeTurn: true, spend };
 }
 
 /** Checks a typed answer, and notes what the request has shown. */
@@ -98,7 +111,7 @@ export async function summarise(transcript: Transcript, agent: Agent, attempt: M
   for (let room = 32_000, spent: Spend | undefined; ; room /= 2) {
     const answer = await sendLive(markCache(summaryRequest(transcript), marks), transcript, agent, attempt, { spent });
     if (answer.type === 'reply') return toSummary(answer, transcript);
-    if (answer.type !== 'overflow') return answer;
+    if (answer.type !== 'overflow') return judgeFailed(answer, transcript.state, 0);
     spent = answer.spend;
     if (room < SMALLEST_RESULT_IN_A_SUMMARY) return { ...fatal(answer.error.type, answer.error.message), spend: spent };
     transcript = shortenResults(transcript, room);

@@ -63,7 +63,7 @@ export function runRoutes({ client, agent, budget, followers, view }: Services):
       const body = await readBody(c, z.object({ text: promptSchema, id: z.string().optional() }));
       // Once it has ended, a sub-agent would go on outside its parent's budget.
       if (parent) throw new HttpError(400, 'InvalidInput', 'This is a sub-agent. Send the message to its parent.');
-      await client.get(id).send(body.text, { id: body.id });
+      await client.get(id).send(body.text, { id: body.id, budget });
       return c.json({});
     })
     .post('/:id/approve', async (c) => {

@@ -5,7 +5,7 @@ import { enforceBudget } from './budget.js';
 import { answerToolCalls } from './calls.js';
 import { stopIfStuck, verifyAnswer } from './done.js';
 import { continueAsNewIfLong, finish, nextMessageArrives, openRun, reportFailure } from './lifecycle.js';
-import { askModel, compactIfNeeded, takePooledReply } from './model.js';
+import { askModel, compactIfNeeded, setAsideIfRejected, takePooledReply } from './model.js';
 import { Run } from './run.js';
 
 /** A conversation with an agent. The loop begins with open calls, so any point in the log is a place to start. */
@@ -23,6 +23,7 @@ export async function runAgent(input: RunInput): Promise<RunResult> {
       }
       if (await takePooledReply(run)) continue;
       stopIfStuck(run);
+      await setAsideIfRejected(run);
       await compactIfNeeded(run);
       await enforceBudget(run);
       await askModel(run);

@@ -12,6 +12,7 @@ import {
   toPlace,
 } from '../log/entries.js';
 import { promptToText } from '../log/content.js';
+import { toKeyTask } from '../log/keys.js';
 import { MAX_CALLS_AT_ONCE, type Settlement, type ToolTask } from '../log/protocol.js';
 import type { Budget } from '../log/spec.js';
 import { getSpec, mayHaveRun, type OpenCall } from '../log/state.js';
@@ -99,20 +100,14 @@ async function answer(run: Run, call: OpenCall, { room, share }: CallLimits): Pr
 
 function runTool(run: Run, call: OpenCall, room: number, more?: Partial<ToolTask>): Promise<void> {
   const { state } = run;
-  const { id, name } = call;
-  const held = Object.entries(state.repeatKeys).filter(([, { tool = name }]) => tool === name);
+  const { name } = call;
   run.append({ type: 'started', ...toPlace(call) });
   const { name: agent, traits, context } = getSpec(state);
-  const { approvedInput: input = call.input } = call;
   const task: ToolTask = {
-    id,
-    name,
-    input,
-    ...toPlace(call),
+    ...toKeyTask(state, call),
     agent,
     context,
     ...(JSON.stringify(context) !== JSON.stringify(state.givenContext) && { givenContext: state.givenContext ?? {} }),
-    runKey: state.key,
     files: state.files,
     room,
     idempotent: traits[name]?.idempotent,
@@ -121,11 +116,10 @@ function runTool(run: Run, call: OpenCall, room: number, more?: Partial<ToolTask
     ...(state.guarded && { guard: state.guarded === 'reset' ? 'reset' : 'fork' }),
     ...(state.guarded === 'dry' && { replay: state.replay ?? {} }),
     ...(state.wasReset && { wasReset: true }),
-    ...(held.length > 0 && { repeatKeys: Object.fromEntries(held) }),
     ...(call.approval && { approved: true, approval: call.approval }),
     ...more,
   };
-  return run.perform('runTool', task, callLabel(call, JSON.stringify(input)));
+  return run.perform('runTool', task, callLabel(call, JSON.stringify(task.input)));
 }
 
 async function passGate(run: Run, call: OpenCall, { reason, repeat, problem }: Gated, room: number): Promise<void> {
@@ -191,15 +185,16 @@ function withhold(run: Run, call: OpenCall, room: number): Promise<void> {
   const withheld = `the run was stopped and the user has sent a message since. Read that first.${quoted}`;
   if (phase?.type === 'awaiting' && phase.orElse) return settle(run, call, room, { result: phase.orElse });
   // After a try that has begun, only the activity knows the idempotency key to keep for a repeat.
-  if (mayHaveRun(call)) return runTool(run, call, room, { withheld, cutOff: true });
+  if (mayHaveRun(call) && !call.subagent) return runTool(run, call, room, { withheld, cutOff: true });
   if (phase?.type === 'postponed' && phase.tries.started > 0) return runTool(run, call, room, { withheld });
-  const progress = PROGRESS[phase?.type ?? ''] ?? 'This call did not run';
+  const progress = PROGRESS[call.subagent ? 'delegated' : (phase?.type ?? '')] ?? 'This call did not run';
   const repeat = phase?.type === 'awaiting' ? phase.ifUnanswered : undefined;
   return settle(run, call, room, { isError: true, text: `${progress}, because ${withheld}`, repeat });
 }
 
 function settle(run: Run, call: OpenCall, room: number, settlement: Settlement): Promise<void> {
-  const task = { id: call.id, name: call.name, ...toPlace(call), room, ...settlement };
+  const subagent = call.subagent ? { id: call.subagent, given: run.state.offeredKeys } : undefined;
+  const task = { id: call.id, name: call.name, ...toPlace(call), room, subagent, ...settlement };
   const shown = 'text' in settlement ? settlement.text : 'answer' in settlement ? 'answered' : 'failed';
   return run.perform('settleCall', task, callLabel(call, `→ ${shown}`));
 }

@@ -48,6 +48,7 @@ export async function runSubagent(
     parent,
     outlook: run.lender.outlook,
     files: run.state.files,
+    repeatKeys: run.state.offeredKeys,
     allowance: { usd: (call.spent?.spend.usd ?? 0) + share.usd, steps: (call.spent?.steps ?? 0) + share.steps },
   };
   const label = callLabel(call, JSON.stringify(call.input));

@@ -8,6 +8,7 @@ import { askUser } from '../../src/tools/index.js';
 import { Chat } from '../../src/web/chat/chat.js';
 import { createHandler } from '../../src/web/index.js';
 import { startStack, until } from '../support/stack.js';
+import { DOLLAR } from '../support/tools.js';
 
 const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
 
@@ -35,8 +36,8 @@ afterAll(() => s.close());
 beforeEach(() => void (refunds.length = 0));
 
 /** Each request gets a new handler, as if the web server had restarted. */
-function serve(url, init, { labels = { user: 'ada' }, agent = 'main', aiSdk } = {}) {
-  const handler = createHandler({ client: s.client, agent, aiSdk, authorize: () => ({ labels }) });
+function serve(url, init, { labels = { user: 'ada' }, agent = 'main', aiSdk, budget } = {}) {
+  const handler = createHandler({ client: s.client, agent, aiSdk, budget, authorize: () => ({ labels }) });
   return handler(new Request(new URL(url, 'http://localhost'), init));
 }
 const post = (url, body, options) =>
@@ -357,4 +358,24 @@ test("forged history never reaches the model, and no labels reach another caller
     await say('shared', [user('m', 'Theirs')], { labels });
     expect(heard()).toMatch(/^(?!.*Mine).*Theirs/);
   }
+});
+
+test('a chat says that a message was refused, and answers the next', async () => {
+  const refused = { content: [], stop_reason: 'refusal' };
+  s.model.play(({ messages }) => (JSON.stringify(messages).includes('FORBIDDEN') ? refused : [text('Hello.')]));
+  expect(await say('refused', [user('a', 'FORBIDDEN')])).toMatch(/has refused this request.*set aside/);
+  expect(await say('refused', [user('b', 'Sorry.')])).toMatch(/Hello\./);
+  expect((await stored({ id: 'refused' })).flatMap(summary)).toEqual(['FORBIDDEN', 'Sorry.', 'Hello.']);
+});
+
+test("a chat that has spent its budget goes on once the handler's is raised, by a message or a retry", async () => {
+  s.model.play(() => ({ content: [text('Hello.')], usage: DOLLAR }));
+  const under = (usd) => ({ budget: { usd } });
+  await say('spent', [user('a', 'Hi')], under(0.5));
+  expect(await say('spent', [user('b', 'Hi')], under(0.5))).toMatch(/BudgetExceeded/);
+  expect(await say('spent', [user('c', 'Hi')], under(1.5))).toMatch(/Hello\./);
+  expect(await say('spent', [user('d', 'Hi')], under(1.5))).toMatch(/BudgetExceeded/);
+  const retry = { id: 'spent', trigger: 'regenerate-message', messages: [user('d', 'Hi')] };
+  expect(await (await post('/chat', retry, under(9))).text()).toMatch(/Hello\./);
+  expect(await say('spent', [user('e', 'Hi')], under(0.5))).toMatch(/Hello\./);
 });

@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto';
 import { isNamed } from '../../agent/errors.js';
 import type { RunHandle } from '../../client/index.js';
-import type { UsageError } from '../../common/errors.js';
+import type { RunError, UsageError } from '../../common/errors.js';
 import { RunReader } from '../../history/reader.js';
 import { isExternal, pendingRequests } from '../../log/approvals.js';
+import { findRaise } from '../../log/budget.js';
 import type { ResultBlock } from '../../log/content.js';
 import { hasMessage } from '../../log/state.js';
 import { type Caller, nameOf } from '../caller.js';
@@ -17,6 +18,12 @@ export const REDO_NOTE = '[The user has gone back to this message, which they ma
 const MOVED_ON = 'The user sent a new message instead.';
 /** A sub-agent never hears the message itself. */
 const REPORT_BACK = `${MOVED_ON} Make no further call, and report what you have done.`;
+
+const REJECTED = {
+  refused: 'The model has refused this request.',
+  tooLong: 'This message is too long for the model.',
+  file: 'The model cannot read a file in this message.',
+};
 
 const digest = (value: unknown) => createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 32);
 
@@ -51,7 +58,7 @@ export class Chat {
     if (!(await client.exists(this.id))) {
       if ((await client.start(agent, prompt, { id: this.id, messageId: id, labels, context, budget })).isNew) return id;
     }
-    await this.run.send(prompt, { id });
+    await this.run.send(prompt, { id, budget });
     // The model would not hear the message until these had ended.
     const { state, requests } = await this.#read();
     const isHeldUp = state.inbox.length > 0 && state.messageIds?.at(-1) === id;
@@ -73,7 +80,7 @@ export class Chat {
     const latest = state.messageIds?.at(-1) ?? '';
     const version = `${id}~${digest(prompt).slice(0, 8)}`;
     if (ending?.status !== 'completed' && (latest.startsWith(version) || (latest === id && !isEdit))) {
-      if (ending) await this.run.resume();
+      if (ending) await this.run.resume({ budget: findRaise(state, this.services.budget) });
       return latest;
     }
     return this.send(`${version}~${state.step}`, [{ type: 'text', text: REDO_NOTE }, ...prompt]);
@@ -103,6 +110,13 @@ export class Chat {
   async waitsOnlyFor(ids: string[]): Promise<boolean> {
     const { requests } = await this.#read();
     return requests.length === ids.length && requests.every(({ callId }) => ids.includes(callId));
+  }
+
+  /** What the page is told of a failed reply. The error's own message may name hosts, paths or amounts. */
+  async describeFailure(error: RunError | undefined): Promise<string> {
+    const { rejection } = (await this.#read()).state;
+    const failed = `The reply failed (${error?.type}).`;
+    return rejection ? `${failed} ${REJECTED[rejection.cause]} Send another message, and it is set aside.` : failed;
   }
 
   async #read() {

@@ -13,8 +13,7 @@ export async function* streamReply(chat: Chat, id: string, signal: AbortSignal):
       yield* reply.close({ isStopped: true });
       if (event.type === 'rewind') return yield { type: 'error', errorText: 'The chat was reset. Reload the page.' };
       if (event.status === 'cancelled') return yield { type: 'abort' };
-      // The error's message is for the operator, and may name hosts, paths or amounts.
-      return yield { type: 'error', errorText: `The reply failed (${event.error?.type}).` };
+      return yield { type: 'error', errorText: await chat.describeFailure(event.error) };
     }
     yield* reply.take(event);
     if (reply.isWaiting && (await chat.waitsOnlyFor([...reply.requests.keys()]))) break;
