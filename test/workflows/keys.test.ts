@@ -54,7 +54,7 @@ test.each([
 test('twins that overlap keep a key each', async () => {
   const twins = () => [pay('together'), pay('together')];
   await s.settle(await start(['throws', 'throws'], twins(), twins()));
-  expect([...pattern()].sort().join('')).toBe('aabb');
+  expect(pattern()).toMatch(/^ab(ab|ba)$/);
 });
 
 test.each([
