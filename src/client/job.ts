@@ -53,8 +53,8 @@ export async function readAttachments(files: string[] = []): Promise<(text: stri
   return (text) => [...blocks, text];
 }
 
-/** Refuses what a start would refuse now, and stores nothing. */
-export async function checkJob(link: Link, id: string, job: Job): Promise<void> {
+/** Refuses what a start would refuse now, and stores nothing. Gives the notes on how its table is read. */
+export async function checkJob(link: Link, id: string, job: Job): Promise<string[]> {
   checkKind(job);
   if (isFixedTime(job.deadline)) {
     throw new UsageError(
@@ -64,4 +64,5 @@ export async function checkJob(link: Link, id: string, job: Job): Promise<void> 
   const input = await readJob(job);
   if ('prompt' in input) await readUserPrompt(link, 'prompt', input.prompt);
   checkOptions({ ...job, id, table: 'table' in input ? input.table : undefined });
+  return 'prompt' in input ? [] : (input.notes ?? []);
 }

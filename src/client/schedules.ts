@@ -49,7 +49,7 @@ export interface ScheduleSummary extends Partial<Timetable> {
 }
 
 export interface AddedSchedule extends ScheduleSummary {
-  /** What may surprise about its times, such as one that the clocks skip. */
+  /** What may surprise about its times or its table, such as a time that the clocks skip. */
   notices: string[];
 }
 
@@ -65,7 +65,7 @@ export async function addSchedule(link: Link, name: string, options: ScheduleOpt
   const { spec, notices } = await readTimetable(timetable);
   // The worker reads the files, and has a working directory of its own.
   const job = { ...given, each: given.each && resolve(given.each), attach: given.attach?.map((path) => resolve(path)) };
-  await checkJob(link, name, job);
+  const notes = await checkJob(link, name, job);
   await create(link, name, spec, { ...timetable, job });
   const added = await summarise(link, name);
   if (!added?.nextAt) {
@@ -74,7 +74,7 @@ export async function addSchedule(link: Link, name: string, options: ScheduleOpt
   }
   // The server's list learns of it a moment later.
   for (let tries = 0; tries < 50 && !(await listNames(link.temporal)).includes(name); tries++) await sleep(100);
-  return { ...added, notices };
+  return { ...added, notices: [...notices, ...notes] };
 }
 
 async function readTimetable(timetable: Timetable) {

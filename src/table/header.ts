@@ -111,14 +111,15 @@ function standsAlone(row: SampleRow, rows: SampleRow[], names: string[]): boolea
   return row.width > 1 && below.length > 0 && !hasRivals && !looksLikeData(row, below);
 }
 
-/** Words above numbers or dates, under a gap or under labels, as in a bank's statement. */
+/** Words above numbers or dates, under a gap or labels as in a bank's statement, or under names of groups of columns. */
 export function findLaterHeader(header: SampleRow, rows: SampleRow[]): SampleRow | undefined {
   return listBelow(header, rows).find((row) => {
     const above = rows.slice(0, rows.indexOf(row));
     const isApart = above.every(({ gaps }) => gaps < row.gaps) && !isDoubleSpaced(rows);
     const isUnderLabels = above.slice(above.indexOf(header)).every(hasLabel) && !hasLabel(row);
+    const isUnderGroups = above.at(-1) === header && header.cells.slice(1, row.width).some((cell) => !cell.trim());
     const isFull = row.width >= Math.max(header.width, 2) && row.cells.slice(0, row.width).every((cell) => cell.trim());
-    if (!(isApart || isUnderLabels) || !isFull) return false;
+    if (!(isApart || isUnderLabels || isUnderGroups) || !isFull) return false;
     const below = listBelow(row, rows);
     const hasDataAbove = listBelow(header, above).some((other) => !hasLabel(other) && isData(other, below));
     return isHeading(row, below) && !hasDataAbove;

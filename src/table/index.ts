@@ -16,7 +16,8 @@ export async function openRows(path: string, given: RowOptions): Promise<Rows> {
   const names = [...listPlaceholders(options.template), ...(options.key === undefined ? [] : [options.key])];
   const opened = await openSource(path, names, options);
   if (opened === 'folder') return openFolder(path, options);
-  return 'lines' in opened ? openLines(opened.lines, options) : openTable(opened.name, opened.source, names, options);
+  if ('lines' in opened) return { ...(await openLines(opened.lines, options)), notes: opened.notes };
+  return openTable(opened.name, opened.source, names, options);
 }
 
 async function openLines(source: Text, { template, key, maxRows }: RowOptions): Promise<Rows> {

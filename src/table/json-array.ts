@@ -95,7 +95,7 @@ async function* parseItems(text: Text, key?: string): AsyncGenerator {
   } catch (error) {
     if (error instanceof UsageError) throw error;
     if (depth === 0 && count === 0) throw notAnArray(text.name);
-    const cause = brief(errorMessage(error).replace(/( at position .*)? in state.*/s, ''), 100);
+    const cause = brief(errorMessage(error).replace(/ (at chunk position|in state) .*/s, ''), 100);
     throw new UsageError(`${text.name} is not JSON at item ${count + 1}: ${cause}. Fix that, or save it again.`);
   }
   if (depth > 0)

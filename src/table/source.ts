@@ -21,7 +21,7 @@ const MEANT_FOR = {
   quotes: '--quotes is for a .csv or .tsv file',
 };
 
-type Opened = 'folder' | { lines: Text } | { name: string; source: Source };
+type Opened = 'folder' | { lines: Text; notes: string[] } | { name: string; source: Source };
 
 /** `names` are the columns that the user expects, in the user's spelling. */
 export async function openSource(path: string, names: string[], options: RowOptions): Promise<Opened> {
@@ -58,10 +58,14 @@ export async function openSource(path: string, names: string[], options: RowOpti
   const isPlain = shape !== 'array' && shape !== 'object' && ![...SPREADSHEETS, '.json'].includes(extension);
   const isLines = !JSON_LINES.includes(extension) && (isPlain || (await wasReadAsLines(sample, options)));
   if (!isLines && !shape && SPREADSHEETS.includes(extension)) {
-    throw new UsageError(`${path} is a text, not an .xlsx workbook. Open it and save it as .xlsx, or name it .csv.`);
+    const flaw = sample
+      ? 'is a text, not an .xlsx workbook. Open it and save it as .xlsx, or name it .csv'
+      : 'is empty. Save it again';
+    throw new UsageError(`${path} ${flaw}.`);
   }
   refuseOptions('sheet', 'header', 'quotes');
-  if (isLines) return { lines: text };
+  const asBefore = `Each line of ${name} is a prompt, as at this batch's last launch. To read it as a table, use another id.`;
+  if (isLines) return { lines: text, notes: isPlain ? [] : [asBefore] };
   const isJsonLines = shape === 'lines' || (!shape && JSON_LINES.includes(extension));
   return { name, source: (isJsonLines ? openJsonLines : openJsonArray)(text, names, options.key) };
 }

@@ -62,6 +62,14 @@ test('a batch reads its file anew, and a launch that fails is listed and told', 
   await until(async () => (await countKept()) === 0);
 });
 
+test('adding a batch says which row is taken for the header', async () => {
+  const { notices } = await s.client.addSchedule('plain', {
+    ...YEARLY,
+    each: write('plain.csv', 'Ada,Rome\nBob,Oslo'),
+  });
+  expect(notices).toEqual([expect.stringMatching(/header: "Ada", "Rome"/)]);
+});
+
 test('a week of missed times starts one job', async () => {
   s.model.play(() => [text('done')]);
   const labels = { job: 'missed' };

@@ -73,6 +73,10 @@ describe('a header', () => {
       expect(await read('a.csv', text)).toMatchObject({ count: 3, table: { columns: ['name', 'score'] } }),
   );
 
+  test('is found under the names of groups of columns', async () => {
+    expect(await contexts('a.csv', 'Who,,What\nid,name,usd\n1,Ada,3\n')).toEqual([{ id: '1', name: 'Ada', usd: '3' }]);
+  });
+
   test('may repeat a name', async () => {
     const text = 'Key,Labels,body,Labels,Labels (2)\nAB-1,auth,Fails,web,x\n';
     expect(await read('a.csv', text, BODY)).toMatchObject({
@@ -189,7 +193,10 @@ describe('a batch reads its file as it did before', () => {
 
   test('as lines, if that was the same file', async () => {
     const from = (firstPrompt) => ({ findEarlier: async () => ({ firstPrompt }) });
-    expect((await read('a.json', '[\n"a"\n]', from('['))).prompts).toEqual(['[', '"a"', ']']);
+    expect(await read('a.json', '[\n"a"\n]', from('['))).toMatchObject({
+      prompts: ['[', '"a"', ']'],
+      notes: [expect.stringMatching(/use another id/)],
+    });
     expect((await read('a.json', '[\n"a"\n]', from('Hello'))).prompts).toEqual(['a']);
   });
 

@@ -139,10 +139,10 @@ test('a workbook is known by its bytes', async () => {
   expect((await read('a.csv', await workbook(TABLE))).prompts).toEqual(['id: 1\nbody: a']);
 });
 
-/** Changes what the archive's index says of the sheet. The fields lie so many bytes before its name. */
-async function declaring(field, value) {
+/** Changes what the archive's index says of a part. The fields lie so many bytes before its name. */
+async function declaring(field, value, part = 'xl/s0.xml') {
   const bytes = await workbook(TABLE);
-  bytes.writeUInt32LE(value, bytes.lastIndexOf('xl/s0.xml') - { size: 22, checksum: 30 }[field]);
+  bytes.writeUInt32LE(value, bytes.lastIndexOf(part) - { size: 22, checksum: 30 }[field]);
   return bytes;
 }
 const OLD_OFFICE = Buffer.from('d0cf11e0a1b11ae10000', 'hex');
@@ -150,6 +150,7 @@ const formula = (value, options) => workbook(rows(['v'], [`<c><f>1+1</f><v>${val
 
 test.each([
   ['a.xlsx', /unpacks to over the limit/, () => declaring('size', 4e9)],
+  ['a.xlsx', /limit of 200 MB/, () => declaring('size', 201e6, 'xl/strings.xml')],
   ['a.xlsx', /damaged/, () => declaring('size', 10)],
   ['a.xlsx', /checksum/, () => declaring('checksum', 1)],
   ['a.xlsx', /cut off/, async () => (await workbook(TABLE)).subarray(0, 900)],
@@ -160,6 +161,7 @@ test.each([
   ['a.xlsx', /formula in A2 .* no stored result/, () => formula('0', { settings: '<calcPr fullCalcOnLoad="1"/>' })],
   ['a.xlsx', /nothing in the sheet "One"/, () => workbook(rows())],
   ['a.xlsx', /Row 1 .* --no-header/, () => workbook(rows(['1', 'a'], ['2', 'b']))],
+  ['a.xlsx', /is empty/, () => ''],
   ['a.xlsx', /password/, () => OLD_OFFICE],
   ['a.xls', /old format. Save it as .xlsx/, () => OLD_OFFICE],
   ['a.xls', /is a text.* save it as .xlsx/, () => '<table>\n<tr><td>a</td></tr>\n</table>'],
