@@ -19,6 +19,7 @@ const BATCH_LAYERS = {
   'workflow.ts': 'workflows',
   'history.ts': 'history',
   'items.ts': 'history',
+  'past.ts': 'history',
   'activities.ts': 'activities',
   'survey.ts': 'activities',
   'forked-run.ts': 'activities',

@@ -7,8 +7,9 @@ import { describeSettled } from '../history/standing.js';
 import { startRun, whileOpen } from '../history/start.js';
 import type { RunInput } from '../log/input.js';
 import { planForkedRun } from './forked-run.js';
-import { readBatch, relaunchOf, startBatch } from './history.js';
+import { readBatch, startBatch } from './history.js';
 import { findItem, mergeContext, readItems, readWholePrompt } from './items.js';
+import { readNextInput } from './past.js';
 import { listLaunches, type Task } from './protocol.js';
 
 export async function launchMember(task: Task<'launchMember'>, attempt: ActivityAttempt): Promise<void> {
@@ -37,9 +38,9 @@ export async function launchMember(task: Task<'launchMember'>, attempt: Activity
       ...(steps && { budget: { steps } }),
     };
     const item = 'prompt' in given ? given : given.page && (await findItem(client, given.page, id));
-    // The server keeps the input of a start that it refuses, where no deletion finds it.
-    const mayExist = isRequeued ?? context.info.attempt > 1;
-    if (item && !(mayExist && (await describe(client, id)))) {
+    // A row whose run was deleted or has expired must not have its side effects again.
+    const hasRun = isRequeued ?? item?.hasRun ?? (context.info.attempt > 1 && !!(await describe(client, id)));
+    if (item && !hasRun) {
       const beginning = fork
         ? { agent, ...(await planForkedRun(client, batch, fork, item)) }
         : {
@@ -71,7 +72,7 @@ export async function reopenBatch(
   if (!found) return false;
   for await (const items of readItems(client, found.input)) {
     if (!items.some((item) => item.id === id)) continue;
-    const again = { ...relaunchOf(found), lendsOnly: { stopped: found.memo.stopped } };
+    const again = { ...(await readNextInput(client, found)), lendsOnly: { stopped: found.memo.stopped } };
     await startBatch(client, context.info.taskQueue, batch, again, found.memo);
     return true;
   }

@@ -14,7 +14,7 @@ import { fold } from '../log/fold.js';
 import { checkNames, findName } from '../table/template.js';
 import type { StoredBatch } from './history.js';
 import { readItems } from './items.js';
-import { type BatchItem, toKey } from './protocol.js';
+import { type BatchItem, keyOf } from './protocol.js';
 import { findAnswerFields, surveyRows } from './results.js';
 
 /** Scores the answers' `field` by the labels in the input's `column`. An untyped answer is the field `answer`. */
@@ -106,14 +106,14 @@ async function* readRows(
       const cells = Object(item.context) as Record<string, unknown>;
       const labels = scores.map(({ column }) => cells[findName(Object.keys(cells), column) ?? '']);
       side.usd += usd;
-      yield { id: item.id, key: toKey(batch.id, item.id), digest: digestRow(batch, item), labels, status, error, usd };
+      yield { id: item.id, key: keyOf(batch.id, item), digest: digestRow(batch, item), labels, status, error, usd };
     }
   }
 }
 
 /** A row without a key is named by a hash, which differs between two batches. Its cells outlast a change of prompt. */
 function digestRow({ id, input: { table } }: StoredBatch, item: BatchItem): string | undefined {
-  if (table?.key !== undefined || !/^[0-9a-f]{12}$/.test(toKey(id, item.id))) return undefined;
+  if (table?.key !== undefined || !/^[0-9a-f]{12}$/.test(keyOf(id, item))) return undefined;
   const content = table
     ? stringify([item.context])
     : stringify([item.stored ? item.digest : item.prompt, item.context]);

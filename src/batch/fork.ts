@@ -5,16 +5,16 @@ import pLimit from 'p-limit';
 import { checkFork, type ForkOptions } from '../client/fork.js';
 import { type Link, newId } from '../client/link.js';
 import { UsageError } from '../common/errors.js';
-import { describe, isOpen } from '../history/live.js';
+import { describe } from '../history/live.js';
 import { quoted } from '../history/search.js';
 import { promptToText } from '../log/content.js';
 import type { Cells } from '../table/rows.js';
 import { checkNames, fillTemplate, findName, formatRow, listPlaceholders } from '../table/template.js';
-import { listStarted, readBatch, relaunchOf, type StoredBatch } from './history.js';
+import { listStarted, relaunchOf, type StoredBatch } from './history.js';
 import { readItems } from './items.js';
-import { type BatchOptions, checkOptions, launch, notABatch, storeNewItems } from './launch.js';
-import { type BatchFork, type BatchItem, countItems, type Table, toKey } from './protocol.js';
-import { refuseChanged, takesOver } from './relaunch.js';
+import { type BatchOptions, checkOptions, findEarlier, launchItems } from './launch.js';
+import { type BatchFork, type BatchItem, countItems, keyOf, type Table } from './protocol.js';
+import { takesOver } from './relaunch.js';
 
 /** Up to this many rows, the server is asked about each. The search is quicker, but lags. */
 const FEW_ROWS = 500;
@@ -36,46 +36,42 @@ export async function forkBatch(link: Link, of: string, origin: StoredBatch, opt
   checkOptions({ ...options, id });
   if (!Number.isInteger(step) || step < 0) throw new UsageError(`A step is a whole number, 0 or more, not ${step}.`);
   const fork: BatchFork = { of, step, dry, live, ...(model && { model }), ...(prompt !== undefined && { prompt }) };
-  const description = await describe(temporal, id);
-  const earlier = description && (await readBatch(temporal, id));
-  if (description && !earlier) throw notABatch(id);
+  const earlier = await findEarlier(link, id);
   if (earlier && !isDeepStrictEqual(earlier.input.fork, fork)) {
     const message = `The batch ${id} exists, and is not a fork of ${of} with these options. Give this fork another id.`;
     throw new UsageError(message, { code: 'AlreadyExists' });
   }
-  const replaces = !!earlier && isOpen(description);
-  if (replaces && !takesOver(id, earlier, first)) return { id, isNew: false };
+  const replaces = !!earlier?.isOpen;
+  if (earlier && replaces && !takesOver(id, earlier, first)) return { id, isNew: false };
 
-  const before = earlier && relaunchOf(earlier);
-  const stored = await storeNewItems(
-    link,
-    id,
-    refuseChanged(temporal, id, before, forkItems(temporal, id, fork, origin)),
-  );
-  const leftOut = countItems(origin.input) - countItems(stored);
-  if (leftOut > 0) options.onLeftOut?.(leftOut);
   const { agent, table, context, labels, concurrency } = origin.input;
-  const input = { concurrency, ...before, deadline: undefined, items: undefined, pages: undefined, ...stored };
-  return {
-    id,
-    isNew: await launch(link, id, { ...input, agent, table, context, labels, first, fork }, options, replaces),
-  };
+  const input = { concurrency, ...(earlier && relaunchOf(earlier)), agent, table, context, labels, first, fork };
+  const items = forkItems(temporal, id, fork, origin, options.onLeftOut);
+  return { id, isNew: await launchItems(link, id, input, items, options, replaces) };
 }
 
-async function* forkItems(client: Client, id: string, fork: BatchFork, origin: StoredBatch): AsyncGenerator<BatchItem> {
+async function* forkItems(
+  client: Client,
+  id: string,
+  fork: BatchFork,
+  origin: StoredBatch,
+  onLeftOut: BatchForkOptions['onLeftOut'],
+): AsyncGenerator<BatchItem> {
   const hasRun = await findRuns(client, fork.of, origin);
-  let isEmpty = true;
+  let forked = 0;
   for await (const items of readItems(client, origin.input)) {
     const found = await pLimit(8).map(items, (item) => hasRun(item.id));
     for (const item of items.filter((_, index) => found[index])) {
       const { context, digest } = item;
       const message = fork.prompt === undefined ? undefined : toMessage(fork, item, origin.input.table);
       const prompt = (fork.step === 0 && message) || promptToText(item.prompt);
-      yield { id: `${id}/${toKey(fork.of, item.id)}`, prompt, message, context, digest };
-      isEmpty = false;
+      yield { id: `${id}/${keyOf(fork.of, item)}`, origin: item.key && item.id, prompt, message, context, digest };
+      forked++;
     }
   }
-  if (isEmpty) throw new UsageError(`The batch ${fork.of} has no runs to fork: none has started, or all are gone.`);
+  if (forked === 0)
+    throw new UsageError(`The batch ${fork.of} has no runs to fork: none has started, or all are gone.`);
+  if (forked < countItems(origin.input)) onLeftOut?.(countItems(origin.input) - forked);
 }
 
 async function findRuns(client: Client, batch: string, { input, memo }: StoredBatch) {
@@ -96,7 +92,7 @@ function toMessage({ of, step, prompt: template = '' }: BatchFork, item: BatchIt
   const names = listPlaceholders(template);
   checkNames(`The batch ${of}`, names, columns);
   const message = fillTemplate(template, cells).toWellFormed();
-  if (!message.trim()) throw new UsageError(`The row ${toKey(of, item.id)} would get an empty prompt. Add some words.`);
+  if (!message.trim()) throw new UsageError(`The row ${keyOf(of, item)} would get an empty prompt. Add some words.`);
   if (step > 0 || names.length > 0 || stored || typeof prompt !== 'string') return message;
   // The model would not see the row at all. It gets what it got before, since another column may hold the answer.
   const named = listPlaceholders(table?.template);

@@ -8,7 +8,7 @@ import { readPrompt } from '../log/content.js';
 import { fold } from '../log/fold.js';
 import type { RunInput } from '../log/input.js';
 import type { Logged } from '../log/log.js';
-import { type BatchFork, type BatchItem, toKey } from './protocol.js';
+import { type BatchFork, type BatchItem, keyOf } from './protocol.js';
 
 /** The input that starts one run of a forked batch. */
 export async function planForkedRun(
@@ -18,8 +18,7 @@ export async function planForkedRun(
   item: BatchItem,
 ): Promise<RunInput> {
   const { of, step, dry, live, model } = fork;
-  const { id, message } = item;
-  const origin = `${of}/${toKey(batch, id)}`;
+  const { id, message, origin = `${of}/${keyOf(batch, item)}` } = item;
 
   function prompt(kept: Logged[], reached: number) {
     if (message === undefined || reached > 0) return message;

@@ -11,6 +11,7 @@ import { errorMessage, UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
 import { iso } from '../common/text.js';
 import { millis } from '../history/execution.js';
+import { readInput } from '../history/input.js';
 import { awaitClose, describe, isTransient } from '../history/live.js';
 import type { ExecutionInfo } from '../history/payloads/decode.js';
 import { isUnknownRun } from '../history/reader.js';
@@ -24,9 +25,9 @@ import { type BatchForkOptions, forkBatch } from './fork.js';
 import { readBatch, type StoredBatch } from './history.js';
 import { readItems } from './items.js';
 import { type LimitOptions, MAX_CONCURRENCY, mergeLimits, notABatch, relaunch } from './launch.js';
-import { type BatchProgress, readProgress } from './progress.js';
-import { BATCH_WORKFLOW, type BatchItem, type Table } from './protocol.js';
 import { describeItem, readResults, type RowResult, surveyRows, tabulateResults } from './results.js';
+import { type BatchProgress, describeLeftOut, readProgress } from './progress.js';
+import { BATCH_WORKFLOW, type BatchInput, type BatchItem, type Table } from './protocol.js';
 import { type Triage, triage } from './triage.js';
 
 /** Each open run takes a read of its history. */
@@ -42,6 +43,8 @@ export interface RowReport<Output = unknown> extends Pick<RowResult, 'id' | 'key
 /** Runs of one agent, one for each item, under one budget. */
 export class BatchHandle<Output = unknown> {
   readonly #link: Link;
+  /** Progress is asked for often, and these change only with a launch. */
+  #leftOut?: { launch: ExecutionInfo['firstRunId']; notices: string[] };
 
   constructor(
     link: Link,
@@ -57,7 +60,13 @@ export class BatchHandle<Output = unknown> {
   }
 
   async progress(): Promise<BatchProgress> {
-    return readProgress(this.#link.temporal, this.id, await this.#describe());
+    const { temporal } = this.#link;
+    const info = await this.#describe();
+    if (!this.#leftOut || this.#leftOut.launch !== info.firstRunId) {
+      const input = await readInput<BatchInput>(temporal, info.execution ?? {});
+      this.#leftOut = { launch: info.firstRunId, notices: describeLeftOut(input) };
+    }
+    return readProgress(temporal, this.id, info, this.#leftOut.notices);
   }
 
   /** The times of its latest launch, the table that it was made from, and the batch that it is a fork of. */
@@ -124,7 +133,7 @@ export class BatchHandle<Output = unknown> {
   async *reports(): AsyncGenerator<RowReport<Output>> {
     const { input } = await this.#read();
     const hasEnded = !!(await this.#describe()).closeTime;
-    const read = async (given: BatchItem) => {
+    const read = async (given: BatchItem): Promise<RowReport<Output>> => {
       const [item, run] = [describeItem(this.id, given), new RunHandle<Output>(this.#link, given.id)];
       try {
         const report = await run.report();
@@ -139,6 +148,10 @@ export class BatchHandle<Output = unknown> {
     };
     for await (const items of readItems(this.#link.temporal, input))
       yield* pMapIterable(items, read, { concurrency: 8 });
+    for await (const items of readItems(this.#link.temporal, input.removed ?? {})) {
+      for await (const row of pMapIterable(items, read, { concurrency: 8 }))
+        if (row.report ?? row.unreadable) yield row;
+    }
   }
 
   /** Goes on with what failed, was cancelled or never started, under any new limits. The batch may be open. */

@@ -12,11 +12,11 @@ import type { Row } from '../table/rows.js';
 import { mergeContext, storeAttachment, storeFiles } from './items.js';
 import { type BatchItem, MAX_ROWS } from './protocol.js';
 
-const MAX_KEY_CHARS = 200;
+const MAX_KEY_CHARS = 4096;
 /** Files are stored a few at a time, so that the disk is never idle. */
 const AT_ONCE = 8;
 
-/** With a `key`, the run's id is `BATCH/KEY`. Its `context` goes over the batch's. */
+/** With a `key`, the run's id is `BATCH/KEY`, shortened if it is long. Its `context` goes over the batch's. */
 export type Item<Context = unknown> =
   Prompt | { key?: string | number; prompt: Prompt; context?: Context extends object ? Partial<Context> : Context };
 

@@ -35,7 +35,11 @@ export async function storeAttachment(client: Client, batch: string, { title, ty
   return stored && { prompt: brief(`[document ${title}] ${text}`, 1000), stored, file: { title, type, text } };
 }
 
-export async function storeItems(client: Client, batch: string, items: AsyncIterable<BatchItem>): Promise<Items> {
+export async function storeItems(
+  client: Client,
+  batch: string,
+  items: Iterable<BatchItem> | AsyncIterable<BatchItem>,
+): Promise<Items> {
   const converter = getConverter(client);
   const pages: Page[] = [];
   let open = { items: [] as BatchItem[], bytes: 0 };
@@ -47,7 +51,8 @@ export async function storeItems(client: Client, batch: string, items: AsyncIter
   }
   for await (const item of items) {
     open.items.push(item);
-    open.bytes += countBytes(item);
+    // Rows that fitted at their first launch must fit at the next.
+    open.bytes += countBytes({ ...item, hasRun: undefined });
     if (converter.externalStorage && (open.items.length >= PAGE.items || open.bytes > PAGE.bytes)) await closePage();
     if (open.bytes > (converter.externalStorage ? PAGE.bytes : payloadLimits(false).prompt)) throw tooLarge();
   }

@@ -2,15 +2,17 @@
 import type { Agent } from '../agent/agent.js';
 import { checkBudget, checkId, checkLabels, type Link, newId } from '../client/link.js';
 import { UsageError } from '../common/errors.js';
+import { shellWord } from '../common/labels.js';
 import { readDeadline, type When } from '../common/time.js';
 import { describe, isOpen } from '../history/live.js';
-import { removePayloads } from '../history/payloads/ownership.js';
+import { storeAndStart } from '../history/payloads/starts.js';
+import { isMarkedAsUsed, markAsUsed } from '../history/payloads/used-ids.js';
 import type { RunInput } from '../log/input.js';
 import { type Budget, DEFAULT_BUDGET } from '../log/spec.js';
-import { findDeleted, readBatch, relaunchOf, startBatch, type StoredBatch } from './history.js';
+import { readBatch, relaunchOf, startBatch, type StoredBatch } from './history.js';
 import { type GivenItems, toItems } from './intake.js';
-import { readItems, storeItems } from './items.js';
-import { type BatchInput, type BatchItem, type BatchLimits, countItems, type Items, type Table } from './protocol.js';
+import { fitIds, readNextInput, readPast, storeRows } from './past.js';
+import type { BatchInput, BatchItem, BatchLimits, Table } from './protocol.js';
 import { checkSameAgent, checkSameNaming, checkSameOwner, refuseChanged, takesOver } from './relaunch.js';
 import { Scheduler } from './scheduler.js';
 
@@ -39,33 +41,39 @@ export async function launchBatch(
   given: GivenItems,
   options: BatchOptions,
 ): Promise<{ id: string; isNew: boolean }> {
-  const { temporal } = link;
   const { id = newId('batch'), table, first } = options;
   const name = typeof agent === 'object' ? agent.name : agent;
   checkOptions({ ...options, id });
-  const description = await describe(temporal, id);
-  const earlier = description && (await readBatch(temporal, id));
-  if (description && !earlier) throw notABatch(id);
+  const earlier = await findEarlier(link, id);
   const before = earlier && relaunchOf(earlier);
   if (before?.fork) throw new UsageError(`${id} is a fork of ${before.fork.of}. Give the batch another id.`);
   if (before && name !== undefined) await checkSameAgent(link, id, name, before);
   if (before) checkSameNaming(id, table, before.table);
   if (before) checkSameOwner(id, options, before);
-  const replaces = !!earlier && isOpen(description);
-  if (replaces && !takesOver(id, earlier, first)) return { id, isNew: false };
+  const replaces = !!earlier?.isOpen;
+  if (earlier && replaces && !takesOver(id, earlier, first)) return { id, isNew: false };
 
   const { context = before?.context, labels = before?.labels } = options;
-  const items = refuseChanged(temporal, id, before, toItems(link, given, { batch: id, agent, context }));
-  const stored = await storeNewItems(link, id, items);
-  const input = {
-    ...before,
-    deadline: undefined,
-    items: undefined,
-    pages: undefined,
-    ...stored,
-    agent: name ?? before?.agent,
-  };
-  return { id, isNew: await launch(link, id, { ...input, context, labels, table, first }, options, replaces) };
+  const items = toItems(link, given, { batch: id, agent, context });
+  const input = { ...before, agent: name ?? before?.agent, context, labels, table, first };
+  return { id, isNew: await launchItems(link, id, input, items, options, replaces) };
+}
+
+/** The batch that has this id, if there is one. An id that no batch may take is refused. */
+export async function findEarlier({ temporal }: Link, id: string) {
+  // The mark is read first, since another launch may start the batch and mark it at any moment.
+  const wasUsed = isMarkedAsUsed(temporal, id);
+  const description = await describe(temporal, id);
+  if (!description && wasUsed) {
+    throw new UsageError(
+      `The batch ${id} has expired or was deleted by a filter, so rows that it has run would run again. Give this batch another id, or free that one with: longhaul delete ${shellWord(id)}`,
+      { code: 'AlreadyExists' },
+    );
+  }
+  if (!description) return undefined;
+  const earlier = await readBatch(temporal, id);
+  if (!earlier) throw notABatch(id);
+  return { ...earlier, isOpen: isOpen(description) };
 }
 
 export const notABatch = (id: string): UsageError =>
@@ -81,31 +89,32 @@ export function checkOptions(options: BatchOptions & { id: string }): void {
   if (shadowed) throw new UsageError(`Both the context and the table have "${shadowed}". Rename one of them.`);
 }
 
-/** If that fails, no batch owns what was stored so far, and no deletion would ever find it. */
-export function storeNewItems({ temporal }: Link, id: string, items: AsyncIterable<BatchItem>): Promise<Items> {
-  return storeItems(temporal, id, items).catch(async (error: unknown) => {
-    if (!(await describe(temporal, id))) await removePayloads(temporal, [id], []);
-    throw error;
+/** Stores the items, and starts the batch on them. */
+export async function launchItems(
+  link: Link,
+  id: string,
+  base: Partial<BatchInput>,
+  given: AsyncIterable<BatchItem>,
+  options: LimitOptions,
+  replaces: boolean,
+): Promise<boolean> {
+  const { temporal } = link;
+  const past = await readPast(temporal, id);
+  const items = refuseChanged(temporal, id, past, fitIds(id, past, given));
+  return storeAndStart(temporal, {
+    id,
+    labels: base.labels,
+    store: () => storeRows(temporal, id, past, items, base.first),
+    start: (rows) => launch(link, id, { ...base, ...rows, deadline: undefined }, options, replaces),
   });
 }
 
 /** Starts a batch that has ended again, for its runs that failed, were cancelled or never started. False if it is open. */
 export async function relaunch(link: Link, id: string, earlier: StoredBatch, options: LimitOptions): Promise<boolean> {
-  const input = { ...relaunchOf(earlier), resume: true };
-  const deleted = await findDeleted(link.temporal, id);
-  async function* keptItems() {
-    for await (const items of readItems(link.temporal, earlier.input))
-      yield* items.filter(({ id }) => !deleted.has(id));
-  }
-  if (deleted.size > 0) {
-    const kept = await storeItems(link.temporal, id, keptItems());
-    const first = input.first && Math.max(0, input.first - (countItems(input) - countItems(kept)));
-    Object.assign(input, { items: undefined, pages: undefined, ...kept, first });
-  }
-  return launch(link, id, input, options);
+  return launch(link, id, { ...(await readNextInput(link.temporal, earlier)), resume: true }, options);
 }
 
-export function launch(
+async function launch(
   link: Link,
   id: string,
   base: Partial<BatchInput>,
@@ -114,7 +123,9 @@ export function launch(
 ): Promise<boolean> {
   const input: BatchInput = { ...base, ...mergeLimits(base, options) };
   const memo = { ...new Scheduler(input).memo(), usd: input.spentBefore ?? 0, projection: undefined };
-  return startBatch(link.temporal, link.taskQueue, id, input, memo, replaces);
+  const isNew = await startBatch(link.temporal, link.taskQueue, id, input, memo, replaces);
+  if (isNew) await markAsUsed(link.temporal, id);
+  return isNew;
 }
 
 /** What the options do not set stays as it was. */

@@ -35,6 +35,8 @@ export interface Reading {
 
 export interface BatchItem {
   id: string;
+  /** Only if the id has been shortened, and so lacks it. */
+  key?: string;
   /** With `stored`, only the start of its text. */
   prompt: ResultContent;
   /** Names the whole prompt, if that is large. */
@@ -46,6 +48,10 @@ export interface BatchItem {
   digest?: string;
   /** In a fork: its prompt, filled in for this row. */
   message?: string;
+  /** In a fork: the id of the run that this one copies, if that was shortened. */
+  origin?: string;
+  /** An earlier launch has started its run, so it is never started from its prompt again. */
+  hasRun?: true;
 }
 
 /** Makes each run a fork of the run that has its key in the batch `of`. */
@@ -138,6 +144,12 @@ export interface BatchInput extends BatchLimits, Items, Versioned, Pick<RunInput
   fork?: BatchFork;
   /** A pilot: only so many items get a run. */
   first?: number;
+  /** The rows that have a run, and that the input no longer has. Only readers of the results load them. */
+  removed?: Items;
+  /** The ids of the rows whose runs were deleted or have expired. A launch of 0.1.0 or 0.2.0 has no such list. */
+  deleted?: Items;
+  /** How many rows without a run the launch before had, and this one lacks. */
+  dropped?: number;
   /** What the runs of earlier launches have shown. */
   sample?: Sample;
   seen?: Tally;
@@ -240,6 +252,8 @@ export const findBatch = (id: string, memo: { batch?: string } | undefined): str
 /** A run's id is `BATCH/KEY`. */
 export const toKey = (batch: string, id: string): string =>
   id.startsWith(`${batch}/`) ? id.slice(batch.length + 1) : id;
+
+export const keyOf = (batch: string, { id, key }: BatchItem): string => key ?? toKey(batch, id);
 
 /** Input also comes from the Temporal UI, schedules and other languages, where nothing has checked it. */
 export function batchProblem(input: Partial<BatchInput> | undefined): string | undefined {

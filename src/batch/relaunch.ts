@@ -6,13 +6,14 @@ import type { Link } from '../client/link.js';
 import { listRuns } from '../client/list.js';
 import { UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
+import { brief } from '../common/text.js';
 import { describe, getConverter } from '../history/live.js';
 import { readMemo } from '../history/payloads/decode.js';
 import type { RunMemo } from '../log/protocol.js';
 import { listPlaceholders } from '../table/template.js';
-import { listStarted, readLaunches, type StoredBatch } from './history.js';
-import { readItems } from './items.js';
-import { type BatchInput, type BatchItem, findBatch, type Table, toKey } from './protocol.js';
+import type { StoredBatch } from './history.js';
+import type { Past } from './past.js';
+import { type BatchInput, type BatchItem, findBatch, keyOf, type Table } from './protocol.js';
 
 /** The runs that the batch has already would pass for the new agent's. */
 export async function checkSameAgent(link: Link, batch: string, agent: string, before: BatchInput): Promise<void> {
@@ -70,20 +71,18 @@ function findOtherNaming(table: Table | undefined, before: Table | undefined): s
 export async function* refuseChanged(
   client: Client,
   batch: string,
-  before: BatchInput | undefined,
+  { lists, digests, listed }: Past,
   items: AsyncIterable<BatchItem>,
 ): AsyncGenerator<BatchItem> {
-  const started = await listStarted(client, batch);
-  const digests = before ? await readDigests(client, batch, before) : new Map<string, string | undefined>();
   for await (const item of items) {
     const { id, digest } = item;
     // A row that has not run yet is free to change.
     if ((digests.get(id) ?? digest) !== digest && (await describe(client, id))) {
       throw new UsageError(
-        `The row ${toKey(batch, id)} has changed since its run began, or the prompt has. Nothing was started. Undo the change, give the row another key, or give the batch another id.`,
+        `The row ${brief(keyOf(batch, item), 200)} has changed since its run began, or the prompt has. Nothing was started. Undo the change, give the row another key, or give the batch another id.`,
       );
     }
-    if (started.has(id) && !digests.has(id) && (await isTaken(client, id, before && batch))) {
+    if (listed.has(id) && !digests.has(id) && (await isTaken(client, id, lists.length > 0 ? batch : undefined))) {
       throw new UsageError(`The id ${id} belongs to another run. Give the batch another id.`, {
         code: 'AlreadyExists',
       });
@@ -96,20 +95,4 @@ async function isTaken(client: Client, id: string, exceptBy: string | undefined)
   const info = (await describe(client, id))?.workflowExecutionInfo;
   if (!info || !exceptBy) return !!info;
   return findBatch(id, await readMemo<RunMemo>(getConverter(client), info, 'longhaul')) !== exceptBy;
-}
-
-/** The latest digest of each item that the batch has had. The search may not know of the last launch yet. */
-async function readDigests(client: Client, batch: string, last: BatchInput): Promise<Map<string, string | undefined>> {
-  const digests = new Map<string, string | undefined>();
-  const seen = new Set<string>();
-  async function take(input: BatchInput): Promise<void> {
-    const pages = input.pages?.filter(({ claim }) => !seen.has(JSON.stringify(claim)));
-    for (const { claim } of pages ?? []) seen.add(JSON.stringify(claim));
-    for await (const items of readItems(client, { items: input.items, pages })) {
-      for (const { id, digest } of items) if (!digests.has(id)) digests.set(id, digest);
-    }
-  }
-  await take(last);
-  for await (const input of readLaunches(client, batch)) await take(input);
-  return digests;
 }

@@ -16,7 +16,7 @@ import { enforcedSchema } from '../model/output.js';
 import { type Field, surveyAnswers, tabulate } from '../table/results.js';
 import { listStarted, type StoredBatch } from './history.js';
 import { readItems } from './items.js';
-import { type BatchItem, toKey } from './protocol.js';
+import { type BatchItem, keyOf } from './protocol.js';
 
 export interface RowResult<Output = unknown> {
   id: string;
@@ -41,14 +41,14 @@ export interface SurveyedRow {
   listed?: ExecutionInfo;
 }
 
-export const describeItem = (batch: string, { id, prompt, context }: BatchItem) => ({
-  id,
-  key: toKey(batch, id),
-  prompt: promptToText(prompt),
-  context,
+export const describeItem = (batch: string, item: BatchItem) => ({
+  id: item.id,
+  key: keyOf(batch, item),
+  prompt: promptToText(item.prompt),
+  context: item.context,
 });
 
-/** Each item with its run, in their order, a page at a time. */
+/** Each item with its run, in their order, a page at a time. The runs of rows that the input has lost come last. */
 export async function* surveyRows(
   client: Client,
   { id, input, memo }: StoredBatch,
@@ -75,6 +75,17 @@ export async function* surveyRows(
       if (run && !listed) unseen--;
       return { item, run, listed };
     });
+  }
+  for await (const items of readItems(client, input.removed ?? {})) {
+    const latest = await listLatest(
+      client,
+      items.map((item) => item.id),
+    );
+    const rows = await pLimit(8).map(items, async (item) => {
+      const listed = latest.get(item.id);
+      return { item, run: await readRun(client, item.id, listed), listed };
+    });
+    yield rows.filter(({ run }) => run);
   }
 }
 

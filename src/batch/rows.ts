@@ -49,6 +49,10 @@ export class Rows {
     return this.#unread.flatMap((number) => this.#pages[number] ?? []);
   }
 
+  get readPages(): Page[] {
+    return this.#pages.filter(({ number }) => !this.#unread.includes(number));
+  }
+
   /** Takes in what was read of the first `count` of the unread pages. */
   add({ rows, unread, completed }: PagesRead, count: number): void {
     this.#unread = [...unread, ...this.#unread.slice(count)];

@@ -2,6 +2,7 @@ import type { Agent } from '../agent/agent.js';
 import type { ToolContext } from '../agent/tool.js';
 import { backOff } from '../common/backoff.js';
 import { errorMessage } from '../common/errors.js';
+import { fitSubagentId } from '../common/ids.js';
 import { brief } from '../common/text.js';
 import { type CallOutcome, type Gated, type Result, toPlace, type Tries } from '../log/entries.js';
 import type { Origin } from '../log/input.js';
@@ -143,8 +144,12 @@ async function delegate(
   { agent, prompt }: { agent: string; prompt: string },
   attempt: CallAttempt,
 ): Promise<CallOutcome> {
-  const child = `${attempt.runId}/${task.step}.${task.index + 1}-${idempotencyKey.slice(0, 6)}`;
-  const from = await attempt.findSubagent(child);
+  const whole = `${attempt.runId}/${task.step}.${task.index + 1}-${idempotencyKey.slice(0, 6)}`;
+  const fitted = fitSubagentId(whole);
+  // A sub-agent that 0.2.0 started has the whole id, however long.
+  const from =
+    (await attempt.findSubagent(whole)) ?? (fitted === whole ? undefined : await attempt.findSubagent(fitted));
+  const child = from?.id ?? fitted;
   return { type: 'delegated', ...toPlace(task), child, input: from ? { from } : { agent, prompt } };
 }
 

@@ -89,7 +89,10 @@ export async function followBatch(
   options: Omit<FollowOptions, 'chat'> & ResultOptions,
 ): Promise<void> {
   const followCommand = command('show', batch.id, '--follow');
-  if (options.detach) return detach(batch, followCommand, options);
+  if (options.detach) {
+    for (const notice of (await batch.progress()).notices ?? []) note(notice);
+    return detach(batch, followCommand, options);
+  }
   waitOutOutages();
   using _interrupt = leaveOnInterrupt(followCommand);
   let shown = { at: -Infinity, status: 'running' };

@@ -3,11 +3,11 @@ import type { Client } from '@temporalio/client';
 import { readBatch } from '../batch/history.js';
 import { BATCH_WORKFLOW } from '../batch/protocol.js';
 import { millis } from '../history/execution.js';
-import { isTransient, LiveExecution } from '../history/live.js';
+import { LiveExecution } from '../history/live.js';
 import type { ExecutionInfo } from '../history/payloads/decode.js';
 import { listExecutions, quoted } from '../history/search.js';
 import { RUN_WORKFLOW } from '../log/protocol.js';
-import { isBatch, readRunMemo, type Target, toTopRun, workflowId } from './delete-target.js';
+import { ignoreUnreadable, isBatch, readRunMemo, type Target, toTopRun, workflowId } from './delete-target.js';
 
 const MAX_NAMESAKES = 200;
 
@@ -51,10 +51,6 @@ async function findBatchForks(client: Client, targets: Map<string, Target>): Pro
     for (const [fork, origin] of origins) if (origin === id && heirs.add(fork)) forks.set(fork, forks.get(id) ?? id);
   }
   return forks;
-}
-
-function ignoreUnreadable(error: unknown): undefined {
-  if (isTransient(error)) throw error;
 }
 
 function findFirstStart(targets: Map<string, Target>): string {

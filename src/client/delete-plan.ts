@@ -4,17 +4,21 @@ import type { Client } from '@temporalio/client';
 import pLimit from 'p-limit';
 import { findBatch } from '../batch/protocol.js';
 import { UsageError } from '../common/errors.js';
+import { SUBAGENT_SUFFIX } from '../common/ids.js';
 import { shellWord } from '../common/labels.js';
 import { millis } from '../history/execution.js';
 import { describe, isOpen } from '../history/live.js';
 import type { ExecutionInfo } from '../history/payloads/decode.js';
+import { findAbandoned } from '../history/payloads/ownership.js';
+import { isMarkedAsUsed } from '../history/payloads/used-ids.js';
 import { listExecutions, quoted } from '../history/search.js';
 import { describeSettled } from '../history/standing.js';
 import { END_SUFFIX, END_WORKFLOW } from '../log/end.js';
 import { MESSAGE_BATCH_WORKFLOW, POOL_SUFFIX, POOL_WORKFLOW } from '../log/pool.js';
 import { RUN_WORKFLOW, type RunMemo } from '../log/protocol.js';
+import { toLauncherId } from '../log/schedule.js';
 import { findForks } from './delete-forks.js';
-import { isBatch, readRunMemo, SUBAGENT_SUFFIX, type Target, toTopRun, workflowId } from './delete-target.js';
+import { isBatch, readRunMemo, type Target, toTopRun, workflowId } from './delete-target.js';
 
 const IDS_PER_QUERY = 25;
 /** Gives the server's search time to learn of what has just started. */
@@ -22,6 +26,8 @@ const INDEX_LAG_MS = 300;
 
 export interface Plan {
   targets: Target[];
+  /** The ids that have no workflow, and have left files. */
+  leftovers: string[];
   /** Each fork of a target, or of such a fork, with that target's id. */
   forks: Map<string, string>;
 }
@@ -36,12 +42,13 @@ const findSuffix = ({ type }: ExecutionInfo) => HELPER_SUFFIXES[type?.name ?? ''
 const isRow = (memo: RunMemo | undefined) => !!memo?.batch && !memo.parent;
 const cancelFirst = (id: string) => `is still open. Wait for its end, or: longhaul cancel ${shellWord(id)}`;
 
-/** Ids that are unknown, or that ended after `endedBy`, are left out. */
+/** Ids of which nothing is left, or that ended after `endedBy`, are left out. */
 export async function planDeletion(client: Client, ids: string[], endedBy = Infinity): Promise<Plan> {
   const open = async (some: Iterable<string>) =>
     (await pLimit(8).map(new Set(some), (id) => toTarget(client, id))).flat();
   const named = (await open(ids)).filter(({ latest }) => millis(latest.closeTime) <= endedBy);
-  if (named.length === 0) return { targets: [], forks: new Map() };
+  const leftovers = await findLeftovers(client, ids);
+  if (named.length === 0) return { targets: [], leftovers, forks: new Map() };
   await sleep(INDEX_LAG_MS);
   const targets = new Map(named.map((target) => [target.id, target]));
   const listed = await listUnder(client, [...targets.keys()]);
@@ -71,7 +78,18 @@ export async function planDeletion(client: Client, ids: string[], endedBy = Infi
   }
   // A batch that must stay keeps the runs that were chosen only as part of it.
   for (const { id, batch = '' } of batchRuns) if (targets.get(batch)?.obstacle) targets.delete(id);
-  return { targets: [...targets.values()], forks };
+  return { targets: [...targets.values()], leftovers, forks };
+}
+
+async function findLeftovers(client: Client, ids: string[]): Promise<string[]> {
+  // A schedule has no workflow under its launchers' id, and still needs the files there.
+  const stored = await findAbandoned(
+    client,
+    ids.filter((id) => !id.startsWith(toLauncherId(''))),
+  );
+  const used = ids.filter((id) => isMarkedAsUsed(client, id));
+  const gone = await pLimit(8).map(used, async (id) => ((await describe(client, id)) ? [] : id));
+  return [...new Set([...stored, ...gone.flat()])];
 }
 
 async function toTarget(client: Client, id: string): Promise<Target[]> {

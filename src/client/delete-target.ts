@@ -1,10 +1,9 @@
 import type { Client } from '@temporalio/client';
 import { BATCH_WORKFLOW } from '../batch/protocol.js';
-import { getConverter } from '../history/live.js';
+import { SUBAGENT_SUFFIX } from '../common/ids.js';
+import { getConverter, isTransient } from '../history/live.js';
 import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
 import type { RunMemo } from '../log/protocol.js';
-
-export const SUBAGENT_SUFFIX = /\/\d+\.\d+-[0-9a-f]{6}$/;
 
 /** A run with its sub-agents, or a batch without its runs. */
 export interface Target {
@@ -26,3 +25,7 @@ export const toTopRun = (id: string, tops?: { has(id: string): boolean }): strin
 
 export const readRunMemo = (client: Client, info: ExecutionInfo) =>
   readMemo<RunMemo>(getConverter(client), info, 'longhaul').catch(() => undefined);
+
+export function ignoreUnreadable(error: unknown): undefined {
+  if (isTransient(error)) throw error;
+}

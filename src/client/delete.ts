@@ -1,19 +1,12 @@
-import { dirname } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Duration } from '@temporalio/common/time';
-import pLimit from 'p-limit';
 import { UsageError } from '../common/errors.js';
 import { readDuration } from '../common/time.js';
-import { emptyWriteAheadLog } from '../embedded/server/database.js';
-import { ignoreNotFound } from '../history/events.js';
-import { describe } from '../history/live.js';
-import type { ExecutionInfo } from '../history/payloads/decode.js';
-import { toOwner } from '../history/payloads/directory-driver.js';
-import { findPayloadDirectory, removePayloads } from '../history/payloads/ownership.js';
+import { listUnfinishedStarts } from '../history/payloads/starts.js';
+import { unmarkAsUsed } from '../history/payloads/used-ids.js';
 import { hasLabels } from '../log/labels.js';
-import { listUnder, type Plan, planDeletion } from './delete-plan.js';
-import { isBatch, type Target, workflowId } from './delete-target.js';
-import { checkLabels, findWorkspaceDir, type Link, retryRead } from './link.js';
+import { type Plan, planDeletion } from './delete-plan.js';
+import { remove } from './delete-remove.js';
+import { checkLabels, type Link } from './link.js';
 import { listRuns } from './list.js';
 import { findSchedules } from './schedule-store.js';
 
@@ -46,10 +39,10 @@ export async function deleteRuns(link: Link, { ids, ...options }: DeleteOptions 
   return deleteByIds(link, ids, options.confirm);
 }
 
-function deleteByIds(link: Link, ids: string[], confirm: DeleteOptions['confirm']): Promise<Deletion> {
-  return carryOut(link, confirm, async (chosen = ids) => {
+async function deleteByIds(link: Link, ids: string[], confirm: DeleteOptions['confirm']): Promise<Deletion> {
+  const deletion = await carryOut(link, confirm, async (chosen = ids) => {
     const plan = await planDeletion(link.temporal, chosen);
-    const known = new Set(plan.targets.map(({ id }) => id));
+    const known = new Set([...plan.targets.map(({ id }) => id), ...plan.leftovers]);
     const unknown = chosen.find((id) => !known.has(id));
     if (unknown !== undefined) {
       const message = `There is no run with the id ${JSON.stringify(unknown)}. See the runs with: longhaul list`;
@@ -59,6 +52,10 @@ function deleteByIds(link: Link, ids: string[], confirm: DeleteOptions['confirm'
     if (held) throw new UsageError(`Nothing was deleted: ${held.id} ${held.obstacle}`, { code: 'StillOpen' });
     return plan;
   });
+  // Whoever names a batch means to forget it. After a filter, its id stays taken.
+  const deleted = new Set(deletion.deleted);
+  for (const id of ids) if (deleted.has(id)) await unmarkAsUsed(link.temporal, id);
+  return deletion;
 }
 
 async function deleteMatching(link: Link, options: DeleteOptions): Promise<Deletion> {
@@ -72,10 +69,13 @@ async function deleteMatching(link: Link, options: DeleteOptions): Promise<Delet
   const endedBy = olderThan === undefined ? Infinity : Date.now() - toMilliseconds(olderThan);
   checkLabels(labels);
   // The index of labels lacks runs from before the service had it, and a deletion must miss none.
-  const ids = (await listRuns(link, { limit: Infinity }))
+  const runs = (await listRuns(link, { limit: Infinity }))
     .filter((run) => hasLabels(run.labels, labels))
-    .filter(({ endedAt }) => olderThan === undefined || Date.parse(endedAt ?? '') <= endedBy)
-    .map(({ id }) => id);
+    .filter(({ endedAt }) => olderThan === undefined || Date.parse(endedAt ?? '') <= endedBy);
+  const starts = (await listUnfinishedStarts(link.temporal)).filter(
+    (start) => hasLabels(start.labels, labels) && start.at <= endedBy,
+  );
+  const ids = [...runs, ...starts].map(({ id }) => id);
   const schedules = labels ? await findSchedules(link, labels) : [];
   const deletion = await carryOut(link, confirm, (chosen = ids) => planDeletion(link.temporal, chosen, endedBy));
   return schedules.length > 0 ? { ...deletion, schedules } : deletion;
@@ -96,64 +96,18 @@ async function carryOut(link: Link, confirm: DeleteOptions['confirm'], makePlan:
     plan = await makePlan([...proposed.deleted, ...proposed.open]);
     const agreed = new Set(proposed.deleted);
     for (const target of plan.targets) if (!agreed.has(target.id)) target.obstacle ??= 'was not confirmed';
+    plan.leftovers = plan.leftovers.filter((id) => agreed.has(id));
   }
   const doomed = plan.targets.filter(({ obstacle }) => !obstacle);
-  if (doomed.length > 0) await remove(link, doomed);
+  if (doomed.length + plan.leftovers.length > 0) await remove(link, doomed, plan.leftovers);
   return summarise(plan);
 }
 
-function summarise({ targets, forks }: Plan): Deletion {
+function summarise({ targets, leftovers, forks }: Plan): Deletion {
   const deleted = new Set(targets.filter(({ obstacle }) => !obstacle).map(({ id }) => id));
   return {
-    deleted: [...deleted],
+    deleted: [...deleted, ...leftovers],
     open: targets.filter(({ obstacle }) => obstacle).map(({ id }) => id),
     forks: [...forks].filter(([fork, origin]) => deleted.has(origin) && !deleted.has(fork)).map(([fork]) => fork),
   };
-}
-
-/** What leads to the rest goes last, so that the same call finishes a deletion that was cut off. */
-async function remove(link: Link, targets: Target[]): Promise<void> {
-  const others = targets.flatMap((target) => target.others);
-  const latest = targets.map((target) => target.latest);
-  const all = [...others, ...latest];
-  await removePayloads(link.temporal, all.map(workflowId), all);
-  const { removeWorkspaces } = await import('../tools/workspace/create.js');
-  const owners = all.map((info) => toOwner(link.temporal.options.namespace, workflowId(info)));
-  await removeWorkspaces(findWorkspaceDir(link), owners);
-  await deleteExecutions(link, others);
-  await deleteExecutions(
-    link,
-    latest.filter((info) => !isBatch(info)),
-  );
-  await deleteExecutions(link, latest.filter(isBatch));
-  await awaitUnlisted(link, latest);
-  // On the embedded service the payloads are in the home, beside the database.
-  const directory = findPayloadDirectory(link.temporal);
-  if (directory) await emptyWriteAheadLog(dirname(directory));
-  for (const target of targets) {
-    if (await describe(link.temporal, target.id)) target.obstacle = 'was started again meanwhile';
-  }
-}
-
-/** The server only promises to delete, so this waits until it has. */
-async function deleteExecutions(link: Link, executions: ExecutionInfo[]): Promise<void> {
-  const { workflowService, options } = link.temporal;
-  await pLimit(8).map(executions, ({ execution: workflowExecution }) =>
-    workflowService.deleteWorkflowExecution({ namespace: options.namespace, workflowExecution }).catch(ignoreNotFound),
-  );
-  await pLimit(8).map(executions, async (info) => {
-    const find = () => describe(link.temporal, workflowId(info), info.execution?.runId ?? undefined);
-    for (let pause = 20; await retryRead(link, link.closed, find); pause = Math.min(pause * 1.5, 500))
-      await sleep(pause);
-  });
-}
-
-/** The server's search forgets a moment later. If it is slow, the runs are gone all the same. */
-async function awaitUnlisted({ temporal }: Link, executions: ExecutionInfo[]): Promise<void> {
-  const last = executions.slice(-25);
-  const gone = new Set(last.map(({ execution }) => execution?.runId));
-  for (let tries = 0; tries < 20; tries++) {
-    await sleep(150);
-    if (!(await listUnder(temporal, last.map(workflowId))).some(({ execution }) => gone.has(execution?.runId))) return;
-  }
 }

@@ -2,6 +2,7 @@ import { UsageError } from '../common/errors.js';
 import { readDeadline, type When } from '../common/time.js';
 import { planFork } from '../history/fork.js';
 import { toEntries } from '../history/lineage.js';
+import { describe } from '../history/live.js';
 import type { RunReader } from '../history/reader.js';
 import { findResult } from '../history/results.js';
 import { startRun } from '../history/start.js';
@@ -45,7 +46,8 @@ export async function fork(link: Link, reader: RunReader, options: ForkOptions):
   const outlook = loneOutlook(id, readDeadline(options.deadline));
   const planned = await planFork(reader, { id, step, dry, live, prompt: () => prompt });
   const input = { ...planned.input, model, budget, outlook, edits: toEdits(link, planned.kept, options.results ?? {}) };
-  if (await startRun(link.temporal, link.taskQueue, id, input)) return id;
+  // What a refused start leaves behind belongs to the run that has the id, and would outlast the origin's deletion.
+  if (!(await describe(link.temporal, id)) && (await startRun(link.temporal, link.taskQueue, id, input))) return id;
   throw new UsageError(`A run with the id ${id} exists. Give the fork another.`, { code: 'AlreadyExists' });
 }
 

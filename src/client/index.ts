@@ -149,7 +149,7 @@ class Longhaul {
     return new RunHandle(this.#link, id, isNew);
   }
 
-  /** The server keeps the input of a start that it refuses, where no deletion finds it. So this looks first. */
+  /** The server keeps the input of a start that it refuses, so this looks first. */
   async #isTaken(id: string, labels: Labels | undefined): Promise<boolean> {
     const found = await findRun(this.#link, id);
     if (!found || found.unreadable || hasLabels(found.labels, labels)) return !!found;

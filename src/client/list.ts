@@ -1,7 +1,9 @@
-import { BATCH_WORKFLOW, type BatchMemo, findBatch } from '../batch/protocol.js';
+import { BATCH_WORKFLOW, type BatchInput, type BatchMemo, findBatch } from '../batch/protocol.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { parseIsoTime } from '../common/time.js';
 import { millis } from '../history/execution.js';
+import { isExperiment } from '../history/experiments.js';
+import { readInput } from '../history/input.js';
 import { describe, executionId, getConverter } from '../history/live.js';
 import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
 import { findIndexes, listExecutions, quoted } from '../history/search.js';
@@ -65,6 +67,7 @@ export async function listRuns(link: Link, { limit = 20, ...filter }: ListOption
     seen.add(id);
     const summary = await summarise(link, info);
     if (summary.parent || !matches(summary, filter) || (await wasContinued(link, info, filter))) continue;
+    if (filter.experiments === false && (await isExperimentalBatch(link, summary))) continue;
     if (found.push(summary) >= limit) break;
   }
   return found;
@@ -111,6 +114,13 @@ function matches(summary: RunSummary, { agent, status, batch, labels, experiment
   if (batch !== undefined && !isInBatch(summary, batch)) return false;
   if (summary.unreadable) return !status || summary.status === (status === 'waiting' ? 'running' : status);
   return (agent === undefined || summary.agent === agent) && (!status || summary.status === status);
+}
+
+/** Only its input says so. One that has gone meanwhile is left out too. */
+async function isExperimentalBatch({ temporal }: Link, { id, kind }: RunSummary): Promise<boolean> {
+  if (kind !== 'batch') return false;
+  const input = await readInput<BatchInput>(temporal, { workflowId: id });
+  return !input || input.fork?.live === false;
 }
 
 /** All that is known of a run that cannot be read is its id, and a key may have a slash in it. */
@@ -169,6 +179,7 @@ async function summarise({ temporal }: Link, info: ExecutionInfo): Promise<RunSu
       ...known,
       status,
       ...run,
+      ...((await isExperiment(temporal, info)) && { isExperiment: true }),
       waiting,
       ...(batch && {
         agent: batch.agent,

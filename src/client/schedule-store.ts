@@ -4,6 +4,7 @@ import pLimit from 'p-limit';
 import { errorMessage } from '../common/errors.js';
 import { ignoreNotFound } from '../history/events.js';
 import { isTransient } from '../history/live.js';
+import { removePayloads } from '../history/payloads/ownership.js';
 import { listExecutions, quoted } from '../history/search.js';
 import { END_SUFFIX, END_WORKFLOW } from '../log/end.js';
 import { checkFormat, type Versioned } from '../log/format.js';
@@ -75,6 +76,8 @@ export async function deleteFailedLaunches(temporal: Client, name: string): Prom
     if (id.startsWith(prefix) && /^\d{4}-\d\d-\d\dT[\d:]+Z\//.test(id.slice(prefix.length)))
       ids.push(id.replace(END_SUFFIX, ''), id);
   }
+  // A large job is stored under the launchers' id.
+  await removePayloads(temporal, [toLauncherId(name), ...ids], []);
   const { namespace } = temporal.options;
   await pLimit(8).map(ids, (workflowId) =>
     temporal.workflowService

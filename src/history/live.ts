@@ -12,6 +12,7 @@ export type Description = temporal.api.workflowservice.v1.IDescribeWorkflowExecu
 
 const STATUS_RUNNING = 1;
 const CLOSE_EVENT = 2;
+const MAX_ID_BYTES = 1000;
 
 /** Cancelled, unknown, deadline exceeded, exhausted, internal and unavailable: what a restarting server answers. */
 const TRANSIENT_GRPC_CODES = new Set([1, 2, 4, 8, 13, 14]);
@@ -32,7 +33,9 @@ export const executionId = (description: Description): string =>
   description.workflowExecutionInfo?.execution?.runId ?? '';
 
 /** Describes that execution, or the latest under the id. There is none if it never existed or is past retention. */
-export function describe(client: Client, id: string, runId?: string): Promise<Description | undefined> {
+export async function describe(client: Client, id: string, runId?: string): Promise<Description | undefined> {
+  // The server refuses to look for so long an id. PostgreSQL fails on a NUL, with an error that would be retried.
+  if (Buffer.byteLength(id) > MAX_ID_BYTES || id.includes('\0')) return undefined;
   const request = { namespace: client.options.namespace, execution: { workflowId: id, runId } };
   return client.workflowService.describeWorkflowExecution(request).catch(ignoreNotFound);
 }

@@ -12,6 +12,10 @@ import { markExperiment, type RunInput } from '../log/input.js';
 import { hashLabels, type Labels } from '../log/labels.js';
 import { promptToText } from '../log/content.js';
 import { LABELS_ATTRIBUTE, RUN_WORKFLOW, type RunMemo } from '../log/protocol.js';
+import { EXPERIMENT_MEMO, isExperiment } from './experiments.js';
+import { describe } from './live.js';
+import { LARGE_PAYLOAD_BYTES } from './payloads/converter.js';
+import { storeAndStart } from './payloads/starts.js';
 import { findIndexes } from './search.js';
 
 /** Starts a workflow with the settings that a quick recovery needs. False if its id is taken. */
@@ -33,35 +37,42 @@ export async function startWorkflow(
 }
 
 /** Starts a run, or the next execution of one that has ended. */
-export function startRun(client: Client, taskQueue: string, id: string, input: RunInput): Promise<boolean> {
+export async function startRun(client: Client, taskQueue: string, id: string, input: RunInput): Promise<boolean> {
   const { from, agent, batch, labels } = input;
   const prompt = promptToText(input.prompt);
   const goesOn = from?.id === id && from.step === undefined;
   const origin = from && `${goesOn ? 'Goes on with' : `Fork at step ${from.step} of`} ${verbatim(from.id, 80)}`;
-  return startWorkflow(client, RUN_WORKFLOW, {
-    workflowId: id,
-    taskQueue,
-    args: [input],
-    labels,
-    staticSummary: origin ?? verbatim(agent ? `${agent}: ${prompt}` : prompt, 120),
-    memo: {
-      ...(from && !goesOn && { longhaulFork: true }),
-      longhaul: {
-        agent,
-        title: brief(prompt, 200),
-        steps: 0,
-        usd: 0,
-        batch,
-        labels,
-        ...markExperiment(input),
-      } satisfies RunMemo,
-    },
-    // When tasks queue up, those of a run that a person waits for go first.
-    ...(batch && { priority: { priorityKey: 4 } }),
-    workflowIdReusePolicy: goesOn ? 'ALLOW_DUPLICATE' : 'REJECT_DUPLICATE',
-    // Two who go on from one execution make the same request, so the server starts one, even if the first has ended.
-    ...(goesOn && { [InternalWorkflowStartOptionsSymbol]: { requestId: from.execution } }),
-  });
+  const earlier = goesOn && (await describe(client, id, from.execution))?.workflowExecutionInfo;
+  const isHidden = earlier ? await isExperiment(client, earlier) : markExperiment(input).isExperiment;
+  const start = () =>
+    startWorkflow(client, RUN_WORKFLOW, {
+      workflowId: id,
+      taskQueue,
+      args: [input],
+      labels,
+      staticSummary: origin ?? verbatim(agent ? `${agent}: ${prompt}` : prompt, 120),
+      memo: {
+        ...(from && !goesOn && { longhaulFork: true }),
+        ...(isHidden && { [EXPERIMENT_MEMO]: true }),
+        longhaul: {
+          agent,
+          title: brief(prompt, 200),
+          steps: 0,
+          usd: 0,
+          batch,
+          labels,
+          ...markExperiment(input),
+        } satisfies RunMemo,
+      },
+      // When tasks queue up, those of a run that a person waits for go first.
+      ...(batch && { priority: { priorityKey: 4 } }),
+      workflowIdReusePolicy: goesOn ? 'ALLOW_DUPLICATE' : 'REJECT_DUPLICATE',
+      // Two who go on from one execution make the same request, so the server starts one, even if the first has ended.
+      ...(goesOn && { [InternalWorkflowStartOptionsSymbol]: { requestId: from.execution } }),
+    });
+  // The SDK stores a large input as it starts. If that is cut off, a run that exists, or a batch, leads to the file.
+  if (goesOn || batch || Buffer.byteLength(JSON.stringify(input)) < LARGE_PAYLOAD_BYTES / 2) return start();
+  return storeAndStart(client, { id, labels, store: async () => {}, start });
 }
 
 /** False if the workflow had closed. */

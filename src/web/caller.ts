@@ -7,9 +7,6 @@ import { parseExactly } from '../common/json.js';
 import { hasLabels, type Labels, labelsProblem } from '../log/labels.js';
 import { HttpError } from './errors.js';
 
-/** Temporal refuses to look for a longer id. */
-const MAX_ID_BYTES = 1000;
-
 export interface Caller {
   /** Its runs get these, and it sees no run without them. With `{}` it sees every run. */
   labels: Labels;
@@ -66,7 +63,7 @@ export const seesExperiments = ({ labels }: Caller): boolean => Object.keys(labe
 
 /** Another caller's run gets the same answer as one that does not exist. */
 export async function findSummary(client: Longhaul, caller: Caller, id: string): Promise<RunSummary> {
-  const found = Buffer.byteLength(id) <= MAX_ID_BYTES ? await client.find(id) : undefined;
+  const found = await client.find(id);
   const isOwn = found?.kind === 'run' && hasLabels(found.labels, caller.labels);
   if (isOwn && (!found.isExperiment || seesExperiments(caller))) return found;
   throw new HttpError(404, 'NotFound', 'There is no such run.');

@@ -294,3 +294,46 @@ test("an operator's fork of a caller's run is hidden from that caller, unless it
   ]);
   expect(new Set((await read('eve', '/runs')).runs.map(({ id }) => id))).toEqual(new Set([run.id, forks[2].id]));
 });
+
+/** The status of each read of the run, and the ids in each list. */
+async function lookFor(user, id, batch = id) {
+  const reads = await Promise.all(['', '/events'].map(async (end) => (await ask(user, pathOf(id) + end)).status));
+  const queries = ['', '?kind=batch', `?batch=${batch}`, '?status=completed', '?status=cancelled'];
+  const lists = await Promise.all(queries.map((query) => read(user, `/runs${query}`)));
+  return { reads, isListed: lists.some(({ runs }) => runs.some((run) => run.id === id)) };
+}
+const HIDDEN = { reads: [404, 404], isListed: false };
+
+test("so is a fork of a caller's batch, with its rows", async () => {
+  s.model.play(() => [text('Done.')]);
+  const labels = { user: 'fay' };
+  const batch = await s.client.startBatch('main', [{ key: 'a', prompt: 'go' }], { labels });
+  await batch.wait();
+  const forks = await Promise.all([{}, { dry: true }, { live: true }].map((options) => batch.fork(options)));
+  for (const fork of forks) await fork.wait();
+  await until(async () => (await s.client.list({ labels, status: 'completed' })).length === 8);
+  for (const { id } of forks.slice(0, 2))
+    expect([await lookFor('fay', id), await lookFor('fay', `${id}/a`, id)]).toEqual([HIDDEN, HIDDEN]);
+  expect((await read('fay', '/runs?kind=batch')).runs.map(({ id }) => id)).toEqual([forks[2].id, batch.id]);
+});
+
+test('a fork stays hidden while it goes on, and when it ends before it has copied its origin', async () => {
+  s.model.play(() => [text('Done.')]);
+  const labels = { user: 'gus' };
+  const run = s.client.get((await s.run(() => [text('Done.')], { labels })).id);
+  const fork = await run.fork({ dry: true });
+  await fork.wait();
+  await s.stopWorkers();
+  await fork.send('More.');
+  const cut = await run.fork({ dry: true });
+  await s.temporal.workflow.getHandle(cut.id).cancel();
+  await until(async () => (await s.client.list({ labels, status: 'running' })).length === 2);
+  const whileStarting = await lookFor('gus', fork.id);
+  await s.addWorker();
+  await Promise.all([fork.wait(), cut.wait()]);
+  expect([whileStarting, await lookFor('gus', cut.id)]).toEqual([HIDDEN, HIDDEN]);
+});
+
+test('an id that no database can hold is not found', async () => {
+  for (const id of ['a\0b', 'x'.repeat(1001)]) expect((await ask('ada', pathOf(id))).status).toBe(404);
+});

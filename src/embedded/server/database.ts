@@ -47,3 +47,24 @@ export async function emptyWriteAheadLog(home: string): Promise<void> {
   if (!existsSync(`${databaseIn(home)}-wal`)) return;
   await withDatabase(home, (database) => database.exec('PRAGMA wal_checkpoint(TRUNCATE)'));
 }
+
+/**
+ * The server writes a start's first events before it checks the id, and keeps them if it refuses the start. Its API
+ * cannot reach them. This removes those of the given workflows, which nobody may be starting.
+ */
+export async function removeRefusedStarts(home: string, ids: Set<string>): Promise<void> {
+  if (!existsSync(databaseIn(home))) return;
+  await withDatabase(home, (database) => {
+    database.exec('PRAGMA secure_delete = ON; PRAGMA busy_timeout = 10000');
+    const unowned = database
+      .prepare('SELECT shard_id, tree_id, data FROM history_tree WHERE tree_id NOT IN (SELECT run_id FROM executions)')
+      .all() as { shard_id: number; tree_id: Uint8Array; data: Uint8Array }[];
+    for (const { shard_id: shard, tree_id: tree, data } of unowned) {
+      // The row names its owner as NAMESPACE:WORKFLOW:RUN, of which the first and the last are UUIDs.
+      const [, id = ''] = /[\da-f-]{36}:(.+):[\da-f-]{36}/s.exec(Buffer.from(data).toString()) ?? [];
+      for (const table of ids.has(id) ? ['history_node', 'history_tree'] : []) {
+        database.prepare(`DELETE FROM ${table} WHERE shard_id = ? AND tree_id = ?`).run(shard, tree);
+      }
+    }
+  });
+}

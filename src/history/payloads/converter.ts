@@ -3,7 +3,7 @@ import { readSettings, type Settings } from '../../settings/settings.js';
 import { directoryDriver } from './directory-driver.js';
 import { EncryptionCodec } from './encryption.js';
 
-const LARGE_PAYLOAD_BYTES = 128 * 1024;
+export const LARGE_PAYLOAD_BYTES = 128 * 1024;
 
 /**
  * The SDK encodes first and stores second, so a stored file is ciphertext, and the reference that replaces it in

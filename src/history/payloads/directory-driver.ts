@@ -39,10 +39,17 @@ const toFileName = ({ sha256 = '', owner }: Record<string, string>) => (owner ? 
 async function storePayload(directory: string, payload: Payload, owner?: string): Promise<StorageDriverClaim> {
   const bytes = payloadToBytes(payload);
   const claimData = { sha256: hash(bytes), ...(owner && { owner }) };
+  await writeStoredFile(directory, toFileName(claimData), bytes);
+  return new StorageDriverClaim(claimData);
+}
+
+export const readOwner = (name: string): string | undefined => /\.([0-9a-f]{32})(?:\.|$)/.exec(name)?.[1];
+
+/** A draft that a crash leaves has the file's owner in its name too, so it is deleted with the rest. */
+export async function writeStoredFile(directory: string, name: string, bytes: Uint8Array | string): Promise<void> {
   const created = await mkdir(directory, { recursive: true, mode: 0o700 });
   if (created) await syncDirectory(dirname(created));
-  await writeDurably(join(directory, toFileName(claimData)), bytes);
-  return new StorageDriverClaim(claimData);
+  await writeDurably(join(directory, name), bytes, `.${name}.tmp`);
 }
 
 export async function readStoredPayload(directory: string, { claimData }: StorageDriverClaim): Promise<Payload> {

@@ -8,9 +8,10 @@ export async function writeAtomically(
   path: string,
   data: string | Uint8Array,
   like?: { mode: number } | Stats,
+  draftEnding = '.tmp',
 ): Promise<void> {
   // The package write-file-atomic would take a short write on a full disk for a whole one.
-  const draft = join(dirname(path), `.${randomUUID()}.tmp`);
+  const draft = join(dirname(path), `.${randomUUID()}${draftEnding}`);
   try {
     await writeFile(draft, data, { flag: 'wx', flush: true, mode: like?.mode });
     if (like && 'uid' in like) {
@@ -26,8 +27,8 @@ export async function writeAtomically(
 }
 
 /** Writes a private file that is whole, and survives a power cut, once this resolves. */
-export async function writeDurably(path: string, data: string | Uint8Array): Promise<void> {
-  await writeAtomically(path, data, { mode: 0o600 });
+export async function writeDurably(path: string, data: string | Uint8Array, draftEnding?: string): Promise<void> {
+  await writeAtomically(path, data, { mode: 0o600 }, draftEnding);
   await syncDirectory(dirname(path));
 }
 

@@ -8,10 +8,10 @@ import pLimit from 'p-limit';
 import type { Entry, Item } from '../../log/log.js';
 import { type ExecutionKey, readEvents } from '../events.js';
 import { millis } from '../execution.js';
-import { getConverter, isTransient } from '../live.js';
+import { describe, getConverter, isTransient } from '../live.js';
 import { listExecutions } from '../search.js';
 import { type ExecutionInfo, retrieve, storePayload } from './decode.js';
-import { DIRECTORY_DRIVER, type DirectoryDriver, readStoredPayload, toOwner } from './directory-driver.js';
+import { DIRECTORY_DRIVER, type DirectoryDriver, readOwner, readStoredPayload, toOwner } from './directory-driver.js';
 import { syncDirectory } from './durable-files.js';
 
 /** A process of 0.1.0 may take this long to record a payload that it has stored. */
@@ -25,6 +25,22 @@ export const toTarget = ({ options }: Client, id: string): StorageDriverTargetIn
 
 export const findPayloadDirectory = (client: Client): string | undefined =>
   (getConverter(client).externalStorage?.getDriver(DIRECTORY_DRIVER) as DirectoryDriver | null | undefined)?.directory;
+
+export async function listFiles(client: Client): Promise<string[]> {
+  const directory = findPayloadDirectory(client);
+  return directory && existsSync(directory) ? readdir(directory) : [];
+}
+
+/** The file that says whose payloads a start is storing. */
+export const NOTE_ENDING = '.start';
+export const isNote = (name: string): boolean => name.endsWith(NOTE_ENDING);
+
+/** Of these ids, those that have files and no workflow: it never started, or has expired. */
+export async function findAbandoned(client: Client, ids: string[]): Promise<string[]> {
+  const owners = new Set((await listFiles(client)).map(readOwner));
+  const stored = [...new Set(ids)].filter((id) => owners.has(toOwner(client.options.namespace, id)));
+  return (await pLimit(8).map(stored, async (id) => ((await describe(client, id)) ? [] : [id]))).flat();
+}
 
 /** Lets inherited results name their stored wholes, which otherwise only the predecessor's history does. */
 export function attachClaims(items: Item[], log: Entry[]): void {
@@ -54,13 +70,14 @@ export async function copyResults(client: Client, items: Item[], id: string): Pr
 /** Removes the files of these workflows, whose executions are about to be deleted. */
 export async function removePayloads(client: Client, ids: string[], executions: ExecutionInfo[]): Promise<void> {
   const directory = findPayloadDirectory(client);
-  if (!directory || !existsSync(directory)) return;
-  const names = await readdir(directory);
+  const names = await listFiles(client);
+  if (!directory || names.length === 0) return;
   const owners = new Set(ids.map((id) => toOwner(client.options.namespace, id)));
   const ownerless = new Set(names.filter((name) => !name.includes('.')));
   const unshared = ownerless.size > 0 ? await findUnshared(client, directory, ownerless, executions) : [];
   // A file goes before the one that refers to it, so that a second try still finds what is left.
-  const doomed = [...unshared.toReversed(), ...names.filter((name) => owners.has(name.split('.')[1] ?? ''))];
+  const owned = names.filter((name) => owners.has(readOwner(name) ?? ''));
+  const doomed = [...unshared.toReversed(), ...owned.filter((name) => !isNote(name)), ...owned.filter(isNote)];
   for (const name of doomed) await rm(join(directory, name), { force: true });
   await syncDirectory(directory);
 }
