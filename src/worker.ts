@@ -1,9 +1,11 @@
 import { NativeConnection, Worker, type WorkerOptions, type WorkerPlugin } from '@temporalio/worker';
 import { findTarget, unreachable } from './client/service/target.js';
 import { MAX_TIMER_MS } from './common/deadline.js';
+import { checkOptions, withoutUndefined } from './common/options.js';
 import { dataConverterFor } from './history/payloads/converter.js';
 import { readSettings, type Settings } from './settings/settings.js';
-import { agentPlugin, type AgentPluginOptions } from './worker/plugin.js';
+import { TEMPORAL_OPTIONS } from './worker/options.js';
+import { agentPlugin, type AgentPluginOptions, PLUGIN_OPTIONS } from './worker/plugin.js';
 
 export { createLogger } from './worker/telemetry/logger.js';
 export { agentPlugin, type AgentPluginOptions } from './worker/plugin.js';
@@ -26,6 +28,7 @@ const ACTIVITY_SLOTS = 1000;
 
 /** Creates a worker for these agents. Without a `connection` it connects by the settings, and disconnects after `run()`. */
 export async function createWorker(options: CreateWorkerOptions): Promise<Worker> {
+  checkOptions('createWorker()', options, { ...PLUGIN_OPTIONS, ...TEMPORAL_OPTIONS });
   const { agents, maxModelRequests, settings = readSettings({ ownService: !!options.connection }), ...rest } = options;
   const plugin = agentPlugin({ agents, maxModelRequests, settings });
   const own = rest.connection ? undefined : await connect(settings);
@@ -39,7 +42,7 @@ export async function createWorker(options: CreateWorkerOptions): Promise<Worker
     ...(!rest.tuner && { maxConcurrentActivityTaskExecutions: ACTIVITY_SLOTS }),
     taskQueue: settings.taskQueue,
     ...own,
-    ...rest,
+    ...withoutUndefined(rest),
     ...(own && { connection: own.connection }),
     dataConverter: dataConverterFor(settings, rest.dataConverter),
     plugins: [disconnecting, plugin, ...(rest.plugins ?? [])],

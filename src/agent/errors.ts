@@ -1,15 +1,30 @@
+import { errorMessage } from '../common/errors.js';
+import { checkOptions, is } from '../common/options.js';
+
+class CallError extends Error {
+  constructor(message?: string, options?: ErrorOptions) {
+    super(message, options);
+    try {
+      checkOptions(`new ${new.target.name}()`, options, { cause: is.anything });
+    } catch (refusal) {
+      // An error of another class would change what the run knows of the call's effect.
+      throw new new.target(`${message} (${errorMessage(refusal)})`);
+    }
+  }
+}
+
 /** Ends the call with an error result. It is never retried. */
-export class ToolError extends Error {
+export class ToolError extends CallError {
   override readonly name = 'ToolError';
 }
 
 /** Says that the attempt had no effect, so that even a tool that is not idempotent may be tried again. */
-export class RetryableError extends Error {
+export class RetryableError extends CallError {
   override readonly name = 'RetryableError';
 }
 
 /** Says that the attempt may or may not have had its effect. A call that is not idempotent then counts as interrupted. */
-export class UnknownOutcomeError extends Error {
+export class UnknownOutcomeError extends CallError {
   override readonly name = 'UnknownOutcomeError';
 }
 

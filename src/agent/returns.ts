@@ -1,4 +1,5 @@
 import type Anthropic from '@anthropic-ai/sdk';
+import { checkArgument, checkNoOptions, is } from '../common/options.js';
 
 export type ContentBlock = Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.DocumentBlockParam;
 
@@ -24,4 +25,8 @@ export function readDirective(returned: unknown): Directive | undefined {
 }
 
 /** Returns text, image and document blocks from a tool. */
-export const content = (blocks: ContentBlock[]): object => directive({ type: 'content', blocks });
+export function content(blocks: ContentBlock[]): object {
+  checkArgument('content()', 'blocks', blocks, is.required(is.kind('an array', Array.isArray)));
+  checkNoOptions('content()', arguments[1]);
+  return directive({ type: 'content', blocks });
+}

@@ -5,6 +5,7 @@ import { pMapIterable } from 'p-map';
 import { stringify } from 'safe-stable-stringify';
 import { diffRow, type RowChange, type RowOutcome, type Score, scoreRow, toFields } from '../client/row-diff.js';
 import { UsageError } from '../common/errors.js';
+import { is } from '../common/options.js';
 import { readCalls, readLog } from '../history/calls.js';
 import { toEntries } from '../history/lineage.js';
 import { isTransient } from '../history/live.js';
@@ -19,6 +20,8 @@ import { findAnswerFields, surveyRows } from './results.js';
 
 /** Scores the answers' `field` by the labels in the input's `column`. An untyped answer is the field `answer`. */
 export type Expected = Pick<Score, 'column' | 'field'>;
+
+export const EXPECTED = is.options<Expected>({ column: is.required(is.string), field: is.required(is.string) });
 
 export interface BatchDiffSide {
   id: string;

@@ -2,9 +2,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Client } from '@temporalio/client';
 import pLimit from 'p-limit';
-import { checkFork, type ForkOptions } from '../client/fork.js';
+import { checkFork, FORK_OPTIONS, type ForkOptions } from '../client/fork.js';
 import { type Link, newId } from '../client/link.js';
 import { UsageError } from '../common/errors.js';
+import { is, type Shape } from '../common/options.js';
 import { describe } from '../history/live.js';
 import { quoted } from '../history/search.js';
 import { promptToText } from '../log/content.js';
@@ -12,7 +13,7 @@ import type { Cells } from '../table/rows.js';
 import { checkNames, fillTemplate, findName, formatRow, listPlaceholders } from '../table/template.js';
 import { listStarted, relaunchOf, type StoredBatch } from './history.js';
 import { readItems } from './items.js';
-import { type BatchOptions, checkOptions, findEarlier, launchItems } from './launch.js';
+import { type BatchOptions, checkBatch, findEarlier, launchItems } from './launch.js';
 import { type BatchFork, type BatchItem, countItems, keyOf, type Table } from './protocol.js';
 import { takesOver } from './relaunch.js';
 
@@ -29,12 +30,21 @@ export interface BatchForkOptions
   onLeftOut?: (rows: number) => void;
 }
 
+const { results: _results, ...ofEachRun } = FORK_OPTIONS;
+
+export const BATCH_FORK_OPTIONS: Shape<BatchForkOptions> = {
+  ...ofEachRun,
+  prompt: is.string,
+  first: is.number,
+  concurrency: is.number,
+  onLeftOut: is.function,
+};
+
 export async function forkBatch(link: Link, of: string, origin: StoredBatch, options: BatchForkOptions) {
   const { temporal } = link;
   const { id = newId('fork'), step = 0, model, prompt, dry = false, live = false, first } = options;
   checkFork({ ...options, id });
-  checkOptions({ ...options, id });
-  if (!Number.isInteger(step) || step < 0) throw new UsageError(`A step is a whole number, 0 or more, not ${step}.`);
+  checkBatch({ ...options, id });
   const fork: BatchFork = { of, step, dry, live, ...(model && { model }), ...(prompt !== undefined && { prompt }) };
   const earlier = await findEarlier(link, id);
   if (earlier && !isDeepStrictEqual(earlier.input.fork, fork)) {

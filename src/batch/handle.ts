@@ -9,6 +9,7 @@ import { cancel } from '../client/steering.js';
 import { backOff } from '../common/backoff.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
+import { checkArgument, checkNoOptions, checkOptions, is } from '../common/options.js';
 import { iso } from '../common/text.js';
 import { millis } from '../history/execution.js';
 import { readInput } from '../history/input.js';
@@ -20,11 +21,11 @@ import { whileOpen } from '../history/start.js';
 import { RUN_WORKFLOW } from '../log/protocol.js';
 import type { RunReport, RunStatus } from '../log/report.js';
 import type { XlsxOptions } from '../table/xlsx/write.js';
-import { type BatchDiff, diffBatches, type Expected } from './diff.js';
-import { type BatchForkOptions, forkBatch } from './fork.js';
+import { type BatchDiff, diffBatches, EXPECTED, type Expected } from './diff.js';
+import { BATCH_FORK_OPTIONS, type BatchForkOptions, forkBatch } from './fork.js';
 import { readBatch, type StoredBatch } from './history.js';
 import { readItems } from './items.js';
-import { type LimitOptions, MAX_CONCURRENCY, mergeLimits, notABatch, relaunch } from './launch.js';
+import { LIMIT_OPTIONS, type LimitOptions, MAX_CONCURRENCY, mergeLimits, notABatch, relaunch } from './launch.js';
 import { describeItem, readResults, type RowResult, surveyRows, tabulateResults } from './results.js';
 import { type BatchProgress, describeLeftOut, readProgress } from './progress.js';
 import { BATCH_WORKFLOW, type BatchInput, type BatchItem, type Table } from './protocol.js';
@@ -60,6 +61,7 @@ export class BatchHandle<Output = unknown> {
   }
 
   async progress(): Promise<BatchProgress> {
+    checkNoOptions('progress()', arguments[0]);
     const { temporal } = this.#link;
     const info = await this.#describe();
     if (!this.#leftOut || this.#leftOut.launch !== info.firstRunId) {
@@ -71,6 +73,7 @@ export class BatchHandle<Output = unknown> {
 
   /** The times of its latest launch, the table that it was made from, and the batch that it is a fork of. */
   async details(): Promise<{ startedAt: string; endedAt?: string; table?: Table; forkOf?: string }> {
+    checkNoOptions('details()', arguments[0]);
     const [{ startTime, closeTime }, { input }] = await Promise.all([this.#describe(), this.#read()]);
     const endedAt = closeTime ? iso(millis(closeTime)) : undefined;
     return { startedAt: iso(millis(startTime)), endedAt, table: input.table, forkOf: input.fork?.of };
@@ -78,6 +81,7 @@ export class BatchHandle<Output = unknown> {
 
   /** The progress now and after each change, until the batch ends. */
   async *watch(signal = this.#link.closed): AsyncGenerator<BatchProgress> {
+    checkArgument('watch()', 'its argument', signal, is.signal);
     const { temporal } = this.#link;
     const left = new AbortController();
     using _left = { [Symbol.dispose]: () => left.abort() };
@@ -97,6 +101,7 @@ export class BatchHandle<Output = unknown> {
 
   /** Resolves once the batch has ended, or all that is left of it waits. */
   async wait(): Promise<BatchProgress> {
+    checkNoOptions('wait()', arguments[0]);
     const before = await retryRead(this.#link, this.#link.closed, () => this.progress());
     if (before.status === 'waiting') await sleep(WAKES_WITHIN_MS);
     for await (const progress of this.watch()) if (progress.status !== 'running') return progress;
@@ -105,22 +110,26 @@ export class BatchHandle<Output = unknown> {
 
   /** Each item's status, answer and cost, in their order. It is much quicker than `reports()`. */
   async *results(options: { times?: boolean } = {}): AsyncGenerator<RowResult<Output>> {
+    checkOptions('results()', options, { times: is.boolean });
     yield* readResults(this.#link.temporal, this.id, await this.#read(), options) as AsyncGenerator<RowResult<Output>>;
   }
 
   /** The input's columns and the results, in pieces, as `writeFile` takes them. */
   async *csv(): AsyncGenerator<string> {
+    checkNoOptions('csv()', arguments[0]);
     const [{ toCsv }, batch] = await Promise.all([import('../table/csv.js'), this.#read()]);
     yield* toCsv(tabulateResults(this.#link.temporal, batch), batch.input.table?.delimiter);
   }
 
   /** What `csv()` gives, as an Excel workbook in which text stays text. */
   async *xlsx(options?: XlsxOptions): AsyncGenerator<Buffer> {
+    checkOptions('xlsx()', options, { onShortened: is.function });
     const [{ toXlsx }, batch] = await Promise.all([import('../table/xlsx/write.js'), this.#read()]);
     yield* toXlsx(tabulateResults(this.#link.temporal, batch), options);
   }
 
   async triage(): Promise<Triage> {
+    checkNoOptions('triage()', arguments[0]);
     const batch = await this.#read();
     const onlyEnded = batch.memo.counts.running + batch.memo.counts.waiting > MAX_OPEN_IN_TRIAGE;
     return {
@@ -131,6 +140,7 @@ export class BatchHandle<Output = unknown> {
 
   /** In the order of the items. A run that has not started, or cannot be read, has no report. */
   async *reports(): AsyncGenerator<RowReport<Output>> {
+    checkNoOptions('reports()', arguments[0]);
     const { input } = await this.#read();
     const hasEnded = !!(await this.#describe()).closeTime;
     const read = async (given: BatchItem): Promise<RowReport<Output>> => {
@@ -156,6 +166,7 @@ export class BatchHandle<Output = unknown> {
 
   /** Goes on with what failed, was cancelled or never started, under any new limits. The batch may be open. */
   async resume(options: LimitOptions = {}): Promise<void> {
+    checkOptions('resume()', options, LIMIT_OPTIONS);
     const before = await this.#describe();
     const { input } = await this.#read();
     // A batch that is being cancelled would end without acting on the signal.
@@ -173,23 +184,32 @@ export class BatchHandle<Output = unknown> {
 
   /** Starts a batch whose run `NEW/KEY` is the fork of this one's `KEY`. */
   async fork(options: BatchForkOptions = {}): Promise<BatchHandle<Output>> {
+    checkOptions('fork()', options, BATCH_FORK_OPTIONS);
     const { id, isNew } = await forkBatch(this.#link, this.id, await this.#read(), options);
     return new BatchHandle(this.#link, id, isNew);
   }
 
   /** Which rows differ in that batch. With `expect`, also how well each side agrees with the input's labels. */
-  async diff(other: BatchHandle | string, { expect = [] }: { expect?: Expected[] } = {}): Promise<BatchDiff> {
+  async diff(other: BatchHandle | string, options: { expect?: Expected[] } = {}): Promise<BatchDiff> {
+    checkArgument(
+      'diff()',
+      'the other batch',
+      other,
+      is.required(is.either(is.having('progress', 'a handle'), is.string)),
+    );
+    checkOptions('diff()', options, { expect: is.listOf(EXPECTED) });
     const read = async (id: string) => {
       const type = (await describe(this.#link.temporal, id))?.workflowExecutionInfo?.type?.name;
       if (type === RUN_WORKFLOW) throw new UsageError(`${id} is a run. Compare a batch with a batch, or two runs.`);
       return new BatchHandle(this.#link, id).#read();
     };
     const otherId = typeof other === 'string' ? other : other.id;
-    return diffBatches(this.#link.temporal, await read(this.id), await read(otherId), expect);
+    return diffBatches(this.#link.temporal, await read(this.id), await read(otherId), options.expect ?? []);
   }
 
   /** Cancels the batch and its open runs, also those that it left open when it stopped. Gives its status then. */
   async cancel(): Promise<RunStatus> {
+    checkNoOptions('cancel()', arguments[0]);
     await this.#describe();
     await cancel(this.#link, this.id);
     const open = await Promise.all(

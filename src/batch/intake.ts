@@ -5,6 +5,7 @@ import { stringify } from 'safe-stable-stringify';
 import type { Agent } from '../agent/agent.js';
 import { checkContext, type Link, readUserPrompt } from '../client/link.js';
 import { UsageError } from '../common/errors.js';
+import { checkArgument, is } from '../common/options.js';
 import { brief } from '../common/text.js';
 import { type Prompt, promptToText } from '../log/content.js';
 import type { Attachment } from '../table/attach.js';
@@ -28,10 +29,19 @@ interface Intake {
   context: unknown;
 }
 
+/** The rows of a folder come with an `attachment`. */
+const ITEM = is.options<Row>({
+  key: is.anything,
+  prompt: is.required(is.anything),
+  context: is.anything,
+  attachment: is.having('bytes', 'a file that longhaul has read'),
+});
+
 const hash = (data: string | Uint8Array) => createHash('sha256').update(data).digest('hex').slice(0, 12);
 
 export async function* toItems(link: Link, given: GivenItems, intake: Intake): AsyncGenerator<BatchItem> {
-  if (typeof given !== 'object' || !given) throw new UsageError('The items of a batch must be a list.');
+  if (typeof given !== 'object' || !given || !(Symbol.iterator in given || Symbol.asyncIterator in given))
+    throw new UsageError('The items of a batch must be a list.');
   if (Array.isArray(given) && given.length > MAX_ROWS) throw tooMany();
   const copies = new Map<string, number>();
   const ids = new Set<string>();
@@ -49,6 +59,7 @@ export async function* toItems(link: Link, given: GivenItems, intake: Intake): A
     const { key, prompt: raw, context, attachment } = (isRow(item) ? item : { prompt: item }) as Row;
     try {
       if (isRow(item) && 'labels' in item) throw new UsageError('An item has no labels. Give them to the batch.');
+      if (isRow(item)) checkArgument('startBatch()', 'item', item, ITEM);
       const text = toText(attachment ? [hash(attachment.bytes), raw] : raw, context);
       const digest = hash(text);
       const id = `${intake.batch}/${name(key, text, digest)}`;
@@ -97,7 +108,7 @@ function toText(prompt: Prompt, context: unknown): string {
   );
 }
 
-const isRow = (item: Item): item is Exclude<Item, Prompt> => typeof item === 'object' && !!item && 'prompt' in item;
+const isRow = (item: Item): item is Exclude<Item, Prompt> => typeof item === 'object' && !!item && !Array.isArray(item);
 
 const tooMany = () => new UsageError(`A batch takes at most ${MAX_ROWS.toLocaleString('en')} items. Split it.`);
 

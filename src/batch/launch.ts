@@ -1,8 +1,10 @@
 /** Starts a batch: for the first time, with more rows, or to go on. */
 import type { Agent } from '../agent/agent.js';
-import { checkBudget, checkId, checkLabels, type Link, newId } from '../client/link.js';
+import { BUDGET } from '../agent/budget.js';
+import { checkId, checkLabels, type Link, newId } from '../client/link.js';
 import { UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
+import { is, type Shape } from '../common/options.js';
 import { readDeadline, type When } from '../common/time.js';
 import { describe, isOpen } from '../history/live.js';
 import { storeAndStart } from '../history/payloads/starts.js';
@@ -27,6 +29,8 @@ export interface LimitOptions {
   deadline?: When;
 }
 
+export const LIMIT_OPTIONS: Shape<LimitOptions> = { concurrency: is.number, budget: BUDGET, deadline: is.when };
+
 export interface BatchOptions extends LimitOptions, Pick<RunInput, 'context' | 'labels'> {
   id?: string;
   /** A pilot: only so many items get a run. Launched again without this, the batch runs the rest. */
@@ -43,7 +47,7 @@ export async function launchBatch(
 ): Promise<{ id: string; isNew: boolean }> {
   const { id = newId('batch'), table, first } = options;
   const name = typeof agent === 'object' ? agent.name : agent;
-  checkOptions({ ...options, id });
+  checkBatch({ ...options, id });
   const earlier = await findEarlier(link, id);
   const before = earlier && relaunchOf(earlier);
   if (before?.fork) throw new UsageError(`${id} is a fork of ${before.fork.of}. Give the batch another id.`);
@@ -79,7 +83,7 @@ export async function findEarlier({ temporal }: Link, id: string) {
 export const notABatch = (id: string): UsageError =>
   new UsageError(`${id} is not a batch. Give the batch another id.`, { code: 'AlreadyExists' });
 
-export function checkOptions(options: BatchOptions & { id: string }): void {
+export function checkBatch(options: BatchOptions & { id: string }): void {
   const { id, first = 1, labels, table, context } = options;
   checkId(id);
   checkLabels(labels);
@@ -131,7 +135,6 @@ async function launch(
 /** What the options do not set stays as it was. */
 export function mergeLimits(before: Partial<BatchLimits>, options: LimitOptions): BatchLimits {
   const { budget, concurrency = before.concurrency ?? 10 } = options;
-  checkBudget(budget);
   if (!Number.isInteger(concurrency) || concurrency < 1 || concurrency > MAX_CONCURRENCY) {
     throw new UsageError(`The concurrency must be a whole number from 1 to ${MAX_CONCURRENCY}, not ${concurrency}.`);
   }

@@ -1,5 +1,6 @@
 import type { Duration } from '@temporalio/common/time';
 import { UsageError } from '../common/errors.js';
+import { checkOptions, is, type Shape } from '../common/options.js';
 import { readDuration } from '../common/time.js';
 import { listUnfinishedStarts } from '../history/payloads/starts.js';
 import { unmarkAsUsed } from '../history/payloads/used-ids.js';
@@ -32,10 +33,18 @@ export interface Deletion {
   schedules?: string[];
 }
 
-export async function deleteRuns(link: Link, { ids, ...options }: DeleteOptions = {}): Promise<Deletion> {
+const OPTIONS: Shape<DeleteOptions> = {
+  ids: is.listOf(is.string),
+  labels: is.object,
+  olderThan: is.duration,
+  confirm: is.function,
+};
+
+export async function deleteRuns(link: Link, options: DeleteOptions = {}): Promise<Deletion> {
+  checkOptions('delete()', options, OPTIONS);
+  const { ids } = options;
   if (!ids) return deleteMatching(link, options);
-  if (!Array.isArray(ids) || options.labels || options.olderThan !== undefined)
-    throw new UsageError('Give either a list of ids or a filter.');
+  if (options.labels || options.olderThan !== undefined) throw new UsageError('Give either a list of ids or a filter.');
   return deleteByIds(link, ids, options.confirm);
 }
 
@@ -59,11 +68,11 @@ async function deleteByIds(link: Link, ids: string[], confirm: DeleteOptions['co
 }
 
 async function deleteMatching(link: Link, options: DeleteOptions): Promise<Deletion> {
-  const { labels, olderThan, confirm, ...unknown } = options;
+  const { labels, olderThan, confirm } = options;
   const values = Object.values(labels ?? {});
   const isEmpty = labels ? values.length === 0 : olderThan === undefined;
   // A filter that was dropped by mistake would delete more than was meant.
-  if (isEmpty || values.some((value) => typeof value !== 'string') || Object.keys(unknown).length > 0) {
+  if (isEmpty || values.some((value) => typeof value !== 'string')) {
     throw new UsageError("Say which runs to delete, with only these: { labels: { KEY: 'VALUE' }, olderThan: '30d' }.");
   }
   const endedBy = olderThan === undefined ? Infinity : Date.now() - toMilliseconds(olderThan);

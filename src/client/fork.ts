@@ -1,4 +1,6 @@
+import { BUDGET } from '../agent/budget.js';
 import { UsageError } from '../common/errors.js';
+import { is, type Shape } from '../common/options.js';
 import { readDeadline, type When } from '../common/time.js';
 import { planFork } from '../history/fork.js';
 import { toEntries } from '../history/lineage.js';
@@ -13,7 +15,7 @@ import type { Logged } from '../log/log.js';
 import { loneOutlook } from '../log/route.js';
 import type { Budget } from '../log/spec.js';
 import { buildTranscript } from '../log/transcript.js';
-import { checkBudget, checkId, checkSize, type Link, newId, readUserPrompt } from './link.js';
+import { checkId, checkSize, type Link, newId, readUserPrompt } from './link.js';
 
 export interface ForkOptions {
   /** The fork starts with steps 1 to this one, their results included. Default 0. */
@@ -32,9 +34,20 @@ export interface ForkOptions {
   deadline?: When;
 }
 
-export function checkFork({ id, budget, dry, live }: ForkOptions & { id: string }): void {
+export const FORK_OPTIONS: Shape<ForkOptions> = {
+  step: is.index,
+  dry: is.boolean,
+  live: is.boolean,
+  id: is.string,
+  prompt: is.either(is.string, is.listOf(is.anything)),
+  model: is.filled,
+  results: is.recordOf(is.required(is.string)),
+  budget: BUDGET,
+  deadline: is.when,
+};
+
+export function checkFork({ id, dry, live }: ForkOptions & { id: string }): void {
   checkId(id);
-  checkBudget(budget);
   if (dry && live) throw new UsageError('A fork is either dry or live. Leave one of the two out.');
 }
 

@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
 import { findBatch } from '../batch/protocol.js';
+import { checkOptions, is } from '../common/options.js';
 import { describe, executionId, isTransient } from '../history/live.js';
 import type { Approval, AwaitedCall } from '../log/report.js';
 import type { Link } from './link.js';
@@ -33,8 +34,9 @@ export class Inbox {
   }
 
   /** Oldest first. `unreadable` has the ids of open runs that cannot be read. */
-  async read({ batch }: { batch?: string } = {}) {
-    const listed = await listRuns(this.#link, { batch, status: 'waiting', limit: Infinity });
+  async read(options: { batch?: string } = {}) {
+    checkOptions('inbox.read()', options, { batch: is.string });
+    const listed = await listRuns(this.#link, { ...options, status: 'waiting', limit: Infinity });
     const waiting = listed.filter(({ kind, waiting }) => kind === 'run' && waiting !== 'message').toReversed();
     const runs = waiting.slice(0, MAX_REQUESTS);
     const unreadable: string[] = [];

@@ -1,24 +1,36 @@
 import type { Client } from '@temporalio/client';
 import pLimit from 'p-limit';
 import type { Agent } from '../agent/agent.js';
+import { AGENT_OR_NAME } from '../agent/reference.js';
 import { BatchHandle } from '../batch/handle.js';
 import type { GivenItems } from '../batch/intake.js';
 import { type BatchOptions, launchBatch } from '../batch/launch.js';
 import { BATCH_WORKFLOW } from '../batch/protocol.js';
 import { errorMessage, UsageError } from '../common/errors.js';
-import { readDeadline, type When } from '../common/time.js';
+import { checkArgument, checkNoOptions, checkOptions, is } from '../common/options.js';
+import { readDeadline } from '../common/time.js';
 import { describe, isTransient } from '../history/live.js';
 import { startRun } from '../history/start.js';
 import type { Prompt } from '../log/content.js';
 import { hasLabels, type Labels } from '../log/labels.js';
 import type { Approval } from '../log/report.js';
 import { loneOutlook } from '../log/route.js';
-import type { Budget } from '../log/spec.js';
 import { readSettings } from '../settings/settings.js';
 import { type DeleteOptions, deleteRuns, type Deletion } from './delete.js';
 import { Inbox } from './inbox.js';
-import { checkBudget, checkContext, checkId, checkLabels, type Link, newId, readUserPrompt } from './link.js';
+import { checkContext, checkId, checkLabels, type Link, newId, readUserPrompt } from './link.js';
 import { bringUpToDate, findRun, type ListOptions, listRuns, type RunSummary } from './list.js';
+import {
+  APPROVALS_OPTIONS,
+  type ApprovalsOptions,
+  BATCH_OPTIONS,
+  CONNECT_OPTIONS,
+  type ConnectOptions,
+  LIST_OPTIONS,
+  SCHEDULE_OPTIONS,
+  START_OPTIONS,
+  type StartOptions,
+} from './options.js';
 import { RunHandle } from './run-handle.js';
 import {
   type AddedSchedule,
@@ -52,37 +64,9 @@ export type { Holdup } from './holdups.js';
 export type { Inbox, InboxRequest } from './inbox.js';
 export type { ListOptions, RunSummary } from './list.js';
 export type { RunEvent } from './log-events.js';
+export type { ApprovalsOptions, ConnectOptions, StartOptions } from './options.js';
 export type { RunHandle } from './run-handle.js';
 export type { AddedSchedule, ScheduleOptions, ScheduleSummary } from './schedules.js';
-
-export interface ConnectOptions {
-  /** The embedded server's folder. Default: `LONGHAUL_HOME`, or `.longhaul`. */
-  home?: string;
-  /** Your own Temporal client. It must have the workers' data converter. `close()` leaves it open. */
-  client?: Client;
-  taskQueue?: string;
-}
-
-export interface StartOptions<Context = unknown> {
-  /** JSON for the agent's tools and hooks, which the model never sees. Put ids in it, and no credentials. */
-  context?: Context;
-  /** To find the run by. */
-  labels?: Labels;
-  /** With an id that exists, nothing is started, and the handle is that run's. */
-  id?: string;
-  /** The prompt's id as a message, so that a `send` with this id adds nothing. */
-  messageId?: string;
-  /** After each answer the run waits for another message. */
-  chat?: boolean;
-  budget?: Partial<Budget>;
-  /** Until then, requests may go in message batches, at half the price. */
-  deadline?: When;
-}
-
-export interface ApprovalsOptions extends Pick<ListOptions, 'agent' | 'batch' | 'labels'> {
-  /** Hears of each waiting run that cannot be read. Default: a process warning. */
-  onUnreadable?: (id: string, reason: string) => void;
-}
 
 const warnOfUnreadable = (id: string, reason: string) => process.emitWarning(`The run ${id} cannot be read. ${reason}`);
 
@@ -94,8 +78,15 @@ type Starting<Context> = {} extends Context ? [StartOptions<Context>?] : [StartO
 
 const toName = (agent: AgentName<unknown>) => (typeof agent === 'object' ? agent.name : agent);
 
+function checkLookUp(caller: string, id: string, extra: unknown): void {
+  checkArgument(caller, 'the id', id, is.required(is.string));
+  checkNoOptions(caller, extra);
+}
+
 /** May start the embedded server. Never starts or replaces a worker. */
-export async function connect({ home, client, taskQueue }: ConnectOptions = {}): Promise<Longhaul> {
+export async function connect(options: ConnectOptions = {}): Promise<Longhaul> {
+  checkOptions('connect()', options, CONNECT_OPTIONS);
+  const { home, client, taskQueue } = options;
   const borrowed = client && { temporal: client, close: async () => {} };
   if (borrowed && taskQueue && !home) return new Longhaul(borrowed, taskQueue);
   const settings = readSettings({ home, ownService: !!client });
@@ -128,10 +119,11 @@ class Longhaul {
     prompt: Prompt,
     ...[options = {}]: Starting<NoInfer<Context>>
   ): Promise<RunHandle<Output>> {
+    checkArgument('start()', 'the agent', agent, AGENT_OR_NAME);
+    checkOptions('start()', options as StartOptions, START_OPTIONS);
     const { id = newId('run'), chat, budget, context, labels, deadline, messageId } = options as StartOptions;
     checkId(id);
     if (messageId !== undefined) checkId(messageId);
-    checkBudget(budget);
     checkLabels(labels);
     if (chat && deadline !== undefined) throw new UsageError('A chat has no deadline, since a person waits for it.');
     await checkContext(agent, context);
@@ -159,6 +151,7 @@ class Longhaul {
   }
 
   get<Output = unknown>(id: string): RunHandle<Output> {
+    checkLookUp('get()', id, arguments[1]);
     return new RunHandle(this.#link, id);
   }
 
@@ -168,60 +161,72 @@ class Longhaul {
     items: GivenItems<NoInfer<Context>>,
     options: BatchOptions = {},
   ): Promise<BatchHandle<Output>> {
+    checkArgument('startBatch()', 'the agent', agent, AGENT_OR_NAME);
+    checkOptions('startBatch()', options, BATCH_OPTIONS);
     const { id, isNew } = await launchBatch(this.#link, agent, items, options);
     return new BatchHandle(this.#link, id, isNew);
   }
 
   getBatch<Output = unknown>(id: string): BatchHandle<Output> {
+    checkLookUp('getBatch()', id, arguments[1]);
     return new BatchHandle(this.#link, id);
   }
 
   /** Starts a run or a batch on a timetable. The job is checked now, and its files are read anew each time. */
   async addSchedule(
     name: string,
-    { agent, ...options }: Omit<ScheduleOptions, 'agent'> & { agent?: AgentName<unknown> },
+    given: Omit<ScheduleOptions, 'agent'> & { agent?: AgentName<unknown> },
   ): Promise<AddedSchedule> {
+    checkOptions('addSchedule()', given, SCHEDULE_OPTIONS);
+    const { agent, ...options } = given;
     // A batch's rows may bring the rest of the context.
     await checkContext(options.each === undefined ? agent : undefined, options.context);
     return addSchedule(this.#link, name, { ...options, agent: toName(agent) });
   }
 
-  listSchedules(): Promise<ScheduleSummary[]> {
+  async listSchedules(): Promise<ScheduleSummary[]> {
+    checkNoOptions('listSchedules()', arguments[0]);
     return listSchedules(this.#link);
   }
 
   /** The runs that it has started stay. */
-  removeSchedule(name: string): Promise<void> {
+  async removeSchedule(name: string): Promise<void> {
+    checkLookUp('removeSchedule()', name, arguments[1]);
     return removeSchedule(this.#link, name);
   }
 
   /** Whether a run or a batch has this id. */
   async exists(id: string): Promise<boolean> {
+    checkLookUp('exists()', id, arguments[1]);
     return (await describe(this.temporal, id)) !== undefined;
   }
 
   /** What a list would say of this run or batch. It reads no history. */
-  find(id: string): Promise<RunSummary | undefined> {
+  async find(id: string): Promise<RunSummary | undefined> {
+    checkLookUp('find()', id, arguments[1]);
     return findRun(this.#link, id);
   }
 
   async isBatch(id: string): Promise<boolean> {
+    checkLookUp('isBatch()', id, arguments[1]);
     return (await describe(this.temporal, id))?.workflowExecutionInfo?.type?.name === BATCH_WORKFLOW;
   }
 
   async list(options: ListOptions = {}): Promise<RunSummary[]> {
+    checkOptions('list()', options, LIST_OPTIONS);
     return pLimit(8).map(await listRuns(this.#link, options), (run) => bringUpToDate(this.#link, run));
   }
 
   /** Deletes runs and batches that have ended, with their sub-agents and stored payloads. */
-  delete(options: DeleteOptions): Promise<Deletion> {
+  async delete(options: DeleteOptions): Promise<Deletion> {
+    checkNoOptions('delete()', arguments[1]);
     return deleteRuns(this.#link, options);
   }
 
   /** The requests that wait for a person, in all runs, oldest run first. A run that cannot be read hides no other. */
-  async approvals({ onUnreadable = warnOfUnreadable, ...filter }: ApprovalsOptions = {}): Promise<
-    (Approval & { runId: string; title?: string })[]
-  > {
+  async approvals(options: ApprovalsOptions = {}): Promise<(Approval & { runId: string; title?: string })[]> {
+    checkOptions('approvals()', options, APPROVALS_OPTIONS);
+    const { onUnreadable = warnOfUnreadable, ...filter } = options;
     const waiting = await listRuns(this.#link, { ...filter, status: 'waiting', limit: Infinity });
     const runs = waiting
       .filter((run) => run.waiting === 'approval' || (run.unreadable && run.kind === 'run'))
@@ -241,11 +246,13 @@ class Longhaul {
 
   /** Approvals and questions together, for a page that asks again and again. */
   inbox(): Inbox {
+    checkNoOptions('inbox()', arguments[0]);
     return new Inbox(this.#link);
   }
 
   /** Ends any `wait()` and `events()` with an abort. The runs go on. */
   async close(): Promise<void> {
+    checkNoOptions('close()', arguments[0]);
     this.#closing.abort();
     await this.#service.close();
   }

@@ -1,4 +1,4 @@
-import { checkOptions, type BatchOptions } from '../batch/launch.js';
+import { checkBatch, type BatchOptions } from '../batch/launch.js';
 import { MAX_ROWS, type Reading } from '../batch/protocol.js';
 import { UsageError } from '../common/errors.js';
 import { isFixedTime } from '../common/time.js';
@@ -22,6 +22,11 @@ export interface Job extends Reading, Pick<BatchOptions, 'budget' | 'context' | 
   key?: string;
   /** Of a workbook. Default: the first that is not hidden. */
   sheet?: string;
+}
+
+/** What `start` or `startBatch` takes of a job. The rest says where its prompts come from. */
+export function toStartOptions({ context, labels, budget, deadline, concurrency }: Job) {
+  return { context, labels, budget, deadline, concurrency };
 }
 
 /** Refuses options that belong to the other kind of job. */
@@ -63,6 +68,6 @@ export async function checkJob(link: Link, id: string, job: Job): Promise<string
   }
   const input = await readJob(job);
   if ('prompt' in input) await readUserPrompt(link, 'prompt', input.prompt);
-  checkOptions({ ...job, id, table: 'table' in input ? input.table : undefined });
+  checkBatch({ ...job, id, table: 'table' in input ? input.table : undefined });
   return 'prompt' in input ? [] : (input.notes ?? []);
 }

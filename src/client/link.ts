@@ -7,10 +7,9 @@ import { parseContext } from '../agent/context.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { getConverter, isTransient } from '../history/live.js';
 import type { Prompt, ResultContent } from '../log/content.js';
-import { budgetProblem, contextProblem } from '../log/input.js';
+import { contextProblem } from '../log/input.js';
 import { type Labels, labelsProblem } from '../log/labels.js';
 import { type PayloadLimits, payloadLimits } from '../log/size.js';
-import type { Budget } from '../log/spec.js';
 import type { ApprovalSigner } from '../settings/approval-proof.js';
 import { readSettings } from '../settings/settings.js';
 
@@ -75,11 +74,6 @@ export function checkId(id: string): string {
   throw new UsageError(
     `${JSON.stringify(id)} cannot be an id. Use 1 to 200 printable characters, with no space at either end.`,
   );
-}
-
-export function checkBudget(budget: Partial<Budget> | undefined): void {
-  const problem = budgetProblem(budget);
-  if (problem) throw new UsageError(`The budget is not valid: ${problem}.`);
 }
 
 export const getLimits = ({ temporal }: Link): PayloadLimits => payloadLimits(!!getConverter(temporal).externalStorage);

@@ -55,8 +55,6 @@ const TEMPORAL_STATUSES: Record<RunStatus, string[]> = {
 
 /** Open runs first, then the most recently ended. Sub-agents are left out: their parents name them. */
 export async function listRuns(link: Link, { limit = 20, ...filter }: ListOptions): Promise<RunSummary[]> {
-  if (!(limit >= 1)) throw new UsageError(`The limit must be at least 1, not ${limit}.`);
-  if (filter.kind && !WORKFLOW_TYPES[filter.kind]) throw new UsageError('The kind must be run or batch.');
   checkLabels(filter.labels);
   const query = await buildQuery(link, filter);
   const seen = new Set<string>();
@@ -77,8 +75,6 @@ async function buildQuery({ temporal }: Link, filter: ListOptions): Promise<stri
   const { agent, status, kind, batch, labels, cursor } = filter;
   const types = kind ? [WORKFLOW_TYPES[kind]] : Object.values(WORKFLOW_TYPES);
   const statuses = status ? TEMPORAL_STATUSES[status] : [...new Set(Object.values(TEMPORAL_STATUSES).flat())];
-  if (!statuses)
-    throw new UsageError(`There is no status ${status}. Use one of: ${Object.keys(TEMPORAL_STATUSES).join(', ')}.`);
   const indexed = [
     ...(agent ? [`${AGENT_ATTRIBUTE} = ${quoted(agent)}`] : []),
     ...(status === 'waiting' ? [`${WAITING_ATTRIBUTE} = true`] : []),

@@ -1,5 +1,7 @@
+import { BUDGET } from '../agent/budget.js';
 import { UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
+import { checkArgument, checkNoOptions, checkOptions, is } from '../common/options.js';
 import { readDeadline, type When } from '../common/time.js';
 import { exportRun } from '../history/export.js';
 import { countOwnBytes, joinLogs, toEntries } from '../history/lineage.js';
@@ -21,9 +23,9 @@ import { answer, type AnswerOptions, decide } from './deciding.js';
 import { deleteRuns, type Deletion } from './delete.js';
 import { diffRuns, type RunDiff } from './diff.js';
 import { type EventOptions, followRounds, type Round, type RoundOptions } from './events.js';
-import { fork, type ForkOptions } from './fork.js';
+import { fork, FORK_OPTIONS, type ForkOptions } from './fork.js';
 import { findHoldups, type Holdup } from './holdups.js';
-import { checkBudget, type Link, linkToUi, retryRead } from './link.js';
+import { type Link, linkToUi, retryRead } from './link.js';
 import { readStatus } from './list.js';
 import type { RunEvent } from './log-events.js';
 import { cancel, continueRun, send, type SendOptions } from './steering.js';
@@ -33,6 +35,8 @@ interface ReportOptions {
   /** Reports only so many steps, and reads no more history than they need. `historyBytes` is then what was read. */
   lastSteps?: number;
 }
+
+const TEXT = is.required(is.string);
 
 /** One run. Each action resolves once it has taken effect. */
 export class RunHandle<Output = unknown> {
@@ -55,11 +59,14 @@ export class RunHandle<Output = unknown> {
   }
 
   async report(options?: ReportOptions): Promise<RunReport<Output>> {
+    checkOptions('report()', options, { lastSteps: is.atLeast(0) });
     return this.#reportAt(await this.#reader.snapshot(), options);
   }
 
   /** Resolves once the run has ended or needs a person. A failed run does not throw. */
-  async wait({ signal, ...options }: ReportOptions & { signal?: AbortSignal } = {}): Promise<RunReport<Output>> {
+  async wait(options: ReportOptions & { signal?: AbortSignal } = {}): Promise<RunReport<Output>> {
+    checkOptions('wait()', options, { signal: is.signal, lastSteps: is.atLeast(0) });
+    const { signal } = options;
     const read = <T>(work: () => Promise<T>) => retryRead(this.#link, signal ?? this.#link.closed, work);
     for await (const snapshot of watch(this.#link, this.#reader, { signal, maxPauseMs: 500 })) {
       if (!snapshot.ending && !needsPerson(await read(() => this.#reader.state(snapshot)))) continue;
@@ -71,6 +78,7 @@ export class RunHandle<Output = unknown> {
 
   /** All that has happened and, as it happens, all that does. Ends with the run. */
   async *events(options: EventOptions = {}): AsyncIterable<RunEvent> {
+    checkOptions('events()', options, { fromStep: is.index, signal: is.signal });
     for await (const { logged, live } of this.rounds(options)) yield* [...logged, ...live];
   }
 
@@ -81,12 +89,15 @@ export class RunHandle<Output = unknown> {
 
   /** What an open run is waiting for. */
   async holdups(): Promise<Holdup[]> {
+    checkNoOptions('holdups()', arguments[0]);
     const snapshot = await this.#reader.snapshot();
     return findHoldups(this.#link, snapshot, await this.#reader.state(snapshot));
   }
 
   /** A call's whole result, however little of it the model saw. Name it as `CALL` or `STEP:CALL`. */
   async result(call: string): Promise<ResultContent> {
+    checkArgument('result()', 'the call', call, TEXT);
+    checkNoOptions('result()', arguments[1]);
     const { current } = await this.#reader.snapshot();
     const result = findResult(await this.#reader.log(current), call);
     return readWhole(getConverter(this.#link.temporal), result);
@@ -94,6 +105,8 @@ export class RunHandle<Output = unknown> {
 
   /** What the model was sent for that step. For the step after the last, what failed, is being sent or would be. */
   async request(step: number): Promise<ModelRequest> {
+    checkArgument('request()', 'the step', step, is.required(is.index));
+    checkNoOptions('request()', arguments[1]);
     const { current } = await this.#reader.snapshot();
     const entries = toEntries(await this.#reader.log(current, step - 1));
     const reply = entries.find((entry) => entry.type === 'reply' && entry.step === step);
@@ -109,34 +122,45 @@ export class RunHandle<Output = unknown> {
   }
 
   /** Reaches a live run at its next step, and continues one that has ended. */
-  send(prompt: Prompt, options: SendOptions = {}): Promise<void> {
+  async send(prompt: Prompt, options: SendOptions = {}): Promise<void> {
+    checkOptions('send()', options, { id: is.string, budget: BUDGET });
     return send(this.#link, this.#reader, prompt, options);
   }
 
   /** `input` replaces the model's. `by` goes on record, and is by default the name of the operating system's user. */
-  approve(callId: string, { input, by }: { input?: unknown; by?: string } = {}): Promise<void> {
-    return decide(this.#link, this.#reader, { callId, approved: true, input, by });
+  async approve(callId: string, options: { input?: unknown; by?: string } = {}): Promise<void> {
+    checkArgument('approve()', "the call's id", callId, TEXT);
+    checkOptions('approve()', options, { input: is.anything, by: is.string });
+    return decide(this.#link, this.#reader, { callId, approved: true, input: options.input, by: options.by });
   }
 
   /** Gives an external call its result: a string, any JSON, or `content([...])`. The first answer counts. */
-  answer(callId: string, result: unknown, options: AnswerOptions = {}): Promise<void> {
+  async answer(callId: string, result: unknown, options: AnswerOptions = {}): Promise<void> {
+    checkArgument('answer()', "the call's id", callId, TEXT);
+    checkOptions('answer()', options, { isError: is.boolean, by: is.string });
     return answer(this.#link, this.#reader, callId, result, options);
   }
 
-  reject(callId: string, reason?: string, { by }: { by?: string } = {}): Promise<void> {
+  async reject(callId: string, reason?: string, options: { by?: string } = {}): Promise<void> {
+    checkArgument('reject()', "the call's id", callId, TEXT);
+    checkArgument('reject()', 'the reason', reason, is.string);
+    checkOptions('reject()', options, { by: is.string });
+    const { by } = options;
     return decide(this.#link, this.#reader, { callId, approved: false, reason: reason?.trim() || undefined, by });
   }
 
   /** Gives the status that the run has ended with. It can be resumed. */
   async cancel(): Promise<RunStatus> {
+    checkNoOptions('cancel()', arguments[0]);
     await this.#reader.describe();
     await cancel(this.#link, this.id);
     return readStatus((await this.#reader.describe()).workflowExecutionInfo);
   }
 
   /** Continues a failed or cancelled run. Any other is left as it is, and the answer is then `false`. */
-  async resume({ budget, deadline }: { budget?: Partial<Budget>; deadline?: When } = {}): Promise<boolean> {
-    checkBudget(budget);
+  async resume(options: { budget?: Partial<Budget>; deadline?: When } = {}): Promise<boolean> {
+    checkOptions('resume()', options, { budget: BUDGET, deadline: is.when });
+    const { budget, deadline } = options;
     const { snapshot } = await readSettled(this.#reader);
     if (!snapshot.ending || snapshot.ending.status === 'completed') return false;
     const { outlook, batch } = snapshot.current.input;
@@ -150,21 +174,26 @@ export class RunHandle<Output = unknown> {
   }
 
   /** Removes the run, which must have ended, with its sub-agents and its stored payloads. */
-  delete(): Promise<Deletion> {
+  async delete(): Promise<Deletion> {
+    checkNoOptions('delete()', arguments[0]);
     return deleteRuns(this.#link, { ids: [this.id] });
   }
 
   async fork(options: ForkOptions = {}): Promise<RunHandle<Output>> {
+    checkOptions('fork()', options, FORK_OPTIONS);
     return new RunHandle(this.#link, await fork(this.#link, this.#reader, options), true);
   }
 
   /** What the run has changed in its workspace, by now or by the end of a step, as a patch for `git apply`. */
-  changes({ step }: { step?: number } = {}): Promise<Buffer> {
-    return readChanges(this.#link, this.#reader, step);
+  async changes(options: { step?: number } = {}): Promise<Buffer> {
+    checkOptions('changes()', options, { step: is.index });
+    return readChanges(this.#link, this.#reader, options.step);
   }
 
   /** Where this run and that one part, and how. */
-  diff(other: RunHandle | string): Promise<RunDiff> {
+  async diff(other: RunHandle | string): Promise<RunDiff> {
+    checkArgument('diff()', 'the other run', other, is.required(is.either(is.having('report', 'a handle'), is.string)));
+    checkNoOptions('diff()', arguments[1]);
     return diffRuns(
       this.#reader,
       typeof other === 'string' ? new RunReader(this.#link.temporal, other) : other.#reader,
@@ -173,6 +202,7 @@ export class RunHandle<Output = unknown> {
 
   /** One self-contained JSON document, in pieces, as `writeFile` and `replay` take it. It works for a batch's id too. */
   async *export(): AsyncIterable<string> {
+    checkNoOptions('export()', arguments[0]);
     await this.#reader.describe();
     yield* exportRun(this.#link.temporal, this.id);
   }

@@ -20,7 +20,7 @@ import { CHARS_PER_TOKEN, measure } from '../log/size.js';
 import type { Budget } from '../log/spec.js';
 import { hasMessage } from '../log/state.js';
 import { toTopRun } from './delete-target.js';
-import { checkBudget, checkId, checkSize, type Link, readUserPrompt, retryRead } from './link.js';
+import { checkId, checkSize, type Link, readUserPrompt, retryRead } from './link.js';
 import { watch } from './watch.js';
 
 const MOST_BYTES_PER_TOKEN = 3.5;
@@ -60,7 +60,6 @@ export interface SendOptions {
 export async function send(link: Link, reader: RunReader, prompt: Prompt, { id, budget }: SendOptions): Promise<void> {
   const receipt = randomUUID();
   if (id !== undefined) checkId(id);
-  checkBudget(budget);
   const text = await readUserPrompt(link, 'message', prompt);
   for (;;) {
     const { snapshot, state } = await readSettled(reader);

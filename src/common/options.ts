@@ -72,8 +72,10 @@ export const is = {
   /** An object of another library, known by one of its fields. */
   having: (field: string, expected: string) => kind<object>(expected, (value) => field in Object(value)),
 
-  oneOf: <const T extends string>(...values: T[]) =>
-    quoting<T>(listed(values.map((value) => `'${value}'`)), (given) => values.some((value) => value === given)),
+  oneOf: <const T extends string | number>(...values: T[]) =>
+    quoting<T>(listed(values.map((value) => (typeof value === 'string' ? `'${value}'` : String(value)))), (given) =>
+      values.some((value) => value === given),
+    ),
 
   either: <Kinds extends Kind<never>[]>(...kinds: Kinds): Optional<Taken<Kinds[number]>> => ({
     expected: kinds.map(({ expected }) => expected).join(', or '),
@@ -110,15 +112,19 @@ export function checkOptions<T>(caller: string, given: T | undefined, shape: Sha
 }
 
 /** For an argument that is not an object of options. */
-export function checkArgument<T>(
-  caller: string,
-  name: string,
-  given: T,
-  of: Kind<Exclude<NoInfer<T>, undefined>>,
-): void {
+export function checkArgument(caller: string, name: string, given: unknown, of: Kind<never>): void {
   const problem = findProblem(of, given, name);
   if (problem) throw new UsageError(`${caller}: ${problem}`);
 }
+
+/** For the place after a call's last argument. Only an object counts, since `map` and the like pass an index there. */
+export function checkNoOptions(caller: string, extra: unknown): void {
+  if (isObject(extra)) checkOptions(caller, extra, {});
+}
+
+/** For options that are spread over their defaults. */
+export const withoutUndefined = <T extends object>(options: T): T =>
+  Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)) as T;
 
 function findProblem(of: Kind<never>, value: unknown, path: string): string | undefined {
   if (value === undefined) return of.isRequired ? `${path} is missing. It must be ${of.expected}.` : undefined;

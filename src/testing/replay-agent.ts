@@ -1,9 +1,11 @@
 import { type Agent, agentsByName } from '../agent/agent.js';
 import { parseContext, resolveSystem } from '../agent/context.js';
+import { AGENT } from '../agent/reference.js';
 import { UsageError } from '../common/errors.js';
+import { checkArgument, checkOptions, is } from '../common/options.js';
 import { toEntries } from '../history/lineage.js';
-import type { Source } from '../history/replay/file.js';
-import { type ReadOptions, Recording } from '../history/replay/recording.js';
+import { SOURCE, type Source } from '../history/replay/file.js';
+import { READ_OPTIONS, type ReadOptions, Recording } from '../history/replay/recording.js';
 import { joinText } from '../log/content.js';
 import { needsCompaction } from '../log/context.js';
 import { type Difference, differencesInSetUp, excerptSides, firstDifference } from '../log/difference.js';
@@ -26,6 +28,13 @@ export interface ReplayAgentOptions extends ReadOptions {
 }
 
 export async function checkAgent(agent: Agent, source: Source, options: ReplayAgentOptions): Promise<RunReport> {
+  checkArgument('replayAgent()', 'the agent', agent, is.required(AGENT));
+  checkArgument('replayAgent()', 'the source', source, SOURCE);
+  checkOptions('replayAgent()', options, {
+    live: is.listOf(is.string),
+    ignore: is.listOf(is.oneOf('model', 'system', 'tools', 'params', 'maxTokens')),
+    ...READ_OPTIONS,
+  });
   const recording = await Recording.read(source, options);
   const { id, runIds } = recording;
   if (runIds[0] !== id) throw new UsageError(`${id} is a batch. Export one of its runs.`);

@@ -4,9 +4,11 @@ import type { Client } from '@temporalio/client';
 import { Agent as Dispatcher, fetch } from 'undici';
 import type { Agent } from '../agent/agent.js';
 import { isNamed } from '../agent/errors.js';
+import { AGENT } from '../agent/reference.js';
 import { awaitEndHook } from '../client/end-hook.js';
 import type { RunHandle } from '../client/index.js';
 import { errorMessage, UsageError } from '../common/errors.js';
+import { checkArgument, checkOptions, is, type Shape } from '../common/options.js';
 import type { When } from '../common/time.js';
 import { describe, isOpen } from '../history/live.js';
 import type { Prompt } from '../log/content.js';
@@ -32,11 +34,19 @@ export interface RunAgentOptions<Context = unknown> {
 
 type Person = Pick<RunAgentOptions, 'approve' | 'answer'>;
 
+const replies = is.either(is.function, is.listOf(is.anything));
+
+const OPTIONS: Shape<RunAgentOptions> = {
+  script: is.required({ ...replies, expected: "the model's replies, as in [[text('Hello')]]" }),
+  context: is.anything,
+  deadline: is.when,
+  approve: is.either(is.boolean, is.function, is.options<{ input: unknown }>({ input: is.required(is.anything) })),
+  answer: is.anything,
+};
+
 export async function runScripted(agent: Agent, prompt: Prompt, options: RunAgentOptions): Promise<RunReport> {
-  if (agent?.kind !== 'agent') throw new UsageError('runAgent needs an agent itself. Make one with defineAgent().');
-  if (typeof options?.script !== 'function' && !Array.isArray(options?.script)) {
-    throw new UsageError("runAgent needs the model's replies, as in { script: [[text('Hello')]] }.");
-  }
+  checkArgument('runAgent()', 'the agent', agent, is.required(AGENT));
+  checkOptions('runAgent()', options, OPTIONS);
   const broken = new AbortController();
   const guard: Guard =
     (work) =>

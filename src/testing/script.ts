@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type Anthropic from '@anthropic-ai/sdk';
+import { checkArgument, checkOptions, is } from '../common/options.js';
 import type { MessagesRequest } from './request.js';
 
 /** A thinking block with no signature is signed for the request that it answers. */
@@ -34,6 +35,7 @@ export const text = (words: string): Anthropic.TextBlockParam => ({ type: 'text'
 export const thinking = (thought = ''): Thinking => ({ type: 'thinking', thinking: thought });
 
 export function toolCall(name: string, input: unknown = {}, id = freshId('toolu')): Anthropic.ToolUseBlockParam {
+  checkArgument('toolCall()', 'the id', id, is.string);
   return { type: 'tool_use', id, name, input };
 }
 
@@ -41,9 +43,10 @@ export function apiError(
   status: number,
   type: string,
   message: string,
-  { headers, details }: { headers?: Record<string, string>; details?: Record<string, unknown> } = {},
+  options: { headers?: Record<string, string>; details?: Record<string, unknown> } = {},
 ): ErrorReply {
-  return { status, headers, error: { type, message, details } };
+  checkOptions('apiError()', options, { headers: is.recordOf(is.string), details: is.object });
+  return { status, headers: options.headers, error: { type, message, details: options.details } };
 }
 
 /** Gives these replies in order, and "done" ever after. */

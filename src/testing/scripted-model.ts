@@ -3,6 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { text as readBody } from 'node:stream/consumers';
 import { errorMessage } from '../common/errors.js';
+import { checkArgument, checkOptions, is } from '../common/options.js';
 import { type BatchSettings, serveBatches } from './message-batches.js';
 import { type MessagesRequest, tokensIn } from './request.js';
 import { messageFor, sendError, sendJson, sendMessage } from './respond.js';
@@ -39,6 +40,13 @@ export interface ScriptedModel extends BatchSettings {
 
 /** Serves the Messages API and its batches on loopback. It refuses what the real one would, and asks the script for the rest. */
 export async function startScriptedModel(script: Script, options: ScriptedModelOptions = {}): Promise<ScriptedModel> {
+  checkArgument('startScriptedModel()', 'the script', script, is.function);
+  checkOptions('startScriptedModel()', options, {
+    contextTokens: is.count,
+    port: is.index,
+    keepRequests: is.atLeast(0),
+    strict: is.boolean,
+  });
   const { contextTokens = 1_000_000, port = 0, keepRequests = Infinity, strict = true } = options;
   const server = createServer((incoming, response) => {
     route(incoming, response).catch((error: unknown) => {

@@ -29,7 +29,7 @@ export async function withWorker<T>(agent: Agent, work: (client: Longhaul) => Pr
   workers++;
   try {
     for (const each of agentsByName([agent]).values()) each.sources.forEach((source) => sources.add(source));
-    const client = await connect({ ...shared, client: new Client({ ...shared, connection }) });
+    const client = await connect({ taskQueue: shared.taskQueue, client: new Client({ ...shared, connection }) });
     const worker = await Worker.create({
       ...shared,
       connection: native,

@@ -1,6 +1,7 @@
 import type { Duration } from '@temporalio/common/time';
 import { z } from 'zod';
 import type { Tool } from '../agent/tool.js';
+import { checkOptions, is } from '../common/options.js';
 import { builtIn, type Overrides } from './support/built-in.js';
 
 const inputSchema = z.object({
@@ -13,7 +14,9 @@ export interface AskUserOptions extends Pick<Overrides<typeof inputSchema>, 'des
   timeout?: Duration;
 }
 
-export function askUser({ timeout, ...overrides }: AskUserOptions = {}): Tool {
+export function askUser(options: AskUserOptions = {}): Tool {
+  checkOptions('askUser()', options, { description: is.string, timeout: is.duration });
+  const { timeout, ...overrides } = options;
   return builtIn(overrides, {
     name: 'ask_user',
     description:

@@ -5,7 +5,8 @@ import { ToolError } from '../agent/errors.js';
 import { content } from '../agent/returns.js';
 import type { Tool } from '../agent/tool.js';
 import { detectMediaType, isMediaType, maxFileBytes, mediaBlock } from '../common/media.js';
-import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
+import { checkOptions, is } from '../common/options.js';
+import { builtIn, OVERRIDES, type Overrides } from './support/built-in.js';
 import type { Download } from './support/download.js';
 import { statusError } from './support/http.js';
 import { offsetSchema, readPage } from './support/paging.js';
@@ -25,8 +26,13 @@ export interface FetchUrlOptions extends Overrides<typeof inputSchema> {
 }
 
 export function fetchUrl(options: FetchUrlOptions = {}): Tool {
+  checkOptions('fetchUrl()', options, {
+    allowPrivate: is.listOf(is.string),
+    maxBytes: is.count,
+    pageSize: is.count,
+    ...OVERRIDES,
+  });
   const { allowPrivate = [], maxBytes = 5_000_000, pageSize = 50_000, ...overrides } = options;
-  requireCounts('fetchUrl', { maxBytes, pageSize });
   return builtIn(overrides, {
     name: 'fetch_url',
     description:

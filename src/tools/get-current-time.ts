@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { ToolError } from '../agent/errors.js';
 import type { Tool } from '../agent/tool.js';
-import { builtIn, type Overrides } from './support/built-in.js';
+import { checkOptions, is } from '../common/options.js';
+import { builtIn, OVERRIDES, type Overrides } from './support/built-in.js';
 
 const inputSchema = z.object({
   timezone: z.string().optional().describe('An IANA time zone, for example "Europe/Istanbul". Default: the local one'),
@@ -12,7 +13,9 @@ export interface GetCurrentTimeOptions extends Overrides<typeof inputSchema> {
   timezone?: string;
 }
 
-export function getCurrentTime({ timezone: local, ...overrides }: GetCurrentTimeOptions = {}): Tool {
+export function getCurrentTime(options: GetCurrentTimeOptions = {}): Tool {
+  checkOptions('getCurrentTime()', options, { timezone: is.string, ...OVERRIDES });
+  const { timezone: local, ...overrides } = options;
   return builtIn(overrides, {
     name: 'get_current_time',
     description: 'Get the date, the time and the day of the week now, in any time zone. Use it instead of guessing.',

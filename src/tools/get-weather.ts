@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { RetryableError, ToolError } from '../agent/errors.js';
 import type { Tool } from '../agent/tool.js';
+import { checkOptions, is } from '../common/options.js';
 import { networkDispatcher } from '../settings/network.js';
-import { builtIn, type Overrides } from './support/built-in.js';
+import { builtIn, OVERRIDES, type Overrides } from './support/built-in.js';
 import { networkError, statusError } from './support/http.js';
 
 const inputSchema = z.object({
@@ -18,11 +19,13 @@ export interface GetWeatherOptions extends Overrides<typeof inputSchema> {
   forecastUrl?: string;
 }
 
-export function getWeather({
-  geocodingUrl = 'https://geocoding-api.open-meteo.com/v1/search',
-  forecastUrl = 'https://api.open-meteo.com/v1/forecast',
-  ...overrides
-}: GetWeatherOptions = {}): Tool {
+export function getWeather(options: GetWeatherOptions = {}): Tool {
+  checkOptions('getWeather()', options, { geocodingUrl: is.filled, forecastUrl: is.filled, ...OVERRIDES });
+  const {
+    geocodingUrl = 'https://geocoding-api.open-meteo.com/v1/search',
+    forecastUrl = 'https://api.open-meteo.com/v1/forecast',
+    ...overrides
+  } = options;
   return builtIn(overrides, {
     name: 'get_weather',
     description:

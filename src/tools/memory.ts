@@ -7,7 +7,8 @@ import { Deadline } from '../common/deadline.js';
 import { errorMessage } from '../common/errors.js';
 import { whileLocked } from '../common/lock.js';
 import { MEMORY_DESCRIPTION, MEMORY_TYPE, memoryCommand } from '../common/memory-input.js';
-import { builtIn, type Overrides, requireOptions } from './support/built-in.js';
+import { checkOptions, is } from '../common/options.js';
+import { builtIn, OVERRIDES, type Overrides, PLACE } from './support/built-in.js';
 import { type Place, placeFinder } from './support/place.js';
 import { explainingFailure } from './support/root.js';
 
@@ -23,8 +24,11 @@ export interface MemoryOptions<Context = unknown> extends Omit<
   dir: Place<Context>;
 }
 
+// The API fixes its name and its description.
+const { name: _name, description: _description, ...overridable } = OVERRIDES;
+
 export function memory<Context = unknown>(options: MemoryOptions<Context>): Tool {
-  requireOptions('memory', { dir: options?.dir });
+  checkOptions('memory()', options, { dir: is.required(PLACE), ...overridable });
   const { dir, ...overrides } = options;
   const findFolder = placeFinder('dir', dir, { create: true });
   // The API supplies this tool's schema, and would refuse a union as one. So `parse` does the checking.

@@ -4,7 +4,8 @@ import { z } from 'zod';
 import { RetryableError, ToolError } from '../agent/errors.js';
 import type { Tool } from '../agent/tool.js';
 import { Deadline } from '../common/deadline.js';
-import { builtIn, type Overrides, ownTimeout, requireCounts, requireOptions } from './support/built-in.js';
+import { checkOptions, is } from '../common/options.js';
+import { builtIn, OVERRIDES, type Overrides, ownTimeout, PLACE } from './support/built-in.js';
 import { type Place, placeFinder } from './support/place.js';
 import { runInProcessGroup } from './support/process-group.js';
 import type { Query } from './support/query-process.js';
@@ -34,9 +35,8 @@ export interface QueryDbOptions<Context = unknown> extends Overrides<typeof inpu
 }
 
 export function queryDb<Context = unknown>(options: QueryDbOptions<Context>): Tool {
-  requireOptions('queryDb', { file: options?.file });
+  checkOptions('queryDb()', options, { file: is.required(PLACE), maxRows: is.count, ...OVERRIDES });
   const { file, maxRows = 200, timeout = '15 seconds', ...overrides } = options;
-  requireCounts('queryDb', { maxRows });
   const findFile = placeFinder('file', file);
   const limit = ownTimeout(timeout);
   return builtIn(overrides, {

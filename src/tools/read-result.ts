@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Tool } from '../agent/tool.js';
-import { builtIn, type Overrides } from './support/built-in.js';
+import { checkOptions } from '../common/options.js';
+import { builtIn, OVERRIDES, type Overrides } from './support/built-in.js';
 import { offsetSchema, readPage } from './support/paging.js';
 
 const PAGE_SIZE = 20_000;
@@ -14,6 +15,7 @@ const inputSchema = z.object({
 export type ReadResultOptions = Overrides<typeof inputSchema>;
 
 export function readResult(overrides: ReadResultOptions = {}): Tool {
+  checkOptions('readResult()', overrides, OVERRIDES);
   return builtIn(overrides, {
     name: 'read_result',
     description:

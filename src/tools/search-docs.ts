@@ -2,7 +2,8 @@ import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import { ToolError } from '../agent/errors.js';
 import type { Tool } from '../agent/tool.js';
-import { builtIn, type Overrides, requireOptions } from './support/built-in.js';
+import { checkOptions, is } from '../common/options.js';
+import { builtIn, OVERRIDES, type Overrides, PLACE } from './support/built-in.js';
 import type { DocIndex, Findings } from './support/doc-index.js';
 import type { Embed } from './support/meaning.js';
 import type { Passage } from './support/passages.js';
@@ -24,7 +25,7 @@ export interface SearchDocsOptions<Context = unknown> extends Overrides<typeof i
 }
 
 export function searchDocs<Context = unknown>(options: SearchDocsOptions<Context>): Tool {
-  requireOptions('searchDocs', { root: options?.root });
+  checkOptions('searchDocs()', options, { root: is.required(PLACE), embed: is.function, ...OVERRIDES });
   const { root, embed, ...overrides } = options;
   const findFolder = placeFinder('root', root);
   const indexes = new LRUCache<string, DocIndex>({ max: MAX_INDEXES });

@@ -5,7 +5,8 @@ import { z } from 'zod';
 import type { Tool } from '../agent/tool.js';
 import { Deadline } from '../common/deadline.js';
 import { UsageError } from '../common/errors.js';
-import { builtIn, type Overrides, ownTimeout, requireOptions } from './support/built-in.js';
+import { checkOptions, is } from '../common/options.js';
+import { builtIn, OVERRIDES, type Overrides, ownTimeout } from './support/built-in.js';
 import type { SmtpOptions } from './support/smtp.js';
 
 // Names, quotes, commas, "%" and "!" are left out: each can make an address reach more than it seems to.
@@ -45,7 +46,12 @@ export interface SendEmailOptions extends Overrides<ReturnType<typeof schemaFor>
 }
 
 export function sendEmail(options: SendEmailOptions): Tool {
-  requireOptions('sendEmail', { smtp: options?.smtp, from: options?.from });
+  checkOptions('sendEmail()', options, {
+    smtp: is.required(is.either(is.filled, is.object)),
+    from: is.required(is.filled),
+    allow: is.listOf(is.string),
+    ...OVERRIDES,
+  });
   const { smtp, from, allow, timeout = '2 minutes', ...overrides } = options;
   checkAllowList(allow);
   const domain = parseDomain(from);
@@ -71,7 +77,7 @@ export function sendEmail(options: SendEmailOptions): Tool {
 }
 
 function checkAllowList(allow: string[] = []): void {
-  if (Array.isArray(allow) && allow.every((entry) => ADDRESS.test(entry) || ADDRESS.test(`anybody${entry}`))) return;
+  if (allow.every((entry) => ADDRESS.test(entry) || ADDRESS.test(`anybody${entry}`))) return;
   throw new UsageError('sendEmail(): "allow" is a list of addresses and domains, as in ["a@b.com", "@example.com"].');
 }
 

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { directive } from '../agent/returns.js';
 import type { Tool } from '../agent/tool.js';
-import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
+import { checkOptions, is } from '../common/options.js';
+import { builtIn, OVERRIDES, type Overrides } from './support/built-in.js';
 
 const YEAR_IN_SECONDS = 366 * 24 * 60 * 60;
 
@@ -13,8 +14,9 @@ export interface SleepOptions extends Overrides<ReturnType<typeof schemaUpTo>> {
   maxSeconds?: number;
 }
 
-export function sleep({ maxSeconds = YEAR_IN_SECONDS, ...overrides }: SleepOptions = {}): Tool {
-  requireCounts('sleep', { maxSeconds });
+export function sleep(options: SleepOptions = {}): Tool {
+  checkOptions('sleep()', options, { maxSeconds: is.count, ...OVERRIDES });
+  const { maxSeconds = YEAR_IN_SECONDS, ...overrides } = options;
   return builtIn(overrides, {
     name: 'sleep',
     description:

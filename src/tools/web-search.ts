@@ -1,19 +1,28 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import { UsageError } from '../common/errors.js';
-import { requireCounts } from './support/built-in.js';
+import { checkOptions, is } from '../common/options.js';
+
+type Location = Omit<Anthropic.UserLocation, 'type'>;
+
+const part = is.kind<string | null>('a string', (value) => value === null || typeof value === 'string');
 
 export interface WebSearchOptions {
   /** Searches in one request, each of which is billed. Default 5. */
   maxUses?: number;
   allowedDomains?: string[];
   blockedDomains?: string[];
-  userLocation?: Omit<Anthropic.UserLocation, 'type'>;
+  userLocation?: Location;
 }
 
 /** Anthropic's server tool. Later versions filter results in a code sandbox, which not every model or cloud has. */
 export function webSearch(options: WebSearchOptions = {}): Anthropic.WebSearchTool20250305 {
+  checkOptions('webSearch()', options, {
+    maxUses: is.count,
+    allowedDomains: is.listOf(is.string),
+    blockedDomains: is.listOf(is.string),
+    userLocation: is.options<Location>({ city: part, region: part, country: part, timezone: part }),
+  });
   const { maxUses = 5, allowedDomains, blockedDomains, userLocation } = options;
-  requireCounts('webSearch', { maxUses });
   if (allowedDomains && blockedDomains) {
     throw new UsageError('webSearch() takes allowedDomains or blockedDomains, not both. Remove one.');
   }

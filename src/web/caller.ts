@@ -4,6 +4,8 @@ import { bodyLimit } from 'hono/body-limit';
 import { z } from 'zod';
 import type { Longhaul, RunHandle, RunSummary } from '../client/index.js';
 import { parseExactly } from '../common/json.js';
+import { describeUnknown } from '../common/nearest.js';
+import { brief } from '../common/text.js';
 import { hasLabels, type Labels, labelsProblem } from '../log/labels.js';
 import { HttpError } from './errors.js';
 
@@ -92,6 +94,11 @@ export async function readBody<T>(c: Context<Env>, schema: z.ZodType<T>): Promis
 
 function parse<T>(schema: z.ZodType<T>, value: unknown): T {
   const { data, error } = schema.safeParse(value);
+  const [unknown] = error?.issues.flatMap((issue) => (issue.code === 'unrecognized_keys' ? issue.keys : [])) ?? [];
+  if (unknown !== undefined && schema instanceof z.ZodObject) {
+    const problem = describeUnknown('field', '', brief(unknown, 60), Object.keys(schema.shape));
+    throw new HttpError(400, 'InvalidInput', `In the body, ${problem}`);
+  }
   if (error) throw new HttpError(400, 'InvalidInput', z.prettifyError(error));
   return data;
 }

@@ -1,5 +1,7 @@
+import { BUDGET } from '../agent/budget.js';
+import { AGENT_OR_NAME } from '../agent/reference.js';
 import type { Longhaul } from '../client/index.js';
-import { UsageError } from '../common/errors.js';
+import { checkOptions, is, type Shape } from '../common/options.js';
 import { type ApiOptions, createApi } from './api.js';
 import { toResponse, unavailable } from './errors.js';
 
@@ -10,15 +12,26 @@ export interface HandlerOptions extends Omit<ApiOptions, 'client'> {
   client: Longhaul | (() => Promise<Longhaul>);
 }
 
+const OPTIONS: Shape<HandlerOptions> = {
+  client: is.required({
+    ...is.either(is.function, is.having('temporal', 'a client')),
+    expected: 'connect, or the client that it gives',
+  }),
+  authorize: is.required({
+    ...is.function,
+    expected: 'a function that gives a caller its labels, or undefined to refuse it',
+  }),
+  agent: AGENT_OR_NAME,
+  basePath: is.string,
+  budget: BUDGET,
+  aiSdk: is.oneOf(6, 7),
+  maxBodyBytes: is.limit,
+};
+
 /** Serves an agent's runs over HTTP, to callers who are kept apart by their labels. */
 export function createHandler(options: HandlerOptions): (request: Request) => Promise<Response> {
-  const { client, authorize } = options ?? {};
-  if (!client) throw new UsageError('createHandler() needs a client. Give it connect, or the one from connect().');
-  if (typeof authorize !== 'function') {
-    throw new UsageError(
-      'createHandler() needs authorize, which gives a caller its labels, or undefined to refuse it.',
-    );
-  }
+  checkOptions('createHandler()', options, OPTIONS);
+  const { client } = options;
   const open = async () => createApi({ ...options, client: typeof client === 'function' ? await client() : client });
   let opening: ReturnType<typeof open> | undefined;
 

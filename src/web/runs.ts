@@ -33,7 +33,7 @@ export function runRoutes({ client, agent, budget, followers, view }: Services):
   const run = (c: Context<Env>) => findRun(client, c.var.caller, getId(c));
   return new Hono<Env>()
     .post('/', async (c) => {
-      const { prompt } = await readBody(c, z.object({ prompt: promptSchema }));
+      const { prompt } = await readBody(c, z.strictObject({ prompt: promptSchema }));
       const { labels, context } = c.var.caller;
       return c.json({ id: (await client.start(agent, prompt, { labels, context, budget })).id });
     })
@@ -60,7 +60,7 @@ export function runRoutes({ client, agent, budget, followers, view }: Services):
     })
     .post('/:id/send', async (c) => {
       const { id, parent } = await findSummary(client, c.var.caller, getId(c));
-      const body = await readBody(c, z.object({ text: promptSchema, id: z.string().optional() }));
+      const body = await readBody(c, z.strictObject({ text: promptSchema, id: z.string().optional() }));
       // Once it has ended, a sub-agent would go on outside its parent's budget.
       if (parent) throw new HttpError(400, 'InvalidInput', 'This is a sub-agent. Send the message to its parent.');
       await client.get(id).send(body.text, { id: body.id, budget });
@@ -68,19 +68,19 @@ export function runRoutes({ client, agent, budget, followers, view }: Services):
     })
     .post('/:id/approve', async (c) => {
       const found = await run(c);
-      const body = await readBody(c, z.object({ callId, input: z.unknown().optional() }));
+      const body = await readBody(c, z.strictObject({ callId, input: z.unknown().optional() }));
       await found.approve(body.callId, { input: body.input, by: nameOf(c.var.caller) });
       return c.json({});
     })
     .post('/:id/reject', async (c) => {
       const found = await run(c);
-      const body = await readBody(c, z.object({ callId, reason: z.string().optional() }));
+      const body = await readBody(c, z.strictObject({ callId, reason: z.string().optional() }));
       await found.reject(body.callId, body.reason, { by: nameOf(c.var.caller) });
       return c.json({});
     })
     .post('/:id/answer', async (c) => {
       const found = await run(c);
-      const body = await readBody(c, z.object({ callId, result: z.json(), isError: z.boolean().optional() }));
+      const body = await readBody(c, z.strictObject({ callId, result: z.json(), isError: z.boolean().optional() }));
       await found.answer(body.callId, body.result, { isError: body.isError, by: nameOf(c.var.caller) });
       return c.json({});
     })

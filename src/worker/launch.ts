@@ -2,7 +2,7 @@ import { findAgent, NEW_RUN_PATIENCE_MS } from '../activities/agents.js';
 import type { ActivityAttempt } from '../activities/attempt.js';
 import type { Agent } from '../agent/agent.js';
 import { connect } from '../client/index.js';
-import { readJob } from '../client/job.js';
+import { readJob, toStartOptions } from '../client/job.js';
 import { readSchedule } from '../client/schedule-store.js';
 import { type RunError, UsageError } from '../common/errors.js';
 import { readDeadline, ScheduledDeadline } from '../common/time.js';
@@ -29,7 +29,11 @@ export async function launchJob(
     const { name } = findAgent(agents, job.agent, attempt, NEW_RUN_PATIENCE_MS);
     const input = await readJob(job);
     const deadline = readDeadline(job.deadline, findDeadlineBase(stored, due), timeZone);
-    const options = { ...job, id, deadline: deadline === undefined ? undefined : new ScheduledDeadline(deadline) };
+    const options = {
+      ...toStartOptions(job),
+      id,
+      deadline: deadline === undefined ? undefined : new ScheduledDeadline(deadline),
+    };
     if ('prompt' in input) await client.start(name, input.prompt, options);
     else await client.startBatch(name, input.rows, { ...options, table: input.table });
     return undefined;

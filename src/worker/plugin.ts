@@ -2,8 +2,10 @@ import type { DataConverter } from '@temporalio/common';
 import type { BundlerPlugin, WorkerPlugin } from '@temporalio/worker';
 import { createActivities } from '../activities/index.js';
 import { type Agent, agentsByName } from '../agent/agent.js';
+import { AGENT } from '../agent/reference.js';
 import { prebuiltBundle } from '../common/dist.js';
 import { UsageError } from '../common/errors.js';
+import { checkOptions, is, type Shape } from '../common/options.js';
 import { hasOurCodec } from '../history/payloads/converter.js';
 import { readSettings, type Settings } from '../settings/settings.js';
 import { bundlerPlugin } from './bundling.js';
@@ -18,11 +20,18 @@ export interface AgentPluginOptions {
   settings?: Settings;
 }
 
+export const PLUGIN_OPTIONS: Shape<AgentPluginOptions> = {
+  agents: is.required(is.listOf(AGENT)),
+  maxModelRequests: is.limit,
+  settings: is.having('encryptionKeys', "longhaul's own settings"),
+};
+
 /**
  * Adds these agents to a Temporal worker, or longhaul's workflows to a bundle. The host's workflows, activities,
  * interceptors, sinks, data converter and tuning stay as they are.
  */
 export function agentPlugin(options: AgentPluginOptions): WorkerPlugin & BundlerPlugin {
+  checkOptions('agentPlugin()', options, PLUGIN_OPTIONS);
   const { agents, settings = readSettings({ ownService: true }) } = options;
   const { maxModelRequests = settings.maxModelRequests } = options;
   const sources = new Set([...agentsByName(agents).values()].flatMap((agent) => agent.sources));

@@ -71,7 +71,7 @@ test('skips sleeps and the pauses before retries', async () => {
 
 test('rejects if the script is missing or runs out, or a hook throws', async () => {
   const agent = { ...agentWith(refund), onApproval: () => Promise.reject(new Error('Oops')) };
-  await expect(runAgent(agent, 'go', {})).rejects.toThrow(/needs the model's replies/);
+  await expect(runAgent(agent, 'go', {})).rejects.toThrow(/script is missing.*the model's replies/);
   await expect(runAgent(agent, 'go', { script: [] })).rejects.toThrow(/no reply to request 1/);
   await expect(runAgent(agent, 'go', { script: calling('refund') })).rejects.toThrow(/^Oops$/);
 });

@@ -42,7 +42,7 @@ const outcome = async (response) => [response.status, (await response.json()).er
 
 async function start(script, status, options) {
   s.model.play(script);
-  const { id } = await read('ada', '/runs', { prompt: 'go', labels: { user: 'bob' }, budget: { steps: 9 } }, options);
+  const { id } = await read('ada', '/runs', { prompt: 'go' }, options);
   return { id, path: pathOf(id), report: status && (await s.settle(s.client.get(id), status)) };
 }
 
@@ -72,19 +72,32 @@ describe('the handler', () => {
     for (const query of ['', 'label=user%3Dada', `batch=${batch.id}`])
       expect(await read('bob', `/runs?${query}`)).toEqual({ runs: [] });
     expect((await read('ada', pathOf(row))).status).toBe('completed');
-    expect(await outcome(await ask('ada', `${pathOf(child)}/send`, body))).toEqual([400, 'InvalidInput']);
+    expect(await outcome(await ask('ada', `${pathOf(child)}/send`, { text: 'x' }))).toEqual([400, 'InvalidInput']);
     expect(await outcome(await ask('ada', '/inbox'))).toEqual([404, 'NotFound']);
 
-    await ask('ada', `${path}/approve`, { callId: 'r', by: 'root' });
-    expect(await outcome(await ask('ada', `${path}/reject`, body))).toEqual([409, 'AlreadyDecided']);
+    for (const slip of [{ by: 'root' }, { approved: false }, { inputs: {} }])
+      expect(await outcome(await ask('ada', `${path}/approve`, { callId: 'r', ...slip }))).toEqual([
+        400,
+        'InvalidInput',
+      ]);
+    await ask('ada', `${path}/approve`, { callId: 'r' });
+    expect(await outcome(await ask('ada', `${path}/reject`, { callId: 'r' }))).toEqual([409, 'AlreadyDecided']);
     expect((await s.settle(s.client.get(id))).steps[1].calls[0].decisions[0].by).toBe('user=ada');
+  });
+
+  test.each([
+    [{ prompt: 'go', labels: { user: 'bob' } }, 'no field "labels". The fields are: prompt.'],
+    [{ prompt: 'go', budget: { steps: 9 } }, 'no field "budget"'],
+    [{ promt: 'go' }, 'no field "promt". Did you mean "prompt"?'],
+  ])('refuses the body %j', async (body, message) => {
+    expect((await read('ada', '/runs', body)).error.message).toContain(message);
   });
 
   test('gives a spent run no new budget, and its caller no path and no command', async () => {
     const { id, path } = await start(() => [toolCall('broken')], 'failed', {
       to: newHandler({ budget: { steps: 1 } }),
     });
-    await ask('ada', `${path}/send`, { text: 'more', budget: { steps: 9 } });
+    await ask('ada', `${path}/send`, { text: 'more' });
     expect((await ask('bob', path)).status).toBe(404);
     await s.settle(s.client.get(id), 'failed');
     expect(s.model.requests).toHaveLength(1);

@@ -37,18 +37,24 @@ export const forkVerb = addLaunchOptions(
     if (await client.isBatch(id)) return forkBatch(client.getBatch(id), options);
     const misplaced = (['first', 'concurrency'] as const).find((name) => options[name] !== undefined);
     if (misplaced) throw new UsageError(`--${misplaced} is for a batch, and ${id} is not one. Leave it out.`);
-    const fork = await client.get(id).fork({ ...options, results: options.result, ...toLimits(options) });
+    const fork = await client.get(id).fork({ ...toFork(options), results: options.result });
     note(`Started ${fork.id} from step ${options.step} of ${id}.`, 'dim');
     await follow(fork, { ...options, fromStep: options.step + 1 });
   }),
 );
+
+function toFork(options: Options) {
+  const { id, step, prompt, model, dry, live } = options;
+  return { id, step, prompt, model, dry, live, ...toLimits(options) };
+}
 
 async function forkBatch(origin: BatchHandle, options: Options): Promise<void> {
   if (options.result)
     throw new UsageError(`--result names a call of one run, and ${origin.id} is a batch. Leave it out.`);
   const onLeftOut = (rows: number) =>
     note(`Left out ${count(rows, 'row')} that ${origin.id} never started, or whose run is gone.`, 'yellow');
-  const fork = await origin.fork({ ...options, ...toLimits(options), onLeftOut });
+  const { first, concurrency } = options;
+  const fork = await origin.fork({ ...toFork(options), first, concurrency, onLeftOut });
   note(
     fork.isNew
       ? `Started the batch ${fork.id} from step ${options.step} of ${origin.id}.`

@@ -23,7 +23,8 @@ export const listVerb = new Command('list')
   .option('-n, --limit <count>', 'how many', wholeNumber(1), 20)
   .action((options: ListOptions & CommonOptions & { label?: Labels }) =>
     withClient(async (client) => {
-      const runs = await client.list({ ...options, labels: options.label });
+      const { agent, status, kind, batch, label: labels, cursor, limit } = options;
+      const runs = await client.list({ agent, status, kind, batch, labels, cursor, limit });
       if (options.json) return printJson(runs);
       if (runs.length === 0) return note('There are none.');
       print(await formatTable([['ID', 'AGENT', 'STATUS', 'STARTED', 'STEPS', 'COST', 'PROMPT'], ...runs.map(toRow)]));

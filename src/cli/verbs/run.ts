@@ -1,5 +1,5 @@
 import { Command, Option } from 'commander';
-import { checkKind, type Job, readAttachments, readRows } from '../../client/job.js';
+import { checkKind, type Job, readAttachments, readRows, toStartOptions } from '../../client/job.js';
 import { UsageError } from '../../common/errors.js';
 import { count } from '../../common/text.js';
 import type { Labels } from '../../log/labels.js';
@@ -92,7 +92,7 @@ async function runOne(argument: string | undefined, options: Options): Promise<v
     const agent = await chooseAgent(options, agents);
     const start = async () =>
       client.start(agent, attach(early ?? (await readPrompt(argument, keyboard))), {
-        ...toJob(options),
+        ...toStartOptions(toJob(options)),
         id,
         chat,
       });
@@ -130,7 +130,7 @@ async function runBatch(argument: string | undefined, file: string, options: Opt
     const keepsAgent = id && !options.agent && !options.config && (await client.exists(id));
     const agent = keepsAgent ? undefined : await chooseAgent(options, agents);
     const batch = await client.startBatch(agent, withProgressBar(rows, total, 'Storing the rows'), {
-      ...toJob(options),
+      ...toStartOptions(toJob(options)),
       id,
       table,
       first,

@@ -1,5 +1,7 @@
 import { type DataConverter, ExternalStorage, type PayloadCodec } from '@temporalio/common';
+import { checkOptions } from '../../common/options.js';
 import { readSettings, type Settings } from '../../settings/settings.js';
+import { DATA_CONVERTER } from './converter-options.js';
 import { directoryDriver } from './directory-driver.js';
 import { EncryptionCodec } from './encryption.js';
 
@@ -20,6 +22,7 @@ export function dataConverterFor({ encryptionKeys, payloadDir }: Settings, host:
 
 /** Adds encryption after your converter's codecs, and the payload directory unless it has a storage of its own. */
 export function agentDataConverter(yours?: DataConverter): DataConverter {
+  checkOptions('agentDataConverter()', yours, DATA_CONVERTER);
   return dataConverterFor(readSettings({ ownService: true }), yours);
 }
 

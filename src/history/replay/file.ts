@@ -5,12 +5,20 @@ import type { Payload } from '@temporalio/common';
 import { historyFromJSON, JSONToPayload } from '@temporalio/common/proto-utils';
 import { isNamed } from '../../agent/errors.js';
 import { errorMessage, UsageError } from '../../common/errors.js';
+import { is } from '../../common/options.js';
 import { brief } from '../../common/text.js';
 import { EXPORT_VERSION, type ExportedExecution, type ExportedResult } from '../export.js';
 import type { HistoryEvent } from '../payloads/decode.js';
 
 /** The path of an export or of a downloaded history, or its content, such as `run.export()`. */
 export type Source = string | AsyncIterable<string | Uint8Array>;
+
+export const SOURCE = is.required(
+  is.kind<Source>(
+    'the path of an export, or its text in pieces',
+    (value) => typeof value === 'string' || Symbol.asyncIterator in Object(value) || Array.isArray(value),
+  ),
+);
 
 export interface History extends Omit<ExportedExecution, 'events'> {
   events: HistoryEvent[];

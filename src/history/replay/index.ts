@@ -2,10 +2,11 @@ import type { HistoryAndWorkflowId } from '@temporalio/client';
 import proto from '@temporalio/proto';
 import { type ReplayResult, type ReplayWorkerOptions, Worker } from '@temporalio/worker';
 import { prebuiltBundle } from '../../common/dist.js';
+import { checkArgument, checkOptions } from '../../common/options.js';
 import { brief } from '../../common/text.js';
 import type { RunReport } from '../../log/report.js';
-import type { History, Source } from './file.js';
-import { type ReadOptions, Recording } from './recording.js';
+import { type History, SOURCE, type Source } from './file.js';
+import { READ_OPTIONS, type ReadOptions, Recording } from './recording.js';
 
 export type { Source } from './file.js';
 export type { ReadOptions } from './recording.js';
@@ -32,6 +33,8 @@ export interface Replayed {
 
 /** Runs the workflow code over every execution in an export. It needs no server, and calls no model and no tool. */
 export async function replay(source: Source, options: ReadOptions = {}): Promise<Replayed> {
+  checkArgument('replay()', 'the source', source, SOURCE);
+  checkOptions('replay()', options, READ_OPTIONS);
   const recording = await Recording.read(source, options);
   const { id, histories, converter } = recording;
   const divergence = await firstDivergence(histories, {

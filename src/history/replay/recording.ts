@@ -1,4 +1,5 @@
 import type { DataConverter, LoadedDataConverter } from '@temporalio/common';
+import { is, type Shape } from '../../common/options.js';
 import type { ResultContent } from '../../log/content.js';
 import type { Claim, Result } from '../../log/entries.js';
 import type { Logged } from '../../log/log.js';
@@ -7,6 +8,7 @@ import { readSettings } from '../../settings/settings.js';
 import { Execution } from '../execution.js';
 import { isBatchHistory } from '../export.js';
 import { countOwnBytes, joinLogs, readLineage } from '../lineage.js';
+import { DATA_CONVERTER } from '../payloads/converter-options.js';
 import { dataConverterFor } from '../payloads/converter.js';
 import { decode, inlineStored, loadDataConverter, retrieve } from '../payloads/decode.js';
 import { readWhole } from '../results.js';
@@ -16,6 +18,8 @@ export interface ReadOptions {
   /** The workers' data converter. By default, the encryption key is read from the environment and `.env`. */
   dataConverter?: DataConverter;
 }
+
+export const READ_OPTIONS: Shape<ReadOptions> = { dataConverter: is.options(DATA_CONVERTER) };
 
 /** An export or a downloaded history, read by the code that reads a run on a server. */
 export class Recording {

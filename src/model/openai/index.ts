@@ -2,6 +2,7 @@ import Anthropic from '@anthropic-ai/sdk';
 import type { ModelClient } from '../../agent/agent.js';
 import { MAX_TIMER_MS } from '../../common/deadline.js';
 import { UsageError } from '../../common/errors.js';
+import { checkOptions, is } from '../../common/options.js';
 import { createBridge } from './bridge.js';
 import { applyRetraction } from './reply.js';
 
@@ -20,13 +21,16 @@ const NO_TIMEOUT = MAX_TIMER_MS;
 
 /** A client for any server that speaks OpenAI's Chat Completions. */
 export function openAICompatible(options: OpenAICompatibleOptions): ModelClient {
+  checkOptions('openAICompatible()', options, {
+    baseURL: is.required(is.url),
+    apiKey: is.string,
+    headers: is.recordOf(is.string),
+    contextTokens: is.count,
+  });
   const { baseURL, contextTokens } = options;
   const url = URL.parse(baseURL);
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
     throw new UsageError('openAICompatible needs a baseURL with no password in it, such as http://localhost:11434/v1.');
-  }
-  if (contextTokens !== undefined && !(Number.isInteger(contextTokens) && contextTokens > 0)) {
-    throw new UsageError('openAICompatible: contextTokens must be a whole number above 0.');
   }
   url.pathname = url.pathname.replace(/\/*$/, '/chat/completions');
   const anthropic = new Anthropic({
@@ -47,7 +51,7 @@ function headersFor({ apiKey, headers }: OpenAICompatibleOptions): Record<string
   try {
     const all = new Headers({ 'content-type': 'application/json' });
     if (apiKey) all.set('authorization', `Bearer ${apiKey}`);
-    for (const [name, value] of Object.entries(headers ?? {})) all.set(name, value);
+    for (const [name, value] of Object.entries(headers ?? {})) if (value !== undefined) all.set(name, value);
     return Object.fromEntries(all);
   } catch {
     // The original error would repeat the key.

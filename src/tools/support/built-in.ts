@@ -2,19 +2,19 @@ import { type Duration, msToNumber } from '@temporalio/common/time';
 import type { Schema } from '../../agent/schema.js';
 import { defineTool, type Tool, TOOL_OPTIONS, type ToolOptions } from '../../agent/tool.js';
 import { UsageError } from '../../common/errors.js';
-import { is, type Shape } from '../../common/options.js';
+import { is, withoutUndefined } from '../../common/options.js';
 
 /** What every built-in lets its user change. */
 export type Overrides<S extends Schema> = Partial<
   Pick<ToolOptions<S>, 'name' | 'description' | 'needsApproval' | 'onInterrupt' | 'timeout' | 'retry'>
 >;
 
-const { needsApproval, onInterrupt, timeout, retry } = TOOL_OPTIONS;
+const { onInterrupt, timeout, retry } = TOOL_OPTIONS;
 
-export const OVERRIDES: Shape<Overrides<Schema>> = {
+export const OVERRIDES = {
   name: is.string,
   description: is.string,
-  needsApproval,
+  needsApproval: is.either(is.boolean, is.function),
   onInterrupt,
   timeout,
   retry,
@@ -25,8 +25,7 @@ export const PLACE = is.either(is.filled, is.function);
 
 /** An override that is `undefined` keeps the default, so that an unset variable cannot switch approval off. */
 export function builtIn<S extends Schema>(overrides: Overrides<S>, defaults: ToolOptions<S>): Tool {
-  const given = Object.entries(overrides).filter(([, value]) => value !== undefined);
-  return defineTool({ ...defaults, ...Object.fromEntries(given) });
+  return defineTool({ ...defaults, ...withoutUndefined(overrides) });
 }
 
 /** A tool that times itself out can tell the model what it left behind. Its attempt must then time out later. */

@@ -10,7 +10,7 @@ const XLSX = 'application/vnd.openxmlformats-officedocument.spreadsheetml.sheet'
 
 const usd = z.number().positive().optional();
 const count = z.int().positive().optional();
-const forkBody = z.object({ step: z.int().min(0), prompt: z.string().optional(), dry: z.boolean().optional() });
+const forkBody = z.strictObject({ step: z.int().min(0), prompt: z.string().optional(), dry: z.boolean().optional() });
 
 const toBudget = (limits: { usd?: number; steps?: number }) => (Object.keys(limits).length > 0 ? limits : undefined);
 
@@ -44,7 +44,7 @@ export function operatorRoutes(client: Longhaul, inbox: Inbox): Hono<Env> {
       Response.json({ result: await (await run(c)).result(c.req.param('call')) }),
     )
     .post('/runs/:id/resume', async (c) => {
-      const budget = toBudget(await readBody(c, z.object({ usd, steps: count })));
+      const budget = toBudget(await readBody(c, z.strictObject({ usd, steps: count })));
       return c.json({ resumed: await (await run(c)).resume({ budget }) });
     })
     .post('/runs/:id/fork', async (c) => c.json({ id: (await (await run(c)).fork(await readBody(c, forkBody))).id }))
@@ -59,11 +59,11 @@ export function operatorRoutes(client: Longhaul, inbox: Inbox): Hono<Env> {
     .get('/batches/:id/diff/:other', async (c) => Response.json(await batch(c).diff(c.req.param('other'))))
     .post('/batches/:id/cancel', async (c) => c.json({ status: await batch(c).cancel() }))
     .post('/batches/:id/resume', async (c) => {
-      await batch(c).resume({ budget: toBudget(await readBody(c, z.object({ usd }))) });
+      await batch(c).resume({ budget: toBudget(await readBody(c, z.strictObject({ usd }))) });
       return c.json({});
     })
     .post('/batches/:id/fork', async (c) => {
-      const { first } = await readBody(c, z.object({ first: count }));
+      const { first } = await readBody(c, z.strictObject({ first: count }));
       return c.json({ id: (await batch(c).fork({ first, dry: true })).id });
     });
 }

@@ -1,5 +1,6 @@
 import type { Logger, LogLevel, LogMetadata } from '@temporalio/common';
 import { type DestinationStream, pino } from 'pino';
+import { checkArgument, is } from '../../common/options.js';
 
 /** The SDK attaches whole tasks, tokens and failures to its entries, so a field is logged only if it is named here. */
 const WORK_FIELDS = ['workflowId', 'workflowRunId', 'activityType', 'activityId', 'callId', 'step', 'tool', 'attempt'];
@@ -12,6 +13,7 @@ const PLAIN_ERRORS = /^(UsageError|ExternalStorage\w+|TransportError|Determinism
 
 /** Logs JSON lines that hold ids, types and places in code, and nothing of a conversation. */
 export function createLogger(destination: DestinationStream = process.stderr): Logger {
+  checkArgument('createLogger()', 'its argument', destination, is.having('write', 'a stream to write to'));
   const formatters = { level: (level: string) => ({ level }) };
   const lines = pino({ base: { pid: process.pid }, timestamp: pino.stdTimeFunctions.isoTime, formatters }, destination);
   const log = (level: LogLevel, message: string, meta: LogMetadata = {}) => {
