@@ -82,6 +82,10 @@ async function takeOverFrom(version, s) {
     await s.client.get('chat').send('Still there?');
     await finish(s, s.client.getBatch('batch'));
     for (const id of ['refund', 'help', 'chat']) await s.client.get(id).wait();
+    await s.client.getBatch('batch').wait();
+    // Only this worker has the agent, so its hooks must end before it does.
+    const openHooks = "WorkflowType = 'agentEnded' AND ExecutionStatus = 'Running'";
+    await until(async () => (await s.temporal.workflow.count(openHooks)).count === 0);
   } finally {
     await Promise.all([released.killWorkers(), today.killWorkers()]);
   }

@@ -9,7 +9,7 @@ import { prebuiltBundle } from '../../src/common/dist.js';
 import { startServer } from '../../src/embedded/index.js';
 import { settingsFrom } from '../../src/settings/settings.js';
 import { apiError, startScriptedModel, text, textOf, thinking, toolCall } from '../../src/testing/index.js';
-import { until } from '../support/stack.js';
+import { until } from '../support/until.js';
 import { buildRelease, install, TODAY } from './releases.js';
 
 const DOLLAR = { input_tokens: 0, output_tokens: 100_000 };
@@ -104,6 +104,8 @@ export async function startUpgrade(version) {
     async check() {
       const repeats = (list) => list.filter((each, index) => list.indexOf(each) < index);
       expect([repeats(u.effects()), repeats(answered), model.refusals]).toEqual([[], [], []]);
+      // It quiets the replayer's log. Loaded by a file whose tests are all skipped, it would keep Jest from exiting.
+      await import('../support/stack.js');
       const { payloadCodecs } = temporal.options.loadedDataConverter;
       const options = { workflowBundle: prebuiltBundle(), dataConverter: { payloadCodecs } };
       const results = [];
