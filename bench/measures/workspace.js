@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { readDirective } from '../../dist/agent/returns.js';
 import * as tools from '../../dist/tools/index.js';
-import { makePatch } from '../../dist/tools/workspace/patch.js';
+import { makePatch } from '../../dist/tools/workspace/patch/index.js';
 import { interleave, takeTurns, timed } from '../harness/sampling.js';
 import { atMost, count, figure, ratioRow, takeMedian } from '../harness/table.js';
 

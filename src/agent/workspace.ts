@@ -17,6 +17,28 @@ export interface CommandResult {
   timedOut: boolean;
 }
 
+/** A change of the run's that its patch does not have. */
+export interface LeftOut {
+  /** From the workspace's folder. An ignored folder with many changes is named as a whole, and ends in a slash. */
+  path: string;
+  /**
+   * - `ignored`: git would not track it.
+   * - `unseen`: the folder has a file there that the run was not given, such as `.env`.
+   * - `blocked`: something that stays in the folder is in its way.
+   * - `refused`: git would refuse its name or its encoding.
+   */
+  reason: 'ignored' | 'unseen' | 'blocked' | 'refused';
+  /** How many changed files it stands for. */
+  files: number;
+}
+
+/** The bytes for `git apply`. */
+export interface Patch extends Buffer {
+  readonly leftOut: LeftOut[];
+  /** Where the run's own files are, those that are left out too. */
+  readonly folder: string;
+}
+
 export interface Workspace {
   toolNames: string[];
   /** Throws if no sandbox works here. */

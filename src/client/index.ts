@@ -58,6 +58,7 @@ export type { Estimate, Projection } from '../batch/projection.js';
 export type { RowResult } from '../batch/results.js';
 export type { Triage } from '../batch/triage.js';
 export type { DeleteOptions, Deletion } from './delete.js';
+export type { LeftOut, Patch } from '../agent/workspace.js';
 export type { RunDiff } from './diff.js';
 export type { ForkOptions } from './fork.js';
 export type { Holdup } from './holdups.js';

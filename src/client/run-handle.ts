@@ -1,4 +1,5 @@
 import { BUDGET } from '../agent/budget.js';
+import type { Patch } from '../agent/workspace.js';
 import { UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
 import { checkArgument, checkNoOptions, checkOptions, is } from '../common/options.js';
@@ -185,7 +186,7 @@ export class RunHandle<Output = unknown> {
   }
 
   /** What the run has changed in its workspace, by now or by the end of a step, as a patch for `git apply`. */
-  async changes(options: { step?: number } = {}): Promise<Buffer> {
+  async changes(options: { step?: number } = {}): Promise<Patch> {
     checkOptions('changes()', options, { step: is.index });
     return readChanges(this.#link, this.#reader, options.step);
   }

@@ -2,10 +2,11 @@ import { access, constants } from 'node:fs/promises';
 import { z } from 'zod';
 import { ToolError } from '../agent/errors.js';
 import type { Tool } from '../agent/tool.js';
+import { checkOptions } from '../common/options.js';
 import { count } from '../common/text.js';
 import { writeAtomically } from '../history/payloads/durable-files.js';
 import { REDACTED } from '../settings/secrets.js';
-import { builtIn, type Overrides } from './support/built-in.js';
+import { builtIn, OVERRIDES, type Overrides, PLACE } from './support/built-in.js';
 import { keepLineEnds, lineEndPattern } from './support/line-ends.js';
 import { explainMiss, lineAt, showLines } from './support/near-miss.js';
 import { type Place, placeFinder } from './support/place.js';
@@ -28,7 +29,9 @@ export interface EditFileOptions<Context = unknown> extends Overrides<typeof inp
   root?: Place<Context>;
 }
 
-export function editFile<Context = unknown>({ root = '.', ...overrides }: EditFileOptions<Context> = {}): Tool {
+export function editFile<Context = unknown>(options: EditFileOptions<Context> = {}): Tool {
+  checkOptions('editFile()', options, { ...OVERRIDES, root: PLACE });
+  const { root = '.', ...overrides } = options;
   const findFolder = placeFinder('root', root);
   return builtIn(overrides, {
     name: 'edit_file',

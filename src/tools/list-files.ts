@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Tool } from '../agent/tool.js';
-import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
+import { checkOptions, is } from '../common/options.js';
+import { builtIn, OVERRIDES, type Overrides, PLACE } from './support/built-in.js';
 import { offsetSchema, readPage } from './support/paging.js';
 import { type Place, placeFinder } from './support/place.js';
 import { type Entry, explainingFailure, Root } from './support/root.js';
@@ -18,12 +19,9 @@ export interface ListFilesOptions<Context = unknown> extends Overrides<typeof in
   pageSize?: number;
 }
 
-export function listFiles<Context = unknown>({
-  root = '.',
-  pageSize = 20_000,
-  ...overrides
-}: ListFilesOptions<Context> = {}): Tool {
-  requireCounts('listFiles', { pageSize });
+export function listFiles<Context = unknown>(options: ListFilesOptions<Context> = {}): Tool {
+  checkOptions('listFiles()', options, { ...OVERRIDES, root: PLACE, pageSize: is.count });
+  const { root = '.', pageSize = 20_000, ...overrides } = options;
   const findFolder = placeFinder('root', root);
   return builtIn(overrides, {
     name: 'list_files',

@@ -4,7 +4,8 @@ import { ToolError } from '../agent/errors.js';
 import { content } from '../agent/returns.js';
 import type { Tool } from '../agent/tool.js';
 import { detectMediaType, isMediaType, maxFileBytes, mediaBlock } from '../common/media.js';
-import { builtIn, type Overrides, requireCounts } from './support/built-in.js';
+import { checkOptions, is } from '../common/options.js';
+import { builtIn, OVERRIDES, type Overrides, PLACE } from './support/built-in.js';
 import { readLines } from './support/line-range.js';
 import { offsetSchema, readPage } from './support/paging.js';
 import { type Place, placeFinder } from './support/place.js';
@@ -26,12 +27,9 @@ export interface ReadFileOptions<Context = unknown> extends Overrides<typeof inp
   pageSize?: number;
 }
 
-export function readFile<Context = unknown>({
-  root = '.',
-  pageSize = 50_000,
-  ...overrides
-}: ReadFileOptions<Context> = {}): Tool {
-  requireCounts('readFile', { pageSize });
+export function readFile<Context = unknown>(options: ReadFileOptions<Context> = {}): Tool {
+  checkOptions('readFile()', options, { ...OVERRIDES, root: PLACE, pageSize: is.count });
+  const { root = '.', pageSize = 50_000, ...overrides } = options;
   const findFolder = placeFinder('root', root);
   return builtIn(overrides, {
     name: 'read_file',

@@ -3,7 +3,8 @@ import { z } from 'zod';
 import { UnknownOutcomeError } from '../agent/errors.js';
 import type { Tool } from '../agent/tool.js';
 import { Deadline } from '../common/deadline.js';
-import { builtIn, type Overrides, ownTimeout, requireCounts } from './support/built-in.js';
+import { checkOptions, is } from '../common/options.js';
+import { builtIn, OVERRIDES, type Overrides, ownTimeout, PLACE } from './support/built-in.js';
 import { keepEnds, MAX_OUTPUT, outputSections, SHELL, UNATTENDED } from './support/command.js';
 import { type Place, placeFinder } from './support/place.js';
 import { runInProcessGroup } from './support/process-group.js';
@@ -23,8 +24,14 @@ export interface RunCommandOptions<Context = unknown> extends Overrides<typeof i
 }
 
 export function runCommand<Context = unknown>(options: RunCommandOptions<Context> = {}): Tool {
+  checkOptions('runCommand()', options, {
+    ...OVERRIDES,
+    cwd: PLACE,
+    env: is.recordOf(is.string),
+    shell: is.filled,
+    maxOutput: is.count,
+  });
   const { cwd = '.', env, shell = SHELL, maxOutput = MAX_OUTPUT, timeout = '10 minutes', ...overrides } = options;
-  requireCounts('runCommand', { maxOutput });
   const findFolder = placeFinder('cwd', cwd);
   const limit = ownTimeout(timeout);
 

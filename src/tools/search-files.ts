@@ -4,8 +4,9 @@ import { z } from 'zod';
 import { ToolError } from '../agent/errors.js';
 import type { Tool } from '../agent/tool.js';
 import { Deadline } from '../common/deadline.js';
+import { checkOptions, is } from '../common/options.js';
 import { head, tail } from '../common/text.js';
-import { builtIn, type Overrides, ownTimeout, requireCounts } from './support/built-in.js';
+import { builtIn, OVERRIDES, type Overrides, ownTimeout, PLACE } from './support/built-in.js';
 import { lineEndPattern } from './support/line-ends.js';
 import { type Place, placeFinder } from './support/place.js';
 import { Ripgrep } from './support/ripgrep.js';
@@ -37,13 +38,9 @@ export interface SearchFilesOptions<Context = unknown> extends Overrides<typeof 
   maxMatches?: number;
 }
 
-export function searchFiles<Context = unknown>({
-  root = '.',
-  maxMatches = 100,
-  timeout = '30 seconds',
-  ...overrides
-}: SearchFilesOptions<Context> = {}): Tool {
-  requireCounts('searchFiles', { maxMatches });
+export function searchFiles<Context = unknown>(options: SearchFilesOptions<Context> = {}): Tool {
+  checkOptions('searchFiles()', options, { ...OVERRIDES, root: PLACE, maxMatches: is.count });
+  const { root = '.', maxMatches = 100, timeout = '30 seconds', ...overrides } = options;
   const findFolder = placeFinder('root', root);
   const limit = ownTimeout(timeout);
   return builtIn(overrides, {

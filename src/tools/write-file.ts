@@ -4,9 +4,10 @@ import { dirname } from 'node:path';
 import { z } from 'zod';
 import { ToolError } from '../agent/errors.js';
 import type { Tool } from '../agent/tool.js';
+import { checkOptions } from '../common/options.js';
 import { writeAtomically } from '../history/payloads/durable-files.js';
 import { redact, REDACTED } from '../settings/secrets.js';
-import { builtIn, type Overrides } from './support/built-in.js';
+import { builtIn, OVERRIDES, type Overrides, PLACE } from './support/built-in.js';
 import { keepLineEnds } from './support/line-ends.js';
 import { type Place, placeFinder } from './support/place.js';
 import { explainingFailure, Root } from './support/root.js';
@@ -25,7 +26,9 @@ export interface WriteFileOptions<Context = unknown> extends Overrides<typeof in
   root?: Place<Context>;
 }
 
-export function writeFile<Context = unknown>({ root = '.', ...overrides }: WriteFileOptions<Context> = {}): Tool {
+export function writeFile<Context = unknown>(options: WriteFileOptions<Context> = {}): Tool {
+  checkOptions('writeFile()', options, { ...OVERRIDES, root: PLACE });
+  const { root = '.', ...overrides } = options;
   const findFolder = placeFinder('root', root);
   // It is not idempotent, because a second attempt, hours later or in a fork, could overwrite somebody's newer text.
   return builtIn(overrides, {

@@ -264,12 +264,15 @@ test("a sub-agent's steps keep up with it, and link to its own page", async () =
 });
 
 test("a workspace's changes show what was removed, and download byte for byte", async () => {
-  replies.set('Tidy up.', [[toolCall('run_command', { command: 'rm a.sql' })]]);
+  replies.set('Tidy up.', [
+    [toolCall('run_command', { command: 'rm a.sql; mkdir node_modules; touch node_modules/kept' })],
+  ]);
   const run = await client.start('coder', 'Tidy up.', { id: 'tidy' });
   await run.wait();
   await visit('#/runs/tidy');
   await page.getByText('Changes in the workspace').click();
   await see('--- caf', page.locator('.removed'));
+  await see('node_modules/kept: git ignores it');
   const [download] = await Promise.all([page.waitForEvent('download'), button('Download the patch').click()]);
   expect(readFileSync(await download.path())).toEqual(await run.changes());
 });

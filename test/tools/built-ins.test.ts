@@ -23,7 +23,7 @@ test('approval can be overridden, but not by accident', () => {
 
 test.each([
   [() => queryDb(), /file is missing/],
-  [() => readFile({ pageSize: 0 }), /"pageSize" must be/],
+  [() => readFile({ pageSize: 0 }), /pageSize must be/],
   [() => sendEmail({ ...mail, from: 'Shop' }), /"from" needs an address/],
   [() => sendEmail({ ...mail, allow: ['example.com'] }), /"allow" is a list/],
   [() => webSearch({ allowedDomains: [], blockedDomains: [] }), /not both/],

@@ -1,4 +1,5 @@
 import { Command } from 'commander';
+import { describeLeftOut } from '../../client/left-out.js';
 import { type CommonOptions, wholeNumber } from '../options.js';
 import { note, printFile, printJson } from '../output.js';
 import { withClient } from '../session.js';
@@ -10,8 +11,9 @@ export const changesVerb = new Command('changes')
   .action((id: string, { step, json }: CommonOptions & { step?: number }) =>
     withClient(async (client) => {
       const patch = await client.get(id).changes({ step });
-      if (json) return printJson({ id, patch: patch.toString() });
-      if (patch.length === 0) return note('There are no changes.');
-      return printFile([patch]);
+      if (json) return printJson({ id, patch: patch.toString(), leftOut: patch.leftOut });
+      await printFile([patch]);
+      if (patch.leftOut.length > 0) note(describeLeftOut(patch), 'yellow');
+      else if (patch.length === 0) note('There are no changes.');
     }),
   );

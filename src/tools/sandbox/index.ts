@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import type { CommandResult } from '../../agent/workspace.js';
 import { Deadline } from '../../common/deadline.js';
 import { UsageError } from '../../common/errors.js';
-import { requireCounts } from '../support/built-in.js';
 import { MAX_OUTPUT, UNATTENDED } from '../support/command.js';
 import { explainNoSandbox, thisMachine } from './advice.js';
 import { runBubblewrap } from './bubblewrap.js';
@@ -31,10 +30,8 @@ let probed: Promise<void> | undefined;
 
 /** Throws if the options are wrong or no sandbox works here. Only a success is remembered, so a remedy needs no restart. */
 export async function checkSandbox(options: SandboxOptions): Promise<void> {
-  const { maxOutput = MAX_OUTPUT, maxProcesses = MAX_PROCESSES, readOnly = [] } = options;
-  requireCounts('workspace', { maxOutput, maxProcesses });
   parseRules(options.network);
-  for (const path of readOnly) {
+  for (const path of options.readOnly ?? []) {
     const real = realPath(path);
     if (!real)
       throw new UsageError(`The read-only path ${path} was not found. Create it, or take it out of "readOnly".`);

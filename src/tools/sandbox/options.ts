@@ -1,3 +1,5 @@
+import { is, type Shape } from '../../common/options.js';
+
 export interface SandboxOptions {
   /** `true` opens the internet. A list opens only its hosts, such as `*.npmjs.org` or `localhost:5432`. Default: off. */
   network?: boolean | string[];
@@ -10,6 +12,14 @@ export interface SandboxOptions {
   /** A command with more processes than this at once is stopped. Default 512. */
   maxProcesses?: number;
 }
+
+export const SANDBOX_OPTIONS: Shape<SandboxOptions> = {
+  network: is.either(is.boolean, is.listOf(is.string)),
+  readOnly: is.listOf(is.filled),
+  env: is.recordOf(is.string),
+  maxOutput: is.count,
+  maxProcesses: is.count,
+};
 
 export interface Sandbox extends SandboxOptions {
   /** Writable, mounted in this order after all else. */

@@ -1,7 +1,6 @@
 import { type Duration, msToNumber } from '@temporalio/common/time';
 import type { Schema } from '../../agent/schema.js';
 import { defineTool, type Tool, TOOL_OPTIONS, type ToolOptions } from '../../agent/tool.js';
-import { UsageError } from '../../common/errors.js';
 import { is, withoutUndefined } from '../../common/options.js';
 
 /** What every built-in lets its user change. */
@@ -32,14 +31,4 @@ export function builtIn<S extends Schema>(overrides: Overrides<S>, defaults: Too
 export function ownTimeout(timeout: Duration): { ms: number; text: string; attemptMs: number } {
   const ms = msToNumber(timeout);
   return { ms, text: `${ms / 1000} s`, attemptMs: ms + 10_000 };
-}
-
-export function requireOptions(factory: string, options: Record<string, unknown>): void {
-  const missing = Object.keys(options).find((name) => !options[name]);
-  if (missing) throw new UsageError(`${factory}() needs the option "${missing}". Pass it, and check that it is set.`);
-}
-
-export function requireCounts(factory: string, counts: Record<string, number>): void {
-  const [bad] = Object.entries(counts).find(([, count]) => !(Number.isInteger(count) && count > 0)) ?? [];
-  if (bad) throw new UsageError(`${factory}(): "${bad}" must be a whole number above 0.`);
 }

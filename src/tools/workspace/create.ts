@@ -1,12 +1,14 @@
 /** Makes a run's workspace, and removes it. */
 import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { lstat, mkdir, readdir, realpath, rename, rm } from 'node:fs/promises';
+import { mkdir, readdir, realpath, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { OpenFiles, WorkspaceHost } from '../../agent/workspace.js';
 import type { Files } from '../../log/files.js';
-import { copyFolder } from './copy.js';
-import { onDisk, removeFolder, run } from './programs.js';
+import { copyEntries } from './copy.js';
+import { listSource } from './listing.js';
+import { saveOriginal } from './original.js';
+import { removeFolder, run } from './programs.js';
 import { cloneRepository, readRepository } from './repository.js';
 import { Snapshots } from './snapshots.js';
 import { findFolder } from './store.js';
@@ -16,13 +18,13 @@ export function createWorkspace(id: string, from: string, host: WorkspaceHost, s
     const source = await realpath(from);
     const snapshots = new Snapshots(folder, signal);
     const hidden = await Promise.all(host.hidden.map((path) => realpath(path).catch(() => path)));
-    await copyFolder(source, snapshots.files, hidden, signal);
+    const entries = await listSource(source, hidden, signal);
+    await copyEntries(source, snapshots.files, entries, signal);
     for (const path of [join(snapshots.files, '.git'), snapshots.repository]) await mkdir(path);
-    const { isTop, prefix, forced, rules } = await readRepository(source, signal);
+    const { isTop, prefix, tracked, forced, ignored, rules } = await readRepository(source, signal);
     if (isTop) await cloneRepository(source, rules, snapshots, signal);
-    const stats = await Promise.all(forced.map((path) => lstat(onDisk(snapshots.files, path)).catch(() => undefined)));
-    const tracked = forced.filter((_, index) => stats[index]?.isFile());
-    const base = await snapshots.begin(tracked, rules);
+    const base = await snapshots.begin(forced, rules);
+    await saveOriginal(snapshots.gitDir, { entries, tracked, ignored });
     return { id, source, prefix, base, snapshot: base };
   });
 }

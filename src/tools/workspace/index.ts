@@ -5,17 +5,20 @@ import { ToolError, UnknownOutcomeError } from '../../agent/errors.js';
 import { directive } from '../../agent/returns.js';
 import { defineTool, type Tool, type ToolContext, type ToolSource } from '../../agent/tool.js';
 import type { OpenFiles } from '../../agent/workspace.js';
+import { checkOptions, is } from '../../common/options.js';
 import { editFile } from '../edit-file.js';
 import { listFiles } from '../list-files.js';
 import { readFile } from '../read-file.js';
 import { checkSandbox, runSandboxed, type SandboxOptions } from '../sandbox/index.js';
+import { SANDBOX_OPTIONS } from '../sandbox/options.js';
 import { searchFiles } from '../search-files.js';
-import { ownTimeout, requireOptions } from '../support/built-in.js';
+import { OVERRIDES, ownTimeout, PLACE } from '../support/built-in.js';
 import { outputSections, SHELL } from '../support/command.js';
 import { type Place, placeFinder } from '../support/place.js';
 import { writeFile } from '../write-file.js';
 import { createWorkspace } from './create.js';
 import { findOuterDependencies } from './dependencies.js';
+import { DiskFullError } from './disk.js';
 import { run } from './programs.js';
 import { type Places, Store } from './store.js';
 
@@ -31,8 +34,8 @@ export interface WorkspaceOptions<Context = unknown> extends SandboxOptions {
 
 /** Tools that work on the run's own copy of a folder, with its commands in a sandbox. None needs approval. */
 export function workspace<Context = unknown>(options: WorkspaceOptions<Context>): ToolSource {
-  const { from, timeout = '10 minutes', ...sandbox } = options ?? {};
-  requireOptions('workspace', { from });
+  checkOptions('workspace()', options, { from: is.required(PLACE), timeout: OVERRIDES.timeout, ...SANDBOX_OPTIONS });
+  const { from, timeout = '10 minutes', ...sandbox } = options;
   const findSource = placeFinder('workspace folder (from)', from);
   const limit = ownTimeout(timeout);
   const isOnline = Array.isArray(sandbox.network) ? sandbox.network.length > 0 : !!sandbox.network;
@@ -60,13 +63,20 @@ export function workspace<Context = unknown>(options: WorkspaceOptions<Context>)
     idempotent: !isOnline,
     parallel: false,
     timeout: limit.attemptMs + SNAPSHOT_MS,
-    run: ({ command }, call) =>
-      change(call, async (places, files) => {
+    async run({ command }, call) {
+      let output = '';
+      const undone = (why: string) => new (isOnline ? UnknownOutcomeError : ToolError)(why + output);
+      return change(call, async (places, files) => {
         const result = await execute(command, files, places, call.signal);
-        if (!result.timedOut) return `Exit code ${result.code}${outputSections(result)}`;
-        const message = `The command was stopped after ${limit.text}, and its changes to files were undone, except in folders that git ignores.${outputSections(result)}`;
-        throw isOnline ? new UnknownOutcomeError(message) : new ToolError(message);
-      }),
+        output = outputSections(result);
+        if (!result.timedOut) return `Exit code ${result.code}${output}`;
+        throw undone(
+          `The command was stopped after ${limit.text}, and its changes to files were undone, except in folders that git ignores.`,
+        );
+      }).catch((error: unknown) => {
+        throw error instanceof DiskFullError ? undone(error.message) : error;
+      });
+    },
   });
 
   const inCopy = { root: (folder: string) => folder, needsApproval: false };

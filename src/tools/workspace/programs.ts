@@ -2,9 +2,9 @@
 import { execFile } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 
-interface Options {
+export interface Options {
   cwd?: string;
-  env?: Record<string, string>;
+  env?: Record<string, string | undefined>;
   input?: Buffer;
   /** Written as the input, with a NUL after each. */
   paths?: string[];
@@ -67,6 +67,17 @@ async function removePipes(cwd: string): Promise<void> {
 
 /** A file's name need not be UTF-8, so git's paths are kept with one character for each byte. */
 export const splitPaths = (output: Buffer): string[] => output.toString('latin1').split('\0').slice(0, -1);
+
+export const toText = (path: string): string => Buffer.from(path, 'latin1').toString();
+
+/** From the outermost, each with a slash at its end. */
+export const foldersAbove = (path: string): string[] =>
+  Array.from(path.matchAll(/\//g), ({ index }) => path.slice(0, index + 1));
+
+export function ignoreMissing(error: NodeJS.ErrnoException): undefined {
+  if (error.code === 'ENOENT' || error.code === 'ENOTDIR') return undefined;
+  throw error;
+}
 
 export const onDisk = (folder: string, path: string): Buffer =>
   Buffer.concat([Buffer.from(`${folder}/`), Buffer.from(path, 'latin1')]);

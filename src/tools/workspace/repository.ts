@@ -1,40 +1,57 @@
 /** What a workspace takes over from the repository that its folder is in. */
 import { existsSync } from 'node:fs';
 import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { onDisk, run, splitPaths } from './programs.js';
-import { DEPENDENCIES, type Snapshots } from './snapshots.js';
+import { DEPENDENCIES } from './absent.js';
+import { onDisk, type Options, run, splitPaths } from './programs.js';
+import type { Snapshots } from './snapshots.js';
 
 /** The user's own repository is trusted, whoever owns its folder. */
 const TRUSTING = ['-c', 'safe.directory=*', '-c', 'core.fsmonitor=false'];
 
-interface Repository {
+export interface Repository {
   isTop: boolean;
   /** The folder's path in the repository. */
   prefix: string;
+  tracked: string[];
   /** The files that are tracked although a rule ignores them. */
   forced: string[];
+  /** The files and the whole folders that the user's git ignores. A folder ends in a slash. */
+  ignored: string[];
   /** The rules from outside the folder that ignore files in it, as lines of a `.gitignore` at its top. */
   rules: string[];
 }
 
-export async function readRepository(source: string, signal: AbortSignal): Promise<Repository> {
+export async function readRepository(source: string, signal?: AbortSignal): Promise<Repository> {
   // Outside a repository these fail, and there is nothing to know.
-  const ask = (...args: string[]) =>
-    run('git', [...TRUSTING, ...args], { cwd: source, signal }).catch(() => Buffer.of());
-  const askLine = async (...args: string[]) => (await ask(...args)).toString().replace(/\n$/, '');
-  const [top, prefix] = [await askLine('rev-parse', '--show-toplevel'), await askLine('rev-parse', '--show-prefix')];
-  const ignored = ['--ignored', '--exclude-standard', ...DEPENDENCIES.map((rule) => `--exclude=${rule}`)];
-  const forced = splitPaths(await ask('ls-files', '-z', '--cached', ...ignored));
+  const ask = (args: string[], env?: Options['env']) =>
+    run('git', [...TRUSTING, ...args], { cwd: source, env, signal, tolerate: 1 }).catch(() => Buffer.of());
+  const askLine = async (args: string[], env?: Options['env']) => (await ask(args, env)).toString().replace(/\n$/, '');
+  // The user's own settings may name more that is ignored.
+  const { HOME = homedir(), XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM } = process.env;
+  const asUser = { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM };
+  const list = async (...args: string[]) => splitPaths(await ask(['ls-files', '-z', ...args], asUser));
+
+  const top = await askLine(['rev-parse', '--show-toplevel']);
+  const prefix = await askLine(['rev-parse', '--show-prefix']);
+  const tracked = await list('--cached');
+  const onlyIgnored = ['--ignored', '--exclude-standard'];
+  const forced = await list('--cached', ...onlyIgnored, ...DEPENDENCIES.map((rule) => `--exclude=${rule}`));
+  const chosen = await askLine(['config', '--path', 'core.excludesFile'], asUser);
+  const global = resolve(top || source, chosen || join(XDG_CONFIG_HOME || join(HOME, '.config'), 'git/ignore'));
   // A folder that its repository ignores as a whole is no part of it.
-  if (!top || (prefix && (await askLine('check-ignore', '.')))) return { isTop: false, prefix, forced, rules: [] };
+  if (!top || (prefix && (await askLine(['check-ignore', '.'], asUser)))) {
+    return { isTop: false, prefix, tracked, forced, ignored: [], rules: await readRules(global, []) };
+  }
+  const ignored = await list('--others', '--directory', ...onlyIgnored);
   const folders = prefix.split('/').slice(0, -1);
-  const exclude = resolve(source, await askLine('rev-parse', '--git-path', 'info/exclude'));
+  const exclude = resolve(source, await askLine(['rev-parse', '--git-path', 'info/exclude']));
   const rules = await Promise.all([
-    readRules(exclude, folders),
+    ...[global, exclude].map((file) => readRules(file, folders)),
     ...folders.map((_, depth) => readRules(join(top, ...folders.slice(0, depth), '.gitignore'), folders.slice(depth))),
   ]);
-  return { isTop: top === source, prefix, forced, rules: rules.flat() };
+  return { isTop: top === source, prefix, tracked, forced, ignored, rules: rules.flat() };
 }
 
 /** A file's rules as they apply so many `folders` further down. */

@@ -2,7 +2,7 @@
 import { lstat, readdir } from 'node:fs/promises';
 import { posix } from 'node:path';
 import pLimit from 'p-limit';
-import { onDisk } from './programs.js';
+import { ignoreMissing, onDisk } from './programs.js';
 
 export interface Changes {
   /** Files and links. */
@@ -58,9 +58,4 @@ async function listFolder(root: string, folder: string, changes: Changes): Promi
   for (const { name } of files) changes.written.push(`${folder}/${name}`);
   if (files.length + folders.length === 0) changes.empty.push(folder);
   return folders.map(({ name }) => `${folder}/${name}`);
-}
-
-function ignoreMissing(error: NodeJS.ErrnoException): undefined {
-  if (error.code === 'ENOENT' || error.code === 'ENOTDIR') return undefined;
-  throw error;
 }

@@ -5,15 +5,16 @@
 import { mkdir, readFile, realpath, rename, rm, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { Root } from '../support/root.js';
-import { onDisk, run, runGit, splitPaths, unlock } from './programs.js';
+import { DEPENDENCIES, findReturned, forgetAbsent, keepFiles } from './absent.js';
+import { isDiskFull } from './disk.js';
+import { onDisk, type Options, run, runGit, splitPaths, toText, unlock } from './programs.js';
 import { type Changes, findChanges } from './scan.js';
+import { readSkipList, toPattern, writeSkipList } from './skip-list.js';
 
 /** Git keeps no empty folder, so each snapshot lists them in this file. */
 const EMPTY_FOLDERS = 'empty-folders';
 /** A repository's objects are many, and git is told to remove none, so a rollback can leave them. */
 const ALWAYS_SKIPPED = ['repository/objects'];
-/** These are ignored also in a copy that has no rules. */
-export const DEPENDENCIES = ['node_modules/', '.venv/', '__pycache__/'];
 
 const SET_UP = {
   config: `[core]
@@ -50,8 +51,8 @@ export class Snapshots {
     this.#skipList = join(this.gitDir, 'skipped');
   }
 
-  git(args: string[], options: { paths?: string[]; tolerate?: number } = {}): Promise<Buffer> {
-    const env = { GIT_DIR: this.gitDir, GIT_WORK_TREE: this.work };
+  git(args: string[], options: Options = {}): Promise<Buffer> {
+    const env = { GIT_DIR: this.gitDir, GIT_WORK_TREE: this.work, ...options.env };
     return runGit(args, { ...options, cwd: this.work, env, signal: this.signal });
   }
 
@@ -62,43 +63,46 @@ export class Snapshots {
     // The copy is the folder `files` here, which no rule may take for one of the user's.
     const excluded = [...rules.map((rule) => rule.replace(/^!?\//, '$&files/')), '!/files/', ...DEPENDENCIES];
     await writeFile(join(this.gitDir, 'info/exclude'), excluded.join('\n'));
-    await writePatterns(this.#skipList, ALWAYS_SKIPPED, 'w');
+    await writeSkipList(this.#skipList, ALWAYS_SKIPPED, 'w');
     await writeFile(join(this.work, EMPTY_FOLDERS), '');
-    await this.git(['update-index', '-z', '--add', '--remove', '--stdin'], {
-      paths: tracked.map((path) => `files/${path}`),
-    });
+    await this.#add(
+      await keepFiles(
+        this.work,
+        tracked.map((path) => `files/${path}`),
+      ),
+    );
     return (await this.take()) ?? this.#writeTree();
   }
 
   /** Nothing if no file has changed since the last snapshot or restore. */
-  take(): Promise<string | undefined> {
+  take(base?: string): Promise<string | undefined> {
     return this.#withPermissions(async () => {
       let changes = await this.#scan();
       // Other rules may ignore other folders.
       if ([...changes.written, ...changes.removed].some((path) => path.endsWith('/.gitignore'))) {
         // The old list stays until the new one is whole, or a rollback after a crash would remove those folders.
         const list = `${this.#skipList}.next`;
-        await writePatterns(list, ALWAYS_SKIPPED, 'w');
+        await writeSkipList(list, ALWAYS_SKIPPED, 'w');
         changes = await this.#scan(list);
         await rename(list, this.#skipList);
       }
       const { written, removed } = changes;
-      if (written.length + removed.length === 0) return undefined;
       if (removed.length > 0) await this.git(['update-index', '-z', '--force-remove', '--stdin'], { paths: removed });
-      // Many files go into one pack, which is quicker and smaller than a file for each.
-      const packing = written.length > 200 ? ['-c', 'core.bigFileThreshold=1'] : [];
-      await this.git([...packing, 'update-index', '-z', '--add', '--replace', '--stdin'], { paths: written });
-      return this.#writeTree();
+      await this.#add(written);
+      if (removed.length > 0 || written.includes('repository/index')) await forgetAbsent(this);
+      const returned = base ? await findReturned(this, base) : [];
+      if (returned.length > 0) await Promise.all([this.#add(returned), forgetAbsent(this)]);
+      return written.length + removed.length + returned.length > 0 ? this.#writeTree() : undefined;
     });
   }
 
   /** Like `take`, when only this file has been written. If snapshots have it already, no other is looked at. */
-  async takeFile(path: string): Promise<string | undefined> {
+  async takeFile(path: string, base: string): Promise<string | undefined> {
     const inner = relative(await realpath(this.work), await (await Root.open(this.files)).locate(path));
-    if (inner.endsWith('/.gitignore')) return this.take();
+    if (inner.endsWith('/.gitignore')) return this.take(base);
     return this.git(['update-index', '--', inner]).then(
       () => this.#writeTree(),
-      () => this.take(),
+      () => this.take(base),
     );
   }
 
@@ -108,11 +112,35 @@ export class Snapshots {
       // Git does not see pipes and sockets, and one that is left would fail the command that makes it again.
       await run('find', [this.work, '-type', 'p,s', '-delete'], { signal: this.signal, tolerate: 1 });
       await this.git(['read-tree', '--reset', '-u', snapshot]);
-      const skipped = (await readFile(this.#skipList, 'utf8')).split('\n').filter(Boolean);
-      await this.git(['clean', '-qffdx', ...skipped.map((pattern) => `--exclude=${pattern}`)]);
+      await forgetAbsent(this);
+      await this.clean();
+      await this.#skipOnlyIgnored();
       const folders = [...(await this.#readEmptyFolders()), 'files/.git', 'repository'];
       for (const folder of folders) await mkdir(onDisk(this.work, folder), { recursive: true });
     });
+  }
+
+  /** Removes the files that the last snapshot lacks, except in skipped folders. */
+  async clean(): Promise<void> {
+    const skipped = await readSkipList(this.#skipList);
+    await this.git(['clean', '-qffdx', ...skipped.map((folder) => `--exclude=${toText(toPattern(folder))}`)]);
+  }
+
+  /** A folder that only a later step's rules ignore belongs to that step. */
+  async #skipOnlyIgnored(): Promise<void> {
+    const skipped = (await readSkipList(this.#skipList)).filter((folder) => !ALWAYS_SKIPPED.includes(folder));
+    const ignored = await this.#findIgnored(skipped).catch(() => new Set(skipped));
+    if (skipped.every((folder) => ignored.has(folder))) return;
+    await writeSkipList(`${this.#skipList}.next`, [...ALWAYS_SKIPPED, ...ignored], 'w');
+    await rename(`${this.#skipList}.next`, this.#skipList);
+    await this.clean();
+  }
+
+  async #add(paths: string[]): Promise<void> {
+    if (paths.length === 0) return;
+    // Many files go into one pack, which is quicker and smaller than a file for each.
+    const packing = paths.length > 200 ? ['-c', 'core.bigFileThreshold=1'] : [];
+    await this.git([...packing, 'update-index', '-z', '--add', '--replace', '--stdin'], { paths });
   }
 
   /** Those of these paths that the copy's rules ignore. */
@@ -139,7 +167,7 @@ export class Snapshots {
       );
       return new Set([...ignored, ...ALWAYS_SKIPPED]);
     });
-    if (changes.skipped.length > 0) await writePatterns(skipList, changes.skipped, 'a');
+    if (changes.skipped.length > 0) await writeSkipList(skipList, changes.skipped, 'a');
     const empty = changes.empty.toSorted();
     if (empty.join('\0') === wereEmpty.join('\0')) return changes;
     await writeFile(join(this.work, EMPTY_FOLDERS), empty.map((folder) => `${folder}\0`).join(''), 'latin1');
@@ -155,16 +183,11 @@ export class Snapshots {
   }
 
   #withPermissions<T>(work: () => Promise<T>): Promise<T> {
-    return work().catch(async () => {
+    return work().catch(async (error: unknown) => {
       this.signal?.throwIfAborted();
+      if (isDiskFull(error)) throw error;
       await unlock(this.work);
       return work();
     });
   }
-}
-
-/** Writes or appends the folders as patterns, in which a line break can only be matched by `?`. */
-function writePatterns(file: string, folders: string[], flag: 'w' | 'a'): Promise<void> {
-  const patterns = folders.map((folder) => `/${folder.replace(/[\\*?[]/g, '\\$&').replace(/[\r\n]/g, '?')}/\n`);
-  return writeFile(file, patterns.join(''), { encoding: 'latin1', flag });
 }

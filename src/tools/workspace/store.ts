@@ -3,11 +3,12 @@
  * names, unless a mark says that they are there already. That one rule serves crashes, cancels, errors and resets.
  */
 import { existsSync, readFileSync } from 'node:fs';
-import { chmod, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { chmod, mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { OpenFiles } from '../../agent/workspace.js';
 import { UsageError } from '../../common/errors.js';
 import { whileLocked } from '../../common/lock.js';
+import { DiskFullError, isDiskFull, removeWrittenSince, requireRoom } from './disk.js';
 import { Snapshots } from './snapshots.js';
 
 const STALE_LOCK_MS = 5000;
@@ -50,9 +51,11 @@ export class Store {
 
   /** If `work` throws, or the new snapshot never reaches the log, the next use undoes what it did. */
   change<T>(work: (places: Places) => T | Promise<T>, onlyFile?: string): Promise<{ value: T; snapshot?: string }> {
-    return this.try(async (places) => {
-      const value = await work(places);
-      const snapshot = await (onlyFile ? this.#snapshots.takeFile(onlyFile) : this.#snapshots.take());
+    return this.#use(async () => {
+      const value = await this.#needingRoom(work);
+      const snapshot = await this.#needingRoom(() =>
+        onlyFile ? this.#snapshots.takeFile(onlyFile, this.files.base) : this.#snapshots.take(this.files.base),
+      );
       await this.#setMark(snapshot ?? this.files.snapshot);
       return { value, snapshot: snapshot === this.files.snapshot ? undefined : snapshot };
     });
@@ -60,24 +63,57 @@ export class Store {
 
   /** The next use undoes whatever `work` does. */
   try<T>(work: (places: Places) => Promise<T>): Promise<T> {
+    return this.#use(() => this.#needingRoom(work));
+  }
+
+  #use<T>(work: () => Promise<T>): Promise<T> {
     return this.#locked(async () => {
       await this.#restore();
-      await Promise.all([rm(this.#mark), mkdir(this.#places.scratch, { recursive: true })]);
+      await Promise.all([this.#clearMark(), mkdir(this.#places.scratch, { recursive: true })]);
       // No command could start in a folder that an earlier one has closed.
       await Promise.all(Object.values<string>({ ...this.#places }).map((folder) => chmod(folder, 0o755)));
-      return work(this.#places);
+      return work();
     });
+  }
+
+  /** A command that meets a full disk may end in any way, so the disk itself is asked. */
+  async #needingRoom<T>(work: (places: Places) => T | Promise<T>): Promise<T> {
+    try {
+      return await Promise.resolve(this.#places)
+        .then(work)
+        .finally(() => requireRoom(this.#folder));
+    } catch (error) {
+      if (!isDiskFull(error)) throw error;
+      await removeWrittenSince(this.#mark, this.#folder);
+      throw new DiskFullError();
+    }
   }
 
   async #restore(): Promise<void> {
     if (await this.#isCurrent()) return;
-    await rm(this.#mark, { force: true });
-    await this.#snapshots.restore(this.files.snapshot);
+    if ((await this.#readMark()) !== '') await this.#clearMark();
+    const restore = () => this.#snapshots.restore(this.files.snapshot).then(() => requireRoom(this.#folder));
+    await restore().catch(async (error: unknown) => {
+      if (!isDiskFull(error)) throw error;
+      // The call that filled the disk did not live to empty it.
+      await removeWrittenSince(this.#mark, this.#folder);
+      await this.#snapshots.clean();
+      await this.#snapshots.restore(this.files.snapshot);
+    });
     await this.#setMark(this.files.snapshot);
   }
 
   async #isCurrent(): Promise<boolean> {
-    return (await readFile(this.#mark, 'utf8').catch(() => '')) === toMark(this.files.snapshot);
+    return (await this.#readMark()) === toMark(this.files.snapshot);
+  }
+
+  #readMark(): Promise<string | undefined> {
+    return readFile(this.#mark, 'utf8').catch(() => undefined);
+  }
+
+  /** An empty mark's time tells since when the files have been changing. */
+  #clearMark(): Promise<void> {
+    return writeFile(this.#mark, '');
   }
 
   #setMark(snapshot: string): Promise<void> {

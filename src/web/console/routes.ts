@@ -2,6 +2,7 @@
 import { type Context, Hono } from 'hono';
 import { z } from 'zod';
 import type { Inbox, Longhaul } from '../../client/index.js';
+import { describeLeftOut } from '../../client/left-out.js';
 import { type Env, findRun, readBody } from '../caller.js';
 import { HttpError } from '../errors.js';
 import { toBody } from '../streams.js';
@@ -40,6 +41,10 @@ export function operatorRoutes(client: Longhaul, inbox: Inbox): Hono<Env> {
       return c.json({ holdups: await found.holdups(), url: found.url });
     })
     .get('/runs/:id/changes', async (c) => c.body(new Uint8Array(await (await run(c)).changes())))
+    .get('/runs/:id/changes/view', async (c) => {
+      const patch = await (await run(c)).changes();
+      return c.json({ patch: patch.toString(), notice: describeLeftOut(patch) });
+    })
     .get('/runs/:id/results/:call', async (c) =>
       Response.json({ result: await (await run(c)).result(c.req.param('call')) }),
     )

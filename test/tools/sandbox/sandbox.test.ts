@@ -127,7 +127,6 @@ describeWithSandbox('the sandbox', () => {
 });
 
 test.each([
-  [{ maxProcesses: 0 }, /maxProcesses/],
   [{ readOnly: ['no/such/folder'] }, /no\/such\/folder was not found/],
   [{ readOnly: ['/'] }, /has its own \//],
   [{ network: ['https://example.com'] }, /Give a host/],

@@ -1,49 +1,12 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { createWorkspace, forkWorkspace, removeWorkspaces } from '../../../src/tools/workspace/create.js';
+import { forkWorkspace, removeWorkspaces } from '../../../src/tools/workspace/create.js';
 import { findOuterDependencies } from '../../../src/tools/workspace/dependencies.js';
-import { makePatch } from '../../../src/tools/workspace/patch.js';
+import { makePatch } from '../../../src/tools/workspace/patch/index.js';
 import { Store } from '../../../src/tools/workspace/store.js';
 import { describeWithSandbox } from '../../support/sandbox.js';
-
-const root = mkdtempSync(join(tmpdir(), 'longhaul-store-'));
-afterAll(() => rmSync(root, { recursive: true, force: true }));
-
-const { signal } = new AbortController();
-const IDENTITY = Object.fromEntries(
-  ['AUTHOR', 'COMMITTER'].flatMap((role) => [
-    [`GIT_${role}_NAME`, 'Test'],
-    [`GIT_${role}_EMAIL`, 'test@example.com'],
-  ]),
-);
-const sh = (cwd, script) =>
-  execFileSync('sh', ['-ec', script], { cwd, env: { PATH: process.env.PATH, ...IDENTITY }, encoding: 'latin1' });
-/** Every name with its kind, its target and its bytes, and whether it is a program. */
-const LIST = `find . -name .git -prune -o -printf '%y %p %l\\n' -type f -exec cksum {} + -perm -u+x -print | sort`;
-const newId = () => crypto.randomUUID().replaceAll('-', '');
-
-/** A workspace of a folder that `script` fills. Its commands run without a sandbox, and the log is the variable `files`. */
-async function open(script, inner = '.') {
-  const source = mkdtempSync(join(root, 'source-'));
-  sh(source, script);
-  const directory = join(source, 'state/workspaces');
-  const host = { directory, hidden: [join(source, 'state')] };
-  return drive({ ...(await createWorkspace(newId(), join(source, inner), host, signal)), ...host });
-}
-
-function drive(files) {
-  const store = () => new Store(files, signal);
-  return {
-    files,
-    look: (script = LIST) => store().read((places) => sh(places.files, script)),
-    lose: (script) => store().change((places) => sh(places.files, script)),
-    async keep(script) {
-      files.snapshot = (await this.lose(script)).snapshot ?? files.snapshot;
-    },
-  };
-}
+import { drive, LIST, newId, open, root, sh, signal } from './support.js';
 
 const SOURCE = `mkdir -p src/deep empty; printf 'a\\r\\nb' > src/a.txt; echo x > src/deep/b; ln -s src/a.txt link
   echo '* text=auto' > .gitattributes; printf '*.log\\nbuilt/\\n' > .gitignore`;
@@ -279,6 +242,15 @@ describeWithSandbox("a workspace's store", () => {
     await workspace.keep('echo 2 > file');
     execFileSync('git', ['apply'], { cwd: workspace.files.source, input: await makePatch(workspace.files) });
     expect(readFileSync(join(workspace.files.source, 'file'), 'utf8')).toBe('2\n');
+  });
+
+  test('a fork does not skip a folder that only a later step ignores', async () => {
+    const origin = await open('mkdir node_modules; touch node_modules/dep');
+    const early = { ...origin.files };
+    await origin.keep('echo gen/ > .gitignore; mkdir gen; touch gen/late');
+    const fork = drive({ ...early, ...(await forkWorkspace(newId(), early, signal)) });
+    await fork.keep('mkdir gen; touch gen/own');
+    expect([await listPatched(fork.files), await fork.look('ls node_modules')]).toEqual([['gen/own'], 'dep\n']);
   });
 
   test('a fork has the files of its snapshot, and outlives its origin', async () => {

@@ -26,7 +26,6 @@ export const plainHost = (url: URL): string => url.hostname.replace(/^\[|\]$|\.$
 export function parseRules(network: SandboxOptions['network']): Rule[] {
   if (!network) return [];
   if (network === true) return [{ host: '*' }];
-  if (!Array.isArray(network)) throw new UsageError('"network" must be true, false or a list of hosts.');
   return network.map((entry) => {
     const [, wildcard = '', name = '', digits] =
       /^(\*\.(?=.)|\*(?=:|$))?([^\s*/:@?#]*|\[[\da-f:.]+\])(?::([1-9]\d*))?$/i.exec(entry) ?? [];

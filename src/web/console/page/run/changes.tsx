@@ -2,7 +2,7 @@ import { revealInProse } from '../../../../common/invisible.js';
 import { download, runPath } from '../api.js';
 import { useLoad } from '../load.js';
 import { ActionButton } from '../parts/buttons.js';
-import { Loaded } from '../parts/states.js';
+import { Loaded, Notices } from '../parts/states.js';
 
 const MAX_LINES = 2000;
 
@@ -20,20 +20,33 @@ function classify(lines: string[]) {
 export function Changes({ id }: { id: string }) {
   const path = `${runPath(id)}/changes`;
   return (
-    <Loaded load={useLoad(path, { read: async (response) => (await response.text()).split('\n') })}>
-      {(lines) => (
+    <Loaded load={useLoad<{ patch: string; notice: string }>(`${path}/view`)}>
+      {({ patch, notice }) => (
         <>
-          <pre class="patch scroll" tabIndex={0}>
-            {classify(lines.slice(0, MAX_LINES)).map(({ line, look }) => (
-              <span class={look}>{revealInProse(`${line}\n`)}</span>
-            ))}
-          </pre>
-          <div class="row">
-            <ActionButton label="Download the patch" act={() => download(path, `${id}.patch`)} />
-            {lines.length > MAX_LINES && <span class="muted">Only its first {MAX_LINES} lines are shown.</span>}
-          </div>
+          <Notices notices={notice ? [notice] : []} />
+          {patch ? (
+            <Patch lines={patch.split('\n')} save={() => download(path, `${id}.patch`)} />
+          ) : (
+            <p class="muted">The patch is empty.</p>
+          )}
         </>
       )}
     </Loaded>
+  );
+}
+
+function Patch({ lines, save }: { lines: string[]; save: () => Promise<void> }) {
+  return (
+    <>
+      <pre class="patch scroll" tabIndex={0}>
+        {classify(lines.slice(0, MAX_LINES)).map(({ line, look }) => (
+          <span class={look}>{revealInProse(`${line}\n`)}</span>
+        ))}
+      </pre>
+      <div class="row">
+        <ActionButton label="Download the patch" act={save} />
+        {lines.length > MAX_LINES && <span class="muted">Only its first {MAX_LINES} lines are shown.</span>}
+      </div>
+    </>
   );
 }

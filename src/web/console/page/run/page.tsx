@@ -48,7 +48,7 @@ export function RunPage({ summary }: { summary: RunSummary }) {
                     <Data value={output} />
                   </section>
                 )}
-                {workspace?.isChanged && (
+                {workspace && (
                   <div class="card">
                     <Fold summary="Changes in the workspace">
                       <Changes key={status} id={id} />
