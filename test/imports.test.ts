@@ -1,43 +1,10 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { basename, dirname, join, relative, sep } from 'node:path';
+import { dirname, join, relative, sep } from 'node:path';
 
 const page = readFileSync('docs/architecture.md', 'utf8');
 const folders = [...page.slice(page.indexOf('## The folders')).matchAll(/^\| `([\w.]+)`/gm)].map(([, name]) => name);
 
-/** `batch/` has a file for each layer that batches need. */
-const BATCH_LAYERS = {
-  'protocol.ts': 'log',
-  'projection.ts': 'log',
-  'census.ts': 'log',
-  'rows.ts': 'log',
-  'scheduler.ts': 'log',
-  'trial.ts': 'log',
-  'words.ts': 'log',
-  'cancel.ts': 'workflows',
-  'lender.ts': 'workflows',
-  'publish.ts': 'workflows',
-  'workflow.ts': 'workflows',
-  'history.ts': 'history',
-  'items.ts': 'history',
-  'past.ts': 'history',
-  'activities.ts': 'activities',
-  'survey.ts': 'activities',
-  'forked-run.ts': 'activities',
-  'fork.ts': 'client',
-  'diff.ts': 'client',
-  'intake.ts': 'client',
-  'relaunch.ts': 'client',
-  'launch.ts': 'client',
-  'results.ts': 'client',
-  'triage.ts': 'client',
-  'progress.ts': 'client',
-  'handle.ts': 'client',
-};
-
-function findLayer(file) {
-  const [folder] = relative('src', file).split(sep);
-  return folder === 'batch' ? BATCH_LAYERS[basename(file)] : folder.replace('worker.ts', 'worker');
-}
+const findLayer = (file) => relative('src', file).split(sep)[0].replace('worker.ts', 'worker');
 
 const sources = readdirSync('src', { recursive: true })
   .filter((name) => /\.tsx?$/.test(name))
@@ -53,7 +20,6 @@ const edges = [...imports].flatMap(([from, targets]) => targets.map((to) => ({ f
 
 test('the architecture page lists every folder', () => {
   expect(folders.toSorted()).toEqual(readdirSync('src').toSorted());
-  expect(readdirSync('src/batch').toSorted()).toEqual(Object.keys(BATCH_LAYERS).toSorted());
 });
 
 test('a folder loads only the folders listed above it', () => {
@@ -74,9 +40,9 @@ test('no file loads itself by way of others, not even for a type', () => {
   expect(cycles).toEqual([]);
 });
 
-test('workflows load nothing of ours but the log and the common helpers', () => {
+test('workflows load nothing of ours but the pure folders', () => {
   const loaded = edges.filter(({ from }) => findLayer(from) === 'workflows').map(({ to }) => findLayer(to));
-  expect(new Set(loaded)).toEqual(new Set(['workflows', 'log', 'common']));
+  expect(new Set(loaded)).toEqual(new Set(['workflows', 'jobs', 'log', 'common']));
 });
 
 test('a model step and a tool call know nothing of Temporal', () => {

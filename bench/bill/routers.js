@@ -1,5 +1,5 @@
 // longhaul's own planner, and the fixed routes that it is compared with.
-import { admit, trialsEndAt } from '../../dist/batch/trial.js';
+import { admit, trialsEndAt } from '../../dist/jobs/trial.js';
 import { findPrices } from '../../dist/log/prices.js';
 import { emptyState } from '../../dist/log/state.js';
 import { observe, observeNoReply, planRequest } from '../../dist/model/route/index.js';

@@ -16,6 +16,12 @@ import { jsonLength } from './logs.js';
 
 const MAX_FAULTS = 5;
 
+/** Makes an activity that adds nothing to the log. */
+export type SideActivity = <Task extends object, Result>(
+  work: (task: Task, attempt: ActivityAttempt) => Promise<Result>,
+  fenced?: boolean,
+) => (task: Task) => Promise<Result>;
+
 interface Work {
   attempt: ActivityAttempt;
   result: Promise<unknown>;

@@ -1,15 +1,12 @@
-import { randomBytes } from 'node:crypto';
 import { type Agent, agentsByName } from '../agent/agent.js';
-import { cancelMembers, launchMember, reopenBatch } from '../batch/activities.js';
-import type { BatchActivities } from '../batch/protocol.js';
-import { findEndedMembers, readPages, surveyMembers } from '../batch/survey.js';
 import { runCall } from '../calls/call.js';
 import { settleCall } from '../calls/settle.js';
+import type { JobActivities } from '../jobs/activities.js';
+import type { RunInput } from '../log/input.js';
 import { Fault } from '../log/attempt.js';
 import type { EndTask } from '../log/end.js';
 import type { StoredOutcome } from '../log/migrate.js';
 import { findProblem, type Outcome } from '../log/log.js';
-import type { PoolActivities } from '../log/pool.js';
 import { type Activities, activityType, type ModelTask } from '../log/protocol.js';
 import type { LaunchActivities, LaunchTask } from '../log/schedule.js';
 import { getSpec } from '../log/state.js';
@@ -23,21 +20,24 @@ import { approvalVerifier } from '../settings/approval-proof.js';
 import type { Settings } from '../settings/settings.js';
 import { findAgent, NEW_RUN_PATIENCE_MS } from './agents.js';
 import type { ActivityAttempt } from './attempt.js';
-import { Attempts, toFailure } from './attempts.js';
+import { Attempts, type SideActivity, toFailure } from './attempts.js';
 import { toCallAttempt, toResultStore } from './call-attempt.js';
 import { limitCrashes } from './crashes.js';
 import { giveWayToOwner } from './fence.js';
 import { toWorkspaceHost } from './files.js';
 import { announceEnd, announceRequest } from './hooks.js';
 import { Inheritance, withoutChunked } from './inherit.js';
-import { jsonLength, Logs } from './logs.js';
+import { Logs } from './logs.js';
 import { countSpend } from './metrics.js';
+import { createJobActivities } from './jobs.js';
+import { Requests } from './message-batch/create.js';
+import { openApi, Results } from './message-batch/results.js';
 import { openRun } from './open-run.js';
-import { createPoolWork } from './pool/index.js';
-import { releasedActivities, toReleasedOutcome } from './released.js';
+import { prepareRun } from './batch/prepare.js';
+import { createReleasedActivities, toReleasedOutcome } from './released/index.js';
 import { Replays } from './replays.js';
 import { Resets } from './resets.js';
-import { readKeyChanges } from './subagents.js';
+import { readSubagent } from './subagents.js';
 import { verifyAnswer } from './verify.js';
 
 interface ActivityOptions {
@@ -59,7 +59,7 @@ export function createActivities(options: ActivityOptions) {
   const replays = new Replays();
   const verify = approvalVerifier(options.settings);
   const host = toWorkspaceHost(options.settings);
-  const pool = createPoolWork(agents, clients);
+  const [requests, results] = [new Requests(), new Results()];
   const pacer = new Pacer(options.maxModelRequests ?? 100);
 
   /** An activity whose outcome is an entry of the log. A bad outcome fails it, so that it is red in the UI. */
@@ -69,28 +69,23 @@ export function createActivities(options: ActivityOptions) {
   ) {
     return async (task: Task): Promise<StoredOutcome> => {
       const made = await attempts.run(task, (attempt) => work(task, attempt), { fenced }).catch(toFatalOutcome);
-      const outcome = { ...made, format: FORMAT, ref: randomBytes(6).toString('base64url') };
-      const lean = outcome.type === 'carried' ? withoutChunked(outcome) : outcome;
-      const stored = isOldFormat(task) ? toReleasedOutcome(lean) : lean;
-      logs.remember(outcome, jsonLength(made));
+      const outcome = logs.remember(isOldFormat(task) ? toReleasedOutcome(made, task) : { ...made, format: FORMAT });
+      const stored = outcome.type === 'carried' ? withoutChunked(outcome) : outcome;
       const complaint = findProblem(outcome);
       if (complaint) throw toFailure(complaint, { nonRetryable: true, details: [stored] });
       return stored;
     };
   }
 
-  /** An activity that adds nothing to the log. */
-  function sideActivity<Task extends object, Result>(
-    work: (task: Task, attempt: ActivityAttempt) => Promise<Result>,
-    fenced = false,
-  ) {
-    return (task: Task): Promise<Result> =>
-      attempts
-        .run(task, (attempt) => work(task, attempt), { fenced })
-        .catch((error: unknown) => {
-          throw error instanceof Fault ? toFailure(error, { nonRetryable: true }) : error;
-        });
-  }
+  const sideActivity: SideActivity = (work, fenced) => (task) =>
+    attempts
+      .run(task, (attempt) => work(task, attempt), { fenced })
+      .catch((error: unknown) => {
+        throw error instanceof Fault ? toFailure(error, { nonRetryable: true }) : error;
+      });
+
+  const prepare = async (input: RunInput, attempt: ActivityAttempt) =>
+    (await prepareRun(input, { agents, clients, host, requests }, attempt)).map((entry) => logs.remember(entry));
 
   const modelStep = (ask: typeof askModel) =>
     logActivity(async (task: ModelTask, attempt) => {
@@ -107,12 +102,15 @@ export function createActivities(options: ActivityOptions) {
         pacer,
         isBackground: !!task.inBatch,
         outlook: task.outlook,
+        onQueued: isOldFormat(task) ? undefined : requests.remember,
+        pickUp: async (id) =>
+          task.pickup && results.pickUp(id, task.pickup, openApi(clients.get(agent), spec.params.betas), attempt),
       });
       if ('spend' in outcome && outcome.spend) countSpend(spec, outcome.spend, attempt);
       return outcome;
     });
 
-  const activities: Activities & BatchActivities & LaunchActivities & PoolActivities = {
+  const activities: Activities & JobActivities & LaunchActivities = {
     carry: logActivity((task, attempt) => inheritance.page(task, attempt)),
     openRun: logActivity(async (task, attempt) => {
       const agent = findAgent(agents, task.agent, attempt, NEW_RUN_PATIENCE_MS);
@@ -133,8 +131,8 @@ export function createActivities(options: ActivityOptions) {
     }, true),
     settleCall: logActivity(async (task, attempt) => {
       const { subagent } = task;
-      const repeats = subagent && (await readKeyChanges(attempt.client, subagent.id, subagent.given));
-      return { ...(await settleCall(task, toResultStore(attempt))), ...(repeats?.length && { repeats }) };
+      const ofSubagent = subagent && (await readSubagent(attempt.client, subagent.id, subagent.given));
+      return { ...(await settleCall(task, toResultStore(attempt))), ...ofSubagent };
     }),
     verifyAnswer: logActivity(async (task, attempt) =>
       verifyAnswer(task, findAgent(agents, task.agent, attempt), host, attempt),
@@ -143,23 +141,9 @@ export function createActivities(options: ActivityOptions) {
     expireRequest: async () => {},
     announceEnd: sideActivity((task, attempt) => announceEnd(task, agents, attempt)),
     launchJob: sideActivity(async (task, attempt) => options.launchJob?.(task, agents, attempt)),
-    launchMember: sideActivity(launchMember),
-    readPages: sideActivity(readPages),
-    surveyMembers: sideActivity(surveyMembers),
-    findEndedMembers: sideActivity(findEndedMembers),
-    cancelMembers: sideActivity(cancelMembers),
-    reopenBatch: sideActivity(reopenBatch),
-    openPool: sideActivity(pool.openPool),
-    submitRequests: sideActivity(pool.submitRequests, true),
-    announceSubmission: sideActivity(pool.announceSubmission),
-    findMessageBatches: sideActivity(pool.findMessageBatches),
-    checkMessageBatches: sideActivity(pool.checkMessageBatches),
-    deliverResults: sideActivity(pool.deliverResults),
-    returnRequests: sideActivity(pool.returnRequests),
-    cancelMessageBatches: sideActivity(pool.cancelMessageBatches),
-    deleteMessageBatch: sideActivity(pool.deleteMessageBatch),
+    ...createJobActivities({ agents, clients, requests, results, prepare }, sideActivity),
   };
-  const named = Object.entries({ ...activities, ...releasedActivities }).map(
+  const named = Object.entries({ ...activities, ...createReleasedActivities(agents, clients, sideActivity) }).map(
     ([name, activity]) => [activityType(name), activity] as const,
   );
   return { activities: Object.fromEntries(named), sinks: { longhaulActivities: attempts.sink } };

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { toEntries } from '../history/lineage.js';
 import { LiveExecution } from '../history/live.js';
@@ -35,9 +36,11 @@ export class Logs {
       log.reduce((sum, entry) => sum + jsonLength(entry) + 200, 1) * (reader ? 2 : 1),
   });
 
-  remember(outcome: Outcome & { ref: string }, bytes: number): void {
-    sizes.set(outcome, bytes);
+  /** Gives the outcome with the `ref` by which a cursor will name it. */
+  remember<Made extends Outcome>(made: Made): Made {
+    const outcome = { ...made, ref: randomBytes(6).toString('base64url') };
     this.#outcomes.set(outcome.ref, outcome);
+    return outcome;
   }
 
   /** The log as it stood when the current activity was scheduled. */

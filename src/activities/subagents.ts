@@ -2,19 +2,28 @@
 import type { Client } from '@temporalio/client';
 import { listKeyChanges } from '../calls/keys.js';
 import { isUnknownRun, RunReader } from '../history/reader.js';
-import type { KeyChange } from '../log/entries.js';
+import { toSubagentTotals } from '../log/calls.js';
+import type { Result } from '../log/entries.js';
 import type { HeldKeys } from '../log/input.js';
+import { mayHaveRun } from '../log/state.js';
 
-export async function readKeyChanges(client: Client, id: string, given: HeldKeys | undefined): Promise<KeyChange[]> {
+export async function readSubagent(
+  client: Client,
+  id: string,
+  given: HeldKeys | undefined,
+): Promise<Pick<Result, 'repeats' | 'subagent'>> {
   const reader = new RunReader(client, id);
   const snapshot = await reader.snapshot().catch((error: unknown) => {
     if (!isUnknownRun(error)) throw error;
   });
   const state = snapshot && (await reader.state(snapshot));
-  if (!state?.key) return [];
-  const changes = listKeyChanges(state, given);
-  for (const { subagent } of state.calls) {
-    if (subagent) changes.push(...(await readKeyChanges(client, subagent, state.offeredKeys)));
+  if (!state?.key) return {};
+  const [repeats, totals] = [listKeyChanges(state, given), toSubagentTotals(state)];
+  for (const call of state.calls) {
+    const below = call.subagent ? await readSubagent(client, call.subagent, state.offeredKeys) : {};
+    repeats.push(...(below.repeats ?? []));
+    const wasCutOff = mayHaveRun(call) && !state.spec?.traits[call.name]?.idempotent;
+    if (wasCutOff || below.subagent?.isInterrupted) totals.isInterrupted = true;
   }
-  return changes;
+  return { subagent: totals, ...(repeats.length > 0 && { repeats }) };
 }

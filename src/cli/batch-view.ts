@@ -1,4 +1,4 @@
-import { describeEstimate, describeOutlook, describeProgress } from '../batch/words.js';
+import { describeEstimate, describeOutlook, describeProgress } from '../jobs/words.js';
 import type { BatchHandle, BatchProgress, RowResult, Triage } from '../client/index.js';
 import { brief, count, duration } from '../common/text.js';
 import { dollars } from '../log/prices.js';
@@ -28,13 +28,15 @@ const needsResume = (progress: BatchProgress) =>
 
 /** Describes a batch's status, and what to do next. */
 export function describeBatch(progress: BatchProgress, triage?: Triage): string {
-  const { id, status, counts, error } = progress;
+  const { id, status, counts, error, interrupted } = progress;
   return [
     `${id}: ${status}; ${isOpen(progress) ? describeOutlook(progress) : describeProgress(progress)}`,
     progress.savedUsd && `Message batches have saved ${dollars(progress.savedUsd)}.`,
     describeDeadline(progress),
     ...(progress.notices ?? []),
     error && describeError(error),
+    interrupted &&
+      `In ${count(interrupted, 'run')}, a call was interrupted and its outcome is unknown. The column "error" names them: ${command('show', id, '--csv')}`,
     ...describeRest(progress),
     triage && describeTriage(triage),
     counts.waiting > 0 && `To see what waits for a person: ${command('approvals', '--batch', id)}`,

@@ -1,7 +1,7 @@
 /** Finds the forks that keep a copy of what a deletion removes. */
 import type { Client } from '@temporalio/client';
-import { readBatch } from '../batch/history.js';
-import { BATCH_WORKFLOW } from '../batch/protocol.js';
+import { readBatch } from '../history/batch/stored.js';
+import { BATCH_WORKFLOW } from '../jobs/batch.js';
 import { millis } from '../history/execution.js';
 import { LiveExecution } from '../history/live.js';
 import type { ExecutionInfo } from '../history/payloads/decode.js';

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import pLimit from 'p-limit';
-import { findBatch } from '../batch/protocol.js';
+import { findBatch } from '../jobs/batch.js';
 import { UsageError } from '../common/errors.js';
 import { SUBAGENT_SUFFIX } from '../common/ids.js';
 import { shellWord } from '../common/labels.js';
@@ -12,9 +12,10 @@ import type { ExecutionInfo } from '../history/payloads/decode.js';
 import { findAbandoned } from '../history/payloads/ownership.js';
 import { isMarkedAsUsed } from '../history/payloads/used-ids.js';
 import { listExecutions, quoted } from '../history/search.js';
-import { describeSettled } from '../history/standing.js';
+import { POOL_SUFFIX, POOL_WORKFLOW } from '../history/released.js';
 import { END_SUFFIX, END_WORKFLOW } from '../log/end.js';
-import { MESSAGE_BATCH_WORKFLOW, POOL_SUFFIX, POOL_WORKFLOW } from '../log/pool.js';
+import { MESSAGE_BATCH_WORKFLOW } from '../jobs/message-batch.js';
+import { LEDGER_WORKFLOW } from '../jobs/protocol.js';
 import { RUN_WORKFLOW, type RunMemo } from '../log/protocol.js';
 import { toLauncherId } from '../log/schedule.js';
 import { findForks } from './delete-forks.js';
@@ -36,7 +37,8 @@ export interface Plan {
 const HELPER_SUFFIXES: Record<string, RegExp> = {
   [END_WORKFLOW]: END_SUFFIX,
   [POOL_WORKFLOW]: POOL_SUFFIX,
-  [MESSAGE_BATCH_WORKFLOW]: POOL_SUFFIX,
+  [MESSAGE_BATCH_WORKFLOW]: /\/(request-pool|ledger)\+\w*$/,
+  [LEDGER_WORKFLOW]: /\/ledger\+$/,
 };
 const findSuffix = ({ type }: ExecutionInfo) => HELPER_SUFFIXES[type?.name ?? ''];
 const isRow = (memo: RunMemo | undefined) => !!memo?.batch && !memo.parent;
@@ -100,8 +102,7 @@ async function toTarget(client: Client, id: string): Promise<Target[]> {
     throw new UsageError(`${id} is a sub-agent, and goes with its top run: longhaul delete ${shellWord(toTopRun(id))}`);
   }
   const batch = findBatch(id, memo);
-  const mayBeClosing = !found.closeTime && batch && !(await isStillOpen(client, batch));
-  const latest = (mayBeClosing && (await describeSettled(client, id))?.workflowExecutionInfo) || found;
+  const latest = found;
   return [
     { id, latest, others: [], title: memo?.title, batch, obstacle: latest.closeTime ? undefined : cancelFirst(id) },
   ];
@@ -148,5 +149,7 @@ async function isStillOut(client: Client, info: ExecutionInfo): Promise<boolean>
   if (info.type?.name !== MESSAGE_BATCH_WORKFLOW || info.closeTime) return false;
   const latest = (await describe(client, workflowId(info)))?.workflowExecutionInfo;
   const isRecent = Date.now() - millis(info.startTime) < 86_400_000;
-  return !!latest && isRecent && !latest.closeTime && !latest.memo?.fields?.longhaulMessageBatch;
+  // In format 2, the workflow stays open after the end if a reply was not taken.
+  const hasEnded = POOL_SUFFIX.test(workflowId(info)) && latest?.memo?.fields?.longhaulMessageBatch;
+  return !!latest && isRecent && !latest.closeTime && !hasEnded;
 }

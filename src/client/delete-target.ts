@@ -1,5 +1,5 @@
 import type { Client } from '@temporalio/client';
-import { BATCH_WORKFLOW } from '../batch/protocol.js';
+import { BATCH_WORKFLOW } from '../jobs/batch.js';
 import { SUBAGENT_SUFFIX } from '../common/ids.js';
 import { getConverter, isTransient } from '../history/live.js';
 import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';

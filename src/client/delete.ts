@@ -6,6 +6,7 @@ import { listUnfinishedStarts } from '../history/payloads/starts.js';
 import { unmarkAsUsed } from '../history/payloads/used-ids.js';
 import { hasLabels } from '../log/labels.js';
 import { type Plan, planDeletion } from './delete-plan.js';
+import { recountBatches } from './delete-recount.js';
 import { remove } from './delete-remove.js';
 import { checkLabels, type Link } from './link.js';
 import { listRuns } from './list.js';
@@ -109,6 +110,7 @@ async function carryOut(link: Link, confirm: DeleteOptions['confirm'], makePlan:
   }
   const doomed = plan.targets.filter(({ obstacle }) => !obstacle);
   if (doomed.length + plan.leftovers.length > 0) await remove(link, doomed, plan.leftovers);
+  await recountBatches(link, doomed);
   return summarise(plan);
 }
 

@@ -1,6 +1,8 @@
 import type { RunError } from '../common/errors.js';
 import { iso } from '../common/text.js';
 import { describe } from '../history/live.js';
+import { findTracker, readTrackerMemo } from '../history/message-batches.js';
+import { ledgerOf } from '../jobs/protocol.js';
 import { RunReader, type Snapshot } from '../history/reader.js';
 import { isExternal, pendingRequests } from '../log/approvals.js';
 import type { Delegated } from '../log/entries.js';
@@ -36,8 +38,12 @@ export async function findHoldups(link: Link, snapshot: Snapshot, state: RunStat
   }));
   if (state.chat && turnIsOver(state)) holdups.push({ type: 'message' });
   if (pooled && !pooled.returned) {
-    const problem = pooled.tracker && (await findRetryReason(link, pooled.tracker));
-    holdups.push({ type: 'messageBatch', id: pooled.messageBatch, until: iso(pooled.until), problem });
+    const { batch, parent } = current.input;
+    const ledger = batch ?? parent?.batch ?? ledgerOf(parent?.top ?? current.id);
+    const tracker = pooled.tracker ?? (await findTracker(link.temporal, ledger, pooled.id));
+    const id = pooled.messageBatch ?? (tracker && (await readTrackerMemo(link.temporal, tracker))?.messageBatch);
+    const problem = tracker && (await findRetryReason(link, tracker));
+    holdups.push({ type: 'messageBatch', id, until: iso(pooled.until), problem });
   }
   for (const { id: callId, phase } of state.calls) {
     if (phase?.type === 'sleep') holdups.push({ type: 'sleep', callId, until: iso(phase.until) });

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
-import { findBatch } from '../batch/protocol.js';
+import { findBatch } from '../jobs/batch.js';
 import { checkOptions, is } from '../common/options.js';
 import { describe, executionId, isTransient } from '../history/live.js';
 import type { Approval, AwaitedCall } from '../log/report.js';

@@ -1,5 +1,5 @@
-import { checkBatch, type BatchOptions } from '../batch/launch.js';
-import { MAX_ROWS, type Reading } from '../batch/protocol.js';
+import { checkBatch, type BatchOptions } from './batch/launch.js';
+import { MAX_ROWS, type Reading } from '../jobs/batch.js';
 import { UsageError } from '../common/errors.js';
 import { isFixedTime } from '../common/time.js';
 import type { Prompt } from '../log/content.js';

@@ -51,9 +51,9 @@ export async function retryRead<T>({ temporal }: Link, signal: AbortSignal, read
 export function listener<Args extends unknown[]>(
   link: Link,
   signal: AbortSignal,
-  request: (...args: Args) => Promise<void>,
-): (...args: Args) => Promise<void> {
-  let open: Promise<void> | undefined;
+  request: (...args: Args) => Promise<unknown>,
+): (...args: Args) => Promise<unknown> {
+  let open: Promise<unknown> | undefined;
   return (...args) =>
     (open ??= retryRead(link, signal, () => request(...args))
       .catch(() => sleep(100))

@@ -1,10 +1,10 @@
-import { BATCH_WORKFLOW, type BatchInput, type BatchMemo, findBatch } from '../batch/protocol.js';
+import { BATCH_WORKFLOW, type BatchInput, type BatchMemo, findBatch } from '../jobs/batch.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { parseIsoTime } from '../common/time.js';
 import { millis } from '../history/execution.js';
 import { isExperiment } from '../history/experiments.js';
 import { readInput } from '../history/input.js';
-import { describe, executionId, getConverter } from '../history/live.js';
+import { describe, executionId, getConverter, readStatus } from '../history/live.js';
 import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
 import { findIndexes, listExecutions, quoted } from '../history/search.js';
 import { readStanding } from '../history/standing.js';
@@ -139,15 +139,6 @@ async function wasContinued(
 ): Promise<boolean> {
   const latest = (status ?? cursor) && closeTime ? await describe(temporal, execution?.workflowId ?? '') : undefined;
   return latest !== undefined && executionId(latest) !== execution?.runId;
-}
-
-/** By Temporal's number for it: running, completed, failed, and continued as new. */
-const STATUSES: Record<number, RunStatus> = { 1: 'running', 2: 'completed', 3: 'failed', 6: 'running' };
-
-export function readStatus(info: ExecutionInfo | null | undefined, batch?: BatchMemo): RunStatus {
-  const status = STATUSES[Number(info?.status)] ?? 'cancelled';
-  // A cancelled batch that one of its runs opened again still has not started the rest.
-  return status === 'completed' && batch?.counts.queued ? 'cancelled' : status;
 }
 
 export async function findRun(link: Link, id: string): Promise<RunSummary | undefined> {

@@ -2,7 +2,7 @@
 import type { Client } from '@temporalio/client';
 import { BUDGET } from '../agent/budget.js';
 import { AGENT_OR_NAME } from '../agent/reference.js';
-import type { BatchOptions } from '../batch/launch.js';
+import type { BatchOptions } from './batch/launch.js';
 import { is, type Shape } from '../common/options.js';
 import type { When } from '../common/time.js';
 import type { Labels } from '../log/labels.js';

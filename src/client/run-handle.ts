@@ -6,10 +6,9 @@ import { checkArgument, checkNoOptions, checkOptions, is } from '../common/optio
 import { readDeadline, type When } from '../common/time.js';
 import { exportRun } from '../history/export.js';
 import { countOwnBytes, joinLogs, toEntries } from '../history/lineage.js';
-import { getConverter } from '../history/live.js';
+import { getConverter, readStatus } from '../history/live.js';
 import { RunReader, type Snapshot } from '../history/reader.js';
 import { findResult, readWhole } from '../history/results.js';
-import { readSettled } from '../history/standing.js';
 import { needsPerson } from '../log/approvals.js';
 import type { Prompt, ResultContent } from '../log/content.js';
 import { fold } from '../log/fold.js';
@@ -27,7 +26,6 @@ import { type EventOptions, followRounds, type Round, type RoundOptions } from '
 import { fork, FORK_OPTIONS, type ForkOptions } from './fork.js';
 import { findHoldups, type Holdup } from './holdups.js';
 import { type Link, linkToUi, retryRead } from './link.js';
-import { readStatus } from './list.js';
 import type { RunEvent } from './log-events.js';
 import { cancel, continueRun, send, type SendOptions } from './steering.js';
 import { watch } from './watch.js';
@@ -119,6 +117,7 @@ export class RunHandle<Output = unknown> {
     }
     const made = reply?.type === 'reply' ? { heard: reply.heard ?? 0, marks: reply.request?.marks } : state.pooled;
     const request = stepRequest({ items, state: { ...state, inbox: state.inbox.slice(0, made?.heard) } });
+    if (reply?.type === 'reply' && reply.maxTokens) request.max_tokens = reply.maxTokens;
     return made?.marks ? markCache(request, made.marks) : request;
   }
 
@@ -162,7 +161,7 @@ export class RunHandle<Output = unknown> {
   async resume(options: { budget?: Partial<Budget>; deadline?: When } = {}): Promise<boolean> {
     checkOptions('resume()', options, { budget: BUDGET, deadline: is.when });
     const { budget, deadline } = options;
-    const { snapshot } = await readSettled(this.#reader);
+    const snapshot = await this.#reader.snapshot();
     if (!snapshot.ending || snapshot.ending.status === 'completed') return false;
     const { outlook, batch } = snapshot.current.input;
     if (batch && deadline !== undefined && !budget?.usd) {

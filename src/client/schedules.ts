@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isGrpcServiceError, ScheduleAlreadyRunning, type ScheduleSpec } from '@temporalio/client';
-import { BatchHandle } from '../batch/handle.js';
+import { BatchHandle } from './batch/handle.js';
 import { causeChain, errorMessage, explain, type RunError, UsageError } from '../common/errors.js';
 import { ignoreNotFound } from '../history/events.js';
 import { describe, isOpen } from '../history/live.js';

@@ -1,17 +1,18 @@
 /** What a person can do to a run. Each works through history alone, so it needs no worker to be accepted. */
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { readBatchFormat } from '../batch/history.js';
+import { chooseFormat, readBatch } from '../history/batch/stored.js';
 import { UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
-import { toEntries } from '../history/lineage.js';
+import { joinLogs, toEntries } from '../history/lineage.js';
 import { describe, executionId, getConverter, isOpen } from '../history/live.js';
 import { readMemo } from '../history/payloads/decode.js';
 import type { RunReader, Snapshot } from '../history/reader.js';
-import { readSettled } from '../history/standing.js';
 import { startRun, whileOpen } from '../history/start.js';
 import { findRaise } from '../log/budget.js';
 import type { Prompt, ResultContent } from '../log/content.js';
+import { fold } from '../log/fold.js';
+import { FORMAT, isOldFormat, RELEASED_FORMAT } from '../log/format.js';
 import type { RunInput } from '../log/input.js';
 import type { Entry } from '../log/log.js';
 import type { RunMemo, Signals } from '../log/protocol.js';
@@ -30,9 +31,9 @@ const MAX_CANCEL_WAIT_MS = 8000;
 /** Starts the run's next execution, unless someone else is first. */
 export async function continueRun(link: Link, { current, description }: Snapshot, input: RunInput): Promise<boolean> {
   const taskQueue = description.executionConfig?.taskQueue?.name ?? link.taskQueue;
-  const { batch, needsPrice, parent } = current.input;
+  const { parent } = current.input;
   if (parent && input.budget?.usd === undefined) {
-    const top = shellWord(toTopRun(parent.id));
+    const top = shellWord(parent.top ?? toTopRun(parent.id));
     throw new UsageError(`${current.id} is a sub-agent, and spends the budget of its top run. Go on with that: ${top}`);
   }
   const memo = await readMemo<RunMemo>(
@@ -40,14 +41,23 @@ export async function continueRun(link: Link, { current, description }: Snapshot
     description.workflowExecutionInfo ?? {},
     'longhaul',
   );
-  // A run of a batch stays in the batch's budget, unless it is given another.
-  const staysInBatch = batch !== undefined && input.budget?.usd === undefined;
   return startRun(link.temporal, taskQueue, current.id, {
     ...input,
     labels: memo?.labels,
-    ...(staysInBatch && { batch, needsPrice, format: await readBatchFormat(link.temporal, batch) }),
+    ...(await placeInJob(link, current, input)),
     from: { id: current.id, execution: current.runId },
   });
+}
+
+/** A row stays in its batch and takes the batch's format. With a budget of its own, it can do without an old or a lost one. */
+async function placeInJob({ temporal }: Link, current: Snapshot['current'], { budget }: RunInput): Promise<RunInput> {
+  const { batch, needsPrice } = current.input;
+  const stored = batch === undefined ? undefined : await readBatch(temporal, batch);
+  if (batch && (budget?.usd === undefined || (stored && !isOldFormat(stored.input)))) {
+    return { batch, needsPrice, format: stored ? (stored.input.format ?? RELEASED_FORMAT) : FORMAT };
+  }
+  const { format } = fold(toEntries(joinLogs([current])));
+  return { format: await chooseFormat(temporal, current.id, { format }) };
 }
 
 export interface SendOptions {
@@ -62,7 +72,8 @@ export async function send(link: Link, reader: RunReader, prompt: Prompt, { id, 
   if (id !== undefined) checkId(id);
   const text = await readUserPrompt(link, 'message', prompt);
   for (;;) {
-    const { snapshot, state } = await readSettled(reader);
+    const snapshot = await reader.snapshot();
+    const state = await reader.state(snapshot);
     const { step, spec } = state;
     const inbox = withoutRejected(state.inbox, state.rejection);
     if (hasMessage(state, id)) return;

@@ -1,6 +1,6 @@
 import type { LoadedDataConverter } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
-import { BATCH_WORKFLOW } from '../batch/protocol.js';
+import { BATCH_WORKFLOW } from '../jobs/batch.js';
 import { UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
 import type { Checkpoint } from '../log/attempt.js';
@@ -73,6 +73,7 @@ export class Execution {
   async take(event: HistoryEvent): Promise<void> {
     const entry = await this.#readEntry(event);
     if (entry) this.#add(entry, event);
+    if (entry?.type === 'begun') for (const prepared of this.input.prepared ?? []) this.#add(prepared, event);
     this.ending ??= await this.#readEnding(event);
     const failedTask = event.workflowTaskFailedEventAttributes;
     if (failedTask?.newRunId) this.resetFrom = failedTask.baseRunId ?? undefined;
@@ -131,7 +132,8 @@ export class Execution {
     const input = await decode<RunInput>(this.converter, started.input);
     if (input && !inputProblem(input)) this.input = input;
     const execution = started.originalExecutionRunId || this.runId;
-    return { type: 'begun', execution, input: this.input, ...(this.runId !== execution && { wasReset: true }) };
+    const { prepared: _prepared, ...given } = this.input;
+    return { type: 'begun', execution, input: given, ...(this.runId !== execution && { wasReset: true }) };
   }
 
   async #readScheduling(event: HistoryEvent): Promise<Entry | undefined> {

@@ -1,7 +1,7 @@
 import type { Client } from '@temporalio/client';
 import { historyToJSON, type JSONPayload, payloadToJSON } from '@temporalio/common/proto-utils';
-import { readItems } from '../batch/items.js';
-import { BATCH_WORKFLOW, type BatchInput } from '../batch/protocol.js';
+import { readItems } from './batch/items.js';
+import { BATCH_WORKFLOW, type BatchInput } from '../jobs/batch.js';
 import type { Claim } from '../log/entries.js';
 import type { Entry } from '../log/log.js';
 import { Execution } from './execution.js';

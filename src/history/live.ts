@@ -3,10 +3,12 @@ import type { LoadedDataConverter } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
 import pLimit from 'p-limit';
 import { causeChain, errorMessage } from '../common/errors.js';
+import type { BatchMemo } from '../jobs/batch.js';
 import type { Origin } from '../log/input.js';
+import type { RunStatus } from '../log/report.js';
 import { ignoreNotFound } from './events.js';
 import { Execution } from './execution.js';
-import { type HistoryEvent, inlineStored } from './payloads/decode.js';
+import { type ExecutionInfo, type HistoryEvent, inlineStored } from './payloads/decode.js';
 
 export type Description = temporal.api.workflowservice.v1.IDescribeWorkflowExecutionResponse;
 
@@ -32,6 +34,16 @@ export const isOpen = (description: Description): boolean =>
 export const executionId = (description: Description): string =>
   description.workflowExecutionInfo?.execution?.runId ?? '';
 
+/** By Temporal's number for it: running, completed, failed, and continued as new. */
+const STATUSES: Record<number, RunStatus> = { 1: 'running', 2: 'completed', 3: 'failed', 6: 'running' };
+
+export function readStatus(info: ExecutionInfo | null | undefined, batch?: BatchMemo): RunStatus {
+  const status = STATUSES[Number(info?.status)] ?? 'cancelled';
+  // A cancelled batch that was opened again for one of its runs still has not finished the rest.
+  const hasRest = batch && (batch.counts.queued > 0 || (batch.wasCancelled && batch.counts.cancelled > 0));
+  return status === 'completed' && hasRest ? 'cancelled' : status;
+}
+
 /** Describes that execution, or the latest under the id. There is none if it never existed or is past retention. */
 export async function describe(client: Client, id: string, runId?: string): Promise<Description | undefined> {
   // The server refuses to look for so long an id. PostgreSQL fails on a NUL, with an error that would be retried.
@@ -41,13 +53,14 @@ export async function describe(client: Client, id: string, runId?: string): Prom
 }
 
 /** The server holds this request until that execution closes, or for some seconds. */
-export async function awaitClose(client: Client, id: string, runId?: string): Promise<void> {
-  await client.workflowService.getWorkflowExecutionHistory({
+export async function awaitClose(client: Client, id: string, runId?: string): Promise<HistoryEvent | undefined> {
+  const { history } = await client.workflowService.getWorkflowExecutionHistory({
     namespace: client.options.namespace,
     execution: { workflowId: id, runId },
     historyEventFilterType: CLOSE_EVENT,
     waitNewEvent: true,
   });
+  return history?.events?.[0];
 }
 
 /** Two of three events only say that a task was handed out, and add nothing to the log. */

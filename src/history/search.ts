@@ -1,6 +1,5 @@
 import type { Client } from '@temporalio/client';
 import { UsageError } from '../common/errors.js';
-import { MESSAGE_BATCH_WORKFLOW, POOL_SUFFIX, poolOf } from '../log/pool.js';
 import { AGENT_ATTRIBUTE, LABELS_ATTRIBUTE, WAITING_ATTRIBUTE } from '../log/protocol.js';
 import { isTransient } from './live.js';
 import type { ExecutionInfo } from './payloads/decode.js';
@@ -51,12 +50,4 @@ export async function* listExecutions(client: Client, query: string, pageSize = 
 export function quoted(text: string): string {
   if (text.includes('\0')) throw new UsageError('A filter cannot hold a NUL character. Remove it.');
   return `'${text.replace(/[\\']/g, '\\$&')}'`;
-}
-
-/** The workflows that follow a job's message batches. */
-export async function* listMessageBatches(client: Client, job: string): AsyncGenerator<ExecutionInfo> {
-  const query = `WorkflowType = '${MESSAGE_BATCH_WORKFLOW}' AND WorkflowId STARTS_WITH ${quoted(poolOf(job))}`;
-  for await (const info of listExecutions(client, query)) {
-    if (info.execution?.workflowId?.replace(POOL_SUFFIX, '') === job) yield info;
-  }
 }

@@ -1,14 +1,13 @@
 /** How many runs stand, with few requests: a search gives their memos, and history only what those lack. */
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import type { RunError } from '../common/errors.js';
 import type { RunMemo, RunResult } from '../log/protocol.js';
 import { runStatus, type RunStatus } from '../log/report.js';
-import { type RunState, turnIsOver } from '../log/state.js';
+import type { RunState } from '../log/state.js';
 import { millis } from './execution.js';
-import { describe, type Description, getConverter, isOpen } from './live.js';
+import { getConverter } from './live.js';
 import { type ExecutionInfo, readMemo } from './payloads/decode.js';
-import { RunReader, type Snapshot } from './reader.js';
+import { RunReader } from './reader.js';
 import { listExecutions, quoted } from './search.js';
 
 export interface Standing extends Pick<RunState, 'tally' | 'answer'> {
@@ -16,10 +15,9 @@ export interface Standing extends Pick<RunState, 'tally' | 'answer'> {
   steps: number;
   usd: number;
   error?: RunError;
+  /** Its calls whose outcome is unknown, if it has any. */
+  interrupted?: string[];
 }
-
-/** A run that has ended takes longer to close only if no worker is there. */
-const CLOSES_WITHIN_MS = 5000;
 
 /** By Temporal's number for it. A run that was terminated has had no time to write its memo. */
 const ENDED_BY_ITSELF: Record<number, RunStatus> = { 2: 'completed', 3: 'failed', 4: 'cancelled' };
@@ -28,33 +26,17 @@ const ENDED_BY_ITSELF: Record<number, RunStatus> = { 2: 'completed', 3: 'failed'
 export async function readStanding(client: Client, id: string, listed?: ExecutionInfo): Promise<Standing> {
   const status = ENDED_BY_ITSELF[Number(listed?.status)];
   const memo = listed && status && (await readMemo<RunMemo>(getConverter(client), listed, 'longhaul'));
-  if (memo?.end && status) return { status, steps: memo.steps, usd: memo.usd, error: memo.error, ...memo.end };
-  const { snapshot, state } = await readSettled(new RunReader(client, id));
+  if (memo?.end && status) {
+    const { steps, usd, error, interrupted, end } = memo;
+    return { status, steps, usd, error, interrupted, ...end };
+  }
+  const reader = new RunReader(client, id);
+  const snapshot = await reader.snapshot();
+  const state = await reader.state(snapshot);
   const { step: steps, spend, tally, answer } = state;
   const { ending } = snapshot;
-  return { status: runStatus(state, ending), steps, usd: spend.usd, error: ending?.error, tally, answer };
-}
-
-/** A run tells its batch of its end just before it closes. This waits for that, so that the two agree. */
-export async function readSettled(reader: RunReader): Promise<{ snapshot: Snapshot; state: RunState }> {
-  for (const until = Date.now() + CLOSES_WITHIN_MS; ; await sleep(50)) {
-    const snapshot = await reader.snapshot();
-    const state = await reader.state(snapshot);
-    if (Date.now() > until || !(await isClosing(reader.client, snapshot, state))) return { snapshot, state };
-  }
-}
-
-/** Only an open run costs a read of its history. One that cannot be read is described as it is. */
-export async function describeSettled(client: Client, id: string): Promise<Description | undefined> {
-  const found = await describe(client, id);
-  if (!found || !isOpen(found)) return found;
-  return (await readSettled(new RunReader(client, id)).catch(() => undefined))?.snapshot.description ?? found;
-}
-
-async function isClosing(client: Client, { description, ending }: Snapshot, state: RunState): Promise<boolean> {
-  if (ending || !state.batch) return false;
-  if (turnIsOver(state) && !state.chat && !state.unverified) return true;
-  return !!(await readMemo<RunMemo>(getConverter(client), description.workflowExecutionInfo ?? {}, 'longhaul'))?.end;
+  const interrupted = state.interrupted.length > 0 ? state.interrupted : undefined;
+  return { status: runStatus(state, ending), steps, usd: spend.usd, error: ending?.error, interrupted, tally, answer };
 }
 
 /** Of an execution that has completed. */

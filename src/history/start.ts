@@ -11,7 +11,7 @@ import { brief } from '../common/text.js';
 import { markExperiment, type RunInput } from '../log/input.js';
 import { hashLabels, type Labels } from '../log/labels.js';
 import { promptToText } from '../log/content.js';
-import { LABELS_ATTRIBUTE, RUN_WORKFLOW, type RunMemo } from '../log/protocol.js';
+import { AGENT_ATTRIBUTE, LABELS_ATTRIBUTE, RUN_WORKFLOW, type RunMemo } from '../log/protocol.js';
 import { EXPERIMENT_MEMO, isExperiment } from './experiments.js';
 import { describe } from './live.js';
 import { LARGE_PAYLOAD_BYTES } from './payloads/converter.js';
@@ -22,11 +22,14 @@ import { findIndexes } from './search.js';
 export async function startWorkflow(
   client: Client,
   type: string,
-  { labels, ...options }: WorkflowOptions & { args: unknown[]; labels?: Labels },
+  { labels, agent, ...options }: WorkflowOptions & { args: unknown[]; labels?: Labels; agent?: string },
 ): Promise<boolean> {
   const isIndexed = labels && (await findIndexes(client)).indexesLabels;
   const key = defineSearchAttributeKey(LABELS_ATTRIBUTE, 'KEYWORD_LIST');
-  const typedSearchAttributes = isIndexed ? [{ key, value: hashLabels(labels) }] : undefined;
+  const typedSearchAttributes = [
+    ...(isIndexed ? [{ key, value: hashLabels(labels) }] : []),
+    ...(agent ? [{ key: defineSearchAttributeKey(AGENT_ATTRIBUTE, 'KEYWORD'), value: agent }] : []),
+  ];
   try {
     await client.workflow.start(type, { workflowTaskTimeout: '5 seconds', typedSearchAttributes, ...options });
     return true;
@@ -38,7 +41,8 @@ export async function startWorkflow(
 
 /** Starts a run, or the next execution of one that has ended. */
 export async function startRun(client: Client, taskQueue: string, id: string, input: RunInput): Promise<boolean> {
-  const { from, agent, batch, labels } = input;
+  const opened = input.prepared?.find((entry) => entry.type === 'opened');
+  const { from, agent = opened?.spec.name, batch, labels } = input;
   const prompt = promptToText(input.prompt);
   const goesOn = from?.id === id && from.step === undefined;
   const origin = from && `${goesOn ? 'Goes on with' : `Fork at step ${from.step} of`} ${verbatim(from.id, 80)}`;
@@ -50,6 +54,8 @@ export async function startRun(client: Client, taskQueue: string, id: string, in
       taskQueue,
       args: [input],
       labels,
+      // This saves a run whose agent is described already a write to the server's index.
+      agent: opened?.service.searchable ? agent : undefined,
       staticSummary: origin ?? verbatim(agent ? `${agent}: ${prompt}` : prompt, 120),
       memo: {
         ...(from && !goesOn && { longhaulFork: true }),

@@ -34,6 +34,7 @@ export interface Checkpoint {
   /** How often the body has begun in this activity. */
   starts?: number;
   /** When a message batch was sent, and the positions of the tickets that were left out of it. */
+  creation?: { count: number; sentAt: number; after?: string };
   submission?: { at: number; skipped: number[] };
   /** The positions of the tickets whose results a download has brought to their runs, and the replies that nobody took. */
   delivery?: { done: number[]; unclaimed: Record<string, number> };

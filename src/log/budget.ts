@@ -1,9 +1,16 @@
-import type { RunError } from '../common/errors.js';
 import { dollars } from './prices.js';
 import type { Budget } from './spec.js';
-import { getSpec, type OpenCall, type RunState } from './state.js';
+import type { RunState } from './state.js';
+
+/** Whose limit it is. A row's own comes from its agent, or from the batch's `steps`. */
+export type BudgetOwner = 'run' | 'row' | 'subagent' | 'batch';
 
 export const ownBudget = (state: RunState): Partial<Budget> => ({ ...state.spec?.budget, ...state.budget });
+
+export const totalsOf = ({ spend, budgetSteps }: RunState): Budget => ({ usd: spend.usd, steps: budgetSteps });
+
+export const isWithin = ({ spend, budgetSteps }: RunState, limit: Partial<Budget> | undefined): boolean =>
+  !!limit && spend.usd < (limit.usd ?? Infinity) && budgetSteps < (limit.steps ?? Infinity);
 
 /** Those of the wanted limits that are above the run's own. */
 export function findRaise(state: RunState, wanted: Partial<Budget> = {}): Partial<Budget> | undefined {
@@ -12,28 +19,25 @@ export function findRaise(state: RunState, wanted: Partial<Budget> = {}): Partia
   return higher.length > 0 ? Object.fromEntries(higher) : undefined;
 }
 
-/** What is left under the lowest of these limits. */
-export function budgetLeft(state: RunState, ...limits: (Partial<Budget> | undefined)[]): Budget {
-  return {
-    usd: Math.min(...limits.map((limit) => limit?.usd ?? Number.MAX_SAFE_INTEGER)) - state.spend.usd,
-    steps: Math.min(...limits.map((limit) => limit?.steps ?? Number.MAX_SAFE_INTEGER)) - state.budgetSteps,
-  };
-}
-
-export function overBudget(state: RunState, limit: Partial<Budget> = {}): RunError | undefined {
-  const left = budgetLeft(state, limit);
-  if (left.usd > 0 && left.steps > 0) return undefined;
-  const message =
-    left.usd <= 0
-      ? `The run has spent ${dollars(state.spend.usd)} of its budget of ${dollars(limit.usd ?? 0)}. Raise it with --max-usd.`
-      : `The run has taken ${state.budgetSteps} steps, and its budget is ${limit.steps}. Raise it with --max-steps.`;
-  return { type: 'BudgetExceeded', message };
-}
-
-/** An equal part of what is left, for each of these calls that is a sub-agent's. */
-export function shareBudget(state: RunState, calls: OpenCall[], allowance?: Partial<Budget>): Budget {
-  const { traits } = getSpec(state);
-  const children = Math.max(1, calls.filter(({ name }) => traits[name]?.delegates).length);
-  const left = budgetLeft(state, ownBudget(state), allowance);
-  return { usd: left.usd / children, steps: Math.ceil(left.steps / children) };
+/** Says how to go on, if the limit is reached. */
+export function describeOverBudget(
+  owner: BudgetOwner,
+  spent: Budget,
+  limit: Partial<Budget>,
+  agent?: string,
+): string | undefined {
+  const who = {
+    run: 'The run',
+    row: 'The run',
+    batch: 'The batch',
+    subagent: agent ? `The sub-agent ${agent}` : 'A sub-agent',
+  }[owner];
+  const inDefinition = "That is the agent's budget, so raise it in its definition.";
+  if (spent.usd >= (limit.usd ?? Infinity)) {
+    const advice = owner === 'run' || owner === 'batch' ? 'Raise it with --max-usd.' : inDefinition;
+    return `${who} has spent ${dollars(spent.usd)} of its budget of ${dollars(limit.usd ?? 0)}. ${advice}`;
+  }
+  if (spent.steps < (limit.steps ?? Infinity)) return undefined;
+  const advice = owner === 'subagent' ? inDefinition : 'Raise it with --max-steps.';
+  return `${who} has taken ${spent.steps} steps, and its budget is ${limit.steps}. ${advice}`;
 }

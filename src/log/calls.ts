@@ -1,6 +1,6 @@
 /** How the state follows a tool call, from its first try to its result. */
 import { findOwnRequest } from './approvals.js';
-import { type Result, samePlace, type Spent, type Started } from './entries.js';
+import { type Result, samePlace, type Spent, type Started, type SubagentTotals, toPlace } from './entries.js';
 import { changeKeys } from './keys.js';
 import { addSpend, NO_SPEND } from './prices.js';
 import { addSize, measure } from './size.js';
@@ -33,12 +33,10 @@ export function startCall(state: RunState, started: Started): void {
   }
   if (decision?.approved && decision.input !== undefined) call.approvedInput = decision.input;
   call.phase = started;
-  delete call.spent?.reserveUsd;
-  // A sub-agent that starts again has a new share, until it says otherwise.
-  if (call.spent) call.spent.holdsShare = true;
 }
 
 export function closeCall(state: RunState, result: Result): void {
+  if (result.subagent) takeSpent(state, { ...toPlace(result), ...result.subagent });
   const { name = '', phase } = callAt(state, result) ?? {};
   // A call that a person refused is no error of its tool.
   if (result.isError && phase?.type !== 'gated') {
@@ -50,19 +48,34 @@ export function closeCall(state: RunState, result: Result): void {
   state.requests = state.requests.filter((request) => !samePlace(request, result));
   Object.assign(state.context, addSize(state.context, measure(result.content)));
   countResult(state, result, phase);
-  if (result.interrupted)
-    state.interrupted = [...state.interrupted, `${result.step}:${result.id}`].slice(-MAX_REMEMBERED);
+  if (result.interrupted) markInterrupted(state, result);
   changeKeys(state, [result.repeat ?? [], result.repeats ?? []].flat(), result.step);
 }
 
-export function takeSpent(state: RunState, spent: Spent): void {
-  const { spend, steps, tally, seen, reserveUsd, holdsShare, files, ...place } = spent;
-  const call = callAt(state, place);
-  if (!call) return;
+function markInterrupted(state: RunState, { step, id }: Pick<Result, 'step' | 'id'>): void {
+  state.interrupted = [...new Set([...state.interrupted, `${step}:${id}`])].slice(-MAX_REMEMBERED);
+}
+
+export function toSubagentTotals({
+  spend,
+  budgetSteps: steps,
+  tally,
+  seen,
+  files,
+  interrupted,
+}: RunState): SubagentTotals {
+  return { spend, steps, tally, seen, files, ...(interrupted.length > 0 && { isInterrupted: true }) };
+}
+
+export function takeSpent(state: RunState, spent: Omit<Spent, 'type'>): void {
+  const { spend, steps, tally, seen, files, seq } = spent;
+  const call = callAt(state, spent);
+  if (!call || (seq ?? Infinity) < (call.spent?.seq ?? 0)) return;
+  if (spent.isInterrupted) markInterrupted(state, call);
   state.spend = addSpend(addSpend(state.spend, spend), call.spent?.spend ?? NO_SPEND, -1);
   state.budgetSteps += steps - (call.spent?.steps ?? 0);
   state.tally = addTally(addTally(state.tally, tally), call.spent?.tally, -1);
   state.seen = addTally(addTally(state.seen, seen), call.spent?.seen, -1);
   if (files && files.id === state.files?.id) state.files = files;
-  call.spent = { spend, steps, tally, seen, reserveUsd, holdsShare };
+  call.spent = { spend, steps, tally, seen, seq };
 }

@@ -16,6 +16,8 @@ export interface RunEnd<Output = unknown, Context = unknown> {
   error?: RunError;
   /** Absent for a run whose model has no known price. */
   usd?: number;
+  /** How many calls of a run, or runs of a batch, have an outcome that is unknown. Absent if none. */
+  interrupted?: number;
   /** Of a batch's runs. */
   counts?: Record<'queued' | 'running' | 'waiting' | 'completed' | 'failed' | 'cancelled', number>;
   context: Context;

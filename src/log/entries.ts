@@ -6,8 +6,9 @@ import type { RunInput } from './input.js';
 import type { ResultContent } from './content.js';
 import type { Spend } from './prices.js';
 import type { LastRequest } from './route.js';
-import type { AgentSpec } from './spec.js';
 import type { Tally } from './tally.js';
+
+export type { Opened } from './input.js';
 
 export type ModelOutcome = Reply | Discarded | Summary | Overflow | Retired | SetAside | Wasted;
 export type CallOutcome = Result | Gated | Awaiting | Sleep | Delegated | Postponed;
@@ -30,21 +31,6 @@ export interface Begun {
   input: RunInput;
   /** The UI's Reset made this execution. It differs on replay, so it must not decide which activity runs. */
   wasReset?: true;
-}
-
-export interface Opened {
-  type: 'opened';
-  spec: AgentSpec;
-  service: {
-    /** It has our search attributes. */
-    searchable: boolean;
-    /** It has the one for labels too. */
-    indexesLabels?: boolean;
-    /** Payloads are encrypted, so text stays out of failure messages, which are not. */
-    sealed: boolean;
-  };
-  notices?: string[];
-  files?: Files;
 }
 
 /** From here on the execution is in this format. A new run names its format in `Opened` instead. */
@@ -79,6 +65,10 @@ export interface Reply {
   /** The size of the context, this reply included. */
   tokens: number;
   request?: LastRequest;
+  /** The limit of tokens that it had in a message batch, if that was lower than the agent's. */
+  maxTokens?: number;
+  /** A message came while it was in a message batch, so its calls do not run. */
+  isOutdated?: true;
 }
 
 /** A request that gave nothing to keep. Unless it is `final`, the model is asked again, a bounded number of times. */
@@ -96,8 +86,10 @@ export interface Wasted {
   type: 'wasted';
   spend: Spend;
   outage?: Outage;
-  /** Why a message batch gave no reply. */
+  /** Why a message batch gave no reply. With `next` it is not to blame, as when a lower limit cut the reply off. */
   reason?: string;
+  next?: 'again' | 'live';
+  cutAt?: number;
   /** The execution that the Reset made. */
   reset?: string;
 }
@@ -179,6 +171,8 @@ export interface Result extends CallPlace {
   repeat?: KeyChange;
   /** What its sub-agent has done to the held keys. */
   repeats?: KeyChange[];
+  /** Its sub-agent's totals at its end. */
+  subagent?: SubagentTotals;
   /** The workspace's files after this call, if it changed them. */
   snapshot?: string;
   /** What the tool threw, for its author. The model is not sent it. */
@@ -286,18 +280,20 @@ export interface Withdrawn {
   via: { id: string; callId: string };
 }
 
-/** A sub-agent's totals so far. */
-export interface Spent extends CallPlace {
-  type: 'spent';
+export interface SubagentTotals {
   spend: Spend;
   steps: number;
   tally?: Tally;
   seen?: Tally;
   files?: Files;
-  /** It only waits for message batches, and this is what they may cost. */
-  reserveUsd?: number;
-  /** In a batch, it may still spend its share. Its parent must then keep that money, even if a person is asked. */
-  holdsShare?: true;
+  /** The outcome of one of its calls is unknown. */
+  isInterrupted?: true;
+}
+
+/** A sub-agent's totals so far. Signals that overlap come in any order, so the one with the highest `seq` counts. */
+export interface Spent extends CallPlace, SubagentTotals {
+  type: 'spent';
+  seq?: number;
 }
 
 export const samePlace = (a: CallPlace, b: CallPlace): boolean => a.step === b.step && a.index === b.index;

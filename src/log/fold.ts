@@ -117,7 +117,7 @@ function begin(state: RunState, { execution, input, wasReset }: Begun): void {
   if (input.repeatKeys && !input.from) state.repeatKeys = inheritKeys(input.repeatKeys);
   state.budget = { ...state.budget, ...input.budget };
   Object.assign(state, { setbacks: 0, pauses: 0, outage: undefined, failure: undefined });
-  // A sub-agent is started again for each share of its budget, which is no fresh start.
+  // A sub-agent is started again when its parent goes on, which is no fresh start.
   if (!input.parent) restartCounts(state);
   state.context.overflowed &&= state.context.compactable;
   if (prompt) addMessage(state, { text: prompt, id: input.messageId });
@@ -140,6 +140,7 @@ function fork(state: RunState, { prompt, guarded }: Begun['input']): void {
   Object.assign(state, { key: '', spend: NO_SPEND, budgetSteps: 0, requests: [], askedIds: {}, repeatKeys: {} });
   Object.assign(state, { tally: {}, seen: {}, pooled: undefined, abandoned: undefined, poolFailures: 0 });
   delete state.lastRequest;
+  delete state.cutAt;
   delete state.offeredKeys;
   delete state.rejection;
   delete state.mayBeRefused;
@@ -174,7 +175,13 @@ function takeReply(state: RunState, reply: Reply): void {
   const pinnedTokens = state.context.pinnedTokens || (heard[0]?.tokens ?? 0);
   state.context = { tokens: reply.tokens, bytes, pinnedTokens, compactable: true, overflowed: false };
   Object.assign(state, { step, stop, container: reply.container ?? state.container });
-  Object.assign(state, { lastRequest: reply.request, poolFailures: 0, rejection: undefined, mayBeRefused: undefined });
+  Object.assign(state, {
+    lastRequest: reply.request,
+    poolFailures: 0,
+    cutAt: undefined,
+    rejection: undefined,
+    mayBeRefused: undefined,
+  });
   state.budgetSteps++;
   state.calls = toolUses(content).map(({ id, name, input }, index) => ({ step, index, id, name, input }));
   offerKeys(state);

@@ -3,6 +3,9 @@ import { UsageError } from '../common/errors.js';
 /** The version of what runs and batches store. Data that names none is in format 1, which 0.1.0 wrote. */
 export const FORMAT = 3;
 
+/** The newest format that the frozen workflows read. */
+export const RELEASED_FORMAT = 2;
+
 export interface Versioned {
   format?: number;
 }

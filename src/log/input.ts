@@ -2,8 +2,9 @@ import type { Files } from './files.js';
 import type { Versioned } from './format.js';
 import { type Labels, labelsProblem } from './labels.js';
 import { readPrompt, type ResultContent } from './content.js';
+import type { Queued } from './pool.js';
 import type { Outlook } from './route.js';
-import type { Budget } from './spec.js';
+import type { AgentSpec, Budget } from './spec.js';
 
 /** A place in a run's log: the end of one execution or, for a fork, the end of a step in it. */
 export interface Origin {
@@ -20,7 +21,10 @@ export interface Parent {
   step: number;
   index: number;
   depth: number;
-  inBatch?: true;
+  /** The top run, its batch, and the number of the report that announced this sub-agent. */
+  top: string;
+  batch?: string;
+  seq: number;
 }
 
 /** Where a dry fork and its sub-agents find the results of the calls that they must not make. */
@@ -34,6 +38,23 @@ export interface Replay {
 
 /** The idempotency keys of calls that may have had their effect, by fingerprint. */
 export type HeldKeys = Record<string, { key: string; step: number; tool?: string }>;
+
+export interface Opened {
+  type: 'opened';
+  spec: AgentSpec;
+  service: {
+    /** It has our search attributes. */
+    searchable: boolean;
+    /** It has the one for labels too. */
+    indexesLabels?: boolean;
+    /** Payloads are encrypted, so text stays out of failure messages, which are not. */
+    sealed: boolean;
+  };
+  notices?: string[];
+  files?: Files;
+}
+
+export type Prepared = (Opened | Queued) & { ref?: string };
 
 /** The workflow's input. `{ agent, prompt }` starts a run; the rest is optional, or set by longhaul. */
 export interface RunInput extends Versioned {
@@ -65,8 +86,10 @@ export interface RunInput extends Versioned {
   batch?: string;
   /** Its batch has a limit in dollars that the user set. */
   needsPrice?: true;
-  /** The totals that its parent or batch lets this run reach. */
-  allowance?: Partial<Budget>;
+  /** What its ledger has granted it, under that number. */
+  grant?: { seq: number; allowance?: Partial<Budget>; hasSlot: boolean };
+  /** Its first entries, if its batch has made them. */
+  prepared?: Prepared[];
   outlook?: Outlook;
   /** Its parent's workspace, which it shares. */
   files?: Files;
@@ -75,12 +98,6 @@ export interface RunInput extends Versioned {
 }
 
 export const MAX_DEPTH = 5;
-
-/** What a sub-agent of this run is told of its parent. There is nothing if it would be nested too deep. */
-export function toParent({ parent, batch }: RunInput, call: Pick<Parent, 'id' | 'step' | 'index'>): Parent | undefined {
-  const depth = (parent?.depth ?? 0) + 1;
-  return depth > MAX_DEPTH ? undefined : { ...call, depth, inBatch: !!batch || parent?.inBatch };
-}
 
 export function budgetProblem(budget: Partial<Budget> | undefined): string | undefined {
   const bad = Object.entries(budget ?? {}).find(

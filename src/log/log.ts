@@ -16,7 +16,8 @@ import type {
   Upgraded,
   Withdrawn,
 } from './entries.js';
-import type { Queued, Returned, Submitted } from './pool.js';
+import type { Queued } from './pool.js';
+import type { Returned, Submitted } from './released.js';
 import type { SavedState } from './state.js';
 import type { Tally } from './tally.js';
 import type { Verdict } from './verdict.js';
@@ -33,7 +34,7 @@ export type Outcome = (Carried | Opened | Upgraded | ModelOutcome | Queued | Cal
   ref?: string;
   /** What its request has shown, for the route of later ones. */
   seen?: Tally;
-  /** It ends a request that went to a message batch. The cost of that came with the entry `returned`. */
+  /** It ends a request that went to a message batch. */
   wasPooled?: true;
 };
 

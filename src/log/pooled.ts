@@ -1,15 +1,17 @@
 /** How the state follows a request through a message batch. */
 import type { Outcome } from './log.js';
-import type { Queued, Returned, Submitted } from './pool.js';
+import type { Queued } from './pool.js';
+import type { Returned, Submitted } from './released.js';
 import type { AgentSpec } from './spec.js';
 import type { RunState } from './state.js';
 import type { Tally } from './tally.js';
 
 const MAX_ABANDONED = 100;
+/** After so many message batches without a reply, a step's request goes live. */
+export const MAX_POOL_FAILURES = 2;
 
-export function takeQueued(state: RunState, { id, job, at, heard, marks, bytes, ...terms }: Queued): void {
-  const { until, giveUpAt, reserveUsd, isTrial } = terms;
-  state.pooled = { id, job, at, heard, marks, bytes, until, giveUpAt, reserveUsd, isTrial };
+export function takeQueued(state: RunState, { type: _type, ref: _ref, ...request }: Queued & { ref?: string }): void {
+  state.pooled = request;
 }
 
 export function takeSubmitted({ pooled }: RunState, { id, tracker, messageBatch }: Submitted): void {
@@ -26,29 +28,29 @@ export function takeReturned(state: RunState, { id, result, spend }: Returned): 
 }
 
 /** After the entry that ends a pooled request. */
-export function closePooled(state: RunState, { type }: Outcome): void {
-  if (type === 'reply' && state.pooled?.isOutdated) for (const call of state.calls) call.withheld = true;
-  if (type === 'wasted') state.poolFailures++;
+export function closePooled(state: RunState, entry: Outcome): void {
+  const isOutdated = entry.type === 'reply' && (entry.isOutdated ?? state.pooled?.isOutdated);
+  for (const call of isOutdated ? state.calls : []) call.withheld = true;
+  if (entry.type === 'wasted') {
+    if (entry.next !== 'again') state.poolFailures = entry.next ? MAX_POOL_FAILURES : state.poolFailures + 1;
+    state.cutAt = entry.cutAt ?? state.cutAt;
+  }
   dropPooled(state);
 }
 
 /** A reply to another prompt or other tools would not fit the run as it is now. */
 export function dropIfChanged(state: RunState, spec: AgentSpec): void {
   const describe = ({ model, system, tools, params }: AgentSpec) => JSON.stringify([model, system, tools, params]);
-  if (state.pooled && state.spec && describe(state.spec) !== describe(spec)) dropPooled(state);
+  if (!state.pooled || !state.spec || describe(state.spec) === describe(spec)) return;
+  if (state.pooled.quote) state.pooled.isStale = true;
+  else dropPooled(state);
 }
 
 function dropPooled(state: RunState): void {
   const { pooled, abandoned = [] } = state;
-  if (pooled && !pooled.returned) state.abandoned = [...abandoned, pooled.id].slice(-MAX_ABANDONED);
+  if (pooled && !pooled.quote && !pooled.returned) state.abandoned = [...abandoned, pooled.id].slice(-MAX_ABANDONED);
   delete state.pooled;
 }
-
-/** What the job's budget has to hold for the requests that this run and its sub-agents have in message batches. */
-export const countReserved = ({ pooled, calls }: RunState): number | undefined =>
-  [pooled?.reserveUsd, ...calls.map(({ spent }) => spent?.reserveUsd)].reduce((sum, usd) =>
-    usd === undefined ? sum : (sum ?? 0) + usd,
-  );
 
 const ONLY_LIVE = 'only live ';
 

@@ -18,13 +18,16 @@ import type { StoredOutcome } from './migrate.js';
 import type { HeldKeys, Origin, Replay, RunInput } from './input.js';
 import type { Labels } from './labels.js';
 import type { Entry } from './log.js';
-import type { Returned, Submitted } from './pool.js';
+import type { Pickup } from './pool.js';
+import type { Returned, Submitted } from './released.js';
 import type { Outlook } from './route.js';
 import type { Spend } from './prices.js';
 import { readPrompt } from './content.js';
 import type { CallApproval, OpenCall, RunState } from './state.js';
 
 export const RUN_WORKFLOW = 'agentRun';
+/** The memo key under which a workflow that serves a run or a batch names it. */
+export const OWNER_MEMO = 'longhaulOwner';
 export const AGENT_ATTRIBUTE = 'LonghaulAgent';
 export const WAITING_ATTRIBUTE = 'LonghaulWaiting';
 export const LABELS_ATTRIBUTE = 'LonghaulLabels';
@@ -36,8 +39,8 @@ export interface RunResult {
   usage: Spend;
 }
 
-/** The details of a failed `agentRun`. With `shareSpent`, its parent may have more to give. */
-export type RunFailure = RunError & { shareSpent?: true };
+/** The details of a failed `agentRun`. */
+export type RunFailure = RunError;
 
 /** Kept under the memo key `longhaul`, so that a list of runs needs no history. */
 export interface RunMemo {
@@ -48,8 +51,12 @@ export interface RunMemo {
   /** As of the last time that it ended or waited. */
   steps: number;
   usd: number;
+  /** Of a sub-agent. Only format 3 names its top run. */
   parent?: string;
+  top?: string;
   batch?: string;
+  /** Its calls whose outcome is unknown, as of its end. */
+  interrupted?: string[];
   /** A fork that is not live, or a sub-agent of one. */
   isExperiment?: true;
   error?: RunError;
@@ -64,6 +71,8 @@ export interface CarryTask extends Versioned {
 
 export interface OpenTask extends Pick<RunInput, 'agent' | 'model' | 'context' | 'parentContext' | 'files'> {
   isSubagent: boolean;
+  /** It spends its batch's budget, so the default limit in dollars is not for it. */
+  isRow?: boolean;
   /** The user has set a limit in dollars, on the run or on its batch. */
   needsPrice?: true;
 }
@@ -76,13 +85,15 @@ export interface Cursor {
   added: (string | Entry)[];
 }
 
-export interface ModelTask {
+export interface ModelTask extends Versioned {
   step: number;
   cursor: Cursor;
   /** Absent in format 1. */
   agent?: string;
   inBatch?: true;
   outlook?: Outlook;
+  /** For `readReply`. */
+  pickup?: Pickup;
 }
 
 export const MAX_CALLS_AT_ONCE = 16;
@@ -195,7 +206,7 @@ export interface Signals {
   returned: Omit<Returned, 'type'>;
 }
 
-export const ENTRY_SIGNALS = ['message', 'decision', 'answer', 'withdrawn', 'spent', 'submitted', 'returned'];
+export const ENTRY_SIGNALS = ['message', 'decision', 'answer', 'withdrawn', 'spent'];
 
 /** The entry that a signal adds. Anyone can send one by hand, so one that makes no sense adds none. */
 export function signalToEntry(name: string, value: unknown): Entry | undefined {

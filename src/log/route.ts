@@ -58,10 +58,6 @@ export interface Outlook {
 export interface Batching {
   /** The message batch is cancelled if it has not ended by then. */
   until: number;
-  /** The run stops waiting for the cancel to take effect. */
-  giveUpAt: number;
-  /** What the job's budget holds for the request meanwhile. */
-  reserveUsd: number;
   /** The batch starts no further run until this request is back. */
   isTrial?: true;
 }

@@ -44,7 +44,7 @@ export interface AgentSpec {
   /** The model's own limits, in tokens. */
   limits: { context: number; output: number };
   compactAtTokens: number;
-  /** A sub-agent has no default budget: it lives on its share of its parent's. */
+  /** A sub-agent has no default budget, and a row none in dollars: they spend their job's. */
   budget: Partial<Budget>;
   approvalTimeoutMs?: number;
   hasOnEnd?: true;

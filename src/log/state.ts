@@ -23,7 +23,7 @@ import type { Files } from './files.js';
 import type { Labels } from './labels.js';
 import { NO_SPEND, type Spend } from './prices.js';
 import type { ResultContent } from './content.js';
-import type { PooledRequest } from './pool.js';
+import type { PooledRequest } from './released.js';
 import type { LastRequest } from './route.js';
 import type { Size } from './size.js';
 import type { AgentSpec, Budget } from './spec.js';
@@ -55,7 +55,7 @@ export interface OpenCall extends CallPlace {
   answer?: Answer;
   /** What its sub-agent has added to the run's totals. */
   spent?: Omit<Spent, 'type' | 'step' | 'index'>;
-  /** The run stopped with this call open, and a message has come since. The call goes no further. */
+  /** A message has come that the model must hear first, so the call goes no further. */
   withheld?: true;
 }
 
@@ -129,10 +129,12 @@ export interface RunState {
   lastRequest?: LastRequest;
   /** The step's request, while it is in a message batch. */
   pooled?: PooledRequest;
-  /** Requests that the run has stopped waiting for. They may yet be billed. */
+  /** In format 2: requests that the run has stopped waiting for. They may yet be billed. */
   abandoned?: string[];
   /** How often this step's request has come back from a message batch without a reply. */
   poolFailures: number;
+  /** The limit of tokens at which a message batch has cut off the reply for this step. */
+  cutAt?: number;
   /** Replies and summaries, sub-agents' included. */
   budgetSteps: number;
   context: Size & { pinnedTokens: number; compactable: boolean; overflowed: boolean };
@@ -198,7 +200,7 @@ const SAVED_FIELDS = [
   ...(['step', 'stop', 'serverCallOpen', 'container', 'answer', 'inbox', 'calls', 'requests', 'askedIds'] as const),
   ...(['interrupted', 'repeatKeys', 'spend', 'budgetSteps', 'context', 'setbacks', 'pauses', 'outage'] as const),
   ...(['givenContext', 'labels', 'messageIds', 'replay', 'tally'] as const),
-  ...(['seen', 'lastRequest', 'pooled', 'abandoned', 'poolFailures', 'deadline'] as const),
+  ...(['seen', 'lastRequest', 'pooled', 'abandoned', 'poolFailures', 'cutAt', 'deadline'] as const),
   ...(['unverified', 'refusals', 'repeats', 'files', 'offeredKeys', 'rejection', 'mayBeRefused'] as const),
 ];
 

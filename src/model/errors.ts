@@ -62,7 +62,7 @@ export function judgeError(
   const transient: Transient = { type: 'transient', reason: message, retryAfterMs: readRetryAfter(fields.headers) };
 
   if (status === undefined) return isNetworkFault(error) ? transient : judgeUnforeseen(message, fields.name);
-  if (status === 402 || MONEY_CODES.test(code) || ABOUT_MONEY.test(message)) return fatal('Billing', message);
+  if (isAboutMoney(error)) return fatal('Billing', message);
   if (told === 'true' || (status === 401 && mayRefreshToken)) return transient;
   if ([408, 409, 429].includes(status) || status >= 500)
     return told === 'false' ? fatal('Unavailable', message) : transient;
@@ -72,6 +72,16 @@ export function judgeError(
     return { type: 'retired', reason: message, media: [], container: true };
   }
   return (status !== 404 && retire(message, fields.details, transcript)) || fatal('BadRequest', message);
+}
+
+/** An empty account or a spend cap, which no waiting cures. */
+export function isAboutMoney(error: unknown): boolean {
+  const { status, type, errorCode = '', apiMessage = explain(error) }: Fields = Object(error);
+  return (
+    (status ?? STATUS_OF_TYPE[type ?? '']) === 402 ||
+    MONEY_CODES.test(errorCode ?? '') ||
+    ABOUT_MONEY.test(apiMessage ?? '')
+  );
 }
 
 /** The SDK calls any failure of `fetch` a connection error, also a bad certificate or URL. Its cause tells which. */

@@ -5,6 +5,7 @@ import { brief } from '../common/text.js';
 import { type Attempt, TryAgain } from '../log/attempt.js';
 import { estimateRequestTokens } from '../log/context.js';
 import type { Outage } from '../log/entries.js';
+import type { BatchedResult, Queued } from '../log/pool.js';
 import { addSpend, type ApiUsage, NO_SPEND, priceUsage, type Spend } from '../log/prices.js';
 import type { Outlook } from '../log/route.js';
 import { getSpec } from '../log/state.js';
@@ -19,13 +20,19 @@ import { StalledError, type StreamOptions, streamReply } from './stream.js';
 const MAX_OUTAGE_MS = 24 * 3_600_000;
 const MAX_UNRECORDED_USD = 0.001;
 
-/** What a model step needs from whatever runs it. */
-export interface ModelAttempt extends Attempt {
+export interface Planning {
   client: ModelClient;
+  outlook?: Outlook;
+  onQueued?: (queued: Queued, request: ModelRequest) => void;
+}
+
+/** What a model step needs from whatever runs it. */
+export interface ModelAttempt extends Attempt, Planning {
   pacer: Pacer;
   /** The run belongs to a batch, so its requests give way to others. */
   isBackground: boolean;
-  outlook?: Outlook;
+  /** What a message batch has made of that request, and the limit of tokens that it had there. */
+  pickUp?: (id: string) => Promise<{ result: BatchedResult; maxTokens?: number } | undefined>;
 }
 
 /** One request. Whatever it may have cost reaches the log, whichever way it ends, together with what was `spent` before. */

@@ -12,6 +12,12 @@ const LIVE_ONLY_PARAMS = ['speed', 'fallbacks'];
 const CREATION_MS = { before: 5 * 60_000, after: 15 * 60_000 };
 export const MAX_CREATION_MS = 10 * 60_000;
 
+/** A request that gets no byte for this long is made again. */
+const STALL_MS = 20_000;
+
+const countRequests = ({ request_counts: counts }: Anthropic.Messages.MessageBatch) =>
+  Object.values(counts).reduce((sum: number, n: number) => sum + n);
+
 const NO_REPLY = {
   canceled: 'The message batch was cancelled before it came to this request.',
   expired: 'The request expired in its message batch.',
@@ -27,12 +33,20 @@ export function toApiError({ type, message, ...fields }: Anthropic.ErrorObject):
   return { type, message, apiMessage: message, details, errorCode: details?.error_code };
 }
 
+export async function countTokens(
+  client: ModelClient,
+  { model, system, tools, messages }: ModelRequest,
+): Promise<number> {
+  const options = { timeout: STALL_MS, ...(await networkOptions(client as Anthropic)) };
+  return (await (client as Anthropic).messages.countTokens({ model, system, tools, messages }, options)).input_tokens;
+}
+
 export class MessageBatches {
   readonly #client: Anthropic;
 
   constructor(
     client: ModelClient,
-    private readonly signal: AbortSignal,
+    private readonly signal: AbortSignal | undefined,
     private readonly betas: string[] = [],
   ) {
     this.#client = client as Anthropic;
@@ -45,14 +59,17 @@ export class MessageBatches {
     return (await this.#client.messages.batches.create({ requests: body }, options)).id;
   }
 
-  /** Those of this size that were created at about that time. A message batch has no other mark. */
-  async find(count: number, sentAt: number): Promise<string[]> {
+  async findNewest(): Promise<string | undefined> {
+    return (await this.#client.messages.batches.list({ limit: 1 }, await this.#options())).data[0]?.id;
+  }
+
+  /** Those of this size that were created at about that time, and later than `after`. They have no other mark. */
+  async find(count: number, sentAt: number, after?: string): Promise<string[]> {
     const ids = [];
     for await (const batch of this.#client.messages.batches.list({ limit: 100 }, await this.#options())) {
       const age = sentAt - Date.parse(batch.created_at);
-      if (age > CREATION_MS.before) break;
-      const size = Object.values(batch.request_counts).reduce((sum: number, n: number) => sum + n);
-      if (size === count && -age < CREATION_MS.after) ids.push(batch.id);
+      if (batch.id === after || age > CREATION_MS.before) break;
+      if (countRequests(batch) === count && -age < CREATION_MS.after) ids.push(batch.id);
     }
     return ids;
   }
@@ -65,17 +82,19 @@ export class MessageBatches {
     return status === 'ended';
   }
 
-  /** The SDK's own reader would round the long integers in a call's input. */
-  async *results(id: string): AsyncGenerator<{ id: string; result: BatchedResult }> {
+  /** All of its results, by request id. A download that stalls or ends early throws. */
+  async download(id: string): Promise<Map<string, BatchedResult>> {
+    const expected = countRequests(await this.#client.messages.batches.retrieve(id, undefined, await this.#options()));
     const path = `/v1/messages/batches/${encodeURIComponent(id)}/results`;
     const { body } = await this.#client.get(path, await this.#options({ accept: 'application/binary' })).asResponse();
-    if (!body) return;
-    for await (const line of splitLines(body)) {
+    const results = new Map<string, BatchedResult>();
+    // The SDK's own reader would round the long integers in a call's input.
+    for await (const line of body ? splitLines(body) : []) {
       const { custom_id, result } = parseExactly(line) as Anthropic.Messages.MessageBatchIndividualResponse;
-      if (result.type === 'succeeded') yield { id: custom_id, result: { message: result.message } };
-      else if (result.type === 'errored') yield { id: custom_id, result: { error: result.error.error } };
-      else yield { id: custom_id, result: { reason: NO_REPLY[result.type] ?? `The result is ${result.type}.` } };
+      results.set(custom_id, toResult(result));
     }
+    if (results.size < expected) throw new Error(`The download ended after ${results.size} of ${expected} results.`);
+    return results;
   }
 
   async delete(id: string): Promise<void> {
@@ -84,14 +103,24 @@ export class MessageBatches {
 
   async #options(more?: Record<string, string>): Promise<Anthropic.RequestOptions> {
     const headers = { ...(this.betas.length > 0 && { 'anthropic-beta': this.betas.join(',') }), ...more };
-    return { maxRetries: 0, signal: this.signal, headers, ...(await networkOptions(this.#client)) };
+    return { maxRetries: 0, timeout: STALL_MS, signal: this.signal, headers, ...(await networkOptions(this.#client)) };
   }
+}
+
+function toResult(result: Anthropic.Messages.MessageBatchResult): BatchedResult {
+  if (result.type === 'succeeded') return { message: result.message };
+  if (result.type === 'errored') return { error: result.error.error };
+  return { reason: NO_REPLY[result.type] ?? `The result is ${result.type}.` };
 }
 
 /** JSON may hold other line separators, such as U+2028, so only a line feed counts. */
 async function* splitLines(body: ReadableStream<Uint8Array>): AsyncGenerator<string> {
   let rest = '';
-  for await (const text of body.pipeThrough(new TextDecoderStream())) {
+  const stalled = new AbortController();
+  const timer = setTimeout(() => stalled.abort(new Error('The download of the results has stalled.')), STALL_MS);
+  using _timer = { [Symbol.dispose]: () => clearTimeout(timer) };
+  for await (const text of body.pipeThrough(new TextDecoderStream(), { signal: stalled.signal })) {
+    timer.refresh();
     const lines = text.split('\n');
     lines[0] = rest + lines[0];
     rest = lines.pop() ?? '';

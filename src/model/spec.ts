@@ -58,7 +58,10 @@ export function priceAgent(agent: Agent, task: OpenTask): Pick<AgentSpec, 'price
     throw new Error(`a budget in dollars needs the price of ${model}. Set prices: { input, output } on the agent.`);
   }
   const { usd, steps } = task.isSubagent ? ({} as AgentSpec['budget']) : DEFAULT_BUDGET;
-  return { prices, budget: { usd: agent.budget?.usd ?? usd, steps: agent.budget?.steps ?? steps } };
+  return {
+    prices,
+    budget: { usd: agent.budget?.usd ?? (task.isRow ? undefined : usd), steps: agent.budget?.steps ?? steps },
+  };
 }
 
 /** Its own tools, and those of its MCP servers. A notice says which was left out. */

@@ -9,7 +9,7 @@ import type { ModelOutcome, Reply } from '../log/entries.js';
 import type { Item, Outcome } from '../log/log.js';
 import type { Queued } from '../log/pool.js';
 import { isOnlyLive, tallyOnlyLive } from '../log/pooled.js';
-import { NO_SPEND, type Spend } from '../log/prices.js';
+import { NO_SPEND, priceUsage, type Spend } from '../log/prices.js';
 import { isRefusal } from '../log/set-aside.js';
 import { CHARS_PER_TOKEN } from '../log/size.js';
 import { getSpec, type RunState } from '../log/state.js';
@@ -17,9 +17,10 @@ import type { Tally } from '../log/tally.js';
 import { dropThinking, type Transcript } from '../log/transcript.js';
 import { fatal, judgeError } from './errors.js';
 import { publishText } from './live-text.js';
-import { type ModelAttempt, sendLive } from './live.js';
+import { type ModelAttempt, type Planning, sendLive } from './live.js';
 import { takesBatches, toApiError } from './message-batches.js';
 import { checkOutput } from './output.js';
+import { quoteRequest } from './quote.js';
 import { type Judged, toAnswer } from './reply.js';
 import { stepRequest } from './request.js';
 import { markCache, observe, observeNoReply, type PerMinute, planRequest } from './route/index.js';
@@ -27,21 +28,30 @@ import { readSummary, summaryRequest } from './summary.js';
 
 const SMALLEST_RESULT_IN_A_SUMMARY = 200;
 
-/** Asks the model for the run's next step, or leaves the request to a message batch if that is cheaper. */
-export async function askModel(transcript: Transcript, agent: Agent, attempt: ModelAttempt): Promise<Outcome> {
+/** The step's request and, if a message batch is the cheaper way for it, the entry that says so. */
+export async function planStep(transcript: Transcript, { client, outlook, onQueued }: Planning) {
   const { state } = transcript;
-  const { client, pacer, outlook } = attempt;
   const spec = getSpec(state);
   const canBatch =
     takesBatches(client, spec) && ![state.seen, outlook?.seen].some((seen) => isOnlyLive(seen, spec.name));
   const [at, heard] = [Date.now(), deliverable(state).length];
   const { marks, batching } = planRequest(state, { purpose: 'step', outlook, canBatch, now: at });
   const request = markCache(stepRequest(transcript), marks);
+  if (!batching) return { request, marks, at, heard, canBatch };
+  const [bytes, quote] = [Buffer.byteLength(JSON.stringify(request)), await quoteRequest(request, state, client)];
+  const queued: Queued = { type: 'queued', id: randomUUID(), at, heard, marks, bytes, quote, ...batching };
+  onQueued?.(queued, request);
+  return { request, marks, at, heard, canBatch, queued };
+}
+
+/** Asks the model for the run's next step, or leaves the request to a message batch if that is cheaper. */
+export async function askModel(transcript: Transcript, agent: Agent, attempt: ModelAttempt): Promise<Outcome> {
+  const { state } = transcript;
+  const { client, pacer, outlook } = attempt;
+  const spec = getSpec(state);
+  const { request, marks, at, heard, canBatch, queued } = await planStep(transcript, attempt);
   // If an earlier attempt was cut off in a live request, its cost has to reach the log first.
-  if (batching && outlook && !attempt.checkpoint.ifCutOff) {
-    const bytes = Buffer.byteLength(JSON.stringify(request));
-    return { type: 'queued', id: randomUUID(), job: outlook.job, at, heard, marks, bytes, ...batching };
-  }
+  if (queued && !attempt.checkpoint.ifCutOff) return queued;
   const answer = await sendLive(request, transcript, agent, attempt, { onText: publishText(attempt) });
   if (answer.type !== 'reply') return judgeFailed(answer, state, heard);
   const limits = pacer.findStated(client, spec.model);
@@ -59,13 +69,24 @@ export async function askModel(transcript: Transcript, agent: Agent, attempt: Mo
 /** Makes the step's outcome of what a message batch has returned, by the same verdicts as for a live request. */
 export async function readReply({ state, items }: Transcript, agent: Agent, attempt: ModelAttempt): Promise<Outcome> {
   if (!state.pooled) throw new Error('The run has no request in a message batch.');
-  const { at, heard, marks, returned } = state.pooled;
-  const result = returned?.result ?? { reason: 'The message batch did not end in time.' };
-  const closing = { wasPooled: true, spend: NO_SPEND } as const;
+  const { id, at, heard, marks, returned, quote, isStale } = state.pooled;
+  const { maxTokens, result = returned?.result ?? { reason: 'The message batch did not end in time.' } } =
+    (await attempt.pickUp?.(id)) ?? {};
+  // In format 2, the cost came with the entry `returned`.
+  const spend = 'message' in result && !returned ? priceUsage(result.message.usage, getSpec(state)) : NO_SPEND;
+  const closing = { wasPooled: true, spend } as const;
   const seen = observeNoReply(state, { at, endedAt: Date.now() });
+  if (isStale)
+    return { type: 'wasted', reason: 'The agent has changed since this request.', next: 'again', ...closing };
   if ('reason' in result) {
-    const refusal = result.isRefused && tallyOnlyLive(getSpec(state).name);
-    return { type: 'wasted', reason: result.reason, seen: { ...seen, ...refusal }, ...closing };
+    const { reason, next, isRefused } = result;
+    return {
+      type: 'wasted',
+      reason,
+      next,
+      ...(!next && { seen: { ...seen, ...(isRefused && tallyOnlyLive(getSpec(state).name)) } }),
+      ...closing,
+    };
   }
   if ('error' in result) {
     const asSent = { items, state: { ...state, inbox: state.inbox.slice(0, heard) } };
@@ -77,9 +98,20 @@ export async function readReply({ state, items }: Transcript, agent: Agent, atte
       ...closing,
     };
   }
+  const lowerLimit = maxTokens !== quote?.most ? maxTokens : undefined;
+  if (lowerLimit && result.message.stop_reason === 'max_tokens') {
+    const reason = `The reply needs more than the ${lowerLimit} tokens that the budget had room for.`;
+    return { type: 'wasted', reason, next: 'again', cutAt: lowerLimit, ...closing };
+  }
   const answer = toAnswer(result.message, state, attempt.limits.reply);
   if (answer.type !== 'reply') return { ...judgeFailed(answer, state, heard), ...closing };
-  return finishReply({ ...answer, ...closing }, { at, heard, marks, isBatched: true }, state, agent);
+  const isOutdated = (quote && state.inbox.length > heard) || undefined;
+  return finishReply(
+    { ...answer, ...closing, maxTokens: lowerLimit, isOutdated },
+    { at, heard, marks, isBatched: true },
+    state,
+    agent,
+  );
 }
 
 /** Notes what a failed request held. If it is refused although its newest part was set aside, its whole turn is. */

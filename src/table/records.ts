@@ -1,7 +1,7 @@
 /** Parses a CSV or a TSV whose delimiter and quoting are known. */
 import { pipeline, Readable } from 'node:stream';
 import { type CsvError, parse } from 'csv-parse';
-import type { Reading } from '../batch/protocol.js';
+import type { Reading } from '../jobs/batch.js';
 import { UsageError } from '../common/errors.js';
 import { measureWidth } from './header.js';
 import { countBreaks, isCodeFence, MAX_TEXT_BYTES, type Text } from './text.js';

@@ -1,5 +1,5 @@
 /** The table of a batch's results, as the CSV and the workbook have it. */
-import type { Table } from '../batch/protocol.js';
+import type { Table } from '../jobs/batch.js';
 import type { Cells } from './rows.js';
 import { foldName, readCell } from './template.js';
 import { MAX_KEPT_CHARS } from './text.js';
@@ -15,6 +15,7 @@ export interface ResultRow {
   text?: string;
   output?: unknown;
   error?: { type: string; message: string };
+  interrupted?: string[];
   usd?: number;
 }
 
@@ -50,14 +51,17 @@ export async function* tabulate(
 
   const input = table?.columns.map((name, index) => table.headings?.[index] ?? name) ?? ['key', 'prompt'];
   yield nameColumns(input, fields, hasWhole);
-  for await (const { key, prompt, context, status, text, output, error, usd } of results) {
+  for await (const { key, prompt, context, status, text, output, error, interrupted, usd } of results) {
     const whole = output === undefined ? text : (output ?? 'null');
     yield [
       ...(table ? pick(context, table.columns) : [key, prompt]),
       status,
       ...pick(output, fields),
       ...(hasWhole ? [fits(output) ? undefined : whole] : []),
-      error && `${error.type}: ${error.message}`,
+      [
+        ...(error ? [`${error.type}: ${error.message}`] : []),
+        ...(interrupted ? [`Interrupted: the outcome of the call ${interrupted.join(', ')} is unknown.`] : []),
+      ].join(' '),
       usd === undefined ? undefined : Number(usd.toFixed(10)),
     ];
   }

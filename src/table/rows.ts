@@ -1,4 +1,4 @@
-import type { Reading, Table } from '../batch/protocol.js';
+import type { Reading, Table } from '../jobs/batch.js';
 import { UsageError } from '../common/errors.js';
 import type { Attachment } from './attach.js';
 

@@ -7,7 +7,7 @@ import type { Run } from './run.js';
 import { record, signal } from './schedule.js';
 import { wait } from './wait.js';
 
-const STOP_MESSAGE =
+export const STOP_MESSAGE =
   'The user has sent new instructions to the agent that gave you this task. Make no more calls, and answer now with what you have done so far.';
 
 /** The request about this call. It is made now, unless an earlier execution made it. */

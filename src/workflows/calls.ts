@@ -1,6 +1,5 @@
 import { callLabel } from '../common/labels.js';
 import { head } from '../common/text.js';
-import { shareBudget } from '../log/budget.js';
 import { resultRoom } from '../log/context.js';
 import {
   type Awaiting,
@@ -14,14 +13,13 @@ import {
 import { promptToText } from '../log/content.js';
 import { toKeyTask } from '../log/keys.js';
 import { MAX_CALLS_AT_ONCE, type Settlement, type ToolTask } from '../log/protocol.js';
-import type { Budget } from '../log/spec.js';
 import { getSpec, mayHaveRun, type OpenCall } from '../log/state.js';
 import { awaitDecision, openRequest } from './approvals.js';
-import { enforceBudget, hasUnreportedSpend, mayLackSlot } from './budget.js';
+import { enforceOwnBudget, hasUnreportedSpend } from './budget.js';
 import { Stop } from './failure.js';
 import type { Run } from './run.js';
 import { reportSpend } from './status.js';
-import { awaitNextShare, runSubagent } from './subagents.js';
+import { runSubagent } from './subagents.js';
 import { wait } from './wait.js';
 
 const MAX_QUOTED_CHARS = 5000;
@@ -32,12 +30,6 @@ const PROGRESS: Record<string, string> = {
   awaiting: 'This call was made, and its answer was no longer waited for',
 };
 
-/** What each call of a group may take: bytes for its result, and budget for its sub-agent. */
-interface CallLimits {
-  room: number;
-  share: Budget;
-}
-
 /** Answers the open calls, unless history grows so long that the next execution has to answer the rest. */
 export async function answerToolCalls(run: Run): Promise<void> {
   while (run.state.calls.length > 0 && !run.isLong) {
@@ -45,9 +37,8 @@ export async function answerToolCalls(run: Run): Promise<void> {
     if (run.input.parent && hasUnreportedSpend(run)) await reportSpend(run);
     const group = nextGroup(run);
     const delegates = group.some(({ name }) => getSpec(run.state).traits[name]?.delegates);
-    if (delegates || mayLackSlot(run)) await enforceBudget(run);
-    const share = shareBudget(run.state, group, run.lender.allowance);
-    await answerTogether(run, group, { room: resultRoom(run.state), share });
+    if (delegates) enforceOwnBudget(run);
+    await answerTogether(run, group, resultRoom(run.state));
   }
 }
 
@@ -58,28 +49,31 @@ function nextGroup({ state }: Run): OpenCall[] {
 }
 
 /** Lets the calls that have begun finish before it throws, since a closed execution would lose their results. */
-async function answerTogether(run: Run, queue: OpenCall[], limits: CallLimits): Promise<void> {
+async function answerTogether(run: Run, queue: OpenCall[], room: number): Promise<void> {
   const errors: unknown[] = [];
   async function lane(): Promise<void> {
     for (let call = queue.shift(); call && !run.failing && !run.isLong; call = queue.shift()) {
       try {
         run.answering.add(call);
-        await answer(run, call, limits);
+        await answer(run, call, room);
       } catch (error) {
         errors.push(error);
         run.failing = true;
       }
       run.answering.delete(call);
     }
+    // The calls that are left may all be waiting.
+    if (run.answering.size > 0) run.member.update();
   }
   await Promise.all(Array.from({ length: Math.min(queue.length, MAX_CALLS_AT_ONCE) }, lane));
   if (errors.length > 0) throw errors[0];
 }
 
-/** Takes a call through its phases until it has a result. A sub-agent that has spent its share leaves it open. */
-async function answer(run: Run, call: OpenCall, { room, share }: CallLimits): Promise<void> {
+/** Takes a call through its phases until it has a result. */
+async function answer(run: Run, call: OpenCall, room: number): Promise<void> {
+  if (!call.withheld) await run.member.needSlot();
   if (call.withheld && !call.answer) await withhold(run, call, room);
-  // A sub-agent that an earlier round left must be looked up again.
+  // A sub-agent that an earlier execution left must be looked up again.
   else if (call.phase?.type === 'delegated') await runTool(run, call, room);
   while (run.state.calls.includes(call) && !run.failing) {
     if (run.state.failure) throw new Stop(run.state.failure);
@@ -91,9 +85,8 @@ async function answer(run: Run, call: OpenCall, { room, share }: CallLimits): Pr
     else if (phase?.type === 'sleep') await sleep(run, call, phase, room);
     else if (phase?.type === 'postponed') await tryLater(run, call, phase, room);
     else if (phase?.type === 'delegated') {
-      const ending = await runSubagent(run, call, phase, share);
-      if (!ending) return awaitNextShare(run, call).then((next) => next && answer(run, call, { room, share: next }));
-      await settle(run, call, room, ending);
+      const ending = await runSubagent(run, call, phase);
+      await (ending ? settle(run, call, room, ending) : runTool(run, call, room));
     } else await runTool(run, call, room, phase && { cutOff: true });
   }
 }
@@ -128,8 +121,7 @@ async function passGate(run: Run, call: OpenCall, { reason, repeat, problem }: G
   const { decision } = request;
   if (!decision) return;
   if (decision.approved) {
-    // What a person has approved costs no tokens, so it runs even if the lender refuses.
-    if (run.lender.slot === 'released') await run.lender.borrow();
+    await run.member.needSlot();
     return runTool(run, call, room);
   }
   return settle(run, call, room, {
@@ -161,7 +153,7 @@ async function awaitAnswer(run: Run, call: OpenCall, { orElse, ifUnanswered }: A
 
 function tryLater(run: Run, call: OpenCall, { until, tries }: Postponed, room: number): Promise<void> {
   async function onTime(): Promise<void> {
-    if (run.lender.slot === 'released') await run.lender.borrow();
+    await run.member.needSlot();
     return runTool(run, call, room, { tries });
   }
   const label = callLabel(call, 'waits for its next try');
@@ -182,7 +174,7 @@ function withhold(run: Run, call: OpenCall, room: number): Promise<void> {
   const { inbox, serverCallOpen } = run.state;
   // While a server tool's call is open, the API takes no message, so the result has to carry it.
   const quoted = serverCallOpen ? `\n${head(inbox.map(promptToText).join('\n'), MAX_QUOTED_CHARS)}` : '';
-  const withheld = `the run was stopped and the user has sent a message since. Read that first.${quoted}`;
+  const withheld = `the user has sent a message since you asked for it. Read that first.${quoted}`;
   if (phase?.type === 'awaiting' && phase.orElse) return settle(run, call, room, { result: phase.orElse });
   // After a try that has begun, only the activity knows the idempotency key to keep for a repeat.
   if (mayHaveRun(call) && !call.subagent) return runTool(run, call, room, { withheld, cutOff: true });

@@ -1,14 +1,12 @@
 import type { VerifyTask } from '../log/protocol.js';
 import { getSpec } from '../log/state.js';
 import { findStuck } from '../log/stuck.js';
-import { enforceBudget, mayLackSlot } from './budget.js';
 import { Stop } from './failure.js';
 import type { Run } from './run.js';
 
 export async function verifyAnswer(run: Run): Promise<void> {
-  const { state, lender } = run;
-  // A resumed run has no slot either, and a check needs one as a tool does.
-  if (lender.slot === 'released' || mayLackSlot(run)) await enforceBudget(run);
+  const { state, member } = run;
+  await member.needSlot();
   const { name: agent, context, verify } = getSpec(state);
   if (!state.unverified || !verify) return;
   const task: VerifyTask = {

@@ -1,7 +1,8 @@
 /** `onEnd` runs in a workflow of its own, so the run can close while the hook is slow or is tried again. */
 import { CancellationScope, startChild, uuid4, workflowInfo } from '@temporalio/workflow';
-import type { BatchInput, BatchMemo } from '../batch/protocol.js';
+import type { BatchInput, BatchMemo } from '../jobs/batch.js';
 import { END_WORKFLOW, type EndTask, type RunEnd } from '../log/end.js';
+import { OWNER_MEMO } from '../log/protocol.js';
 import { toUsage } from '../log/report.js';
 import type { Run } from './run.js';
 import { schedule } from './schedule.js';
@@ -19,6 +20,7 @@ export async function startEndHook(task: EndTask): Promise<void> {
       workflowId: `${workflowId}/end-${uuid4().slice(0, 8)}`,
       args: [{ ...task, execution }],
       staticSummary: 'onEnd',
+      memo: { [OWNER_MEMO]: task.end.runId },
       workflowTaskTimeout: taskTimeoutMs,
       parentClosePolicy: 'ABANDON',
     }),
@@ -35,15 +37,32 @@ export function callsEndHook({ input, state }: Run): boolean {
 export function announceRunEnd({ id, input, state }: Run, ending: Pick<RunEnd, 'status' | 'error'>): Promise<void> {
   const { spec, answer, agent = input.agent, givenContext = input.context } = state;
   const context = spec ? spec.context : givenContext;
-  const end: RunEnd = { runId: id, kind: 'run', ...ending, ...answer, usd: toUsage(state).usd, context };
+  const end: RunEnd = {
+    runId: id,
+    kind: 'run',
+    ...ending,
+    ...answer,
+    usd: toUsage(state).usd,
+    context,
+    interrupted: state.interrupted.length || undefined,
+  };
   return startEndHook({ agent, end, isParsed: !!spec });
 }
 
 export async function announceBatchEnd(
   { agent, context, lendsOnly, fork }: BatchInput,
-  { stopped: error, usd, counts }: BatchMemo,
+  { stopped: error, usd, counts, interrupted }: BatchMemo,
   status: RunEnd['status'] = error ? 'failed' : 'completed',
 ): Promise<void> {
-  const end: RunEnd = { runId: workflowInfo().workflowId, kind: 'batch', status, error, usd, counts, context };
+  const end: RunEnd = {
+    runId: workflowInfo().workflowId,
+    kind: 'batch',
+    status,
+    error,
+    usd,
+    counts,
+    context,
+    interrupted,
+  };
   if (!lendsOnly && !fork?.dry) await startEndHook({ agent, end });
 }

@@ -18,7 +18,7 @@ import { relayRequest } from './approvals.js';
 import { announceRunEnd, callsEndHook } from './end.js';
 import { Stop, toWorkflowFailure } from './failure.js';
 import type { Run } from './run.js';
-import { publish, reportStatus } from './status.js';
+import { publish, reportSpend } from './status.js';
 import { wait } from './wait.js';
 
 export async function openRun(run: Run): Promise<void> {
@@ -30,10 +30,13 @@ export async function openRun(run: Run): Promise<void> {
   }
   if (state.failure && !state.key) throw new Stop(state.failure);
   const { runId, originalExecutionRunId: execution } = workflowInfo();
-  run.append({ type: 'begun', execution, input, ...(runId !== execution && { wasReset: true }) });
-  if (!input.from?.seamless) await describeAgent(run);
+  const { prepared = [], ...given } = input;
+  run.append({ type: 'begun', execution, input: given, ...(runId !== execution && { wasReset: true }) });
+  for (const entry of prepared) run.append(entry);
+  if (!input.from?.seamless && prepared.length === 0) await describeAgent(run);
   publish(run);
   // Temporal has kept any earlier signals until now, when there is a state to add them to.
+  run.member.listen();
   listen(run);
 }
 
@@ -48,6 +51,7 @@ async function describeAgent(run: Run): Promise<void> {
     parentContext: input.parentContext,
     files: state.files ?? input.files,
     isSubagent: !!input.parent,
+    isRow: !!input.batch,
     needsPrice,
   };
   while (state.spec === inherited && !state.failure) await run.perform('openRun', task, 'Describe the agent');
@@ -80,25 +84,30 @@ export async function continueAsNewIfLong(run: Run): Promise<void> {
     from,
     parent,
     batch,
-    allowance: run.lender.allowance,
-    outlook: run.lender.outlook,
+    grant: run.member.grant,
+    outlook: run.member.outlook,
   });
 }
 
 export async function nextMessageArrives(run: Run): Promise<boolean> {
-  const { state } = run;
+  const { state, member } = run;
   const isOver = () => state.inbox.length > 0;
-  await reportStatus(run, { status: state.chat ? 'waiting' : 'completed' });
   if (state.chat) await wait(run, { details: 'Waiting for the next message', isOver, outside: {} });
+  else if (!member.isWatched) await leave(run);
   // A message that comes meanwhile goes on with the run, as it would a moment after the end.
   if (!isOver() && callsEndHook(run)) await announceRunEnd(run, { status: 'completed' });
+  if (isOver()) member.stay();
   return isOver();
+}
+
+async function leave(run: Run): Promise<void> {
+  await Promise.all([reportSpend(run), run.member.leave()]);
 }
 
 export function finish(run: Run): RunResult {
   setCurrentDetails('');
   publish(run, { ended: true });
-  return { text: '', ...run.state.answer, usage: run.state.spend };
+  return { text: '', ...run.state.answer, usage: run.state.spend, ...run.member.lastReport };
 }
 
 /** Anything but a stop or a cancel is a fault of ours. It fails only the workflow task, so a fix lets the run go on. */
@@ -108,7 +117,7 @@ export async function reportFailure(run: Run, error: unknown): Promise<unknown> 
   setCurrentDetails('');
   publish(run, { ended: true, error: failure });
   const ending = { status: failure ? 'failed' : 'cancelled', error: failure } as const;
-  await reportStatus(run, ending);
+  await leave(run);
   if (callsEndHook(run)) await announceRunEnd(run, ending);
   return failure ? toWorkflowFailure(failure, run.state.service.sealed) : error;
 }

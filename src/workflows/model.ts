@@ -1,9 +1,10 @@
-import { CancellationScope, CancelledFailure } from '@temporalio/workflow';
+import { CancellationScope, CancelledFailure, setCurrentDetails } from '@temporalio/workflow';
+import { iso } from '../common/text.js';
+import type { Pickup } from '../log/pool.js';
 import { needsCompaction } from '../log/context.js';
 import { findSuperseded } from '../log/set-aside.js';
 import { enforceBudget } from './budget.js';
 import { Stop } from './failure.js';
-import { awaitReply } from './pool/await-reply.js';
 import type { Run } from './run.js';
 
 const SEND_ANOTHER = 'A new message to the run sets aside what the model could not take.';
@@ -12,9 +13,13 @@ export const askModel = (run: Run): Promise<void> => request(run, 'askModel', 'm
 
 /** Ends a step whose request went to a message batch. False if there is none. */
 export async function takePooledReply(run: Run): Promise<boolean> {
-  if (!run.state.pooled) return false;
-  await awaitReply(run, run.state.pooled);
-  await request(run, 'readReply', 'reply from a message batch');
+  const { pooled, step } = run.state;
+  if (!pooled) return false;
+  setCurrentDetails(`Waiting for a message batch, until ${iso(pooled.until)}`);
+  // A request that 0.2.0 queued has no quote, and nobody follows it any more.
+  const answer = pooled.quote && (await run.member.ask('reply', `Step ${step + 1}: waits for a message batch`));
+  if (answer && 'refusal' in answer) throw new Stop({ type: 'BudgetExceeded', message: answer.refusal });
+  await request(run, 'readReply', 'reply from a message batch', answer?.pickup);
   return true;
 }
 
@@ -30,10 +35,16 @@ export async function compactIfNeeded(run: Run): Promise<void> {
   }
 }
 
-async function request(run: Run, activity: 'askModel' | 'summarise' | 'readReply', what: string): Promise<void> {
+async function request(
+  run: Run,
+  activity: 'askModel' | 'summarise' | 'readReply',
+  what: string,
+  pickup?: Pickup,
+): Promise<void> {
   const step = run.state.step + 1;
-  const { slot, outlook } = run.lender;
-  const task = { step, cursor: run.takeCursor(), agent: run.state.agent, inBatch: slot && (true as const), outlook };
+  const { batch, parent } = run.input;
+  const inBatch = (batch ?? parent?.batch) ? (true as const) : undefined;
+  const task = { step, cursor: run.takeCursor(), agent: run.state.agent, inBatch, outlook: run.member.outlook, pickup };
   await run.perform(activity, task, `Step ${step}: ${what}`);
   // A cancelled request still reports its cost, which must not turn the cancel into an exceeded budget.
   if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('Cancelled');

@@ -1,5 +1,4 @@
 import { setCurrentDetails, workflowInfo } from '@temporalio/workflow';
-import { BatchLender } from '../batch/lender.js';
 import { apply } from '../log/fold.js';
 import { readOutcome } from '../log/migrate.js';
 import type { RunInput } from '../log/input.js';
@@ -8,8 +7,7 @@ import type { Activities, Cursor } from '../log/protocol.js';
 import { measure } from '../log/size.js';
 import { emptyState, type OpenCall } from '../log/state.js';
 import { Followers } from './followers.js';
-import { type Lender, ParentLender } from './lender.js';
-import { Outbox } from './outbox.js';
+import { Member } from './member.js';
 import { readFailedOutcome, schedule } from './schedule.js';
 
 const MAX_INLINE_ENTRY = 2000;
@@ -21,38 +19,33 @@ const MAX_GROWTH = { events: 4000, bytes: 4e6, storedBytes: 16e6 };
 export class Run {
   readonly id = workflowInfo().workflowId;
   readonly state = emptyState();
-  readonly lender: Lender;
-  /** For what a sub-agent tells its parent. */
-  readonly outbox = new Outbox();
+  readonly member: Member;
   /** The open calls that are being answered now. */
   readonly answering = new Set<OpenCall>();
   /** Set when a call fails the run, so that the others stop waiting. */
   failing = false;
   pagesInherited = 0;
-  reportedUsd = 0;
-  /** What the run last said that it has in message batches. */
-  reportedReserve: number | undefined;
+  /** What a sub-agent has last told its parent. */
+  reported = { usd: 0, seq: 0 };
   readonly #followers = new Followers();
   #cursor: Cursor = { turn: 0, added: [] };
   #inherited = { events: 0, bytes: 0 };
   #storedBytes = 0;
 
   constructor(readonly input: RunInput) {
-    this.lender = input.batch ? new BatchLender(input.batch, input, this.state) : new ParentLender(input, this.state);
+    this.member = new Member(this);
   }
 
   append(entry: Entry): void {
     apply(this.state, entry);
     if (entry.type === 'result') this.#storedBytes += measure(entry.content).bytes;
     if (entry.type === 'message') this.#storedBytes += measure(entry.text).bytes;
-    if (entry.type === 'begun') this.lender.begin();
     if (entry.type === 'carried') {
       this.pagesInherited++;
       this.#inherited = historySoFar();
     }
     // The other entries track approvals and sub-agents, of which a request knows nothing.
-    if ('ref' in entry || ['begun', 'message', 'returned'].includes(entry.type))
-      this.#cursor.added.push(toCursorItem(entry));
+    if ('ref' in entry || ['begun', 'message'].includes(entry.type)) this.#cursor.added.push(toCursorItem(entry));
     // An edited approval is the exception. It is rare, so the worker may read history for it.
     if (entry.type === 'decided' && entry.input !== undefined) this.#cursor.added.push(IN_HISTORY);
   }

@@ -7,14 +7,13 @@ import {
   isCancellation,
   scheduleActivity,
 } from '@temporalio/workflow';
-import type { BatchActivities } from '../batch/protocol.js';
+import type { JobActivities } from '../jobs/activities.js';
 import { FORMAT } from '../log/format.js';
 import type { StoredOutcome } from '../log/migrate.js';
-import type { PoolActivities } from '../log/pool.js';
 import { type Activities, activityType } from '../log/protocol.js';
 import type { LaunchActivities } from '../log/schedule.js';
 
-type All = PoolActivities & Activities & BatchActivities & LaunchActivities;
+type All = Activities & JobActivities & LaunchActivities;
 
 /** Activities count their own tries and time, so Temporal's limits only have to notice a dead worker. */
 const OPTIONS: ActivityOptions = {
@@ -30,7 +29,7 @@ export function schedule<Name extends keyof All>(
   summary: string,
   options?: ActivityOptions,
 ): Promise<Awaited<ReturnType<All[Name]>>> {
-  return scheduleActivity(activityType(name), [Array.isArray(task) ? task : { ...task, format: FORMAT }], {
+  return scheduleActivity(activityType(name), [{ ...task, format: FORMAT }], {
     ...OPTIONS,
     ...options,
     summary,

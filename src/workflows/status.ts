@@ -1,19 +1,21 @@
-/** What a run reports of itself: to the list of runs, to its parent and to its lender. */
+/** What a run reports of itself: to the list of runs, and to its parent. */
 import { defineSearchAttributeKey } from '@temporalio/common';
 import { upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import type { RunError } from '../common/errors.js';
 import { head } from '../common/text.js';
-import { findOwnRequest, isExternal, needsPerson, pendingRequests } from '../log/approvals.js';
-import { samePlace, toPlace } from '../log/entries.js';
+import { toSeq } from '../jobs/protocol.js';
+import { toSubagentTotals } from '../log/calls.js';
+import { isExternal, needsPerson, pendingRequests } from '../log/approvals.js';
+import { toPlace } from '../log/entries.js';
 import { markExperiment } from '../log/input.js';
 import { hashLabels } from '../log/labels.js';
-import { countReserved } from '../log/pooled.js';
 import { AGENT_ATTRIBUTE, LABELS_ATTRIBUTE, type RunMemo, type Signals, WAITING_ATTRIBUTE } from '../log/protocol.js';
-import type { OpenCall, RunState } from '../log/state.js';
-import { NOTHING, type StatusChange } from './lender.js';
+import type { RunState } from '../log/state.js';
 import type { Run } from './run.js';
+import { signal } from './schedule.js';
 
 const MAX_MEMO_TEXT = 2000;
+const MAX_MEMO_CALLS = 10;
 
 const agentAttribute = defineSearchAttributeKey(AGENT_ATTRIBUTE, 'KEYWORD');
 const labelsAttribute = defineSearchAttributeKey(LABELS_ATTRIBUTE, 'KEYWORD_LIST');
@@ -30,9 +32,11 @@ export function publish(run: Run, { ended, error }: { ended?: true; error?: RunE
     steps: state.step,
     usd: state.spend.usd,
     parent: input.parent?.id,
+    top: input.parent?.top,
     batch: state.batch ?? input.batch,
     labels: state.labels ?? input.labels,
-    ...markExperiment(state),
+    ...markExperiment({ guarded: input.guarded ?? state.guarded }),
+    interrupted: ended && state.interrupted.length > 0 ? state.interrupted.slice(-MAX_MEMO_CALLS) : undefined,
     error: error && { type: error.type, message: head(error.message, MAX_MEMO_TEXT) },
     end:
       ended && state.batch
@@ -44,6 +48,9 @@ export function publish(run: Run, { ended, error }: { ended?: true; error?: RunE
   if (!isKnown) upsertMemo({ longhaul: memo });
   const mayShowAsWaiting = needsPerson(state) || state.requests.some(({ decision }) => !decision);
   if (!state.service.searchable || (ended && !mayShowAsWaiting)) return;
+  const set = workflowInfo().typedSearchAttributes;
+  const hasLabels = !state.labels || !state.service.indexesLabels || !!set.get(labelsAttribute);
+  if (hasLabels && set.get(agentAttribute) === state.agent && !!set.get(waitingAttribute) === waiting) return;
   upsertSearchAttributes([
     { key: agentAttribute, value: state.agent ?? null },
     { key: waitingAttribute, value: waiting },
@@ -58,35 +65,12 @@ function awaited(state: RunState): RunMemo['waiting'] {
   return requests.length === 0 ? 'message' : requests.every(isExternal) ? 'answer' : 'approval';
 }
 
-/** Whether all of the run's calls wait. */
-export const isIdle = ({ answering, state }: Run): boolean => [...answering].every((call) => isWaiting(state, call));
-
-function isWaiting(state: RunState, call: OpenCall): boolean {
-  if (['sleep', 'postponed'].includes(call.phase?.type ?? '') || call.spent?.reserveUsd !== undefined) return true;
-  const isAtWork = call.spent?.holdsShare && !findOwnRequest(state, call);
-  return !isAtWork && pendingRequests(state).some((request) => samePlace(request, call));
-}
-
-/** Tells a sub-agent's parent its totals so far and, if it only waits, what it has in message batches. */
+/** Tells a sub-agent's parent its totals so far. */
 export async function reportSpend(run: Run): Promise<void> {
-  const { parent } = run.input;
-  const { spend, budgetSteps: steps, tally, seen, files } = run.state;
-  const hasReleased = run.lender.allowance === NOTHING;
-  if (!parent || (spend.usd + steps === 0 && !hasReleased)) return;
-  run.reportedUsd = spend.usd;
-  await run.outbox.send(parent.id, 'spent', {
-    ...toPlace(parent),
-    spend,
-    steps,
-    tally,
-    seen,
-    files,
-    reserveUsd: hasReleased ? countReserved(run.state) : undefined,
-    holdsShare: run.lender.slot === 'held' || undefined,
-  } satisfies Signals['spent']);
-}
-
-export async function reportStatus(run: Run, change: StatusChange): Promise<void> {
-  await reportSpend(run);
-  await run.lender.report(change);
+  const { input, state, reported } = run;
+  if (!input.parent || state.spend.usd + state.budgetSteps === 0) return;
+  const seq = Math.max(reported.seq + 1, toSeq(Date.now()));
+  run.reported = { usd: state.spend.usd, seq };
+  const spent: Signals['spent'] = { ...toPlace(input.parent), ...toSubagentTotals(state), seq };
+  await signal(input.parent.id, 'spent', spent);
 }

@@ -2,112 +2,102 @@ import {
   ApplicationFailure,
   CancellationScope,
   ChildWorkflowFailure,
+  type ChildWorkflowHandle,
   condition,
-  executeChild,
   setCurrentDetails,
+  startChild,
   workflowInfo,
 } from '@temporalio/workflow';
 import { callLabel } from '../common/labels.js';
-import { pendingRequests } from '../log/approvals.js';
-import { shareBudget } from '../log/budget.js';
+import { head } from '../common/text.js';
+import { promptToText } from '../log/content.js';
 import { type Delegated, toPlace } from '../log/entries.js';
 import { FORMAT } from '../log/format.js';
-import { MAX_DEPTH, type RunInput, toParent } from '../log/input.js';
+import { markExperiment, MAX_DEPTH, type Parent, type RunInput } from '../log/input.js';
 import { RUN_WORKFLOW, type RunFailure, type RunMemo, type RunResult } from '../log/protocol.js';
-import type { Budget } from '../log/spec.js';
 import { getSpec, type OpenCall } from '../log/state.js';
 import { WAIT_MS } from '../log/stuck.js';
-import { enforceBudget } from './budget.js';
+import { STOP_MESSAGE } from './approvals.js';
 import { Stop } from './failure.js';
 import type { Run } from './run.js';
-import { releaseSlotUntil } from './wait.js';
+import { signal } from './schedule.js';
 
 /** The model could do nothing about these, and as an error result they would invite it to do the work twice. */
-const NEEDS_A_PERSON = /^(Authentication|Billing|Unavailable|UnknownAgent|InvalidAgent|BadRequest|Internal)$/;
+const NEEDS_A_PERSON =
+  /^(Authentication|Billing|Unavailable|UnknownAgent|InvalidAgent|InvalidInput|BadRequest|Internal)$/;
+const MAX_QUOTED_CHARS = 5000;
 
+type AgentRun = (input: RunInput) => Promise<RunResult>;
 type SubagentResult = { text: string; isError?: true; waited?: true };
 
-/** How the sub-agent's call ends, or nothing if it is to go on in another round. */
-export async function runSubagent(
-  run: Run,
-  call: OpenCall,
-  delegated: Delegated,
-  share: Budget,
-): Promise<SubagentResult | undefined> {
-  const parent = toParent(run.input, { id: run.id, ...toPlace(call) });
-  if (!parent) return { text: `Sub-agents nest at most ${MAX_DEPTH} deep. Do this yourself.`, isError: true };
-  const { context } = getSpec(run.state);
-  const input: RunInput = {
-    ...delegated.input,
-    format: FORMAT,
-    context: run.state.givenContext,
-    parentContext: context,
-    labels: run.state.labels,
-    guarded: run.state.wasReset && run.state.guarded !== 'dry' ? 'reset' : run.state.guarded,
-    replay: run.state.replay,
-    parent,
-    outlook: run.lender.outlook,
-    files: run.state.files,
-    repeatKeys: run.state.offeredKeys,
-    allowance: { usd: (call.spent?.spend.usd ?? 0) + share.usd, steps: (call.spent?.steps ?? 0) + share.steps },
-  };
-  const label = callLabel(call, JSON.stringify(call.input));
-  setCurrentDetails(label);
+/** How the sub-agent's call ends, or nothing if it could not start because the same id was still open. */
+export async function runSubagent(run: Run, call: OpenCall, delegated: Delegated): Promise<SubagentResult | undefined> {
+  const depth = (run.input.parent?.depth ?? 0) + 1;
+  if (depth > MAX_DEPTH) return { text: `Sub-agents nest at most ${MAX_DEPTH} deep. Do this yourself.`, isError: true };
   const began = Date.now();
-  let hasEnded = false;
-  if (input.outlook?.deadline) releaseSlotUntil(run, () => hasEnded).catch(() => 'the run was cancelled');
   try {
-    const { text, output } = await executeChild<(input: RunInput) => Promise<RunResult>>(RUN_WORKFLOW, {
-      workflowId: delegated.child,
-      args: [input],
-      staticSummary: label,
-      // Without this, a list would take it for a top run until it has written its own memo.
-      memo: { longhaul: { title: '', steps: 0, usd: 0, parent: run.id } satisfies RunMemo },
-      workflowTaskTimeout: workflowInfo().taskTimeoutMs,
-      parentClosePolicy: 'REQUEST_CANCEL',
+    const { text, output } = await run.member.delegate(async (place) => {
+      const child = await start(run, call, delegated, { ...place, id: run.id, ...toPlace(call), depth });
+      return run.member.outlook?.deadline ? passMessagesOn(run, child) : child.result();
     });
     const answer = output === undefined ? text : JSON.stringify(output);
     return { text: answer, ...(Date.now() - began >= WAIT_MS && { waited: true }) };
   } catch (error) {
     if (CancellationScope.current().consideredCancelled) throw error;
-    return judgeFailure(error, call);
-  } finally {
-    hasEnded = true;
+    return error instanceof ChildWorkflowFailure ? judgeFailure(error, call) : undefined;
   }
 }
 
-/**
- * After each message batch a sub-agent needs a new share, which the next round of calls gives it. But while a person
- * is asked, that round may be hours away. It then gets a share here, once the other calls hold none.
- */
-export async function awaitNextShare(run: Run, call: OpenCall): Promise<Budget | undefined> {
-  const { input, lender, state } = run;
-  if (!input.batch || !lender.outlook?.deadline) return undefined;
-  const isOver = () => run.failing || run.isLong;
-  const mayGoOn = () => lender.slot === 'released' && pendingRequests(state).length > 0;
-  if (!mayGoOn()) {
-    run.answering.delete(call);
-    await condition(() => isOver() || mayGoOn() || run.answering.size === 0);
-  }
-  if (isOver() || !mayGoOn()) return undefined;
-  run.answering.add(call);
-  await enforceBudget(run);
-  return shareBudget(state, state.calls, lender.allowance);
+function start({ id, state, member }: Run, call: OpenCall, delegated: Delegated, parent: Parent) {
+  const input: RunInput = {
+    ...delegated.input,
+    format: FORMAT,
+    context: state.givenContext,
+    parentContext: getSpec(state).context,
+    labels: state.labels,
+    guarded: state.wasReset && state.guarded !== 'dry' ? 'reset' : state.guarded,
+    replay: state.replay,
+    parent,
+    outlook: member.outlook,
+    files: state.files,
+    repeatKeys: state.offeredKeys,
+  };
+  const label = callLabel(call, JSON.stringify(call.input));
+  setCurrentDetails(label);
+  // Without this, a list would take it for a top run until it has written its own memo.
+  const memo: RunMemo = { title: '', steps: 0, usd: 0, parent: id, top: parent.top, ...markExperiment(input) };
+  return startChild<AgentRun>(RUN_WORKFLOW, {
+    workflowId: delegated.child,
+    args: [input],
+    staticSummary: label,
+    memo: { longhaul: memo },
+    workflowTaskTimeout: workflowInfo().taskTimeoutMs,
+    parentClosePolicy: 'REQUEST_CANCEL',
+  });
 }
 
-function judgeFailure(error: unknown, { name }: OpenCall): SubagentResult | undefined {
-  // It did not start, because the same id was still open. The next round waits for that.
-  if (!(error instanceof ChildWorkflowFailure)) return undefined;
-  const { cause } = error;
+/** With message batches, a sub-agent may go on for hours. It must not act on replies made after the user has written. */
+async function passMessagesOn({ state }: Run, child: ChildWorkflowHandle<AgentRun>): Promise<RunResult> {
+  let hasEnded = false;
+  const result = child.result().finally(() => (hasEnded = true));
+  result.catch(() => 'it is awaited below');
+  await CancellationScope.nonCancellable(async () => {
+    for (let passed = 0; !hasEnded; await condition(() => hasEnded || passed < state.inbox.length)) {
+      for (const message of state.inbox.slice(passed)) {
+        const words = head(promptToText(message).replace(`${STOP_MESSAGE}\n`, ''), MAX_QUOTED_CHARS);
+        await signal(child.workflowId, 'message', { text: `${STOP_MESSAGE}\n${words}`, id: `stop ${++passed}` });
+      }
+    }
+  });
+  return result;
+}
+
+function judgeFailure({ cause }: ChildWorkflowFailure, { name }: OpenCall): SubagentResult {
   const failure = cause instanceof ApplicationFailure ? (cause.details?.[0] as RunFailure | undefined) : undefined;
   if (!failure) return { text: 'A person stopped the sub-agent. Part of its work may be done.', isError: true };
-  if (failure.shareSpent) return undefined;
-  if (failure.type === 'BudgetExceeded') {
-    const message = `The sub-agent ${name}, or one of its own, has spent the budget in its definition. Raise it there.`;
-    throw new Stop({ type: failure.type, message });
-  }
+  if (failure.type === 'BudgetExceeded') throw new Stop(failure);
   // The reason why a context does not fit may quote it, and the model must not see that.
-  if (NEEDS_A_PERSON.test(failure.type) || failure.type === 'InvalidInput') {
+  if (NEEDS_A_PERSON.test(failure.type)) {
     throw new Stop({ type: failure.type, message: `In the sub-agent ${name}: ${failure.message}` });
   }
   return { text: `The sub-agent failed, and part of its work may be done. ${failure.message}`, isError: true };

@@ -1,5 +1,5 @@
-import { deliverResults } from '../../src/activities/pool/collect.js';
-import { returnAll, RUNS_AT_ONCE } from '../../src/activities/pool/tell.js';
+import { deliverResults } from '../../src/activities/released/collect.js';
+import { returnAll, RUNS_AT_ONCE } from '../../src/activities/released/tell.js';
 import { plainAttempt } from '../support/attempt.js';
 
 const tickets = Array.from({ length: 30 }, (_, n) => ({ id: `request-${n}`, run: `run-${n}` }));

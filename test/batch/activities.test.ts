@@ -1,4 +1,4 @@
-import { launchMember } from '../../src/batch/activities.js';
+import { launchMember } from '../../src/activities/released/batch.js';
 
 test('a launch that is cancelled starts no more runs, and cancels those that were on their way', async () => {
   const abort = new AbortController();

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MockActivityEnvironment } from '@temporalio/testing';
-import { surveyMembers } from '../../src/batch/survey.js';
+import { surveyMembers } from '../../src/activities/released/survey.js';
 import { defineAgent, subagent } from '../../src/index.js';
 import { apiError, text, textOf, toolCall, toolResults } from '../../src/testing/index.js';
 import { startStack, until } from '../support/stack.js';

@@ -1,5 +1,5 @@
 import { preparePrompt } from '../../src/client/prompt.js';
-import { toItems } from '../../src/batch/intake.js';
+import { toItems } from '../../src/client/batch/intake.js';
 import { payloadLimits } from '../../src/log/size.js';
 
 const pdf = (words) => ({

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { startBatch } from '../../src/batch/history.js';
-import { Scheduler } from '../../src/batch/scheduler.js';
+import { startBatch } from '../../src/history/batch/stored.js';
+import { Scheduler } from '../../src/jobs/scheduler.js';
 import { defineAgent, defineTool, subagent } from '../../src/index.js';
 import { text, textOf, toolCall } from '../../src/testing/index.js';
 import { startStack, until } from '../support/stack.js';

@@ -1,4 +1,4 @@
-import { releasedActivities } from '../../src/activities/released.js';
+import { releasedActivities } from '../../src/activities/released/index.js';
 import { fold } from '../../src/log/fold.js';
 import { FORMAT } from '../../src/log/format.js';
 import { readCheckpoint, readOutcome } from '../../src/log/migrate.js';

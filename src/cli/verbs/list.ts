@@ -1,5 +1,5 @@
 import { Command, Option } from 'commander';
-import { describeCounts } from '../../batch/words.js';
+import { describeCounts } from '../../jobs/words.js';
 import type { ListOptions, RunSummary } from '../../client/index.js';
 import { brief } from '../../common/text.js';
 import type { Labels } from '../../log/labels.js';

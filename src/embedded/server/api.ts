@@ -3,7 +3,9 @@ import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { Deadline } from '../../common/deadline.js';
-import { MESSAGE_BATCH_WORKFLOW, POOL_WORKFLOW } from '../../log/pool.js';
+import { POOL_WORKFLOW } from '../../history/released.js';
+import { MESSAGE_BATCH_WORKFLOW } from '../../jobs/message-batch.js';
+import { LEDGER_WORKFLOW } from '../../jobs/protocol.js';
 import { LOOPBACK } from './ports.js';
 
 /** The supervisor uses the server's HTTP API, so that it need not load a gRPC client. */
@@ -24,7 +26,7 @@ export class ServerApi {
 
   async hasOpenRuns(): Promise<boolean> {
     // These two stay open for a while after their job's last run.
-    const isRun = `WorkflowType NOT IN ("${POOL_WORKFLOW}", "${MESSAGE_BATCH_WORKFLOW}")`;
+    const isRun = `WorkflowType NOT IN ("${POOL_WORKFLOW}", "${LEDGER_WORKFLOW}", "${MESSAGE_BATCH_WORKFLOW}")`;
     return (await this.count(`ExecutionStatus = "Running" AND ${isRun}`)) > 0;
   }
 

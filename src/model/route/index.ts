@@ -1,18 +1,16 @@
 /** Chooses each request's route and cache marks. All of it is pure, so that a simulation can drive it over hours. */
-import { priceUsage } from '../../log/prices.js';
+import { MAX_POOL_FAILURES } from '../../log/pooled.js';
 import { type Batching, type Marks, type Outlook } from '../../log/route.js';
-import { getSpec, type RunState } from '../../log/state.js';
+import { type RunState } from '../../log/state.js';
 import { type Choice, chooseMarks, findCheapest } from './cost.js';
 import { type Forecast, forecast } from './forecast.js';
-import { countedStep, sumSteps } from './seen.js';
+import { sumSteps } from './seen.js';
 import { hasAnswered } from './shape.js';
 import { findWindow, type Window } from './time.js';
 import { weighProbe, winsClearly } from './trial.js';
 
 export { markCache } from './marks.js';
 export { observe, observeNoReply, type PerMinute } from './observe.js';
-
-const MAX_POOL_FAILURES = 2;
 
 export interface Plan {
   marks: Marks;
@@ -49,25 +47,11 @@ function planEither(state: RunState, outlook: Outlook, live: Forecast, window: W
   const choice = (mustScout ? findCheapest(live) : (probe?.route ?? usual)).choices[0] as Choice;
   const marks = { ...chooseMarks(either, choice), ...(probe?.keepsShared && { shared: '1h' as const }) };
   if (!choice.isBatched) return { marks };
-  const reserveUsd = reserve(state, either, marks);
   // Until a run has ended its later steps are a guess, and a guess holds nobody back from a clear win.
   // The next wave of probes goes out with this run's second batched request, so that it takes one round less.
   const isTrial = probe?.matters && !state.lastRequest?.isBatched && (hasEnds || !winsClearly(either, usual));
   // No row works while a trial holds them back, so it has only the time that the whole job can spare.
   const held = isTrial && findWindow(state, { ...outlook, batched: undefined }, live, now);
-  const { until, giveUpAt } = held || window;
-  return { marks, batching: { until, giveUpAt, reserveUsd, ...(held && { isTrial: true }) } };
-}
-
-/** What a batched request may cost: a cache miss, and an output whose unknown part shrinks as replies come in. */
-function reserve(state: RunState, { seen, steps: [{ input, output }], prices }: Forecast, marks: Marks): number {
-  const spec = getSpec(state);
-  const replies = seen(`n${countedStep(state.step)}`);
-  const lifetime = marks.shared ?? marks.all;
-  const usage = {
-    input_tokens: input * (lifetime ? prices[lifetime] : 1),
-    output_tokens: (replies * output + spec.maxTokens) / (replies + 1),
-    service_tier: 'batch' as const,
-  };
-  return priceUsage(usage, spec).usd;
+  const { until } = held || window;
+  return { marks, batching: { until, ...(held && { isTrial: true }) } };
 }

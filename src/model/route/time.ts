@@ -21,7 +21,7 @@ const SAFETY = {
   noAnswer: 6,
 };
 
-export interface Window extends Pick<Batching, 'until' | 'giveUpAt'> {
+export interface Window extends Pick<Batching, 'until'> {
   /** All the time that the job has to spare. */
   spareMs: number;
   /** By cautious guesses the whole job is short of time, and no run has ended yet. */
@@ -61,7 +61,7 @@ export function findWindow(state: RunState, outlook: Outlook, forecast: Forecast
   // While other runs wait, the slots and the rate limit are better used than by one more short wait.
   if (outlook.batched !== undefined && waitMs < Math.min(2 * forecast.batch.ms, left / 5)) return undefined;
   const until = Math.floor(now + waitMs);
-  return { until, giveUpAt: Math.floor(until + cancelMs), spareMs, isDoubtful };
+  return { until, spareMs, isDoubtful };
 }
 
 /** Nothing has shown yet how slow the agent's tools are, or that its runs need none. */

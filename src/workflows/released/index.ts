@@ -5,8 +5,11 @@ import * as frozen from './0.2.0.js';
 
 export const released = frozen as Record<keyof typeof frozen, (...input: unknown[]) => Promise<never>>;
 
-/** Whether a release began this execution. Otherwise this leaves a marker, at which the releases' workers stop. */
-export const isReleased = (): boolean => !patched('longhaul-3');
-
-/** The workflows of one job signal each other, so those that an old job starts need its code too. */
-export const isOfOldJob = (input: Versioned | undefined): boolean => isOldFormat(input ?? {});
+/**
+ * Whether a release began this execution, or it belongs to a job that a release began. The workflows of one job signal
+ * each other, so they need the same code. Otherwise this leaves a marker, at which the releases' workers stop.
+ */
+export function isReleased(input?: Versioned, isPartOfJob?: unknown): boolean {
+  const namesOldJob = input?.format === undefined ? !!isPartOfJob : isOldFormat(input);
+  return namesOldJob || !patched('longhaul-3');
+}
