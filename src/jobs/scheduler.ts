@@ -230,7 +230,16 @@ export class Scheduler {
     const unfinished = unhindered + counts.waiting;
     const rest = { unfinished, unhindered, endedUsd, usd, concurrency };
     return {
-      ...{ format, agent, labels, counts, usd, limit, deadline, sample, seen: this.#seen, stopped: this.stopped },
+      format,
+      agent,
+      labels,
+      counts,
+      usd,
+      limit,
+      deadline,
+      sample,
+      seen: this.#seen,
+      stopped: this.stopped,
       later: later || undefined,
       batched: batched || undefined,
       interrupted: interrupted || undefined,
@@ -250,9 +259,15 @@ export class Scheduler {
     }
     return {
       ...this.queue.save(),
-      ...{ ledger: this.ledger.save(), pool: this.pool.save(), rows: [...this.#rows.values()] },
-      ...{ forgotten: this.#forgotten, sample: this.#sample, seen: this.#seen, launchedAt: this.#launchedAt },
-      ...{ sealed: this.isEncrypted, stopped: this.stopped },
+      ledger: this.ledger.save(),
+      pool: this.pool.save(),
+      rows: [...this.#rows.values()],
+      forgotten: this.#forgotten,
+      sample: this.#sample,
+      seen: this.#seen,
+      launchedAt: this.#launchedAt,
+      sealed: this.isEncrypted,
+      stopped: this.stopped,
     };
   }
 }

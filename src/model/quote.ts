@@ -18,7 +18,9 @@ export async function quoteRequest(request: ModelRequest, state: RunState, clien
   const media = { image: 0, document: 0 };
   const text = JSON.stringify(request, (_key, value: { type?: unknown; source?: unknown } | null) => {
     const type = value?.source && value.type;
-    return type === 'image' || type === 'document' ? void media[type]++ : value;
+    if (type !== 'image' && type !== 'document') return value;
+    media[type]++;
+    return undefined;
   });
   // No token is shorter than a byte. Only the API can tell what a document comes to.
   const bound =

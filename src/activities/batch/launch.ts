@@ -43,9 +43,8 @@ export async function launchRuns(task: LaunchTask, prepare: Prepare, attempt: Ac
   async function goOn(run: string, input: RunInput, isRequeued: boolean | undefined): Promise<void> {
     const earlier = await describe(client, run);
     if (earlier && isOpen(earlier)) {
-      return void (await whileOpen(
-        client.workflow.getHandle(run).signal('notice', { run, isRollCall: true } satisfies Notice),
-      ));
+      await whileOpen(client.workflow.getHandle(run).signal('notice', { run, isRollCall: true } satisfies Notice));
+      return;
     }
     // One that an earlier attempt at this task started may have ended since, and must stay so.
     if (!earlier || !isRequeued || millis(earlier.workflowExecutionInfo?.startTime) >= scheduledTimestampMs) return;
