@@ -1,6 +1,7 @@
 /** Ends a run's requests: approves, rejects or answers. Like all steering, that needs no worker to be accepted. */
 import { randomUUID } from 'node:crypto';
 import { userInfo } from 'node:os';
+import stringify from 'safe-stable-stringify';
 import { readDirective } from '../agent/returns.js';
 import { toJson } from '../calls/result.js';
 import { errorMessage, UsageError } from '../common/errors.js';
@@ -13,6 +14,7 @@ import type { Decided } from '../log/entries.js';
 import { fold } from '../log/fold.js';
 import type { Entry } from '../log/log.js';
 import type { Signals } from '../log/protocol.js';
+import { type Approval, toApproval } from '../log/report.js';
 import type { JsonSchema } from '../log/spec.js';
 import type { OpenRequest, RunState } from '../log/state.js';
 import { checkSize, type Link } from './link.js';
@@ -20,7 +22,17 @@ import { deliver } from './steering.js';
 
 type Decision = Signals['decision'];
 
-export async function decide(link: Link, reader: RunReader, decision: Decision): Promise<void> {
+/** A request as the person who decides saw it. */
+export type Shown = Partial<Pick<Approval, 'input' | 'problem' | 'messages'>>;
+
+export interface DecideOptions {
+  /** Goes on record. Default: the name of the operating system's user. */
+  by?: string;
+  /** The decision is refused, with the code `Changed`, if the request no longer reads like this. */
+  shown?: Shown;
+}
+
+export async function decide(link: Link, reader: RunReader, decision: Decision, shown?: Shown): Promise<void> {
   const { reason } = decision;
   const snapshot = await reader.snapshot();
   if (snapshot.current.input.parent) {
@@ -31,11 +43,23 @@ export async function decide(link: Link, reader: RunReader, decision: Decision):
   const state = await reader.state(snapshot);
   const request = findOpen(state, decision);
   if (!request) throw await explainMissing(reader, snapshot, decision);
+  if (shown) checkUnchanged(shown, toApproval(request, state));
   if (reason) checkSize(link, 'reason', reason);
   const input = decision.input === undefined ? undefined : await checkEdit(link, state, request, decision.input);
   const approved = { ...request, runId: reader.id, input: input ?? request.input };
   const proof = decision.approved ? link.signApproval?.(approved) : undefined;
   await record(link, reader, snapshot, { ...decision, input, proof });
+}
+
+function checkUnchanged(shown: Shown, { callId, input, problem, messages = [] }: Approval): void {
+  const differs = (a: unknown, b: unknown) => stringify(a) !== stringify(b);
+  const change =
+    (differs(shown.messages ?? [], messages) && 'a message has come') ||
+    (differs(shown.input, input) && 'its input differs') ||
+    (differs(shown.problem, problem) && 'its problem differs');
+  if (!change) return;
+  const message = `The request ${callId} has changed since it was shown: ${change}. Nothing was decided. Read it again.`;
+  throw new UsageError(message, { code: 'Changed' });
 }
 
 /** The id may be that of the top run, or that of the sub-agent which a tool was given. */

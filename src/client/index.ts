@@ -57,6 +57,7 @@ export type { BatchOptions } from './batch/launch.js';
 export type { Estimate, Projection } from '../jobs/projection.js';
 export type { RowResult } from './batch/results.js';
 export type { Triage } from './batch/triage.js';
+export type { DecideOptions, Shown } from './deciding.js';
 export type { DeleteOptions, Deletion } from './delete.js';
 export type { LeftOut, Patch } from '../agent/workspace.js';
 export type { RunDiff } from './diff.js';

@@ -19,7 +19,7 @@ import { buildTranscript } from '../log/transcript.js';
 import { type ModelRequest, stepRequest } from '../model/request.js';
 import { markCache } from '../model/route/marks.js';
 import { readChanges } from './changes.js';
-import { answer, type AnswerOptions, decide } from './deciding.js';
+import { answer, type AnswerOptions, decide, type DecideOptions } from './deciding.js';
 import { deleteRuns, type Deletion } from './delete.js';
 import { diffRuns, type RunDiff } from './diff.js';
 import { type EventOptions, followRounds, type Round, type RoundOptions } from './events.js';
@@ -36,6 +36,7 @@ interface ReportOptions {
 }
 
 const TEXT = is.required(is.string);
+const DECIDE_OPTIONS = { by: is.string, shown: is.object };
 
 /** One run. Each action resolves once it has taken effect. */
 export class RunHandle<Output = unknown> {
@@ -127,11 +128,12 @@ export class RunHandle<Output = unknown> {
     return send(this.#link, this.#reader, prompt, options);
   }
 
-  /** `input` replaces the model's. `by` goes on record, and is by default the name of the operating system's user. */
-  async approve(callId: string, options: { input?: unknown; by?: string } = {}): Promise<void> {
+  /** `input` replaces the model's. */
+  async approve(callId: string, options: DecideOptions & { input?: unknown } = {}): Promise<void> {
     checkArgument('approve()', "the call's id", callId, TEXT);
-    checkOptions('approve()', options, { input: is.anything, by: is.string });
-    return decide(this.#link, this.#reader, { callId, approved: true, input: options.input, by: options.by });
+    checkOptions('approve()', options, { input: is.anything, ...DECIDE_OPTIONS });
+    const { input, by, shown } = options;
+    return decide(this.#link, this.#reader, { callId, approved: true, input, by }, shown);
   }
 
   /** Gives an external call its result: a string, any JSON, or `content([...])`. The first answer counts. */
@@ -141,12 +143,17 @@ export class RunHandle<Output = unknown> {
     return answer(this.#link, this.#reader, callId, result, options);
   }
 
-  async reject(callId: string, reason?: string, options: { by?: string } = {}): Promise<void> {
+  async reject(callId: string, reason?: string, options: DecideOptions = {}): Promise<void> {
     checkArgument('reject()', "the call's id", callId, TEXT);
     checkArgument('reject()', 'the reason', reason, is.string);
-    checkOptions('reject()', options, { by: is.string });
-    const { by } = options;
-    return decide(this.#link, this.#reader, { callId, approved: false, reason: reason?.trim() || undefined, by });
+    checkOptions('reject()', options, DECIDE_OPTIONS);
+    const { by, shown } = options;
+    return decide(
+      this.#link,
+      this.#reader,
+      { callId, approved: false, reason: reason?.trim() || undefined, by },
+      shown,
+    );
   }
 
   /** Gives the status that the run has ended with. It can be resumed. */

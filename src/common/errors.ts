@@ -1,4 +1,5 @@
-export type UsageErrorCode = 'InvalidInput' | 'NotFound' | 'AlreadyExists' | 'AlreadyDecided' | 'StillOpen' | 'Ended';
+export type UsageErrorCode =
+  'InvalidInput' | 'NotFound' | 'AlreadyExists' | 'AlreadyDecided' | 'Changed' | 'StillOpen' | 'Ended';
 
 /** A wrong call or set-up. Its message names the cause and the next step, so the command prints it without a stack. */
 export class UsageError extends Error {

@@ -8,6 +8,7 @@ const STATUSES: Record<UsageErrorCode, number> = {
   NotFound: 404,
   AlreadyExists: 409,
   AlreadyDecided: 409,
+  Changed: 409,
   StillOpen: 409,
   Ended: 409,
 };

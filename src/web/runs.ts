@@ -10,6 +10,9 @@ import type { Services } from './services.js';
 const MAX_LIMIT = 500;
 
 const callId = z.string();
+const shown = z
+  .object({ input: z.unknown().optional(), problem: z.string().optional(), messages: z.array(z.string()).optional() })
+  .optional();
 const whole = (least: number) => z.coerce.number().int().min(least).max(1e9);
 const name = z.string().regex(/^\P{C}{1,200}$/u, 'Give up to 200 printable characters.');
 const listQuery = z.object({
@@ -68,14 +71,14 @@ export function runRoutes({ client, agent, budget, followers, view }: Services):
     })
     .post('/:id/approve', async (c) => {
       const found = await run(c);
-      const body = await readBody(c, z.strictObject({ callId, input: z.unknown().optional() }));
-      await found.approve(body.callId, { input: body.input, by: nameOf(c.var.caller) });
+      const body = await readBody(c, z.strictObject({ callId, shown, input: z.unknown().optional() }));
+      await found.approve(body.callId, { input: body.input, shown: body.shown, by: nameOf(c.var.caller) });
       return c.json({});
     })
     .post('/:id/reject', async (c) => {
       const found = await run(c);
-      const body = await readBody(c, z.strictObject({ callId, reason: z.string().optional() }));
-      await found.reject(body.callId, body.reason, { by: nameOf(c.var.caller) });
+      const body = await readBody(c, z.strictObject({ callId, shown, reason: z.string().optional() }));
+      await found.reject(body.callId, body.reason, { shown: body.shown, by: nameOf(c.var.caller) });
       return c.json({});
     })
     .post('/:id/answer', async (c) => {
