@@ -4,6 +4,7 @@ export { RetryableError, ToolError, UnknownOutcomeError } from './agent/errors.j
 export { content, type ContentBlock } from './agent/returns.js';
 export { subagent } from './agent/subagent.js';
 export { defineTool, type Tool, type ToolContext, type ToolOptions } from './agent/tool.js';
+export type { AsJson } from './common/as-json.js';
 export type { RunEnd } from './log/end.js';
 export type { Budget, Prices } from './log/spec.js';
 export { mcpServer, type McpServerOptions } from './tools/mcp/index.js';

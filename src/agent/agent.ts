@@ -1,17 +1,19 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type { Duration } from '@temporalio/common/time';
 import type { z } from 'zod';
+import type { AsJson } from '../common/as-json.js';
 import { errorMessage, UsageError } from '../common/errors.js';
-import { checkOptions, is, type Shape } from '../common/options.js';
+import { checkArgument, checkOptions, is, type Shape } from '../common/options.js';
 import type { RunEnd } from '../log/end.js';
 import { findPrices } from '../log/prices.js';
 import type { Budget, Prices } from '../log/spec.js';
 import { BUDGET, PRICES } from './budget.js';
 import { DONE_OPTIONS, type DoneOptions, doneProblem } from './done.js';
+import { SOURCE, TOOL } from './parts.js';
 import { fromRunnable, type RunnableTool } from './runnable.js';
 import { toJsonSchema, ZOD_SCHEMA } from './schema.js';
 import { resolveSpread, withOrigin } from './spread.js';
-import { NAME, nameDefinition, type Tool, type ToolSource, toWaitMs } from './tool.js';
+import { NAME, nameDefinition, type ParsesContext, type Tool, type ToolSource, toWaitMs } from './tool.js';
 import { findWorkspace } from './workspace.js';
 
 /** The part of an Anthropic, Bedrock, Vertex or Foundry client that a run uses. */
@@ -37,17 +39,26 @@ type System = string | Anthropic.TextBlockParam[];
 /** The request has the context too, so that a hook can take either form. */
 type Hook<Context> = (request: ApprovalRequest & { context: Context }, run: { context: Context }) => unknown;
 
+/** Hooks get what history holds, and their own types have no say in the agent's. */
+type Stored<T> = NoInfer<AsJson<T>>;
+
 export interface AgentOptions<Output = unknown, GivenContext = unknown, Context = GivenContext> extends DoneOptions<
-  NoInfer<Output>,
-  NoInfer<Context>
+  Stored<Output>,
+  Stored<Context>
 > {
   name: string;
   description?: string;
   /** The schema of the JSON that a run is started with. Tools and hooks get it, and the model never does. */
   context?: z.ZodType<Context, GivenContext>;
   /** A function is called once, when a run starts or is resumed. */
-  system?: System | ((context: NoInfer<Context>) => System | Promise<System>);
-  tools?: readonly (Tool<unknown, NoInfer<Context>> | ToolSource | RunnableTool | ServerTool)[];
+  system?: System | ((context: Stored<Context>) => System | Promise<System>);
+  tools?: readonly (
+    | Tool<unknown, Stored<Context>>
+    | (Tool<unknown, NoInfer<Context>> & ParsesContext)
+    | ToolSource
+    | RunnableTool
+    | ServerTool
+  )[];
   /** Default `claude-sonnet-5-6`. */
   model?: string;
   maxTokens?: number;
@@ -64,11 +75,11 @@ export interface AgentOptions<Output = unknown, GivenContext = unknown, Context 
   /** How long a request for approval stays open, also one of a sub-agent. Default: for ever. */
   approvalTimeout?: Duration;
   /** Runs as an activity when a call starts to wait for approval. */
-  onApproval?: Hook<NoInfer<Context>>;
+  onApproval?: Hook<Stored<Context>>;
   /** The same, when an external call starts to wait for its answer. */
-  onAwaiting?: Hook<NoInfer<Context>>;
+  onAwaiting?: Hook<Stored<Context>>;
   /** The same, when a run or a batch has ended. Sub-agents, dry forks and the runs of a batch do not call it. */
-  onEnd?(end: RunEnd<NoInfer<Output>, NoInfer<Context>>, run: { context: NoInfer<Context> }): unknown;
+  onEnd?(end: RunEnd<Stored<Output>, Stored<Context>>, run: { context: Stored<Context> }): unknown;
 }
 
 export interface AgentTool extends Tool {
@@ -76,8 +87,9 @@ export interface AgentTool extends Tool {
   subagent?: Agent;
 }
 
-export interface Agent<Output = unknown, GivenContext = unknown> extends Omit<AgentOptions<Output>, 'tools'> {
+export interface Agent<Output = unknown, GivenContext = unknown> extends Omit<AgentOptions, 'tools'> {
   kind: 'agent';
+  output?: z.ZodType<Output>;
   context?: z.ZodType<unknown, GivenContext>;
   model: string;
   tools: AgentTool[];
@@ -106,31 +118,52 @@ const AGENT_OPTIONS: Shape<AgentOptions> = {
   ...DONE_OPTIONS,
 };
 
+const AGENT_FIELDS: Shape<Agent> = {
+  ...AGENT_OPTIONS,
+  kind: is.required(is.oneOf('agent')),
+  model: is.required(is.filled),
+  tools: is.required(is.listOf(TOOL)),
+  sources: is.required(is.listOf(SOURCE)),
+  serverTools: is.required(is.listOf(is.object)),
+};
+
 const RESERVED_PARAMS = ['model', 'messages', 'system', 'tools', 'max_tokens', 'stream'];
 
 export function defineAgent<Output = unknown, GivenContext = unknown, Context = GivenContext>(
   given: AgentOptions<Output, GivenContext, Context>,
 ): Agent<Output, GivenContext> {
   const options = resolveSpread(given);
-  checkOptions(nameDefinition('Agent', options), options as AgentOptions, AGENT_OPTIONS);
+  const title = nameDefinition('Agent', options);
+  checkOptions(title, options as AgentOptions, AGENT_OPTIONS);
   const model = options.model ?? 'claude-sonnet-5-6';
   const parts = { kind: 'agent', model, tools: [], sources: [], serverTools: [] };
   // From here on the context's type is not needed, because its schema has checked every value.
   const agent = { ...options, ...parts } as Agent<Output, GivenContext>;
   for (const [index, tool] of (options.tools ?? []).entries()) {
     if (typeof tool !== 'object' || !tool) refuse(agent, notATool(index));
-    if ('kind' in tool && tool.kind === 'tool') agent.tools.push(tool);
-    else if ('kind' in tool && tool.kind === 'source') agent.sources.push(tool);
-    else if ('run' in tool && 'parse' in tool) agent.tools.push(fromRunnable(tool));
+    if ('kind' in tool && tool.kind === 'tool') agent.tools.push(readTool(title, index, tool));
+    else if ('kind' in tool && tool.kind === 'source') {
+      checkArgument(title, `tools[${index}]`, tool, SOURCE);
+      agent.sources.push(tool);
+    } else if ('run' in tool && 'parse' in tool) agent.tools.push(fromRunnable(tool));
     else if ('type' in tool && CLIENT_RUN.test(String(tool.type)))
       refuse(agent, describeClientTool(index, String(tool.type)));
-    else if ('type' in tool && !('input_schema' in tool)) agent.serverTools.push(tool);
+    else if ('type' in tool && !('input_schema' in tool) && String(tool.type) !== 'function')
+      agent.serverTools.push(tool);
     else refuse(agent, notATool(index));
   }
   const problem =
     nameProblem(agent) ?? settingsProblem(agent) ?? outputProblem(agent) ?? runProblem(agent) ?? doneProblem(agent);
   if (problem) refuse(agent, problem);
   return withOrigin(agent, options);
+}
+
+/** In `{ ...tool, needsApproval: true }`, the option means what it does in `defineTool`. */
+function readTool(title: string, index: number, given: Tool): Tool {
+  const { needsApproval } = given as { needsApproval: unknown };
+  const tool = typeof needsApproval === 'boolean' ? { ...given, needsApproval: () => needsApproval } : given;
+  checkArgument(title, `tools[${index}]`, tool, TOOL);
+  return tool;
 }
 
 const notATool = (index: number) =>
@@ -191,6 +224,8 @@ function refuse(agent: Agent, problem: string): never {
 /** These agents and all their sub-agents, by name, the default one first. */
 export function agentsByName(agents: readonly Agent[], found = new Map<string, Agent>()): Map<string, Agent> {
   for (const agent of agents) {
+    // A copy that was made by spreading has not been through `defineAgent`.
+    checkOptions(nameDefinition('Agent', agent), agent, AGENT_FIELDS);
     if ((found.get(agent.name) ?? agent) !== agent) refuse(agent, 'two agents have this name. Rename one');
     found.set(agent.name, agent);
     const subagents = agent.tools.flatMap((tool) => tool.subagent ?? []);

@@ -1,3 +1,4 @@
+import { asJson } from '../common/as-json.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import type { AgentSpec } from '../log/spec.js';
 import type { Agent } from './agent.js';
@@ -10,7 +11,7 @@ export async function parseContext(
 ): Promise<unknown> {
   if (!schema) return inherited;
   const parsed = await schema.safeParseAsync(given ?? {}).catch((error: unknown) => errorMessage(error));
-  if (typeof parsed !== 'string' && parsed.success) return JSON.parse(JSON.stringify(parsed.data) ?? 'null');
+  if (typeof parsed !== 'string' && parsed.success) return asJson(parsed.data);
   const problems =
     typeof parsed === 'string'
       ? [parsed]

@@ -30,12 +30,12 @@ export interface ToolContext<Context = unknown> {
 
 type ToolInput<S extends Schema> = S extends z.core.$ZodType ? z.output<S> : Record<string, unknown>;
 
-export interface ToolOptions<S extends Schema = Schema, Context = unknown, Result = unknown> {
+export interface ToolOptions<S extends Schema = Schema, Context = unknown, Result = unknown, ContextSchema = unknown> {
   name: string;
   description: string;
   inputSchema: S;
   /** What the tool needs of the run's context. It types `context`, and is checked before each call. */
-  context?: z.ZodType<Context>;
+  context?: z.ZodType<Context> & ContextSchema;
   /** For an external tool it is optional: it starts the outside work, and what it returns is ignored. */
   run?(input: ToolInput<S>, context: ToolContext<Context>): Result;
   /** The call's result comes from outside, by `run.answer()`. At the timeout the model gets an error result. */
@@ -72,6 +72,9 @@ export interface Tool<Input = unknown, Context = unknown, Result = unknown> {
   timeoutMs: number;
   retry: { maximumAttempts: number; initialMs: number; backoffCoefficient: number };
 }
+
+/** A tool with a `context` schema gets what that makes, such as a `Date`. Any other gets JSON. */
+export type ParsesContext = Required<Pick<Tool, 'parseContext'>>;
 
 /** Tools that are known only at run time, such as an MCP server's. */
 export interface ToolSource {
@@ -120,14 +123,14 @@ export const TOOL_OPTIONS: Shape<ToolOptions> = {
 export const nameDefinition = (kind: 'Tool' | 'Agent', options?: { name?: unknown }): string =>
   typeof options?.name === 'string' ? `${kind} ${JSON.stringify(options.name)}` : `define${kind}()`;
 
-export function defineTool<S extends Schema, Context = unknown, Result = unknown>(
-  given: ToolOptions<S, Context, Result>,
-): Tool<ToolInput<S>, Context, Result> {
+export function defineTool<S extends Schema, Context = unknown, Result = unknown, ContextSchema = unknown>(
+  given: ToolOptions<S, Context, Result, ContextSchema>,
+): Tool<ToolInput<S>, Context, Result> & (unknown extends ContextSchema ? unknown : ParsesContext) {
   const options = resolveSpread(given);
   const title = nameDefinition('Tool', options);
   checkOptions(title, options as ToolOptions, TOOL_OPTIONS);
   try {
-    return withOrigin(buildTool(options), options);
+    return withOrigin(buildTool(options), options) as Tool<ToolInput<S>, Context, Result> & ParsesContext;
   } catch (error) {
     throw new UsageError(`${title}: ${errorMessage(error)}.`, { cause: error });
   }

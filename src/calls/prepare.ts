@@ -2,6 +2,7 @@ import { stringify } from 'safe-stable-stringify';
 import type { Agent } from '../agent/agent.js';
 import { type Tool, UNPARSED_INPUT } from '../agent/tool.js';
 import { runUserCode } from '../agent/user-code.js';
+import { asJson } from '../common/as-json.js';
 import { errorMessage } from '../common/errors.js';
 import type { GateReason } from '../log/entries.js';
 import type { ToolTask } from '../log/protocol.js';
@@ -63,7 +64,9 @@ async function checkContext(
   // An agent's schema has made `context`. A tool's that makes the same of what was given must not transform it again.
   for (const given of givenContext === undefined ? [] : [givenContext, overlay(context, givenContext)]) {
     const parsed = await parse(given).catch(() => undefined);
-    if (parsed && stringify(overlay(context, parsed)) === stringify(context)) return parsed;
+    // Earlier releases stored a Set or a Map as `{}`, which is what `stringify` makes of it unconverted.
+    const isSame = (form: unknown) => stringify(overlay(context, form)) === stringify(context);
+    if (parsed && [asJson(parsed), parsed].some(isSame)) return parsed;
   }
   return parse(context ?? {}).catch((error: unknown) => {
     throw new Error(`${name} cannot be used, because the run lacks the context that it needs.`, { cause: error });

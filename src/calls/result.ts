@@ -1,7 +1,7 @@
 /** Makes whatever a tool gives safe for the log and for the API, once, on entry. */
 import { inspect } from 'node:util';
-import { configure } from 'safe-stable-stringify';
 import { readDirective } from '../agent/returns.js';
+import { toJson } from '../common/as-json.js';
 import { fitImages, inlineImage } from '../common/image.js';
 import { detectMediaType, fromBase64, isMediaType, mediaBlock, PDF } from '../common/media.js';
 import { head, tail } from '../common/text.js';
@@ -16,23 +16,9 @@ const MAX_SEEN_CHARS = 100_000;
 const ALWAYS_WHOLE_BYTES = 8192;
 const MAX_MEDIA_BLOCKS = 20;
 
-const stringify = configure({ deterministic: false });
-
 export interface ResultStore extends Attempt {
   /** Keeps a whole result beside the history. Absent where large payloads have no storage. */
   store?: (text: string) => Promise<Claim | undefined>;
-}
-
-export function toJson(value: unknown): string {
-  return stringify(value, plainly) ?? 'null';
-}
-
-/** JSON would show these as `{}`, or round them. */
-function plainly(_key: string, value: unknown): unknown {
-  if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
-  if (value instanceof Map) return Object.fromEntries(value);
-  if (value instanceof Set) return [...value];
-  return value instanceof Error ? { name: value.name, message: value.message } : value;
 }
 
 /** The tool has run, so no value that it returns may turn into an error. */

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { userInfo } from 'node:os';
 import stringify from 'safe-stable-stringify';
 import { readDirective } from '../agent/returns.js';
-import { toJson } from '../calls/result.js';
+import { toJson } from '../common/as-json.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
 import { toEntries } from '../history/lineage.js';

@@ -6,6 +6,7 @@ import { BatchHandle } from './batch/handle.js';
 import type { GivenItems } from './batch/intake.js';
 import { type BatchOptions, launchBatch } from './batch/launch.js';
 import { BATCH_WORKFLOW } from '../jobs/batch.js';
+import type { AsJson } from '../common/as-json.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { checkArgument, checkNoOptions, checkOptions, is } from '../common/options.js';
 import { readDeadline } from '../common/time.js';
@@ -120,7 +121,7 @@ class Longhaul {
     agent: AgentName<Output, Context>,
     prompt: Prompt,
     ...[options = {}]: Starting<NoInfer<Context>>
-  ): Promise<RunHandle<Output>> {
+  ): Promise<RunHandle<AsJson<Output>>> {
     checkArgument('start()', 'the agent', agent, AGENT_OR_NAME);
     checkOptions('start()', options as StartOptions, START_OPTIONS);
     const { id = newId('run'), chat, budget, context, labels, deadline, messageId } = options as StartOptions;
@@ -152,7 +153,7 @@ class Longhaul {
     });
   }
 
-  get<Output = unknown>(id: string): RunHandle<Output> {
+  get<Output = unknown>(id: string): RunHandle<AsJson<Output>> {
     checkLookUp('get()', id, arguments[1]);
     return new RunHandle(this.#link, id);
   }
@@ -162,14 +163,14 @@ class Longhaul {
     agent: AgentName<Output, Context>,
     items: GivenItems<NoInfer<Context>>,
     options: BatchOptions = {},
-  ): Promise<BatchHandle<Output>> {
+  ): Promise<BatchHandle<AsJson<Output>>> {
     checkArgument('startBatch()', 'the agent', agent, AGENT_OR_NAME);
     checkOptions('startBatch()', options, BATCH_OPTIONS);
     const { id, isNew } = await launchBatch(this.#link, agent, items, options);
     return new BatchHandle(this.#link, id, isNew);
   }
 
-  getBatch<Output = unknown>(id: string): BatchHandle<Output> {
+  getBatch<Output = unknown>(id: string): BatchHandle<AsJson<Output>> {
     checkLookUp('getBatch()', id, arguments[1]);
     return new BatchHandle(this.#link, id);
   }

@@ -78,7 +78,7 @@ export class RunHandle<Output = unknown> {
 
   /** All that has happened and, as it happens, all that does. Ends with the run. */
   async *events(options: EventOptions = {}): AsyncIterable<RunEvent> {
-    checkOptions('events()', options, { fromStep: is.index, signal: is.signal });
+    checkOptions('events()', options, { fromStep: is.number, signal: is.signal });
     for await (const { logged, live } of this.rounds(options)) yield* [...logged, ...live];
   }
 

@@ -16,6 +16,7 @@ const OTHER_NAMES: Record<string, string[]> = {
   labels: ['tags', 'metadata'],
   input: ['args', 'arguments'],
   deadline: ['by'],
+  key: ['id'],
 };
 
 const plain = (name: string) => name.toLowerCase().replace(/[_-]/g, '');

@@ -5,7 +5,7 @@ import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema
 import type { Agent } from '../agent/agent.js';
 import { createParser, toJsonSchema } from '../agent/schema.js';
 import { runUserCode } from '../agent/user-code.js';
-import { toJson } from '../calls/result.js';
+import { toJson } from '../common/as-json.js';
 import { errorMessage } from '../common/errors.js';
 import { parseExactly } from '../common/json.js';
 import { head } from '../common/text.js';

@@ -1,4 +1,5 @@
 import type { Agent } from '../agent/agent.js';
+import type { AsJson } from '../common/as-json.js';
 import type { Source } from '../history/replay/file.js';
 import type { Prompt } from '../log/content.js';
 import type { RunReport } from '../log/report.js';
@@ -20,8 +21,8 @@ export const runAgent = async <Output, Context>(
   agent: Agent<Output, Context>,
   prompt: Prompt,
   options: RunAgentOptions<NoInfer<Context>>,
-): Promise<RunReport<Output>> =>
-  (await import('./run-agent.js')).runScripted(agent, prompt, options) as Promise<RunReport<Output>>;
+): Promise<RunReport<AsJson<Output>>> =>
+  (await import('./run-agent.js')).runScripted(agent, prompt, options) as Promise<RunReport<AsJson<Output>>>;
 
 /**
  * Takes today's agent through an exported run, with no server and no model. Rejects at the first request or result

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type Anthropic from '@anthropic-ai/sdk';
-import { checkArgument, checkOptions, is } from '../common/options.js';
+import { checkOptions, is } from '../common/options.js';
 import type { MessagesRequest } from './request.js';
 
 /** A thinking block with no signature is signed for the request that it answers. */
@@ -35,7 +35,6 @@ export const text = (words: string): Anthropic.TextBlockParam => ({ type: 'text'
 export const thinking = (thought = ''): Thinking => ({ type: 'thinking', thinking: thought });
 
 export function toolCall(name: string, input: unknown = {}, id = freshId('toolu')): Anthropic.ToolUseBlockParam {
-  checkArgument('toolCall()', 'the id', id, is.string);
   return { type: 'tool_use', id, name, input };
 }
 

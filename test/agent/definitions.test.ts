@@ -2,7 +2,7 @@ import { betaMemoryTool } from '@anthropic-ai/sdk/helpers/beta/memory';
 import { z } from 'zod';
 import { z as z3 } from 'zod/v3';
 import { agentsByName } from '../../src/agent/agent.js';
-import { defineAgent, defineTool, subagent } from '../../src/index.js';
+import { defineAgent, defineTool, mcpServer, subagent } from '../../src/index.js';
 import { findPrices } from '../../src/log/prices.js';
 import { sleep } from '../../src/tools/index.js';
 
@@ -66,6 +66,11 @@ test.each([
   [{ temperature: 0 }, /"temperature".*"params"/],
   [{ tools: { pay: defineTool(options) } }, /tools must be an array/],
   [{ prices: { input: 1, output: 1, cachedRead: 1 } }, /"prices.cacheRead"/],
+  [{ tools: [{ ...sleep(), needApproval: true }] }, /"tools\[0\].needApproval".*"tools\[0\].needsApproval"/],
+  [{ tools: [{ ...sleep(), idempotent: 'false' }] }, /tools\[0\].idempotent must be true or false/],
+  [{ tools: [{ ...mcpServer({ name: 'a', command: 'a' }), needsApproval: true }] }, /"tools\[0\].needsApproval"/],
+  [{ tools: [{ ...betaMemoryTool({}), needsApproval: true }] }, /takes no needsApproval.*defineTool/],
+  [{ tools: [{ type: 'function', function: { name: 'pay' } }] }, /tools\[0\] is not a tool/],
   [{ stuck: { failAfter: 3 } }, /"stuck.failAt"/],
   [{ onEnd: 'https://example.com' }, /onEnd must be a function/],
   [{ model: 'llama', budget: { usd: 5 } }, /price of llama is unknown/],
@@ -88,6 +93,13 @@ test('a tool that is spread into another keeps its options', () => {
   const copy = defineTool({ ...base, name: 'copy', needsApproval: true });
   expect(copy).toMatchObject({ definition: { name: 'copy' }, isKeyed: true, timeoutMs: 5000, retry: base.retry });
   expect(copy.needsApproval({}, {})).toBe(true);
+});
+
+test('a copy that skips the factories is checked too', () => {
+  const agent = defineAgent({ name: 'agent', tools: [{ ...sleep(), needsApproval: true }] });
+  expect(agent.tools[0].needsApproval({}, {})).toBe(true);
+  expect(agentsByName([{ ...agent, model: 'other' }]).size).toBe(1);
+  expect(() => agentsByName([{ ...agent, instructions: 'Never pay.' }])).toThrow(/"instructions".*"system"/);
 });
 
 test('a schema that coerces takes dates and big integers as text', async () => {

@@ -17,6 +17,14 @@ test('items with files are told apart by what the files hold', async () => {
   expect(await nameOf('one')).not.toBe(await nameOf('two'));
 });
 
+test.each([
+  [{ id: 'a', prompt: 'go' }, /item 1.*"item.id".*"item.key"/],
+  [{ key: 'a', promt: 'go' }, /"item.promt".*"item.prompt"/],
+  [{ key: 'a' }, /item.prompt is missing/],
+])('the item %j is refused', async (item, message) => {
+  await expect(toItems({}, [item], { batch: 'b' }).next()).rejects.toThrow(message);
+});
+
 test('a prompt with a file is measured to the byte', async () => {
   const prompt = [pdf('one'), { type: 'text', text: '"é"' }];
   const bytes = Buffer.byteLength(JSON.stringify(prompt));

@@ -470,7 +470,7 @@ test('gives the context window only when told it', async () => {
 });
 
 test.each([
-  [{}, 'needs a baseURL'],
+  [{}, 'baseURL is missing'],
   [{ baseURL: 'localhost:11434' }, 'needs a baseURL'],
   [{ baseURL: 'http://127.0.0.1', contextTokens: 0 }, 'contextTokens'],
   [{ baseURL: 'http://127.0.0.1', apiKey: 'a\nb' }, 'one line'],
