@@ -7,8 +7,9 @@ import { brief } from '../common/text.js';
 import { getConverter, isTransient } from '../history/live.js';
 import { isEncrypting } from '../history/payloads/converter.js';
 import { Fault, TryAgain } from '../log/attempt.js';
-import { checkFormat, NewerFormatError, type Versioned } from '../log/format.js';
+import { checkFormat, isOldFormat, NewerFormatError, type Versioned } from '../log/format.js';
 import { type ActivitySink, ENCRYPTED_MESSAGE, FOLLOW_LEASE_MS, type Followed } from '../log/protocol.js';
+import { toCancelled } from '../model/live-text.js';
 import { sanitise } from '../settings/sanitise.js';
 import { ActivityAttempt } from './attempt.js';
 import { recoverCheckpoint } from './fence.js';
@@ -68,7 +69,9 @@ export class Attempts {
       return (await attempt.join(result, context)) as T;
     } catch (error) {
       const { checkpoint } = attempt;
-      if (attempt.isCancelled && checkpoint.ifCutOff) return checkpoint.ifCutOff as T;
+      if (attempt.isCancelled && checkpoint.ifCutOff) {
+        return (isOldFormat(task) ? checkpoint.ifCutOff : toCancelled(checkpoint)) as T;
+      }
       if (attempt.signal.aborted || attempt.isCancelled) throw error;
       const { message, delayMs } = planRetry(error, attempt);
       // The details go out with the failure.

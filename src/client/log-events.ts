@@ -124,6 +124,7 @@ export class EventMaker {
         if (entry.type === 'overflow' || !entry.final) yield { type: 'retry', reason: entry.error.message };
         return;
       case 'wasted': {
+        if (entry.text) return yield* this.#stoppedText(entry.text);
         yield* this.#discard();
         if (entry.reset) return;
         const { reason = entry.reason ?? 'The request was cut off.', failures, retryAt } = entry.outage ?? {};
@@ -178,6 +179,12 @@ export class EventMaker {
     if (KINDS.some((kind) => !whole[kind].startsWith(this.#shown[kind]))) yield* this.#discard();
     for (const kind of KINDS) yield* this.#advance(kind, { from: 0, text: whole[kind] });
     this.#shown = { sample: '', text: '', thinking: '' };
+  }
+
+  /** The text of a cancelled reply stands until the run goes on. */
+  *#stoppedText(text: string): Generator<EventBody> {
+    if (!text.startsWith(this.#shown.text)) yield* this.#discard();
+    yield* this.#advance('text', { from: 0, text });
   }
 
   *#afterReply(reply: Reply): Generator<EventBody> {

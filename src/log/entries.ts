@@ -90,6 +90,8 @@ export interface Wasted {
   reason?: string;
   next?: 'again' | 'live';
   cutAt?: number;
+  /** What the reply had said when the run was cancelled. It is for the user, and the model is not sent it. */
+  text?: string;
   /** The execution that the Reset made. */
   reset?: string;
 }

@@ -17,6 +17,11 @@ export function withdrawText({ checkpoint }: Attempt): void {
   Object.assign(checkpoint, { sample: undefined, text: undefined, thinking: undefined });
 }
 
+/** The log's entry for an attempt that is cancelled. The user has read its text so far, so that is kept. */
+export function toCancelled({ ifCutOff, text }: Checkpoint): Checkpoint['ifCutOff'] {
+  return ifCutOff?.type === 'wasted' && text ? { ...ifCutOff, text: text.text.toWellFormed() } : ifCutOff;
+}
+
 /** The checkpoint with only the last `chars` characters of its text, and of its thinking. */
 export function trimText(checkpoint: Checkpoint, chars: number): Checkpoint {
   function trim({ from, text }: Tail): Tail {

@@ -15,6 +15,8 @@ export interface Caller {
   context?: unknown;
   /** The name under which its decisions go on record. */
   name?: string;
+  /** The tools whose calls it may approve, reject or answer, or `true` for all. Default: none but `ask_user`. */
+  approves?: boolean | readonly string[];
 }
 
 export type Authorize = (request: Request) => Caller | undefined | null | Promise<Caller | undefined | null>;

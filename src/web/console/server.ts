@@ -46,7 +46,7 @@ export async function serveConsole(options: ConsoleOptions): Promise<{ url: stri
 
 function createApp({ client, needWorker }: ConsoleOptions, token: string): Hono<Env> {
   const inbox = client.inbox();
-  const authorize = () => ({ labels: {}, name: 'console' });
+  const authorize = () => ({ labels: {}, name: 'console', approves: true });
   const api = createApi({ client, authorize }, { isOperator: true }).route('/', operatorRoutes(client, inbox));
   const app = new Hono<Env>()
     .onError((error) => toResponse(toOperatorError(error)))
