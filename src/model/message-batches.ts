@@ -59,8 +59,9 @@ export class MessageBatches {
     return (await this.#client.messages.batches.create({ requests: body }, options)).id;
   }
 
+  /** When the newest was created, by the API's clock. */
   async findNewest(): Promise<string | undefined> {
-    return (await this.#client.messages.batches.list({ limit: 1 }, await this.#options())).data[0]?.id;
+    return (await this.#client.messages.batches.list({ limit: 1 }, await this.#options())).data[0]?.created_at;
   }
 
   /** Those of this size that were created at about that time, and later than `after`. They have no other mark. */
@@ -68,7 +69,7 @@ export class MessageBatches {
     const ids = [];
     for await (const batch of this.#client.messages.batches.list({ limit: 100 }, await this.#options())) {
       const age = sentAt - Date.parse(batch.created_at);
-      if (batch.id === after || age > CREATION_MS.before) break;
+      if (Date.parse(batch.created_at) <= Date.parse(after ?? '') || age > CREATION_MS.before) break;
       if (countRequests(batch) === count && -age < CREATION_MS.after) ids.push(batch.id);
     }
     return ids;

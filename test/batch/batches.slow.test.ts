@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MockActivityEnvironment } from '@temporalio/testing';
-import { surveyMembers } from '../../src/activities/released/survey.js';
+import { readRows } from '../../src/activities/batch/survey.js';
 import { defineAgent, subagent } from '../../src/index.js';
 import { apiError, text, textOf, toolCall, toolResults } from '../../src/testing/index.js';
 import { startStack, until } from '../support/stack.js';
@@ -27,10 +27,6 @@ async function reportsOf(batch) {
   for await (const { report } of batch.reports()) reports.push(report);
   return reports;
 }
-
-/** A run tells its batch of its end before it closes, and only one that has closed can be resumed. */
-const untilRunsClose = (batch) =>
-  until(async () => (await reportsOf(batch)).every((report) => report?.status !== 'running'));
 
 test('it keeps its concurrency, and neither a waiting run nor a failed one holds up another', async () => {
   let mostAtOnce = 0;
@@ -84,23 +80,21 @@ test('one budget covers all runs, overshot by at most a request for each that is
   expect(stopped).toMatchObject({ status: 'failed', error: { type: 'BudgetExceeded' }, usd: s.model.requestCount });
   expect(stopped.usd).toBeGreaterThanOrEqual(7);
   expect(stopped.usd).toBeLessThan(7 + 2);
-  await untilRunsClose(batch);
   await batch.resume({ budget: { usd: 100 } });
   expect(await batch.wait()).toMatchObject({ status: 'completed', usd: 18, counts: { completed: 6 } });
 });
 
-test('a survey gives the same answer from the search as from each history', async () => {
+test('a survey finds the runs that have completed, and takes any other id for a new row', async () => {
   s.model.play((request) => ({ content: close(request), usage: DOLLAR }));
   const batch = await s.client.startBatch(agent, tickets(2));
   await batch.wait();
-  const ids = (await reportsOf(batch)).map(({ id }) => id);
-  await until(async () => (await s.client.list({ batch: batch.id, status: 'completed' })).length === 2);
+  const ids = [...(await reportsOf(batch)).map(({ id }) => ({ id, hasRun: true })), { id: "it's new" }];
   const client = s.client.temporal;
   const activity = new MockActivityEnvironment(undefined, { client });
-  const survey = async (some) => (await activity.run(surveyMembers, some, { client })).members;
-  const completed = { status: 'completed', usd: 1 };
-  expect(await survey([...ids, "it's new"])).toEqual([completed, completed, { status: 'queued', usd: 0 }]);
-  expect(await survey([ids[0]])).toEqual([completed]);
+  expect(await activity.run(readRows, { ids, pages: [], surveyOf: batch.id }, { client })).toMatchObject({
+    completed: { count: 2, usd: 2 },
+    queued: [{ id: "it's new" }],
+  });
 });
 
 test('a bad key stops the batch, and resume finishes it', async () => {
@@ -111,7 +105,6 @@ test('a bad key stops the batch, and resume finishes it', async () => {
     error: { type: 'Authentication' },
     counts: { queued: 8 },
   });
-  await untilRunsClose(batch);
   s.model.play(close);
   await batch.resume();
   expect((await batch.wait()).counts.completed).toBe(10);
@@ -124,7 +117,6 @@ test('cancel reaches its runs', async () => {
   await batch.cancel();
   expect(await batch.progress()).toMatchObject({ status: 'cancelled', counts: { cancelled: 2, queued: 2 } });
   await until(() => s.model.openStreams === 0);
-  await untilRunsClose(batch);
   s.model.play(close);
   await batch.resume();
   expect((await batch.wait()).counts.completed).toBe(4);
@@ -169,7 +161,6 @@ test('resume goes on with what failed while another run still waits', async () =
   );
   const batch = await s.client.startBatch(agent, ['waits', 'fails']);
   expect((await batch.wait()).counts).toMatchObject({ waiting: 1, failed: 1 });
-  await untilRunsClose(batch);
   s.model.play(close);
   await batch.resume({ budget: { usd: 40 } });
   expect(await batch.wait()).toMatchObject({ status: 'waiting', limit: 40, counts: { waiting: 1, completed: 1 } });
@@ -217,7 +208,6 @@ test("a run that is resumed by its own id spends its batch's budget, unless it i
   s.model.play(() => ({ content: [], stop_reason: 'refusal', usage: DOLLAR }));
   const batch = await s.client.startBatch(agent, ['one'], { budget: { usd: 2.5 } });
   await batch.wait();
-  await untilRunsClose(batch);
   const run = s.client.get((await reportsOf(batch))[0].id);
   s.model.play(() => ({ content: [toolCall('look', { tag: 'x' })], usage: DOLLAR }));
   await run.resume();
@@ -272,14 +262,6 @@ test('a run that waits for a slot of a terminated batch goes on when the batch i
   await batch.resume();
   expect(await batch.wait()).toMatchObject({ status: 'completed', counts: { completed: 2 } });
   expect(triesOf('terminated batch')).toHaveLength(1);
-});
-
-test('after an execution that may have missed reports, it looks for the runs that have ended', async () => {
-  const { id } = await s.run(close);
-  const carried = { members: [{ id, status: 'batched', usd: 0 }], spentElsewhere: 0, mayHaveMissed: true };
-  const input = { items: [{ id, prompt: 'go' }], concurrency: 1, usd: 1, carried };
-  const options = { workflowId: 'missed', taskQueue: 'longhaul', args: [input] };
-  expect((await s.temporal.workflow.execute('agentBatch', options)).counts.completed).toBe(1);
 });
 
 test.each([[undefined], [{ prompts: ['a'] }], [{ items: ['a'] }], [{ items: [], concurrency: 0, usd: 1 }]])(

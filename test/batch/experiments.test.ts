@@ -1,9 +1,8 @@
-import { Readable } from 'node:stream';
 import { z } from 'zod';
 import { describeBatchDiff } from '../../src/cli/batch-diff-view.js';
 import { defineAgent, subagent } from '../../src/index.js';
 import { apiError, text, textOf, toolCall, toolResults } from '../../src/testing/index.js';
-import { startStack, until } from '../support/stack.js';
+import { startStack } from '../support/stack.js';
 import { puppet, triesOf } from '../support/tools.js';
 
 const ends = [];
@@ -27,8 +26,6 @@ const toLargeRow = (key) => ({ key, prompt: key, context: { padding: '.'.repeat(
 async function settled(starting) {
   const batch = await starting;
   await batch.wait();
-  // A run tells its batch of its end before it closes.
-  await until(() => Readable.from(batch.reports()).every(({ report }) => report?.status !== 'running'));
   return batch;
 }
 
@@ -50,7 +47,7 @@ test('a dry fork of a batch repeats no effect, and diff names what changed, in s
   await settled(night.fork({ id: 'trial', dry: true, first: 1, onLeftOut }));
   expect(await night.diff('trial')).toMatchObject({ same: 1, a: { only: ['b', 'c', 'd', 'e'] }, b: { only: [] } });
   const trial = await settled(night.fork({ id: 'trial', dry: true }));
-  expect([leftOut, ends.includes('trial')]).toEqual([[2], false]);
+  expect([leftOut, ends.includes('trial')]).toEqual([[1], false]);
   expect(await s.client.get('trial/a').report()).toMatchObject({ context: { id: 'a' }, labels: { by: 'me' } });
 
   const diff = await night.diff(trial);

@@ -64,7 +64,7 @@ test('nor when an approved run opens the batch again', async () => {
 test.each([
   ['a call', () => toolCall('work', {})],
   ['a sub-agent of its own', () => toolCall('clerk', { prompt: 'work' })],
-])('a run keeps its slot and its money while a sub-agent that asks a person has %s at work', async (_, beside) => {
+])('a run keeps its slot while a sub-agent that asks a person has %s at work', async (_, beside) => {
   finishWork = undefined;
   const batch = await start(['a', 'b'], {
     a: [toolCall('manager', { prompt: 'manage' })],
@@ -73,9 +73,7 @@ test.each([
   });
   const run = s.client.get(`${batch.id}/a`);
   await until(async () => finishWork && (await run.report()).approvals.length > 0);
-  const { events } = await s.temporal.workflow.getHandle(run.id).fetchHistory();
-  const reports = events.filter((event) => event.signalExternalWorkflowExecutionInitiatedEventAttributes);
-  expect(reports).toEqual([]);
+  expect((await batch.progress()).counts).toMatchObject({ running: 1, queued: 1 });
   finishWork();
   await hasCounts(batch, { completed: 1, waiting: 1 });
   await run.approve('call');
@@ -94,8 +92,7 @@ test("and after a resume, when it inherits the sub-agent's request", async () =>
   finishWork = undefined;
   await batch.resume();
   await until(() => finishWork);
-  const { events } = await s.temporal.workflow.getHandle(run.id).fetchHistory();
-  expect(events.filter((event) => event.signalExternalWorkflowExecutionInitiatedEventAttributes)).toHaveLength(0);
+  expect((await batch.progress()).counts.running).toBe(1);
   finishWork();
   await hasCounts(batch, { waiting: 1 });
 });

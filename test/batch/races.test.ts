@@ -10,8 +10,8 @@ import { puppet, triesOf } from '../support/tools.js';
 const agent = defineAgent({ name: 'main', tools: [puppet('refund', { needsApproval: true }), puppet('note')] });
 const RESULT = /^{"text":"done","usage"/;
 const FAILURE = /^{"type":"BadRequest"/;
-const CANCELLED = /"status":"cancelled"/;
-const LAUNCH = /"allowance":{"usd"/;
+const CANCELLED = /"status":"ending"/;
+const LAUNCH = /"grant":{"seq"/;
 
 let held;
 const codec = {
@@ -52,34 +52,13 @@ async function start(script, keys = ['a'], options = {}) {
   return { batch, run: s.client.get(`${batch.id}/a`) };
 }
 
-describe('a run that has told its batch of its end, and has not closed yet,', () => {
-  async function endBatch(reply, ending) {
-    void hold(ending);
-    const started = await start(() => reply);
-    await started.batch.wait();
-    return started;
-  }
-
-  test('does not show as running in the results', async () => {
-    const { batch } = await endBatch([text('done')], RESULT);
-    expect((await batch.results().next()).value).toMatchObject({ status: 'completed', text: 'done' });
-  });
-
-  test('can be deleted', async () => {
-    const { batch, run } = await endBatch([text('done')], RESULT);
-    expect((await s.client.delete({ ids: [batch.id] })).deleted).toEqual([batch.id, run.id]);
-  });
-
-  test.each([
-    ["its batch's resume", ({ batch }) => batch.resume().then(() => batch.wait())],
-    ['its own resume', ({ run }) => run.resume()],
-    ['a message', ({ run }) => run.send('Try again.')],
-  ])('goes on after %s', async (_, act) => {
-    const ended = await endBatch(apiError(400, 'invalid_request_error', 'No'), FAILURE);
-    s.model.play(() => [text('done')]);
-    await act(ended);
-    expect((await ended.run.wait()).status).toBe('completed');
-  });
+test.each([
+  ['completed', [text('done')], RESULT],
+  ['failed', apiError(400, 'invalid_request_error', 'No'), FAILURE],
+])('a batch counts a run as %s only once that has closed', async (status, reply, ending) => {
+  void hold(ending);
+  const { batch, run } = await start(() => reply);
+  expect([(await batch.wait()).counts[status], (await run.report()).status]).toEqual([1, status]);
 });
 
 describe('while a batch is being cancelled,', () => {
@@ -97,17 +76,17 @@ describe('while a batch is being cancelled,', () => {
     expect((await batch.wait()).status).toBe('waiting');
   });
 
-  test('a run that asks for a slot gets an answer', async () => {
+  test('a run that asks for a slot is not left waiting', async () => {
     const script = (request) => (promptOf(request) === 'a' ? [text('done')] : refundOnce(request));
     const { batch, run } = await start(script, ['a', 'b']);
     await beginCancel(batch);
     await run.send('More.');
     // If it asks only after the batch has closed, it opens that again.
-    expect((await run.wait()).error?.message ?? 'completed').toMatch(/was being cancelled|^completed$/);
+    expect((await run.wait()).status).toMatch(/cancelled|completed/);
   });
 });
 
-test('a run that asks for a slot while its batch checks on it gets one', async () => {
+test('a run that was terminated while it asked for a slot gets one after its resume', async () => {
   let release;
   const isReleased = new Promise((resolve) => (release = resolve));
   const script = (request) => (promptOf(request) === 'b' ? isReleased.then(() => [text('done')]) : refundOnce(request));
@@ -116,22 +95,19 @@ test('a run that asks for a slot while its batch checks on it gets one', async (
   await run.approve('call');
   await until(async () => (await batch.progress()).counts.running === 2);
   await s.temporal.workflow.getHandle(run.id).terminate();
-  const isSurveyed = hold(/^{"members":\[{"status":"cancelled"/);
+  const isFound = hold(/^\[{"run".*"status":"cancelled"/);
   release();
-  // After a stall, the batch's regular check may find the run ended before any survey does.
-  await Promise.race([isSurveyed, batch.wait()]);
+  await isFound;
   await run.resume();
   await expect(reaches(run, 'completed')).resolves.toBe(true);
 });
 
-test('a wait right after a decision looks again before it says that the batch waits', async () => {
+test('a wait right after a decision does not say that the batch still waits', async () => {
   const { batch, run } = await start(refundOnce);
-  const stale = await batch.wait();
+  await batch.wait();
+  void hold(/"wants":"slot"/);
   await run.approve('call');
-  await until(async () => (await batch.progress()).status === 'completed');
-  const [fresh, staleUntil] = [await batch.progress(), Date.now() + 500];
-  jest.spyOn(batch, 'progress').mockImplementation(async () => (Date.now() < staleUntil ? stale : fresh));
-  expect([stale.status, (await batch.wait()).status]).toEqual(['waiting', 'completed']);
+  expect((await batch.wait()).status).toBe('completed');
 });
 
 const handleOf = ({ id }) => s.temporal.workflow.getHandle(id);
@@ -141,8 +117,9 @@ const isSignal = (name) => (event) => event.workflowExecutionSignaledEventAttrib
 const failOrRefund = (request) =>
   promptOf(request) === 'a' ? refundOnce(request) : apiError(400, 'invalid_request_error', 'No');
 
-async function pendingActivity(batch) {
-  const { activityId } = await until(async () => (await handleOf(batch).describe()).raw.pendingActivities[0]);
+async function pendingLaunch(batch) {
+  const { pendingActivities } = (await handleOf(batch).describe()).raw;
+  const { activityId } = pendingActivities.find(({ activityType }) => activityType.name.endsWith('launchRuns'));
   return { workflowId: batch.id, activityId };
 }
 
@@ -160,29 +137,17 @@ test('a cancel is not lost when the batch continues as new', async () => {
   expect(await status()).toBe('CANCELLED');
 });
 
-test('a batch that stops at a fault answers the runs that ask', async () => {
+test('a batch that stops at a fault still serves the runs that ask', async () => {
   const { batch, run } = await start(failOrRefund, ['a', 'b']);
   await batch.wait();
   const launch = gate(LAUNCH);
   await handleOf(batch).signal('resume', {});
   await launch.reached;
   await run.approve('call');
-  await until(async () => (await eventsOf(batch)).filter(isSignal('member')).length === 3);
-  await s.temporal.activity.fail(await pendingActivity(batch), ApplicationFailure.nonRetryable('Broken'));
-  await expect(handleOf(batch).result()).rejects.toThrow('Workflow execution');
+  await s.temporal.activity.fail(await pendingLaunch(batch), ApplicationFailure.nonRetryable('Broken'));
   launch.open();
-  await expect(hasEvent(run, isSignal('allowance'))).resolves.toBe(true);
-});
-
-test('a run that the batch does not have is refused before the batch continues as new', async () => {
-  const { batch } = await start(refundOnce);
-  const stranger = await s.client.start(agent, 'go');
-  await Promise.all([batch.wait(), stranger.wait()]);
-  await s.stopWorkers();
-  await handleOf(batch).signal('member', { id: stranger.id, status: 'asking', usd: 0 });
-  await handleOf(batch).signal('resume', {});
-  await s.addWorker();
-  await expect(hasEvent(stranger, isSignal('allowance'))).resolves.toBe(true);
+  await reaches(run, 'completed');
+  expect((await batch.wait()).error).toMatchObject({ type: 'Internal' });
 });
 
 test('a resume is not lost when a run has just opened the batch again', async () => {
@@ -194,7 +159,7 @@ test('a resume is not lost when a run has just opened the batch again', async ()
   const spy = jest.spyOn(s.temporal.workflow, 'start').mockImplementationOnce(async (...args) => {
     spy.mockRestore();
     await run.resume();
-    await hasEvent(run, isSignal('allowance'));
+    await hasEvent(run, isSignal('notice'));
     return s.temporal.workflow.start(...args);
   });
   await batch.resume();
@@ -219,21 +184,15 @@ test('signals that come before a run listens count in their order', async () => 
   expect(triesOf('behind')).toHaveLength(1);
 });
 
-test('a cancel waits for every launch before it cancels the runs', async () => {
+test('a row whose launch a cancel has cut off is not left open, and a resume runs it once', async () => {
   const launch = gate(LAUNCH);
-  const keys = Array.from({ length: 101 }, (_, index) => `row${index}`);
-  const { batch } = await start(refundOnce, keys, { concurrency: keys.length });
+  const keys = Array.from({ length: 20 }, (_, index) => `row${index}`);
+  const { batch } = await start(() => [text('done')], keys, { concurrency: keys.length });
   await launch.reached;
-  const first = await pendingActivity(batch);
   await handleOf(batch).cancel();
   await hasEvent(batch, (event) => event.activityTaskCancelRequestedEventAttributes);
-  await s.temporal.activity.reportCancellation(first).catch(() => 'its heartbeat was quicker');
-  await expect(handleOf(batch).result()).rejects.toThrow('Workflow execution');
   launch.open();
-  const events = await eventsOf(batch);
-  const cancelling = events.findIndex((event) =>
-    event.activityTaskScheduledEventAttributes?.activityType.name.endsWith('cancelMembers'),
-  );
-  const isCutOff = (event) => event.activityTaskCanceledEventAttributes ?? event.activityTaskTimedOutEventAttributes;
-  expect(events.slice(0, cancelling).filter(isCutOff)).toHaveLength(2);
+  expect((await batch.wait()).counts).toMatchObject({ running: 0, waiting: 0 });
+  await batch.resume();
+  expect((await batch.wait()).counts.completed).toBe(20);
 });

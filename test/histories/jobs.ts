@@ -2,7 +2,7 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { defineAgent, subagent } from '../../src/index.js';
-import { poolOf } from '../../src/log/pool.js';
+import { ledgerOf } from '../../src/jobs/protocol.js';
 import { apiError, text, textOf, toolCall } from '../../src/testing/index.js';
 import { sleep } from '../../src/tools/index.js';
 import { DOLLAR, puppet } from '../support/tools.js';
@@ -144,11 +144,11 @@ export const jobs = {
     await finish(s, batch);
   },
 
-  async 'continued-pool'(s) {
+  async 'continued-ledger'(s) {
     s.model.batchMs = Infinity;
     const run = await s.client.start(office, 'long', { id: 'run', deadline, budget });
     await isOut(run);
-    await lengthen(s, poolOf(run.id));
+    await lengthen(s, ledgerOf(run.id));
     await endMessageBatches(s);
     await run.wait();
   },
@@ -212,10 +212,7 @@ export const jobs = {
     await s.client.start(office, 'hello', { id: run.id, deadline });
     await stopped;
     await until(() => s.model.batches[0]?.status === 'ended');
-    const pool = s.temporal.workflow.getHandle(poolOf(run.id));
-    await until(async () =>
-      (await pool.fetchHistory()).events.some((each) => each.externalWorkflowExecutionSignaledEventAttributes),
-    );
+    await s.temporal.workflow.getHandle(ledgerOf(run.id)).result();
     await run.resume();
     await run.wait();
   },

@@ -1,4 +1,4 @@
-import { releasedActivities } from '../../src/activities/released/index.js';
+import { upgradeRun } from '../../src/activities/released/index.js';
 import { fold } from '../../src/log/fold.js';
 import { FORMAT } from '../../src/log/format.js';
 import { readCheckpoint, readOutcome } from '../../src/log/migrate.js';
@@ -16,7 +16,7 @@ test('an outcome of format 1, which names no format, reads as it is', () => {
 });
 
 test('an upgrade is stored in the one shape that 0.1.0 checks, and keeps the frozen agent', async () => {
-  const stored = await releasedActivities.upgradeRun();
+  const stored = await upgradeRun();
   const opened = { type: 'opened', spec: { format: 1, name: 'old' }, service: {} };
   expect(stored).toMatchObject({ type: 'opened', spec: { format: 2 } });
   expect(fold([opened, stored].map(readOutcome))).toMatchObject({ format: 2, spec: { name: 'old' } });

@@ -1,6 +1,5 @@
-import { budgetLeft, overBudget, ownBudget, shareBudget } from '../../src/log/budget.js';
+import { describeOverBudget, ownBudget, totalsOf } from '../../src/log/budget.js';
 import { apply, fold } from '../../src/log/fold.js';
-import { toParent } from '../../src/log/input.js';
 
 const spend = (usd) => ({ inputTokens: 1, outputTokens: 1, usd });
 const reply = (step, more) => ({
@@ -25,6 +24,8 @@ function open(budget) {
   ]);
 }
 
+const overBudget = (state) => describeOverBudget('run', totalsOf(state), ownBudget(state));
+
 describe('budgets', () => {
   test("a limit given at the start replaces only that one of the agent's", () => {
     expect(ownBudget(open({ usd: 20 }))).toEqual({ usd: 20, steps: 7 });
@@ -34,45 +35,37 @@ describe('budgets', () => {
     const state = open();
     apply(state, { type: 'wasted', spend: spend(4) });
     apply(state, { type: 'discarded', error: {}, spend: spend(3) });
-    expect(overBudget(state, ownBudget(state))).toBeUndefined();
+    expect(overBudget(state)).toBeUndefined();
     apply(state, { type: 'summary', text: 's', room: 0, spend: spend(3) });
-    expect(overBudget(state, ownBudget(state)).message).toMatch(/\$10.00 of .* \$10.00.*--max-usd/);
+    expect(overBudget(state)).toMatch(/\$10.00 of .* \$10.00.*--max-usd/);
   });
 
   test('the last allowed step ends the budget of steps', () => {
     const state = open({ steps: 2 });
     apply(state, reply(1));
-    expect(overBudget(state, ownBudget(state))).toBeUndefined();
+    expect(overBudget(state)).toBeUndefined();
     apply(state, reply(2));
-    expect(overBudget(state, ownBudget(state)).message).toContain('--max-steps');
+    expect(overBudget(state)).toContain('--max-steps');
   });
 
-  test("a sub-agent's report replaces its earlier one", () => {
+  test("a sub-agent's latest report counts, in whatever order they come", () => {
     const state = open();
     apply(state, reply(1, calling('aide')));
-    for (const usd of [2, 5]) apply(state, { type: 'spent', step: 1, index: 0, spend: spend(usd), steps: usd });
-    expect(budgetLeft(state, ownBudget(state))).toEqual({ usd: 4, steps: 1 });
+    for (const usd of [2, 5, 3])
+      apply(state, { type: 'spent', step: 1, index: 0, spend: spend(usd), steps: usd, seq: usd });
+    expect(totalsOf(state)).toEqual({ usd: 6, steps: 6 });
   });
-
-  test('sub-agents share what is left under the lower of budget and allowance', () => {
-    const state = open();
-    apply(state, reply(1, calling('aide', 'look', 'aide')));
-    expect(shareBudget(state, state.calls)).toEqual({ usd: 4.5, steps: 3 });
-    expect(shareBudget(state, state.calls, { usd: 3 })).toEqual({ usd: 1, steps: 3 });
-  });
-});
-
-test('sub-agents nest five deep, and each knows that it is in a batch', () => {
-  const parents = [];
-  const call = { id: 'p', step: 1, index: 0 };
-  for (let parent = toParent({ batch: 'b' }, call); parent; parent = toParent({ parent }, call)) parents.push(parent);
-  expect(parents).toEqual([1, 2, 3, 4, 5].map((depth) => ({ ...call, depth, inBatch: true })));
 });
 
 test.each([
   ['pauses', 30, (step) => reply(step, { stop: 'paused' }), 'InvalidReply'],
   ['invalid answers', 3, (step) => reply(step, { stop: 'invalid', feedback: 'No.' }), 'InvalidOutput'],
-  ['cut replies', 3, () => ({ type: 'discarded', error: { type: 'OutputTruncated' } }), 'OutputTruncated'],
+  [
+    'cut replies',
+    3,
+    () => ({ type: 'discarded', error: { type: 'OutputTruncated', message: 'Cut.' } }),
+    'OutputTruncated',
+  ],
 ])('%s fail a run at %i in a row', (_name, limit, entry, type) => {
   const state = open();
   const repeat = (times) => Array.from({ length: times }, () => apply(state, entry(state.step + 1)));

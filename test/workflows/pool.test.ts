@@ -4,7 +4,7 @@ import { apiError, startScriptedModel, text, textOf, toolCall, toolResults } fro
 import { startStack, until } from '../support/stack.js';
 import { puppet, triesOf } from '../support/tools.js';
 
-const CASES = 19;
+const CASES = 28;
 const promptOf = (request) => textOf(request.messages[0].content);
 const rows = (count) => Array.from({ length: count }, (_, n) => `row ${n}`);
 const by = { deadline: '12h' };
@@ -42,6 +42,14 @@ const withLab = (body) => async () => {
 };
 const payOnce = (tag, ms) => (request) =>
   costly(toolResults(request).length > 0 ? text('done') : toolCall('pay', { tag, ms }));
+/** A reply of that length, unless the request's limit cuts it off. */
+const wanting =
+  (tokens) =>
+  ({ max_tokens: limit }) => ({
+    content: [text('done')],
+    usage: { input_tokens: 0, output_tokens: Math.min(tokens, limit) },
+    ...(tokens > limit && { stop_reason: 'max_tokens' }),
+  });
 const isOut = (run) => until(async () => (await run.holdups()).find(({ type, id }) => type === 'messageBatch' && id));
 const sizes = ({ batches }) => batches.map(({ requests }) => requests.length);
 const countSent = (model) => sizes(model).reduce((a, b) => a + b, 0);
@@ -71,7 +79,7 @@ test.concurrent(
     expect(triesOf('pooled').map(({ overlaps }) => overlaps)).toEqual([[], [], [], [], []]);
     expect(await until(() => model.batches.every(({ isDeleted }) => isDeleted))).toBe(true);
     const { deleted } = await s.client.delete({ ids: [batch.id] });
-    const left = await s.temporal.workflow.count(`WorkflowId STARTS_WITH '${batch.id}/request-pool'`);
+    const left = await s.temporal.workflow.count(`WorkflowId STARTS_WITH '${batch.id}/ledger'`);
     expect([deleted.length, left.count]).toEqual([6, 0]);
   }),
 );
@@ -225,9 +233,15 @@ test.concurrent(
 test.concurrent(
   'the budget holds what is out',
   withLab(async ({ model, clerk }) => {
-    model.script = () => ({ content: [text('done')], usage: { input_tokens: 0, output_tokens: 30_000 } });
+    model.script = wanting(30_000);
     const batch = await s.client.startBatch(clerk, rows(15), { ...by, concurrency: 1, budget: { usd: 0.5 } });
-    expect(await batch.wait()).toMatchObject({ error: { type: 'BudgetExceeded' }, usd: expect.closeTo(0.6) });
+    const { error, usd } = await batch.wait();
+    // The last of the money goes to one live request, which costs $0.30.
+    expect([error.type, model.requestCount - countSent(model) <= 1, usd <= 0.8]).toEqual([
+      'BudgetExceeded',
+      true,
+      true,
+    ]);
   }),
 );
 
@@ -240,26 +254,36 @@ test.concurrent(
   }),
 );
 
-test.concurrent(
-  'a download that breaks off counts no reply twice',
-  withLab(async ({ model, network, clerk }) => {
-    model.script = () => costly(text('done'));
-    const batch = await s.client.startBatch(clerk, rows(2), by);
-    async function* breakOff(response) {
-      yield Buffer.from(`${(await response.text()).split('\n')[0]}\n`);
-      await until(async () => (await batch.progress()).counts.completed > 0);
-      throw new Error('The line dropped.');
-    }
-    network.fetch = async (url, init) => {
-      if (!String(url).endsWith('/results')) return fetch(url, init);
-      network.fetch = fetch;
-      return new Response(breakOff(await fetch(url, init)));
-    };
-    await batch.wait();
-    await until(() => model.batches.every(({ isDeleted }) => isDeleted));
-    expect([(await batch.progress()).usd, model.requestCount]).toEqual([1, 2]);
-  }),
-);
+const firstLine = async (response) => `${(await response.text()).split('\n')[0]}\n`;
+const downloads = {
+  async *'breaks off'(response) {
+    yield Buffer.from(await firstLine(response));
+    throw new Error('The line dropped.');
+  },
+  async *'ends early'(response) {
+    yield Buffer.from(await firstLine(response));
+  },
+  async *stalls(response) {
+    yield Buffer.from(await firstLine(response));
+    await new Promise(() => {});
+  },
+};
+
+for (const [fault, download] of Object.entries(downloads)) {
+  test.concurrent(
+    `a download that ${fault} is made again, and no reply is paid for or counted twice`,
+    withLab(async ({ model, network, clerk }) => {
+      model.script = () => costly(text('done'));
+      network.fetch = async (url, init) => {
+        if (!String(url).endsWith('/results')) return fetch(url, init);
+        network.fetch = fetch;
+        return new Response(download(await fetch(url, init)));
+      };
+      const { usd } = await (await s.client.startBatch(clerk, rows(2), by)).wait();
+      expect([usd, model.requestCount, model.batches.every(({ isDeleted }) => isDeleted)]).toEqual([1, 2, true]);
+    }),
+  );
+}
 
 test.concurrent(
   'a run that is cancelled while its request is being submitted takes the reply after a resume',
@@ -285,10 +309,11 @@ test.concurrent(
 const delegate = ({ name }) => toolCall(name, { prompt: name });
 
 test.concurrent(
-  'a sub-agent goes on while the one beside it waits for a person',
-  withLab(async ({ model, lead, clerk, signer }) => {
+  'a nested sub-agent goes on while the one beside it waits for a person',
+  withLab(async ({ model, chief, lead, clerk, signer }) => {
     const replies = {
-      go: [delegate(clerk), delegate(signer)],
+      go: [delegate(lead)],
+      [lead.name]: [delegate(clerk), delegate(signer)],
       [signer.name]: [toolCall('sign', { tag: 'beside' })],
     };
     model.script = (request) =>
@@ -297,35 +322,12 @@ test.concurrent(
           ? toolCall('pay', { tag: 'busy' })
           : text('paid'),
       ];
-    const batch = await s.client.startBatch(lead, [{ key: 'a', prompt: 'go' }], by);
-    await batch.wait();
+    const batch = await s.client.startBatch(chief, [{ key: 'a', prompt: 'go' }], by);
+    expect([(await batch.wait()).status, triesOf('busy').length]).toEqual(['waiting', 1]);
     const run = s.client.get(`${batch.id}/a`);
-    await until(async () => (await run.report()).steps[0].calls[0].result === 'paid');
     await run.approve((await run.report()).approvals[0].callId);
     expect(await until(async () => (await batch.progress()).counts.completed)).toBe(1);
     expect([triesOf('busy').length, triesOf('beside').length]).toEqual([1, 1]);
-  }),
-);
-
-test.concurrent(
-  "a batch waits for a person once a nested sub-agent's request beside the approval is back",
-  withLab(async ({ model, chief, lead, clerk, signer }) => {
-    const replies = {
-      go: [delegate(lead)],
-      [lead.name]: [delegate(clerk), delegate(signer)],
-      [signer.name]: [toolCall('sign', { tag: 'nested' })],
-    };
-    const [batch, run] = [s.client.getBatch('nested'), s.client.get('nested/a')];
-    let tries = 0;
-    model.script = async (request) => {
-      // The clerk's request is made twice, and the second comes back after the signer has asked.
-      if (promptOf(request) === clerk.name && ++tries === 2) await run.wait();
-      await until(async () => (await batch.progress()).batched);
-      return replies[promptOf(request)] ?? apiError(529, 'overloaded_error', 'Busy');
-    };
-    await s.client.startBatch(chief, [{ key: 'a', prompt: 'go' }], { ...by, id: batch.id });
-    await until(() => tries === 2 && model.batches.every(({ isDeleted }) => isDeleted));
-    expect(await batch.wait()).toMatchObject({ status: 'waiting' });
   }),
 );
 
@@ -352,5 +354,101 @@ test.concurrent(
     expect(problem).toMatch(/revoked/);
     network.fetch = fetch;
     expect([(await run.wait()).status, sizes(model)]).toEqual(['completed', [1]]);
+  }),
+);
+
+test.concurrent(
+  'a run waits for a cancel that is slow, past its deadline, and takes the reply that was made meanwhile',
+  withLab(async ({ model, network, clerk }) => {
+    let cancels = 0;
+    Object.assign(model, { script: () => costly(text('done')), batchMs: Infinity });
+    network.fetch = (url, init) =>
+      String(url).endsWith('/cancel') ? (cancels++, Response.json({})) : fetch(url, init);
+    const batch = await s.client.startBatch(clerk, rows(1), by);
+    await until(() => model.batches[0]);
+    await batch.resume({ deadline: '1s' });
+    await until(() => cancels > 2);
+    await model.batches[0].end();
+    expect([(await batch.wait()).usd, model.requestCount]).toEqual([0.5, 1]);
+  }),
+);
+
+test.concurrent(
+  'a message batch whose creation gave no answer is cancelled when its time is up, if it is the only new one',
+  withLab(async ({ model, clerk }) => {
+    Object.assign(model, { batchMs: Infinity, onCreateBatch: () => 'lose the reply' });
+    const batch = await s.client.startBatch(clerk, rows(1), by);
+    await until(() => model.batches[0]);
+    await batch.resume({ deadline: '1s' });
+    expect([(await batch.wait()).counts.completed, model.requestCount, model.batches[0].isCancelled]).toEqual([
+      1,
+      1,
+      true,
+    ]);
+  }),
+);
+
+test.concurrent(
+  'a spend cap that refuses a message batch stops the job',
+  withLab(async ({ model, clerk }) => {
+    const details = { error_code: 'enforced_spend_limit_reached' };
+    model.onCreateBatch = () => apiError(429, 'rate_limit_error', 'The limit is reached.', { details });
+    const { error } = await (await s.client.startBatch(clerk, rows(2), by)).wait();
+    expect([error.type, model.requestCount]).toEqual(['Billing', 0]);
+  }),
+);
+
+test.concurrent(
+  'a reply that a lower limit has cut off is asked for again, with more room',
+  withLab(async ({ model, clerk }) => {
+    const limits = [];
+    model.script = (request) => (
+      limits.push(request.max_tokens),
+      wanting(promptOf(request) === 'row 5' ? 5000 : 10)(request)
+    );
+    const batch = await s.client.startBatch(clerk, rows(12), { ...by, budget: { usd: 0.25 } });
+    const { counts, usd } = await batch.wait();
+    expect([counts.completed, usd < 0.25, Math.min(...limits) < 5000, countSent(model)]).toEqual([
+      12,
+      true,
+      true,
+      limits.length,
+    ]);
+  }),
+);
+
+for (const [who, agent, rounds] of [
+  ['run', 'clerk', 1],
+  ['sub-agent', 'boss', 2],
+]) {
+  test.concurrent(
+    `a message is heard before the calls that a ${who}'s message batch brings after it`,
+    withLab(async (lab) => {
+      const { model, clerk } = lab;
+      model.batchMs = Infinity;
+      model.script = (request) =>
+        request.system && toolResults(request).length === 0 ? [delegate(clerk)] : payOnce(`unheard ${who}`)(request);
+      const run = await s.client.start(lab[agent], 'go', by);
+      if (rounds > 1) await (await until(() => model.batches[0])).end();
+      const out = await until(() => model.batches[rounds - 1]);
+      await run.send('Pay nobody.');
+      const told = s.client.get((await run.report()).steps[0]?.calls[0].subagent ?? run.id);
+      await until(async () => (await s.temporal.workflow.getHandle(told.id).query('state')).inbox.length === 2);
+      model.batchMs = 0;
+      await out.end();
+      expect([(await run.wait()).status, triesOf(`unheard ${who}`)]).toEqual(['completed', []]);
+    }),
+  );
+}
+
+test.concurrent(
+  'a batch that is terminated while its message batch is out pays for no reply twice',
+  withLab(async ({ model, clerk }) => {
+    Object.assign(model, { script: () => costly(text('done')), batchMs: Infinity });
+    const batch = await startSharing(model, clerk, ['a', 'b']);
+    await s.temporal.workflow.getHandle(batch.id).terminate();
+    await model.batches[0].end();
+    await until(async () => (await batch.progress()).counts.completed === 2);
+    expect([(await batch.wait()).usd, model.requestCount]).toEqual([1, 2]);
   }),
 );

@@ -62,9 +62,11 @@ export function priceResults(
   const costs: Collected['costs'] = {};
   const lengths: number[] = [];
   let total = NO_SPEND;
+  let failure: Pickup | undefined;
   for (const { id } of requests) {
     const result = results.get(id);
-    if (result) costs[id] = 0;
+    if (result && 'reason' in result) failure = result;
+    else if (result) costs[id] = 0;
     if (!result || !('message' in result)) continue;
     const { usage, stop_reason: stop } = result.message;
     const spend = priceUsage(usage, kind);
@@ -73,5 +75,6 @@ export function priceResults(
     lengths.push((usage.output_tokens ?? 0) * (stop === 'max_tokens' ? 4 : 1));
   }
   const usualTokens = lengths.toSorted((a, b) => a - b)[Math.floor(lengths.length * 0.9)];
-  return Object.keys(costs).length > 0 ? { messageBatch, costs, savedUsd: total.savedUsd, usualTokens } : undefined;
+  const isOurs = requests.some(({ id }) => results.has(id));
+  return isOurs ? { messageBatch, costs, savedUsd: total.savedUsd, usualTokens, failure } : undefined;
 }
