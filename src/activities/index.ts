@@ -132,7 +132,7 @@ export function createActivities(options: ActivityOptions) {
     settleCall: logActivity(async (task, attempt) => {
       const { subagent } = task;
       const ofSubagent = subagent && (await readSubagent(attempt.client, subagent.id, subagent.given));
-      return { ...(await settleCall(task, toResultStore(attempt))), ...ofSubagent };
+      return settleCall(task, toResultStore(attempt), ofSubagent);
     }),
     verifyAnswer: logActivity(async (task, attempt) =>
       verifyAnswer(task, findAgent(agents, task.agent, attempt), host, attempt),

@@ -111,7 +111,7 @@ export async function makeResult(
   const blocks = typeof given === 'string' ? [text(given)] : given;
   const joined = sanitise(blocks.flatMap((block) => (block.type === 'text' ? [block.text] : [])).join('\n'));
   const media = blocks.filter((block) => block.type !== 'text');
-  const digest = digestResult(task, joined, media, more?.snapshot);
+  const digest = digestResult(task, joined, media, more?.snapshot ?? more?.subagent?.files?.snapshot);
   const result = { type: 'result', id: task.id, ...toPlace(task), digest, ...more } as const;
   const room = Math.max(task.room, ALWAYS_WHOLE_BYTES);
   if (Buffer.byteLength(joined) <= room && joined.length <= MAX_SEEN_CHARS) {

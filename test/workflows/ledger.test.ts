@@ -80,7 +80,7 @@ test("a row at its agent's own budget is told where to raise that, and a budget 
 
 test("a batch's counts agree with its rows after each resume, and after a deletion", async () => {
   s.model.play(byAgent({ reader: [look] }));
-  const batch = await s.client.startBatch(reader, keyed(...'abcde'), {
+  const batch = await s.client.startBatch(reader, keyed('a', 'b', 'c', 'd', 'e'), {
     id: 'short',
     concurrency: 2,
     budget: { usd: 3 },
