@@ -1,7 +1,13 @@
-import { defineAgent } from '../../dist/index.js';
+import { defineAgent, subagent } from '../../dist/index.js';
 import { workspace } from '../../dist/tools/index.js';
-import cluster, { look } from '../../test/support/cluster-agent.js';
+import { charge, look, refund } from '../../test/support/cluster-agent.js';
+import { PRICES } from './prices.js';
 
 const from = process.env.WORKSPACE_FROM;
+const define = (name, tools) => defineAgent({ name, tools: [look, ...tools], prices: PRICES });
 
-export default from ? [cluster, defineAgent({ name: 'coder', tools: [look, workspace({ from })] })] : cluster;
+const aide = define('aide', [charge, refund]);
+const helper = define('helper', [charge, refund, subagent(aide)]);
+const clerk = define('clerk', [charge, refund, subagent(helper)]);
+
+export default from ? [clerk, define('coder', [workspace({ from })])] : clerk;

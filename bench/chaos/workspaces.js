@@ -28,23 +28,20 @@ export const appendCommand = (step, ms) =>
   `echo ${step} >> effects.txt; echo >> /tmp/${step}; sleep ${ms / 1000}; wc -l < /tmp/${step}`;
 
 /** Holds each run's patch against the commands that the model asked for. */
-export async function auditWorkspaces(client, ids, countSteps) {
-  const work = { runsWithAWorkspace: ids.length, commands: 0, commandsRunAgain: 0 };
-  const faults = { commandEffectsLost: 0, commandEffectsRepeated: 0, commandsThatFailed: 0 };
-  for (const id of ids) {
-    const [{ steps }, patch] = await Promise.all([client.get(id).report(), client.get(id).changes()]);
-    const lines = patch.toString().split('\n');
-    for (let step = 1; step <= countSteps(id); step++) {
-      const times = lines.filter((line) => line === `+${step}`).length;
-      const call = steps[step - 1]?.calls.find(({ name }) => name === 'run_command');
-      const begun = Number(/^Exit code 0\s+stdout:\s+(\d+)\s*$/.exec(call?.result)?.[1]);
-      work.commands++;
-      if (begun > 1) work.commandsRunAgain++;
-      if (!begun) faults.commandsThatFailed++;
-      if (!begun) console.error('Failed:', { id, step, result: call?.result });
-      if (times === 0) faults.commandEffectsLost++;
-      if (times > 1) faults.commandEffectsRepeated++;
-    }
-  }
-  return { work, faults };
+export function auditWorkspaces(runs, countSteps) {
+  const commands = runs.flatMap(({ id, name, steps, patch }) =>
+    Array.from({ length: countSteps(name) }, (_, n) => {
+      const { result } = steps[n]?.calls.find((call) => call.name === 'run_command') ?? {};
+      const begun = Number(/^Exit code 0\s+stdout:\s+(\d+)\s*$/.exec(result)?.[1]);
+      return { id, step: n + 1, result, begun, lines: patch.split('\n').filter((line) => line === `+${n + 1}`).length };
+    }),
+  );
+  return {
+    work: { commands: commands.length, commandsRunAgain: commands.filter(({ begun }) => begun > 1).length },
+    faults: {
+      commandEffectsLost: commands.filter(({ lines }) => lines === 0),
+      commandEffectsRepeated: commands.filter(({ lines }) => lines > 1),
+      commandsThatFailed: commands.filter(({ begun }) => !begun),
+    },
+  };
 }

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { defineAgent, defineTool } from '../../dist/index.js';
 
-const tool = (name, idempotent) =>
+const tool = (name, options) =>
   defineTool({
     name,
     description: 'Notes when it begins and when it is done.',
@@ -14,7 +14,7 @@ const tool = (name, idempotent) =>
       diesUntil: z.number().default(0),
       strays: z.boolean().default(false),
     }),
-    idempotent,
+    ...options,
     async run({ tag, ms, blockMs, diesUntil, strays }, { attempt, idempotencyKey, signal }) {
       const note = (phase) =>
         appendFileSync(
@@ -31,6 +31,8 @@ const tool = (name, idempotent) =>
     },
   });
 
-export const look = tool('look', true);
+export const look = tool('look', { idempotent: true });
+export const charge = tool('charge');
+export const refund = tool('refund', { needsApproval: true });
 
-export default defineAgent({ name: 'cluster', tools: [tool('charge', false), look] });
+export default defineAgent({ name: 'cluster', tools: [charge, look] });
