@@ -1,5 +1,5 @@
 // A model of the API: its prompt cache, its rate limit, its message batches and its bill, at Sonnet 5.6's prices.
-import { toGroups } from '../../dist/workflows/pool/groups.js';
+import { toGroups } from '../../dist/jobs/groups.js';
 
 const LIFETIME_MS = { '5m': 300_000, '1h': 3_600_000 };
 const PER_MILLION = { input: 2, output: 10, read: 0.1, '5m': 2.5, '1h': 4 };
@@ -32,26 +32,25 @@ export class Api {
     });
   }
 
-  /** `done` gets no usage if the message batch was cancelled before it reached the request, or the run gave up. */
-  batched(request, { until, giveUpAt = Infinity }, done) {
-    if (this.#pooled.push({ ticket: { request, until, giveUpAt, done, bytes: 0 } }) > 1) return;
+  /** `done` gets no usage if the message batch was cancelled before it reached the request. */
+  batched(request, { until }, done) {
+    if (this.#pooled.push({ request: { ...request, until, bytes: 0 }, done }) > 1) return;
     this.clock.after(POOL_MS, () => {
-      for (const { tickets } of toGroups(this.#pooled.splice(0), this.clock.now)) this.#submit(tickets);
+      for (const { members, until } of toGroups(this.#pooled.splice(0), this.clock.now)) this.#submit(members, until);
     });
   }
 
   /** Requests are taken up at any time in the second half of the delay, and all results come at its end. */
-  #submit(tickets) {
+  #submit(members, until) {
     const { clock } = this;
     const delay = this.job.delayS * 1000 * (0.5 + this.random());
-    const cancel = Math.max(0, Math.min(...tickets.map(({ until }) => until)) - clock.now);
+    const cancel = Math.max(0, until - clock.now);
     const end = Math.min(delay, cancel + CANCEL_MS);
-    for (const { request, giveUpAt, done } of tickets) {
+    for (const { request, done } of members) {
       const wait = delay * (0.5 + request.step.place / 2);
       let usage;
       if (wait < cancel) clock.after(wait, () => (usage = this.#answer(request, true)));
-      if (clock.now + end <= giveUpAt) clock.after(end, () => done(usage));
-      else clock.after(Math.max(0, giveUpAt - clock.now), () => done());
+      clock.after(end, () => done(usage));
     }
   }
 

@@ -59,21 +59,14 @@ export function routeOurs(job) {
 
 /**
  * Batches the steps that `isBatched` picks, until the time `liveFrom`. A request without a reply then goes live.
- * With `knowsEnd`, no run writes to the cache at its last step. With `keepsRules`, it batches only while a
- * minute is left, gives a message batch at most half of the time left, and batches again what that cancels.
+ * With `knowsEnd`, no run writes to the cache at its last step.
  */
-export function routeFixed(job, { live, batched, isBatched = () => false, liveFrom = Infinity, knowsEnd, keepsRules }) {
-  const findUntil = (now) => {
-    if (!keepsRules) return liveFrom;
-    const left = job.deadlineS * 1000 - now;
-    return left < 60_000 ? now : Math.min(liveFrom, now + left / 2);
-  };
+export function routeFixed(job, { live, batched, isBatched = () => false, liveFrom = Infinity, knowsEnd }) {
   return {
     admit: ({ started }) => ({ count: job.rows - started }),
     plan({ index, row }, now) {
       const isLast = index === row.steps.length - 1;
-      const until = findUntil(now);
-      const batching = now < until && isBatched(index, isLast) ? { until } : undefined;
+      const batching = now < liveFrom && isBatched(index, isLast) ? { until: liveFrom } : undefined;
       const marks = batching ? batched : live;
       if (!knowsEnd || !isLast || !marks.all) return { marks, batching };
       return { marks: { shared: '5m', ...(index > 0 && { earlier: '5m' }) }, batching };

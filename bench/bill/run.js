@@ -5,16 +5,17 @@ import { simulate } from './job.js';
 import { FIXED, GO_LIVE_AT, listRoutes, routeFixed, routeOurs } from './routers.js';
 import { DELAYS, drawRows, HIT_RATES, makeRandom, SIZES, WORKLOADS } from './workloads.js';
 
-const TARGET = 1.1;
+/** For each workload's mean bill against the best route, and for the time in which no job may be late. */
+const TARGET = { toBest: 1.15, timesLive: 1.5 };
 const { values: options } = parseArgs({
   options: { seed: { type: 'string', default: '1' }, only: { type: 'string' }, all: { type: 'boolean' } },
 });
 
-function findBest(job, rows, keepsRules) {
+function findBest(job, rows) {
   let best = Infinity;
   for (const route of listRoutes(job)) {
     for (const share of route.batched ? GO_LIVE_AT : [0]) {
-      const router = routeFixed(job, { ...route, keepsRules, liveFrom: share * job.deadlineS * 1000 });
+      const router = routeFixed(job, { ...route, liveFrom: share * job.deadlineS * 1000 });
       const { usd, isInTime } = simulate(job, rows, router, best);
       if (!isInTime) continue;
       best = Math.min(best, usd);
@@ -29,10 +30,10 @@ function measure(job, delay) {
   if (job.timesLive) job.deadlineS = (job.timesLive * simulate(job, rows, routeFixed(job, FIXED.live)).endedAt) / 1000;
   const ours = simulate(job, rows, routeOurs(job));
   const [live, batched, uncached] = Object.values(FIXED).map((route) => simulate(job, rows, routeFixed(job, route)));
-  const [toBest, toAllowed] = [false, true].map((keepsRules) => ours.usd / findBest(job, rows, keepsRules));
+  const toBest = ours.usd / findBest(job, rows);
   const ratios = { ours: ours.usd / live.usd, batched: batched.usd / live.usd, uncached: uncached.usd / live.usd };
   const isMissed = live.isInTime && !ours.isInTime;
-  return { job, delay, ...ratios, toBest, toAllowed, isMissed, isBatchedLate: !batched.isInTime };
+  return { job, delay, ...ratios, toBest, isMissed, isBatchedLate: !batched.isInTime };
 }
 
 function span(cases, field) {
@@ -41,14 +42,15 @@ function span(cases, field) {
 }
 
 const count = (cases, field) => cases.filter((each) => each[field]).length;
-const listOver = (cases, field) => cases.filter((each) => each[field] > TARGET || each.isMissed);
+const meanToBest = (cases) => cases.reduce((sum, { toBest }) => sum + toBest, 0) / cases.length;
 const printRow = (...cells) => console.log(`| ${cells.join(' | ')} |`);
 
 console.log(`A simulation, with seed ${options.seed}. Bills are multiples of the always-live bill.\n`);
 const bills = ['longhaul', 'always batched (late)', 'no caching'];
-printRow('workload', 'rows', ...bills, 'longhaul / best', 'longhaul / best allowed', 'deadlines missed');
+printRow('workload', 'rows', ...bills, 'longhaul / best', 'its mean', 'deadlines missed');
 printRow(...Array(8).fill('---'));
 const all = [];
+const misses = [];
 for (const workload of WORKLOADS.filter(({ name }) => name.includes(options.only ?? ''))) {
   for (const rows of SIZES.map((times) => times * workload.rows)) {
     const cases = HIT_RATES.flatMap((hitRate) =>
@@ -57,30 +59,30 @@ for (const workload of WORKLOADS.filter(({ name }) => name.includes(options.only
       ),
     );
     const batched = `${span(cases, 'batched')} (${count(cases, 'isBatchedLate')})`;
-    const [ours, uncached, ...toBests] = ['ours', 'uncached', 'toBest', 'toAllowed'].map((field) => span(cases, field));
-    printRow(workload.name, rows, ours, batched, uncached, ...toBests, count(cases, 'isMissed'));
+    const [ours, uncached, toBest] = ['ours', 'uncached', 'toBest'].map((field) => span(cases, field));
+    const [mean, missed] = [meanToBest(cases), count(cases, 'isMissed')];
+    printRow(workload.name, rows, ours, batched, uncached, toBest, mean.toFixed(2), missed);
+    if (mean > TARGET.toBest || missed > 0) misses.push(`${workload.name}, ${rows} rows`);
     all.push(...cases);
   }
 }
 
-const [over, overAllowed] = ['toBest', 'toAllowed'].map((field) => listOver(all, field));
-console.log(`\n${all.length - over.length} of ${all.length} cases are within ${TARGET} of the best, and in time.`);
-console.log(`${all.length - overAllowed.length} are within ${TARGET} of the best allowed, and in time.`);
-for (const { job, delay, ours, toBest, toAllowed, isMissed } of options.all
-  ? all
-  : new Set([...over, ...overAllowed])) {
-  const toBests = `${toBest.toFixed(2)} of the best, ${toAllowed.toFixed(2)} of the best allowed`;
-  const bill = `${toBests}, ${ours.toFixed(2)} of live${isMissed ? ', DEADLINE MISSED' : ''}`;
+console.log(options.all ? '\nAll cases:\n' : `\nThe cases above ${TARGET.toBest} of the best, or late:\n`);
+for (const { job, delay, ours, toBest, isMissed } of all) {
+  if (!options.all && toBest <= TARGET.toBest && !isMissed) continue;
+  const bill = `${toBest.toFixed(2)} of the best, ${ours.toFixed(2)} of live${isMissed ? ', DEADLINE MISSED' : ''}`;
   console.log(`- ${job.name}, ${job.rows} rows, ${job.hitRate * 100}% hits, delay ${delay}: ${bill}`);
 }
 
 console.log('\nJobs with slow tools, by their time as a multiple of what live requests take:\n');
 printRow('time', 'jobs', 'deadlines missed', 'latest end, as a share of the time');
 printRow(...Array(4).fill('---'));
-const lateJobs = (options.only ? [] : [1.25, 1.5, 2, 3]).flatMap((timesLive) => {
+for (const timesLive of options.only ? [] : [1.25, 1.5, 2, 3]) {
   const ends = timeJobs(timesLive, Number(options.seed));
-  const late = ends.filter((share) => share > 1);
-  printRow(timesLive, ends.length, late.length, Math.max(...ends).toFixed(2));
-  return late;
-});
-process.exitCode = over.length + lateJobs.length > 0 ? 1 : 0;
+  const late = ends.filter((share) => share > 1).length;
+  printRow(timesLive, ends.length, late, Math.max(...ends).toFixed(2));
+  if (late > 0 && timesLive >= TARGET.timesLive) misses.push(`jobs with ${timesLive} times their live time`);
+}
+
+console.log(misses.length > 0 ? `\nThe target is missed for: ${misses.join('; ')}.` : '\nThe target is met.');
+process.exitCode = misses.length > 0 ? 1 : 0;

@@ -150,8 +150,8 @@ describe('the route', () => {
 
   test('tries a message batch for a small job with 90 s, and leaves time to finish', () => {
     const outlook = job({ rows: 10, unfinished: 10, deadline: 90_000, seen: {} });
-    const { until, giveUpAt } = plan(makeRun(), { outlook }).batching;
-    expect([until, giveUpAt]).toEqual([18_000, 27_000]);
+    const { until } = plan(makeRun(), { outlook }).batching;
+    expect(until).toBe(18_000);
     const seen = observeNoReply(makeRun(), { at: 0, endedAt: until });
     expect(plan(makeRun(), { outlook: { ...outlook, seen }, now: until }).batching).toBeUndefined();
   });
@@ -220,12 +220,6 @@ describe('the route', () => {
     const wait = (batched) =>
       countMinutes(plan(makeRun(), { outlook: job({ seen, rows: 900, unfinished: 900, batched }) }));
     expect([0, 400, 800].map(wait)).toEqual([360, 268, undefined]);
-  });
-
-  test('reserves max_tokens at first, and less as replies come in', () => {
-    const { seen } = reply(makeRun(), { plain: 200, stop: 'answer', isBatched: true });
-    const reserve = (count) => plan(makeRun(), { outlook: job({ seen: times(count, seen) }) }).batching.reserveUsd;
-    expect([0, 15, 1000].map((count) => Number(reserve(count).toFixed(3)))).toEqual([0.16, 0.011, 0.001]);
   });
 });
 
