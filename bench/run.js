@@ -12,6 +12,7 @@ import { kill } from './measures/kill.js';
 import { labels } from './measures/labels.js';
 import { list } from './measures/list.js';
 import { rateLimit } from './measures/rate-limit.js';
+import { rows } from './measures/rows.js';
 import { step } from './measures/step.js';
 import { streaming } from './measures/streaming.js';
 import { readResults } from './measures/table-results.js';
@@ -27,6 +28,7 @@ const MEASURES = {
   'ai-sdk': aiSdk,
   history,
   throughput,
+  rows,
   waiting,
   kill,
   command,
@@ -53,5 +55,5 @@ const program = benchCommand('npm run bench --')
 const chosen = Object.entries(MEASURES)
   .filter(([name]) => program.args.length === 0 || program.args.includes(name))
   .filter(([name]) => program.opts().peers || !ONLY_WITH_PEERS.includes(name));
-const rows = await runMeasures(chosen, program.opts());
-process.exit(rows.some(({ error }) => error) ? 1 : 0);
+const table = await runMeasures(chosen, program.opts());
+process.exit(table.some(({ error }) => error) ? 1 : 0);

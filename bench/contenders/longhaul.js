@@ -15,16 +15,16 @@ export function startLonghaul(lab, { client, env }) {
   const contender = (agent, finish) => ({
     run: (jobs) => Promise.all(jobs.map(async (job) => finish(job, await start(agent, job)))),
   });
-  const inBatch = (concurrency) => ({
+  const inBatch = (concurrency, { deadline } = {}) => ({
     async run(jobs) {
       const prompts = jobs.map(({ prompt }) => prompt);
-      const batch = await client.startBatch('fenced', prompts, { concurrency, budget: { usd: 1e9 } });
+      const batch = await client.startBatch('fenced', prompts, { concurrency, deadline, budget: { usd: 1e9 } });
       await client.temporal.workflow.getHandle(batch.id).result();
       return batch;
     },
     async readAnswers(batch) {
       const answers = [];
-      for await (const { report } of batch.reports()) answers.push(report?.text);
+      for await (const { text } of batch.results()) answers.push(text);
       return answers;
     },
   });

@@ -1,9 +1,10 @@
 // The mock model's process. It finds its place in a request by two marks, and never parses the transcript.
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { serveBatches } from '../../dist/testing/message-batches.js';
 import { answerTo, narrate, pageMark } from './job.js';
 import { RateLimit } from './rate-limit.js';
-import { sendJson, sendStream, sendWhole } from './reply.js';
+import { buildMessage, sendJson, sendStream, sendWhole } from './reply.js';
 import { MODEL, TOOL } from './request.js';
 import { serve } from './rpc.js';
 
@@ -13,20 +14,35 @@ const requestsByJob = new Map();
 const heldByJob = new Map();
 let rateLimit;
 
-function respond(body, response) {
-  if (rateLimit && !rateLimit.admit(response)) return;
+/** Notes a request, and gives its reply. */
+function accept(body, isBatched) {
   const [id, steps, holdAt, replyMs] = markAt(body, body.indexOf('[job '));
   const page = Number(markAt(body, body.lastIndexOf('[page '))[0] ?? 0);
   const isSummary = body.subarray(-2000).includes('<summary_request>');
   if (!requestsByJob.has(id)) requestsByJob.set(id, []);
   const deltasAt = [];
-  requestsByJob.get(id).push({ page, isSummary, bytes: body.length, at: Date.now(), deltasAt });
+  requestsByJob.get(id).push({ page, isSummary, isBatched, bytes: body.length, at: Date.now(), deltasAt });
 
   const last = isSummary ? text(`I have read up to ${pageMark(page)}.`) : nextBlock(id, page, Number(steps));
   const reply = { narration: narrate(Number(replyMs)), last, requestBytes: body.length };
+  return { id, reply, deltasAt, isHeld: page === Number(holdAt) && !heldByJob.has(id) };
+}
+
+/** A message batch ends as soon as it is made. */
+const serveBatch = serveBatches({ batches: [], batchMs: 0 }, async (request) => {
+  const message = buildMessage(accept(Buffer.from(JSON.stringify(request)), true).reply);
+  return { message: { ...message, usage: { ...message.usage, service_tier: 'batch' } } };
+});
+
+function respond({ method, url }, body, response) {
+  const [path] = url.split('?');
+  if (path.startsWith('/v1/messages/batches')) return void serveBatch(method, path, body.toString(), response);
+  if (method === 'GET') return sendJson(response, LIMITS);
+  if (rateLimit && !rateLimit.admit(response)) return;
+  const { id, reply, deltasAt, isHeld } = accept(body, false);
   const send = () =>
     void (isStreamed(body) ? sendStream(response, reply, () => deltasAt.push(Date.now())) : sendWhole(response, reply));
-  if (page === Number(holdAt) && !heldByJob.has(id)) heldByJob.set(id, send);
+  if (isHeld) heldByJob.set(id, send);
   else send();
 }
 
@@ -46,9 +62,8 @@ function nextBlock(id, page, steps) {
 
 // A connection stays open while other contenders take their turns.
 const server = createServer({ keepAliveTimeout: 600_000 }, (request, response) => {
-  if (request.method === 'GET') return sendJson(response, LIMITS);
   const chunks = [];
-  request.on('data', (chunk) => chunks.push(chunk)).on('end', () => respond(Buffer.concat(chunks), response));
+  request.on('data', (chunk) => chunks.push(chunk)).on('end', () => respond(request, Buffer.concat(chunks), response));
 });
 await once(server.listen(0, '127.0.0.1'), 'listening');
 

@@ -7,7 +7,7 @@ export async function startModel(lab) {
   const call = await lab.fork(new URL('model-main.js', import.meta.url));
   const model = {
     url: await call('url'),
-    /** The accepted ones. Each is `{ page, isSummary, bytes, at, deltasAt }`, where `page` is the last that it held. */
+    /** The accepted ones. Each is `{ page, isSummary, isBatched, bytes, at, deltasAt }`, where `page` is the last that it held. */
     listRequests: (job) => call('listRequests', job.id),
     findLatest: (job) => call('findLatest', job.id),
     reaches: (job, page) => until(`page ${page}`, async () => (await model.findLatest(job))?.page >= page),

@@ -54,7 +54,7 @@ export async function sendStream(response, reply, onDelta) {
 
 let messages = 0;
 
-function buildMessage({ narration, last, requestBytes }) {
+export function buildMessage({ narration, last, requestBytes }) {
   const text = narration.join('') + (last.text ?? '');
   const calls = last.type === 'tool_use' ? [last] : [];
   return {
