@@ -70,6 +70,12 @@ const isRoutine = (event: HistoryEvent) =>
   event.workflowTaskCompletedEventAttributes ??
   event.activityTaskStartedEventAttributes;
 
+/** The server shows a workflow task's retry before it has stored that. Other events may yet take the same ids. */
+function withoutRetry(page: HistoryEvent[]): HistoryEvent[] {
+  const last = page.findLastIndex((event) => !event.workflowTaskStartedEventAttributes);
+  return (page[last]?.workflowTaskScheduledEventAttributes?.attempt ?? 1) > 1 ? page.slice(0, last) : page;
+}
+
 /** An execution on a server. It keeps its place in the history, so each read costs only what is new. */
 export class LiveExecution extends Execution {
   /** It has closed, and both its events and its final size have been read. */
@@ -138,6 +144,6 @@ export class LiveExecution extends Execution {
       await this.take(event);
       this.#lastEventId = Number(event.eventId);
     }
-    this.#lastEventId = Math.max(this.#lastEventId, Number(page.at(-1)?.eventId ?? 0));
+    this.#lastEventId = Math.max(this.#lastEventId, Number(withoutRetry(page).at(-1)?.eventId ?? 0));
   }
 }
