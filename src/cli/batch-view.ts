@@ -7,7 +7,7 @@ import type { FollowOptions } from './follow.js';
 import type { CommonOptions } from './options.js';
 import { indent, note, print, printFile, printJson } from './output.js';
 import { waitOutOutages } from './service-watch.js';
-import { command, describeDeadline, describeError, howToGoOn, noteUnreadable } from './words.js';
+import { command, describeDeadline, describeError, describeInterrupted, howToGoOn, noteUnreadable } from './words.js';
 
 const PROGRESS_EVERY_MS = 3000;
 const MAX_GROUPS = 10;
@@ -131,7 +131,8 @@ export async function printResults(batch: BatchHandle, { json, csv }: ResultOpti
   if (unstarted > 0) note(`${count(unstarted, 'run')} did not start yet.`);
 }
 
-function describeResult({ id, status, prompt, text, error }: RowResult): string {
+function describeResult({ id, status, prompt, text, error, interrupted }: RowResult): string {
   const result = error ? describeError(error) : text;
-  return [`${id} ${status}: ${brief(prompt, 100)}`, ...(result ? [indent(result)] : [])].join('\n');
+  const lines = [interrupted && describeInterrupted(interrupted), result].flatMap((line) => (line ? indent(line) : []));
+  return [`${id} ${status}: ${brief(prompt, 100)}`, ...lines].join('\n');
 }

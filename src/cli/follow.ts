@@ -13,6 +13,7 @@ import {
   describeApproval,
   describeAwaited,
   describeError,
+  describeInterrupted,
   describeUsage,
   describeWait,
   howToAnswer,
@@ -49,7 +50,7 @@ export async function follow(run: RunHandle, options: FollowOptions): Promise<vo
   if (options.json) printJson(report);
   const hasFailed = report.status === 'failed' || report.status === 'cancelled';
   if (report.error) note(describeError(report.error), 'red');
-  if (report.interrupted) note(`Interrupted, so their outcome is unknown: ${report.interrupted.join(', ')}`, 'yellow');
+  if (report.interrupted) note(describeInterrupted(report.interrupted), 'yellow');
   note([`${run.id}: ${report.status}; ${describeUsage(report.usage)}`, run.url].filter(Boolean).join('\n'), 'dim');
   if (report.workspace?.isChanged) note(howToApply(run.id));
   if (report.status !== 'completed')

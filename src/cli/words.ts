@@ -1,4 +1,4 @@
-import type { Approval, AwaitedCall, Holdup, RunError, Usage } from '../client/index.js';
+import type { Approval, AwaitedCall, Holdup, RunError, RunSummary, Step, Usage } from '../client/index.js';
 import { revealAll } from '../common/invisible.js';
 import { shellWord } from '../common/labels.js';
 import { brief, duration } from '../common/text.js';
@@ -32,6 +32,31 @@ export const describeDeadline = ({ deadline, missedDeadline }: { deadline?: stri
   deadline && (missedDeadline ? `It missed its deadline of ${clock(deadline)}.` : `Deadline: ${when(deadline)}`);
 
 export const describeError = ({ type, message }: RunError): string => `${type}: ${message}`;
+
+/** A status with what would keep it from being read as a plain success. */
+export function describeStatus({
+  status,
+  waiting,
+  counts,
+  interrupted,
+}: { status: string } & Pick<RunSummary, 'waiting' | 'counts' | 'interrupted'>): string {
+  const unfinished = (['failed', 'cancelled'] as const).map(
+    (how) => counts?.[how] && `${counts[how].toLocaleString('en')} ${how}`,
+  );
+  const caveats = [waiting, ...unfinished, interrupted && 'outcome unknown'].filter(Boolean);
+  return caveats.length > 0 ? `${status}: ${caveats.join(', ')}` : status;
+}
+
+/** Takes calls as `STEP:CALL`. One in `steps` that went to a sub-agent stands for a call of that sub-agent. */
+export function describeInterrupted(interrupted: string[], steps: Step[] = []): string {
+  const subagents = new Map(
+    steps.flatMap(({ step, calls }) => calls.map(({ id, subagent }) => [`${step}:${id}`, subagent])),
+  );
+  const calls = interrupted.map((call) =>
+    subagents.get(call) ? `${call} (in the sub-agent ${subagents.get(call)})` : call,
+  );
+  return `Interrupted, so their outcome is unknown: ${calls.join(', ')}`;
+}
 
 export function describeContent(content: ResultContent): string {
   if (typeof content === 'string') return content;

@@ -7,25 +7,27 @@ import { LiveExecution } from '../history/live.js';
 import type { ExecutionInfo } from '../history/payloads/decode.js';
 import { listExecutions, quoted } from '../history/search.js';
 import { RUN_WORKFLOW } from '../log/protocol.js';
-import { ignoreUnreadable, isBatch, readRunMemo, type Target, toTopRun, workflowId } from './delete-target.js';
+import { ignoreUnreadable, indexParts, isBatch, readRunMemo, type Target, workflowId } from './delete-target.js';
 
 const MAX_NAMESAKES = 200;
 
 type Forks = Map<string, string>;
 
 export async function findForks(client: Client, targets: Map<string, Target>): Promise<Forks> {
+  if (targets.size === 0) return new Map();
   return new Map([...(await findBatchForks(client, targets)), ...(await findRunForks(client, targets))]);
 }
 
 /** Also holds back each target that an open fork has yet to copy. */
 async function findRunForks(client: Client, targets: Map<string, Target>): Promise<Forks> {
   const forks = new Map<string, string>();
+  const parts = indexParts(targets.values());
   for (const { execution } of await listPossibleForks(client, targets)) {
     const origin = { id: execution?.workflowId ?? '', execution: execution?.runId ?? '' };
     const fork = await LiveExecution.open(client, origin).catch(ignoreUnreadable);
     const from = fork?.input.from?.id;
     if (!fork || !from || from === fork.id) continue;
-    const target = targets.get(toTopRun(from, targets));
+    const target = parts.get(from);
     const source = target?.id ?? forks.get(from);
     if (source) forks.set(fork.id, source);
     // A fork has its own conversation, and its own files, once it has described its agent.
@@ -64,11 +66,12 @@ function findFirstStart(targets: Map<string, Target>): string {
 async function listPossibleForks(client: Client, targets: Map<string, Target>): Promise<ExecutionInfo[]> {
   const titles = new Set([...targets.values()].map(({ title }) => title));
   const query = `WorkflowType = '${RUN_WORKFLOW}' AND StartTime >= ${quoted(findFirstStart(targets))}`;
+  const parts = indexParts(targets.values());
   const marked: ExecutionInfo[] = [];
   const namesakes: ExecutionInfo[] = [];
   for await (const info of listExecutions(client, query, 1000)) {
     if (info.memo?.fields?.longhaulFork) marked.push(info);
-    else if (targets.has(toTopRun(workflowId(info), targets)) || namesakes.length >= MAX_NAMESAKES) continue;
+    else if (parts.has(workflowId(info)) || namesakes.length >= MAX_NAMESAKES) continue;
     else if (titles.has((await readRunMemo(client, info))?.title ?? '')) namesakes.push(info);
   }
   return [...marked, ...namesakes].toSorted((a, b) => millis(a.startTime) - millis(b.startTime));

@@ -2,9 +2,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import pLimit from 'p-limit';
-import { findBatch } from '../jobs/batch.js';
-import { UsageError } from '../common/errors.js';
-import { SUBAGENT_SUFFIX } from '../common/ids.js';
 import { shellWord } from '../common/labels.js';
 import { millis } from '../history/execution.js';
 import { describe, isOpen } from '../history/live.js';
@@ -12,14 +9,13 @@ import type { ExecutionInfo } from '../history/payloads/decode.js';
 import { findAbandoned } from '../history/payloads/ownership.js';
 import { isMarkedAsUsed } from '../history/payloads/used-ids.js';
 import { listExecutions, quoted } from '../history/search.js';
-import { POOL_SUFFIX, POOL_WORKFLOW } from '../history/released.js';
-import { END_SUFFIX, END_WORKFLOW } from '../log/end.js';
+import { findBatch, POOL_SUFFIX } from '../history/released.js';
 import { MESSAGE_BATCH_WORKFLOW } from '../jobs/message-batch.js';
-import { LEDGER_WORKFLOW } from '../jobs/protocol.js';
-import { RUN_WORKFLOW, type RunMemo } from '../log/protocol.js';
+import { RUN_WORKFLOW } from '../log/protocol.js';
 import { toLauncherId } from '../log/schedule.js';
 import { findForks } from './delete-forks.js';
-import { isBatch, readRunMemo, type Target, toTopRun, workflowId } from './delete-target.js';
+import { type Kin, listAbove, readKin } from './delete-kin.js';
+import { isBatch, readRunMemo, type Target, workflowId } from './delete-target.js';
 
 const IDS_PER_QUERY = 25;
 /** Gives the server's search time to learn of what has just started. */
@@ -31,17 +27,11 @@ export interface Plan {
   leftovers: string[];
   /** Each fork of a target, or of such a fork, with that target's id. */
   forks: Map<string, string>;
+  /** The ids that are no targets because they are sub-agents', each with its top run's. */
+  subagents: Map<string, string>;
 }
 
-/** These workflows serve a run or a batch, and go with it. */
-const HELPER_SUFFIXES: Record<string, RegExp> = {
-  [END_WORKFLOW]: END_SUFFIX,
-  [POOL_WORKFLOW]: POOL_SUFFIX,
-  [MESSAGE_BATCH_WORKFLOW]: /\/(request-pool|ledger)\+\w*$/,
-  [LEDGER_WORKFLOW]: /\/ledger\+$/,
-};
-const findSuffix = ({ type }: ExecutionInfo) => HELPER_SUFFIXES[type?.name ?? ''];
-const isRow = (memo: RunMemo | undefined) => !!memo?.batch && !memo.parent;
+const isRun = (info: ExecutionInfo | null | undefined) => info?.type?.name === RUN_WORKFLOW;
 const cancelFirst = (id: string) => `is still open. Wait for its end, or: longhaul cancel ${shellWord(id)}`;
 
 /** Ids of which nothing is left, or that ended after `endedBy`, are left out. */
@@ -50,16 +40,20 @@ export async function planDeletion(client: Client, ids: string[], endedBy = Infi
     (await pLimit(8).map(new Set(some), (id) => toTarget(client, id))).flat();
   const named = (await open(ids)).filter(({ latest }) => millis(latest.closeTime) <= endedBy);
   const leftovers = await findLeftovers(client, ids);
-  if (named.length === 0) return { targets: [], leftovers, forks: new Map() };
+  if (named.length === 0) return { targets: [], leftovers, forks: new Map(), subagents: new Map() };
   await sleep(INDEX_LAG_MS);
-  const targets = new Map(named.map((target) => [target.id, target]));
-  const listed = await listUnder(client, [...targets.keys()]);
+  const listed = await listUnder(
+    client,
+    named.map(({ id }) => id),
+  );
+  const kin = await readKin(client, [...listed, ...named.map(({ latest }) => latest)]);
+  const subagents = await findSubagents(client, named, kin);
+  const targets = new Map(named.filter(({ id }) => !subagents.has(id)).map((target) => [target.id, target]));
   const batches = new Set(named.filter(({ latest }) => isBatch(latest)).map(({ id }) => id));
-  const tops = new Set(targets.keys());
-  for (const info of listed.filter((each) => SUBAGENT_SUFFIX.test(workflowId(each)))) {
-    if (isRow(await readRunMemo(client, info))) tops.add(workflowId(info));
-  }
-  const runs = listed.filter(({ type }) => type?.name === RUN_WORKFLOW).map((info) => toTopRun(workflowId(info), tops));
+  const runs = listed
+    .filter(isRun)
+    .map(workflowId)
+    .filter((id) => !kin.has(id));
   const batchRuns = (await open(batches.size > 0 ? runs.filter((id) => !targets.has(id)) : [])).filter(
     ({ batch = '' }) => batches.has(batch),
   );
@@ -68,8 +62,8 @@ export async function planDeletion(client: Client, ids: string[], endedBy = Infi
     targets.set(run.id, run);
   }
   for (const info of listed) {
-    const id = workflowId(info).replace(findSuffix(info) ?? '', '');
-    const target = targets.get(toTopRun(id, tops));
+    const owners = [workflowId(info), ...listAbove(kin, workflowId(info))];
+    const target = owners.map((id) => targets.get(id)).find(Boolean);
     if (target && info.execution?.runId !== target.latest.execution?.runId) target.others.push(info);
   }
   await findOpenParts(client, [...targets.values()]);
@@ -80,7 +74,18 @@ export async function planDeletion(client: Client, ids: string[], endedBy = Infi
   }
   // A batch that must stay keeps the runs that were chosen only as part of it.
   for (const { id, batch = '' } of batchRuns) if (targets.get(batch)?.obstacle) targets.delete(id);
-  return { targets: [...targets.values()], leftovers, forks };
+  return { targets: [...targets.values()], leftovers, forks, subagents };
+}
+
+/** A sub-agent whose runs above have all expired stands alone. */
+async function findSubagents(client: Client, named: Target[], kin: Kin): Promise<Plan['subagents']> {
+  const subagents = new Map<string, string>();
+  for (const { id } of named) {
+    for (const above of listAbove(kin, id)) {
+      if (isRun((await describe(client, above))?.workflowExecutionInfo)) subagents.set(id, above);
+    }
+  }
+  return subagents;
 }
 
 async function findLeftovers(client: Client, ids: string[]): Promise<string[]> {
@@ -96,11 +101,8 @@ async function findLeftovers(client: Client, ids: string[]): Promise<string[]> {
 
 async function toTarget(client: Client, id: string): Promise<Target[]> {
   const found = (await describe(client, id))?.workflowExecutionInfo;
-  if (!found || !(isBatch(found) || found.type?.name === RUN_WORKFLOW)) return [];
+  if (!found || !(isBatch(found) || isRun(found))) return [];
   const memo = await readRunMemo(client, found);
-  if (!isRow(memo) && toTopRun(id) !== id && (await describe(client, toTopRun(id)))) {
-    throw new UsageError(`${id} is a sub-agent, and goes with its top run: longhaul delete ${shellWord(toTopRun(id))}`);
-  }
   const batch = findBatch(id, memo);
   const latest = found;
   return [
@@ -129,7 +131,7 @@ export async function listUnder(client: Client, ids: string[]): Promise<Executio
 
 async function findOpenParts(client: Client, targets: Target[]): Promise<void> {
   await pLimit(8).map(targets, async (target) => {
-    for (const info of target.others.filter((other) => !other.closeTime && !findSuffix(other))) {
+    for (const info of target.others.filter((other) => !other.closeTime && isRun(other))) {
       if (await isStillOpen(client, workflowId(info), info.execution?.runId))
         target.obstacle ??= `has the sub-agent ${workflowId(info)}, which ${cancelFirst(workflowId(info))}`;
     }

@@ -1,6 +1,5 @@
 import type { Client } from '@temporalio/client';
 import { BATCH_WORKFLOW } from '../jobs/batch.js';
-import { SUBAGENT_SUFFIX } from '../common/ids.js';
 import { getConverter, isTransient } from '../history/live.js';
 import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
 import type { RunMemo } from '../log/protocol.js';
@@ -9,7 +8,7 @@ import type { RunMemo } from '../log/protocol.js';
 export interface Target {
   id: string;
   latest: ExecutionInfo;
-  /** Its earlier executions, all of its sub-agents', and those that call `onEnd`. */
+  /** Its earlier executions, all of its sub-agents', and those of the workflows that serve it. */
   others: ExecutionInfo[];
   batch?: string;
   title?: string;
@@ -19,12 +18,15 @@ export interface Target {
 
 export const workflowId = ({ execution }: ExecutionInfo): string => execution?.workflowId ?? '';
 export const isBatch = ({ type }: ExecutionInfo): boolean => type?.name === BATCH_WORKFLOW;
-/** A row's key may look like a sub-agent's suffix, so the ids in `tops` are left as they are. */
-export const toTopRun = (id: string, tops?: { has(id: string): boolean }): string =>
-  tops?.has(id) || !SUBAGENT_SUFFIX.test(id) ? id : toTopRun(id.replace(SUBAGENT_SUFFIX, ''), tops);
 
 export const readRunMemo = (client: Client, info: ExecutionInfo) =>
   readMemo<RunMemo>(getConverter(client), info, 'longhaul').catch(() => undefined);
+
+/** The target that each id belongs to. */
+export const indexParts = (targets: Iterable<Target>): Map<string, Target> =>
+  new Map(
+    [...targets].flatMap((target) => [target.latest, ...target.others].map((info) => [workflowId(info), target])),
+  );
 
 export function ignoreUnreadable(error: unknown): undefined {
   if (isTransient(error)) throw error;

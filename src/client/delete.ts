@@ -1,5 +1,6 @@
 import type { Duration } from '@temporalio/common/time';
 import { UsageError } from '../common/errors.js';
+import { shellWord } from '../common/labels.js';
 import { checkOptions, is, type Shape } from '../common/options.js';
 import { readDuration } from '../common/time.js';
 import { listUnfinishedStarts } from '../history/payloads/starts.js';
@@ -52,6 +53,10 @@ export async function deleteRuns(link: Link, options: DeleteOptions = {}): Promi
 async function deleteByIds(link: Link, ids: string[], confirm: DeleteOptions['confirm']): Promise<Deletion> {
   const deletion = await carryOut(link, confirm, async (chosen = ids) => {
     const plan = await planDeletion(link.temporal, chosen);
+    const [subagent, top] = [...plan.subagents][0] ?? [];
+    if (top) {
+      throw new UsageError(`${subagent} is a sub-agent, and goes with its top run: longhaul delete ${shellWord(top)}`);
+    }
     const known = new Set([...plan.targets.map(({ id }) => id), ...plan.leftovers]);
     const unknown = chosen.find((id) => !known.has(id));
     if (unknown !== undefined) {

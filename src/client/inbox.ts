@@ -1,6 +1,5 @@
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
-import { findBatch } from '../jobs/batch.js';
 import { checkOptions, is } from '../common/options.js';
 import { describe, executionId, isTransient } from '../history/live.js';
 import type { Approval, AwaitedCall } from '../log/report.js';
@@ -41,7 +40,7 @@ export class Inbox {
     const runs = waiting.slice(0, MAX_REQUESTS);
     const unreadable: string[] = [];
     const found = await pLimit(8).map(runs, async (run): Promise<InboxRequest[]> => {
-      const origin = { runId: run.id, title: run.title, agent: run.agent, batch: findBatch(run.id, run) };
+      const origin = { runId: run.id, title: run.title, agent: run.agent, batch: run.batch };
       try {
         return (await this.#readRun(run, runs.length * TRUST_MS_PER_RUN)).map((each) => ({ ...each, ...origin }));
       } catch (error) {

@@ -1,11 +1,13 @@
-import { BATCH_WORKFLOW, type BatchInput, type BatchMemo, findBatch } from '../jobs/batch.js';
-import { errorMessage, UsageError } from '../common/errors.js';
+import { BATCH_WORKFLOW, type BatchInput, type BatchMemo } from '../jobs/batch.js';
+import { errorMessage, type RunError, UsageError } from '../common/errors.js';
+import { count } from '../common/text.js';
 import { parseIsoTime } from '../common/time.js';
 import { millis } from '../history/execution.js';
 import { isExperiment } from '../history/experiments.js';
 import { readInput } from '../history/input.js';
 import { describe, executionId, getConverter, readStatus } from '../history/live.js';
 import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
+import { findBatch, mayBeRowOf } from '../history/released.js';
 import { findIndexes, listExecutions, quoted } from '../history/search.js';
 import { readStanding } from '../history/standing.js';
 import { hashLabels, hasLabels, type Labels } from '../log/labels.js';
@@ -29,7 +31,7 @@ export interface ListOptions {
   limit?: number;
 }
 
-export interface RunSummary extends Partial<Omit<RunMemo, 'end'>> {
+export interface RunSummary extends Partial<Omit<RunMemo, 'end' | 'format' | 'interrupted'>> {
   id: string;
   kind: 'run' | 'batch';
   status: RunStatus;
@@ -40,6 +42,8 @@ export interface RunSummary extends Partial<Omit<RunMemo, 'end'>> {
   cursor: string;
   /** Of a batch's runs. */
   counts?: BatchMemo['counts'];
+  /** A run's calls whose outcome is unknown, as in its report, or how many of a batch's runs have such a call. */
+  interrupted?: string[] | number;
   /** Why no more is known of it, such as a missing encryption key. */
   unreadable?: string;
 }
@@ -119,16 +123,25 @@ async function isExperimentalBatch({ temporal }: Link, { id, kind }: RunSummary)
   return !input || input.fork?.live === false;
 }
 
-/** All that is known of a run that cannot be read is its id, and a key may have a slash in it. */
 const isInBatch = (run: RunSummary, batch: string) =>
-  run.unreadable ? run.id.startsWith(`${batch}/`) : findBatch(run.id, run) === batch;
+  run.unreadable ? mayBeRowOf(run.id, batch) : run.batch === batch;
 
 /** A memo has a run's totals only as of its last wait or its end, and those of 0.1.0 lack a failure's reason. */
 export async function bringUpToDate({ temporal }: Link, run: RunSummary): Promise<RunSummary> {
   const isStale = run.status === 'running' || (run.status === 'failed' && !run.error);
   if (run.kind === 'batch' || run.unreadable || !isStale) return run;
   const standing = await readStanding(temporal, run.id).catch(() => undefined);
-  return standing ? { ...run, steps: standing.steps, usd: standing.usd, error: standing.error } : run;
+  if (!standing) return run;
+  const { steps, usd, error, interrupted } = standing;
+  return { ...run, steps, usd, error, interrupted };
+}
+
+/** A batch completes once all its runs have ended, well or not. That must not pass for a success. */
+export function findRunsFailed(status: RunStatus, counts: BatchMemo['counts']): RunError | undefined {
+  const { completed, failed, cancelled } = counts;
+  if (status !== 'completed' || failed + cancelled === 0) return undefined;
+  const runs = count(completed + failed + cancelled, 'run');
+  return { type: 'RunsFailed', message: `${(failed + cancelled).toLocaleString('en')} of ${runs} did not complete.` };
 }
 
 /** A filter on status, or a later page, can find an execution that failed, although the run was resumed. */
@@ -157,8 +170,11 @@ async function summarise({ temporal }: Link, info: ExecutionInfo): Promise<RunSu
     endedAt: info.closeTime ? new Date(millis(info.closeTime)).toISOString() : undefined,
   } as const;
   try {
-    const { end: _end, ...run } =
-      (await readMemo<RunMemo>(getConverter(temporal), info, 'longhaul')) ?? ({} as RunMemo);
+    const {
+      end: _end,
+      format,
+      ...run
+    } = (await readMemo<RunMemo>(getConverter(temporal), info, 'longhaul')) ?? ({} as RunMemo);
     const batch = await readMemo<BatchMemo>(getConverter(temporal), info, 'longhaulBatch');
     const waiting = known.status === 'running' ? run.waiting : undefined;
     const status = waiting ? 'waiting' : readStatus(info, batch);
@@ -166,6 +182,7 @@ async function summarise({ temporal }: Link, info: ExecutionInfo): Promise<RunSu
       ...known,
       status,
       ...run,
+      batch: batch ? undefined : findBatch(known.id, { format, batch: run.batch }),
       ...((await isExperiment(temporal, info)) && { isExperiment: true }),
       waiting,
       ...(batch && {
@@ -173,7 +190,8 @@ async function summarise({ temporal }: Link, info: ExecutionInfo): Promise<RunSu
         labels: batch.labels,
         usd: batch.usd,
         counts: batch.counts,
-        error: batch.stopped,
+        interrupted: batch.interrupted,
+        error: batch.stopped ?? findRunsFailed(status, batch.counts),
       }),
     };
   } catch (error) {

@@ -3,10 +3,10 @@ import { type Client, ScheduleNotFoundError } from '@temporalio/client';
 import pLimit from 'p-limit';
 import { errorMessage } from '../common/errors.js';
 import { ignoreNotFound } from '../history/events.js';
-import { isTransient } from '../history/live.js';
+import { describe, isTransient } from '../history/live.js';
 import { removePayloads } from '../history/payloads/ownership.js';
 import { listExecutions, quoted } from '../history/search.js';
-import { END_SUFFIX, END_WORKFLOW } from '../log/end.js';
+import { END_WORKFLOW } from '../log/end.js';
 import { checkFormat, type Versioned } from '../log/format.js';
 import { hasLabels, type Labels } from '../log/labels.js';
 import { LAUNCHER_WORKFLOW, toLauncherId } from '../log/schedule.js';
@@ -73,8 +73,10 @@ export async function deleteFailedLaunches(temporal: Client, name: string): Prom
   const ids = [];
   for await (const { execution } of listExecutions(temporal, query)) {
     const id = execution?.workflowId ?? '';
-    if (id.startsWith(prefix) && /^\d{4}-\d\d-\d\dT[\d:]+Z\//.test(id.slice(prefix.length)))
-      ids.push(id.replace(END_SUFFIX, ''), id);
+    const launcher = (await describe(temporal, id))?.workflowExecutionInfo?.parentExecution?.workflowId;
+    // Temporal adds the time to a launcher's id. Anything else there is the rest of another schedule's name.
+    if (launcher?.startsWith(prefix) && /^\d{4}-\d\d-\d\dT[\d:]+Z$/.test(launcher.slice(prefix.length)))
+      ids.push(launcher, id);
   }
   // A large job is stored under the launchers' id.
   await removePayloads(temporal, [toLauncherId(name), ...ids], []);

@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isGrpcServiceError, ScheduleAlreadyRunning, type ScheduleSpec } from '@temporalio/client';
 import { BatchHandle } from './batch/handle.js';
-import { causeChain, errorMessage, explain, type RunError, UsageError } from '../common/errors.js';
+import { causeChain, errorMessage, explain, UsageError } from '../common/errors.js';
 import { ignoreNotFound } from '../history/events.js';
 import { describe, isOpen } from '../history/live.js';
 import { whileOpen } from '../history/start.js';
@@ -18,6 +18,7 @@ import {
 } from '../log/schedule.js';
 import { checkJob, type Job } from './job.js';
 import type { Link } from './link.js';
+import { findRunsFailed, type RunSummary } from './list.js';
 import { RunHandle } from './run-handle.js';
 import { deleteFailedLaunches, listNames, MEMO, readEach, readSchedule, type Timetable } from './schedule-store.js';
 
@@ -43,7 +44,7 @@ export interface ScheduleSummary extends Partial<Timetable> {
   /** The next few times, from `nextAt` on. */
   upcoming?: string[];
   /** It is `starting` until a worker has started it. One that could not be started has `failed`, and is no run. */
-  latest?: { id: string; status: RunStatus | 'starting'; error?: RunError };
+  latest?: { status: RunStatus | 'starting' } & Pick<RunSummary, 'id' | 'error' | 'counts' | 'interrupted'>;
   /** Why no more is known of it, such as a missing encryption key. */
   unreadable?: string;
 }
@@ -172,13 +173,18 @@ async function summarise(link: Link, name: string): Promise<ScheduleSummary | un
   };
 }
 
+async function readRun(link: Link, id: string): Promise<ScheduleSummary['latest']> {
+  const { status, error, interrupted } = await new RunHandle(link, id).report({ lastSteps: 0 });
+  return { id, status, error, interrupted };
+}
+
+async function readBatch(link: Link, id: string): Promise<ScheduleSummary['latest']> {
+  const { status, error, counts, interrupted } = await new BatchHandle(link, id).progress();
+  return { id, status, error: error ?? findRunsFailed(status, counts), counts, interrupted };
+}
+
 async function readLatest(link: Link, launcherId: string, id: string, job: Job): Promise<ScheduleSummary['latest']> {
-  if (await describe(link.temporal, id)) {
-    const { status, error } = await (job.each === undefined
-      ? new RunHandle(link, id).report({ lastSteps: 0 })
-      : new BatchHandle(link, id).progress());
-    return { id, status, error };
-  }
+  if (await describe(link.temporal, id)) return job.each === undefined ? readRun(link, id) : readBatch(link, id);
   const launcher = await describe(link.temporal, launcherId);
   if (!launcher) return undefined;
   if (isOpen(launcher)) return { id, status: 'starting' };

@@ -8,6 +8,7 @@ import { joinLogs, toEntries } from '../history/lineage.js';
 import { describe, executionId, getConverter, isOpen } from '../history/live.js';
 import { readMemo } from '../history/payloads/decode.js';
 import type { RunReader, Snapshot } from '../history/reader.js';
+import { guessTopRun } from '../history/released.js';
 import { startRun, whileOpen } from '../history/start.js';
 import { findRaise } from '../log/budget.js';
 import type { Prompt, ResultContent } from '../log/content.js';
@@ -20,7 +21,6 @@ import { withoutRejected } from '../log/set-aside.js';
 import { CHARS_PER_TOKEN, measure } from '../log/size.js';
 import type { Budget } from '../log/spec.js';
 import { hasMessage } from '../log/state.js';
-import { toTopRun } from './delete-target.js';
 import { checkId, checkSize, type Link, readUserPrompt, retryRead } from './link.js';
 import { watch } from './watch.js';
 
@@ -33,7 +33,7 @@ export async function continueRun(link: Link, { current, description }: Snapshot
   const taskQueue = description.executionConfig?.taskQueue?.name ?? link.taskQueue;
   const { parent } = current.input;
   if (parent && input.budget?.usd === undefined) {
-    const top = shellWord(parent.top ?? toTopRun(parent.id));
+    const top = shellWord(parent.top ?? guessTopRun(parent.id));
     throw new UsageError(`${current.id} is a sub-agent, and spends the budget of its top run. Go on with that: ${top}`);
   }
   const memo = await readMemo<RunMemo>(

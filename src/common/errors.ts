@@ -27,7 +27,9 @@ export type RunErrorType =
   | 'InvalidAgent'
   | 'InvalidInput'
   | 'Unavailable'
-  | 'Internal';
+  | 'Internal'
+  /** Only in lists, for a batch that has completed although some of its runs have not. */
+  | 'RunsFailed';
 
 /** Why a run failed. */
 export interface RunError {

@@ -61,6 +61,7 @@ export async function startRun(client: Client, taskQueue: string, id: string, in
         ...(from && !goesOn && { longhaulFork: true }),
         ...(isHidden && { [EXPERIMENT_MEMO]: true }),
         longhaul: {
+          format: input.format,
           agent,
           title: brief(prompt, 200),
           steps: 0,

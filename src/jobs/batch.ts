@@ -191,10 +191,6 @@ export interface BatchMemo extends Versioned {
 export const countItems = ({ items = [], pages = [] }: Items): number =>
   pages.reduce((sum, { count }) => sum + count, items.length);
 
-/** The memo of a run that 0.1.0 started may not name its batch, but the form of its id does. */
-export const findBatch = (id: string, memo: { batch?: string } | undefined): string | undefined =>
-  memo?.batch ?? /^(.*)\/[0-9a-f]{12}$/s.exec(id)?.[1];
-
 /** A run's id is `BATCH/KEY`. */
 export const toKey = (batch: string, id: string): string =>
   id.startsWith(`${batch}/`) ? id.slice(batch.length + 1) : id;

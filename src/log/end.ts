@@ -1,8 +1,7 @@
 import type { RunError } from '../common/errors.js';
 
-/** The workflow that calls `onEnd`. Its id is that of the run or the batch, and then `END_SUFFIX`. */
+/** The workflow that calls `onEnd`. */
 export const END_WORKFLOW = 'agentEnded';
-export const END_SUFFIX = /\/end-[0-9a-f]{8}$/;
 
 /** What `onEnd` is told. */
 export interface RunEnd<Output = unknown, Context = unknown> {

@@ -43,7 +43,7 @@ export interface RunResult {
 export type RunFailure = RunError;
 
 /** Kept under the memo key `longhaul`, so that a list of runs needs no history. */
-export interface RunMemo {
+export interface RunMemo extends Versioned {
   agent?: string;
   title: string;
   waiting?: 'approval' | 'answer' | 'message';
@@ -55,7 +55,7 @@ export interface RunMemo {
   parent?: string;
   top?: string;
   batch?: string;
-  /** Its calls whose outcome is unknown, as of its end. */
+  /** Its calls whose outcome is unknown, as of its end or its last wait. */
   interrupted?: string[];
   /** A fork that is not live, or a sub-agent of one. */
   isExperiment?: true;

@@ -7,6 +7,7 @@ import { toSeq } from '../jobs/protocol.js';
 import { toSubagentTotals } from '../log/calls.js';
 import { isExternal, needsPerson, pendingRequests } from '../log/approvals.js';
 import { toPlace } from '../log/entries.js';
+import { FORMAT } from '../log/format.js';
 import { markExperiment } from '../log/input.js';
 import { hashLabels } from '../log/labels.js';
 import { AGENT_ATTRIBUTE, LABELS_ATTRIBUTE, type RunMemo, type Signals, WAITING_ATTRIBUTE } from '../log/protocol.js';
@@ -26,6 +27,7 @@ export function publish(run: Run, { ended, error }: { ended?: true; error?: RunE
   const { state, input } = run;
   const waiting = !ended && needsPerson(state);
   const memo: RunMemo = {
+    format: FORMAT,
     agent: state.agent,
     title: state.title,
     waiting: waiting ? awaited(state) : undefined,
@@ -36,7 +38,7 @@ export function publish(run: Run, { ended, error }: { ended?: true; error?: RunE
     batch: state.batch ?? input.batch,
     labels: state.labels ?? input.labels,
     ...markExperiment({ guarded: input.guarded ?? state.guarded }),
-    interrupted: ended && state.interrupted.length > 0 ? state.interrupted.slice(-MAX_MEMO_CALLS) : undefined,
+    interrupted: state.interrupted.length > 0 ? state.interrupted.slice(-MAX_MEMO_CALLS) : undefined,
     error: error && { type: error.type, message: head(error.message, MAX_MEMO_TEXT) },
     end:
       ended && state.batch

@@ -65,7 +65,15 @@ function start({ id, state, member }: Run, call: OpenCall, delegated: Delegated,
   const label = callLabel(call, JSON.stringify(call.input));
   setCurrentDetails(label);
   // Without this, a list would take it for a top run until it has written its own memo.
-  const memo: RunMemo = { title: '', steps: 0, usd: 0, parent: id, top: parent.top, ...markExperiment(input) };
+  const memo: RunMemo = {
+    format: FORMAT,
+    title: '',
+    steps: 0,
+    usd: 0,
+    parent: id,
+    top: parent.top,
+    ...markExperiment(input),
+  };
   return startChild<AgentRun>(RUN_WORKFLOW, {
     workflowId: delegated.child,
     args: [input],

@@ -1,7 +1,6 @@
-import { toTopRun } from '../../src/client/delete-target.js';
+import { guessTopRun, poolOf } from '../../src/history/released.js';
 import { fitSubagentId, toRowId } from '../../src/common/ids.js';
 import { MAX_DEPTH } from '../../src/log/input.js';
-import { poolOf } from '../../src/log/pool.js';
 
 test('an id that fits stays as it is', () => {
   expect(toRowId('night', 'k'.repeat(200))).toBe(`night/${'k'.repeat(200)}`);
@@ -18,7 +17,7 @@ test.each(['x', '😀'])('every id below a batch of %s fits 255 characters and 1
         const children = (id) => ['1.1', '12345.100'].map((call) => fitSubagentId(`${id}/${call}-abcdef`));
         levels.push(levels.at(-1).flatMap(children));
       }
-      expect(new Set(levels.flat().map((id) => toTopRun(id)))).toEqual(new Set([top]));
+      expect(new Set(levels.flat().map((id) => guessTopRun(id)))).toEqual(new Set([top]));
       return levels.flat();
     });
     expect(new Set(runs).size).toBe(runs.length);

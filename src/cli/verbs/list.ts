@@ -8,7 +8,7 @@ import { formatTable } from '../format-table.js';
 import { type CommonOptions, labelOption, wholeNumber } from '../options.js';
 import { note, print, printJson } from '../output.js';
 import { withClient } from '../session.js';
-import { clock, describeError } from '../words.js';
+import { clock, describeError, describeStatus } from '../words.js';
 
 const STATUSES = ['running', 'waiting', 'completed', 'failed', 'cancelled'];
 
@@ -34,17 +34,12 @@ export const listVerb = new Command('list')
   );
 
 function toRow(run: RunSummary) {
-  const { id, agent = '', status, waiting, startedAt, steps, usd = 0, title = '', counts, unreadable } = run;
+  const { id, agent = '', status, startedAt, steps, usd = 0, title = '', counts, unreadable } = run;
   if (unreadable) return [id, '', status, clock(startedAt), '', '', `Cannot be read. ${unreadable}`];
   const what = counts ? `A batch: ${describeCounts(counts)}` : brief(title, 60);
-  const about = run.error ? `${brief(what, 40)} → ${brief(describeError(run.error), 120)}` : what;
-  return [
-    id,
-    agent,
-    waiting ? `${status}: ${waiting}` : status,
-    clock(startedAt),
-    String(steps ?? ''),
-    dollars(usd),
-    about,
-  ];
+  const about =
+    run.error && run.error.type !== 'RunsFailed'
+      ? `${brief(what, 40)} → ${brief(describeError(run.error), 120)}`
+      : what;
+  return [id, agent, describeStatus(run), clock(startedAt), String(steps ?? ''), dollars(usd), about];
 }

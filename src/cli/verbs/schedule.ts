@@ -8,7 +8,7 @@ import { chooseAgent } from '../choose-agent.js';
 import type { CommonOptions } from '../options.js';
 import { indent, note, print, printJson } from '../output.js';
 import { withClient, withWorker } from '../session.js';
-import { command, describeError } from '../words.js';
+import { command, describeError, describeStatus } from '../words.js';
 import { JOB_OPTIONS, type JobOptions, readPrompt, runVerb, toJob } from './run.js';
 
 type Options = JobOptions & Pick<ScheduleOptions, 'cron' | 'timeZone'>;
@@ -77,7 +77,7 @@ function describeSchedule(schedule: ScheduleSummary, { withLater = false } = {})
   const lines = [
     paused ? 'Paused. Unpause it in the Temporal UI.' : `Next: ${next}`,
     ...(withLater ? upcoming.slice(1).map((at) => `Then: ${inZone(at)}`) : []),
-    ...(latest ? [`Latest: ${latest.id} ${latest.status}`] : []),
+    ...(latest ? [`Latest: ${latest.id} ${describeStatus(latest)}`] : []),
     ...(latest?.error ? [indent(describeError(latest.error))] : []),
   ];
   return `${name}: ${cron} (${timeZone})\n${indent(lines.join('\n'))}`;

@@ -9,11 +9,12 @@ import { shellWord } from '../../common/labels.js';
 import { brief } from '../../common/text.js';
 import { describe, getConverter } from '../../history/live.js';
 import { readMemo } from '../../history/payloads/decode.js';
+import { findBatch } from '../../history/released.js';
 import type { RunMemo } from '../../log/protocol.js';
 import { listPlaceholders } from '../../table/template.js';
 import type { StoredBatch } from '../../history/batch/stored.js';
 import type { Past } from '../../history/batch/past.js';
-import { type BatchInput, type BatchItem, findBatch, keyOf, type Table } from '../../jobs/batch.js';
+import { type BatchInput, type BatchItem, keyOf, type Table } from '../../jobs/batch.js';
 
 /** The runs that the batch has already would pass for the new agent's. */
 export async function checkSameAgent(link: Link, batch: string, agent: string, before: BatchInput): Promise<void> {

@@ -3,8 +3,8 @@ import pLimit from 'p-limit';
 import { describe, getConverter, isOpen } from '../../history/live.js';
 import { readMemo } from '../../history/payloads/decode.js';
 import { RunReader } from '../../history/reader.js';
+import { findBatch } from '../../history/released.js';
 import { listExecutions, quoted } from '../../history/search.js';
-import { findBatch } from '../../jobs/batch.js';
 import { RUN_WORKFLOW, type RunMemo } from '../../log/protocol.js';
 
 /** How many of the batch's rows wait for a person or a timer, by their own word and not the batch's. */
