@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 
-/** A worker that finds nothing to do for this long is killed all the same. */
+/** If the workers find nothing to do for this long, the kill comes all the same. */
 const IDLE_MS = 10_000;
 
 export class Killer {
@@ -12,14 +12,14 @@ export class Killer {
   #keeper;
 
   constructor(cluster, plan, { workers, pauseMs, serverShare }) {
-    Object.assign(this, { cluster, plan, pauseMs, serverShare });
+    Object.assign(this, { cluster, plan, workers, pauseMs, serverShare });
     // A worker also exits by itself if it starts while the server is away.
     this.#keeper = setInterval(() => {
       while (cluster.workers.size < workers) cluster.startWorker();
     }, 100);
   }
 
-  /** Each kill waits until some worker is at work, so that frequent kills do not just hit processes that start. */
+  /** Each kill waits until a third of the workers are at work, so that frequent kills leave the jobs some progress. */
   async kill(n) {
     const { cluster, plan } = this;
     await sleep(this.pauseMs * (0.3 + 1.4 * plan.random(`pause ${n}`)));
@@ -36,12 +36,11 @@ export class Killer {
   }
 
   async #awaitWorking() {
-    for (const until = Date.now() + IDLE_MS; Date.now() < until; await sleep(50)) {
+    for (const until = Date.now() + IDLE_MS; ; await sleep(50)) {
       const effects = readFileSync(this.cluster.env.EFFECTS_FILE);
       const working = [...this.cluster.workers].filter(({ pid }) => effects.includes(`"pid":${pid},`));
-      if (working.length > 0) return working;
+      if (working.length >= this.workers / 3 || Date.now() > until) return working;
     }
-    return [];
   }
 
   stop() {

@@ -41,11 +41,16 @@ const cluster = await startCluster({
   config: fileURLToPath(new URL('agents.js', import.meta.url)),
   settings: workspaces,
 });
-process.once('SIGINT', () => void cluster.close().then(() => process.exit(130)));
 const bill = playModel(cluster, plan);
 const user = new User(cluster.client, plan);
 const killer = new Killer(cluster, plan, { workers, pauseMs, serverShare });
 const chaos = { isOver: false };
+
+function close() {
+  killer.stop();
+  return cluster.close();
+}
+process.once('SIGINT', () => void close().then(() => process.exit(130)));
 
 /** Keeps one job going for as long as the kills last. A job with `-by-` in its name has a deadline. */
 async function keep(kind, lane) {
@@ -81,8 +86,7 @@ try {
   console.log(Object.fromEntries(Object.entries(faults).map(([kind, cases]) => [kind, cases.length])));
   process.exitCode = found.length > 0 ? 1 : 0;
 } finally {
-  killer.stop();
-  await cluster.close();
+  await close();
 }
 // The user still steers any job that has not ended.
 process.exit();

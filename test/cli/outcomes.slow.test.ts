@@ -60,7 +60,7 @@ test('a batch whose rows all went well is a plain success', async () => {
 
 test("a sub-agent's unknown outcome shows on its top run", async () => {
   await p.cli(['run', 'helper', '--id', 'top']);
-  expect(await print('show', 'top')).toMatch(/outcome is unknown: 1:helper_call \(in the sub-agent top\/1\.0-\w+\)/);
+  expect(await print('show', 'top')).toMatch(/outcome is unknown: 1:helper_call \(in the sub-agent top\/1\.1-\w+\)/);
   const { summary, line } = await findListed('top', 'completed');
   expect(summary.interrupted).toEqual(['1:helper_call']);
   expect(line).toContain('completed: outcome unknown');
