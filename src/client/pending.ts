@@ -7,7 +7,8 @@ import type { CallPlace } from '../log/entries.js';
 import { activityType } from '../log/protocol.js';
 import type { Link } from './link.js';
 
-const STATE_STARTED = 2;
+/** Started, and asked to cancel. Until it has ended, its text stands. */
+const RUNNING_STATES = [2, 3];
 
 /** An activity that is under way, or waits for its next attempt. */
 export interface PendingActivity {
@@ -33,7 +34,7 @@ export function readPendingActivities(
         activityId,
         kind: activity.activityType?.name === activityType('askModel') ? 'model' : place ? 'tool' : 'other',
         place,
-        isRunning: Number(activity.state) === STATE_STARTED,
+        isRunning: RUNNING_STATES.includes(Number(activity.state)),
         checkpoint,
         retry: reason ? { attempt: activity.attempt ?? 2, reason, at } : undefined,
       };

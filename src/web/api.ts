@@ -1,4 +1,4 @@
-import { Hono } from 'hono';
+import { type Context, Hono } from 'hono';
 import type { Agent } from '../agent/agent.js';
 import type { Longhaul } from '../client/index.js';
 import type { Budget } from '../log/spec.js';
@@ -6,6 +6,8 @@ import { type Authorize, type Env, identify } from './caller.js';
 import { chatRoutes } from './chat/routes.js';
 import { noSuchRoute, toHttpError, toOperatorError, toResponse } from './errors.js';
 import { Followers } from './followers.js';
+import { linkRoutes } from './link/routes.js';
+import { LINK_PATH } from './link/token.js';
 import { failInOutage } from './outage.js';
 import { redactedView, wholeView } from './redact.js';
 import { runRoutes } from './runs.js';
@@ -22,19 +24,26 @@ export interface ApiOptions {
   budget?: Partial<Budget>;
   /** The major version of the AI SDK in your chat page. Only 7 can take void text back. Default 6, which suits both. */
   aiSdk?: 6 | 7;
-  /** Default 10 MB. */
+  /** For a body, or in a chat for the new message. Default 10 MB. */
   maxBodyBytes?: number;
+  /** Makes the links of `approvalLink()` work. Whoever has it can decide any request. */
+  linkSecret?: string;
 }
+
+/** A chat page posts all of its messages each time, so its body may be so many times larger. */
+const CHAT_FACTOR = 50;
 
 export function createApi(options: ApiOptions, { isOperator = false } = {}): Hono<Env> {
   const { client, agent, basePath = '/', authorize, budget, maxBodyBytes = 10e6 } = options;
   const [view, explain] = isOperator ? [wholeView, toOperatorError] : [redactedView, toHttpError];
   const services: Services = { client, agent, budget, view, followers: new Followers(client, view) };
+  const maxBytes = ({ req }: Context) => maxBodyBytes * (req.path.endsWith('/chat') ? CHAT_FACTOR : 1);
   return new Hono<Env>()
     .onError((error) => toResponse(explain(error)))
     .notFound(() => toResponse(noSuchRoute()))
     .basePath(basePath)
-    .use(identify(authorize, maxBodyBytes), failInOutage(client.temporal))
-    .route('/chat', chatRoutes({ ...services, aiSdk: options.aiSdk }))
+    .route(LINK_PATH, linkRoutes(client, options.linkSecret))
+    .use(identify(authorize, maxBytes), failInOutage(client.temporal))
+    .route('/chat', chatRoutes({ ...services, aiSdk: options.aiSdk }, maxBodyBytes))
     .route('/runs', runRoutes(services));
 }

@@ -4,8 +4,10 @@ import type { Longhaul } from '../client/index.js';
 import { checkOptions, is, type Shape } from '../common/options.js';
 import { type ApiOptions, createApi } from './api.js';
 import { toResponse, unavailable } from './errors.js';
+import { SECRET } from './link/token.js';
 
 export type { Authorize, Caller } from './caller.js';
+export { approvalLink, type LinkOptions } from './link/token.js';
 
 export interface HandlerOptions extends Omit<ApiOptions, 'client'> {
   /** A function, such as `connect`, is called at the first request, and again if it has failed. */
@@ -26,6 +28,7 @@ const OPTIONS: Shape<HandlerOptions> = {
   budget: BUDGET,
   aiSdk: is.oneOf(6, 7),
   maxBodyBytes: is.limit,
+  linkSecret: SECRET,
 };
 
 /** Serves an agent's runs over HTTP, to callers who are kept apart by their labels. */

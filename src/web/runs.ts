@@ -1,10 +1,12 @@
 import { type Context, Hono } from 'hono';
 import { z } from 'zod';
 import { hasLabels } from '../log/labels.js';
-import { type Env, findRun, findSummary, nameOf, readBody, readQuery, seesExperiments } from './caller.js';
+import { readBody, readQuery } from './body.js';
+import { type Env, findRun, findSummary, nameOf, seesExperiments } from './caller.js';
 import { HttpError } from './errors.js';
 import { streamEvents } from './event-stream.js';
 import { promptSchema } from './prompt.js';
+import { checkMayDecideOn } from './rights.js';
 import type { Services } from './services.js';
 
 const MAX_LIMIT = 500;
@@ -34,6 +36,12 @@ function toLabel(pair: string): [string, string] {
 
 export function runRoutes({ client, agent, budget, followers, view }: Services): Hono<Env> {
   const run = (c: Context<Env>) => findRun(client, c.var.caller, getId(c));
+  async function readDecision<T extends { callId: string }>(c: Context<Env>, schema: z.ZodType<T>) {
+    const found = await run(c);
+    const body = await readBody(c, schema);
+    await checkMayDecideOn(client.temporal, c.var.caller, found.id, body.callId);
+    return { found, body };
+  }
   return new Hono<Env>()
     .post('/', async (c) => {
       const { prompt } = await readBody(c, z.strictObject({ prompt: promptSchema }));
@@ -70,20 +78,20 @@ export function runRoutes({ client, agent, budget, followers, view }: Services):
       return c.json({});
     })
     .post('/:id/approve', async (c) => {
-      const found = await run(c);
-      const body = await readBody(c, z.strictObject({ callId, shown, input: z.unknown().optional() }));
+      const { found, body } = await readDecision(c, z.strictObject({ callId, shown, input: z.unknown().optional() }));
       await found.approve(body.callId, { input: body.input, shown: body.shown, by: nameOf(c.var.caller) });
       return c.json({});
     })
     .post('/:id/reject', async (c) => {
-      const found = await run(c);
-      const body = await readBody(c, z.strictObject({ callId, shown, reason: z.string().optional() }));
+      const { found, body } = await readDecision(c, z.strictObject({ callId, shown, reason: z.string().optional() }));
       await found.reject(body.callId, body.reason, { shown: body.shown, by: nameOf(c.var.caller) });
       return c.json({});
     })
     .post('/:id/answer', async (c) => {
-      const found = await run(c);
-      const body = await readBody(c, z.strictObject({ callId, result: z.json(), isError: z.boolean().optional() }));
+      const { found, body } = await readDecision(
+        c,
+        z.strictObject({ callId, result: z.json(), isError: z.boolean().optional() }),
+      );
       await found.answer(body.callId, body.result, { isError: body.isError, by: nameOf(c.var.caller) });
       return c.json({});
     })

@@ -1,96 +1,31 @@
-import { ServerResponse } from 'node:http';
 import * as ai6 from 'ai';
 import * as ai7 from 'ai7';
-import { z } from 'zod';
-import { defineAgent, defineTool, subagent, ToolError } from '../../src/index.js';
 import { apiError, sequence, text, textOf, thinking, toolCall, toolResults } from '../../src/testing/index.js';
-import { askUser } from '../../src/tools/index.js';
 import { Chat } from '../../src/web/chat/chat.js';
-import { createHandler } from '../../src/web/index.js';
-import { startStack, until } from '../support/stack.js';
+import { until } from '../support/stack.js';
 import { DOLLAR } from '../support/tools.js';
-
-const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
-
-const refunds = [];
-let lingering;
-const tool = (name, options) => defineTool({ name, description: name, inputSchema: z.looseObject({}), ...options });
-const refund = { needsApproval: true, run: ({ usd }) => (refunds.push(usd), 'refunded') };
-const tools = [
-  tool('look', { idempotent: true, run: () => 'seen' }),
-  tool('fail', { idempotent: true, run: () => Promise.reject(new ToolError('No such order.')) }),
-  tool('refund', { ...refund, parallel: true }),
-  tool('pay', { ...refund, parallel: false }),
-  tool('linger', { run: (_, { signal }) => new Promise((end) => (lingering = { signal, end })) }),
-  askUser(),
-];
-const helper = defineAgent({ name: 'helper', tools });
-const agents = [
-  defineAgent({ name: 'main', tools: [...tools, subagent(helper)] }),
-  defineAgent({ name: 'hasty', tools, approvalTimeout: '1s' }),
-];
-
-let s;
-beforeAll(async () => (s = await startStack(agents)));
-afterAll(() => s.close());
-beforeEach(() => void (refunds.length = 0));
-
-/** Each request gets a new handler, as if the web server had restarted. */
-function serve(url, init, { labels = { user: 'ada' }, agent = 'main', aiSdk, budget } = {}) {
-  const handler = createHandler({ client: s.client, agent, aiSdk, budget, authorize: () => ({ labels }) });
-  return handler(new Request(new URL(url, 'http://localhost'), init));
-}
-const post = (url, body, options) =>
-  serve(url, { method: 'POST', headers: { 'content-type': 'application/json' }, body: JSON.stringify(body) }, options);
-const user = (id, words) => ({ id, role: 'user', parts: [{ type: 'text', text: words }] });
-const say = async (id, messages, options) => (await post('/chat', { id, messages }, options)).text();
-
-function openChat(sdk, { id = crypto.randomUUID(), messages = [], ...options } = {}) {
-  const state = {
-    messages,
-    status: 'ready',
-    pushMessage: (message) => state.messages.push(structuredClone(message)),
-    popMessage: () => state.messages.pop(),
-    replaceMessage: (index, message) => (state.messages[index] = structuredClone(message)),
-    snapshot: structuredClone,
-  };
-  return new (class extends sdk.AbstractChat {})({
-    id,
-    state,
-    transport: new sdk.DefaultChatTransport({ api: '/chat', fetch: (url, init) => serve(url, init, options) }),
-    sendAutomaticallyWhen: (chat) =>
-      sdk.lastAssistantMessageIsCompleteWithApprovalResponses(chat) ||
-      sdk.lastAssistantMessageIsCompleteWithToolCalls(chat),
-  });
-}
-
-const summary = ({ parts }) =>
-  parts.flatMap((part) => (part.type === 'step-start' ? [] : (part.text ?? part.url ?? `${part.type} ${part.state}`)));
-const shown = (chat) => summary(chat.lastMessage);
-const answers = (chat, words) => until(() => chat.status === 'ready' && shown(chat).at(-1) === words);
-const asked = (chat) => chat.lastMessage.parts.filter(({ state }) => state === 'approval-requested');
-const decide = (chat, part, approved, reason) =>
-  chat.addToolApprovalResponse({ id: part.approval.id, approved, reason });
-const stored = async ({ id }) => (await (await serve(`/chat/${id}`)).json()).messages;
-const heard = () => JSON.stringify(s.model.requests.at(-1).messages);
-const slowly = (words) => ({ content: [text(words)], delayMs: 20 });
-const isWriting = (chat) => chat.status === 'streaming' && chat.messages[1]?.parts.length > 1;
-const LONG = 'word '.repeat(100);
-
-/** A script whose reply streams, and then stays open until `release`. */
-function holdOpen(reply) {
-  let release;
-  const released = new Promise((resolve) => (release = resolve));
-  function script() {
-    const end = import.meta.jest.spyOn(ServerResponse.prototype, 'end').mockImplementation(function () {
-      end.mockRestore();
-      void released.then(() => this.end());
-      return this;
-    });
-    return reply;
-  }
-  return { script, release };
-}
+import {
+  answers,
+  asked,
+  decide,
+  heard,
+  holdOpen,
+  isWriting,
+  lingering,
+  LONG,
+  openChat,
+  PNG,
+  post,
+  refunds,
+  s,
+  say,
+  serve,
+  shown,
+  slowly,
+  stored,
+  summary,
+  user,
+} from './chat.js';
 
 describe.each([
   [6, ai6],
@@ -216,12 +151,12 @@ test('a reload shows a request, also if a message from the console waits behind 
 test('a new message also holds back the calls behind the one that it rejects', async () => {
   const calls = [toolCall('pay', { usd: 1 }), toolCall('pay', { usd: 2 }), toolCall('linger')];
   s.model.play(sequence(calls, [text('Stopped.')]));
-  lingering = undefined;
+  lingering.call = undefined;
   const chat = openChat(ai6);
   await chat.sendMessage({ text: 'Pay' });
   await chat.sendMessage({ text: 'Stop' });
   await answers(chat, 'Stopped.');
-  expect([refunds, lingering, s.model.requestCount]).toEqual([[], undefined, 2]);
+  expect([refunds, lingering.call, s.model.requestCount]).toEqual([[], undefined, 2]);
 });
 
 test('shows the input of an approval that was edited elsewhere', async () => {
@@ -299,14 +234,14 @@ test('a cancel ends the stream, and the chat goes on', async () => {
   await sending;
   await chat.sendMessage({ text: 'Shorter' });
   expect([chat.status, shown(chat)]).toEqual(['ready', ['done']]);
-  expect((await stored(chat)).map(summary)).toEqual([['Hi'], ['Shorter'], ['done']]);
+  expect((await stored(chat)).map(summary)).toEqual(chat.messages.map(summary));
 });
 
 test('a message that comes before a cancel has taken effect gets its reply', async () => {
   s.model.play(sequence([toolCall('linger')]));
   const chat = openChat(ai6);
   const sending = chat.sendMessage({ text: 'Hi' });
-  const { signal, end } = await until(() => lingering);
+  const { signal, end } = await until(() => lingering.call);
   const cancelling = post(`/chat/${chat.id}/cancel`);
   await Promise.all([chat.stop(), sending, until(() => signal.aborted)]);
   const next = chat.sendMessage({ text: 'Shorter' });
@@ -365,7 +300,12 @@ test('a chat says that a message was refused, and answers the next', async () =>
   s.model.play(({ messages }) => (JSON.stringify(messages).includes('FORBIDDEN') ? refused : [text('Hello.')]));
   expect(await say('refused', [user('a', 'FORBIDDEN')])).toMatch(/has refused this request.*set aside/);
   expect(await say('refused', [user('b', 'Sorry.')])).toMatch(/Hello\./);
-  expect((await stored({ id: 'refused' })).flatMap(summary)).toEqual(['FORBIDDEN', 'Sorry.', 'Hello.']);
+  expect((await stored({ id: 'refused' })).flatMap(summary)).toEqual([
+    'FORBIDDEN',
+    expect.stringMatching(/has refused/),
+    'Sorry.',
+    'Hello.',
+  ]);
 });
 
 test("a chat that has spent its budget goes on once the handler's is raised, by a message or a retry", async () => {

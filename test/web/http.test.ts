@@ -25,7 +25,7 @@ const tools = [
   askUser(),
   subagent(defineAgent({ name: 'helper' })),
 ];
-const authorize = ({ headers }) => headers.has('x-user') && { labels: { user: headers.get('x-user') } };
+const authorize = ({ headers }) => headers.has('x-user') && { labels: { user: headers.get('x-user') }, approves: true };
 
 let s, handler, served;
 const newHandler = (options) => createHandler({ client: s.client, basePath: '/api', authorize, ...options });

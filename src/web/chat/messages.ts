@@ -1,91 +1,102 @@
 /** A chat's messages, for a page that has been reloaded. */
 import type { RunEvent } from '../../client/index.js';
-import { type Chat, REDO_NOTE } from './chat.js';
-import { type Chunk, type Part, toReplyId, type UiMessage } from './protocol.js';
+import { EventMaker } from '../../client/log-events.js';
+import type { ResultContent } from '../../log/content.js';
+import { toUsage } from '../../log/report.js';
+import type { Chat } from './chat.js';
+import { toParts } from './parts.js';
+import { fromPrompt } from './prompt.js';
+import { type Chunk, toReplyId, type UiMessage } from './protocol.js';
+import { isRedo, toMessageId, toShownPrompt } from './redo.js';
 import { ReplyMaker } from './reply.js';
-import { findTurn, turnId, TurnOrder } from './turns.js';
+import { turnId, TurnOrder } from './turns.js';
 
-/** A reply that has not ended is left out, since the chat's stream replays it. */
+interface Turn {
+  id: string;
+  prompt: ResultContent;
+  reply: ReplyMaker;
+  chunks: Chunk[];
+  /** It has not ended, and the chat's stream replays it. */
+  isOpen?: true;
+}
+
 export async function readMessages(chat: Chat): Promise<UiMessage[]> {
-  const messages: UiMessage[] = [];
-  for (const [message, ...events] of await readTurns(chat)) {
-    if (message?.type !== 'message') continue;
-    const isRedo = message.text.startsWith(REDO_NOTE);
-    const id = isRedo ? turnId(message).replace(/~\w+~\d+$/, '') : turnId(message);
-    const replaced = isRedo ? messages.findIndex((each) => each.id === id) : -1;
-    if (replaced >= 0) messages.length = replaced;
-    const text = isRedo ? message.text.slice(REDO_NOTE.length + 1) : message.text;
-    messages.push({ id, role: 'user', parts: [{ type: 'text', text }] });
-    const reply = new ReplyMaker(true);
-    const parts = toParts([...events.flatMap((event) => [...reply.take(event)]), ...reply.close({ isStopped: true })]);
-    if (parts.length > 0) messages.push({ id: toReplyId(turnId(message)), role: 'assistant', parts });
-  }
-  return messages;
+  const { shown } = replaceRedone(await readTurns(chat));
+  return shown.flatMap((turn): UiMessage[] => {
+    const { id, prompt, reply, chunks, isOpen } = turn;
+    const message: UiMessage = { id: toMessageId(id), role: 'user', parts: fromPrompt(toShownPrompt(id, prompt)) };
+    const parts = toParts(chunks);
+    // The stream puts a reply at the end, unless the page has it already. So one with messages below keeps its place.
+    const isLeftOut = isOpen ? turn === shown.at(-1) && !reply.waitsForOthers : parts.length === 0;
+    if (isLeftOut) return [message];
+    return [
+      message,
+      { id: toReplyId(id), role: 'assistant', parts: parts.length > 0 ? parts : [{ type: 'step-start' }] },
+    ];
+  });
 }
 
-async function readTurns({ reader, run, services }: Chat): Promise<RunEvent[][]> {
-  const latest = await findTurn(reader);
-  const { ending } = await reader.snapshot();
-  const order = new TurnOrder();
-  const turns: RunEvent[][] = [];
-  // Only step 0 is sure to include a first message whose reply failed or was cancelled.
-  for await (const next of latest ? run.events({ fromStep: 0 }) : []) {
-    const isLast = !ending && next.type === 'message' && turnId(next) === latest?.id;
-    for (const event of order.take(isLast ? { ...next, queued: undefined } : next)) {
-      if (event.type === 'message') turns.push([]);
-      turns.at(-1)?.push(services.view.event(event));
+/** The calls of the replies that this turn replaces. */
+export async function readKeptCalls(chat: Chat, id: string): Promise<Chunk[]> {
+  return (isRedo(id) && replaceRedone(await readTurns(chat)).kept.get(id)) || [];
+}
+
+/** A page drops the replies that it regenerates. Their calls have had their effects, so the new reply begins with them. */
+function replaceRedone(turns: Turn[]): { shown: Turn[]; kept: Map<string, Chunk[]> } {
+  const shown: Turn[] = [];
+  const kept = new Map<string, Chunk[]>();
+  for (const turn of turns) {
+    const first = isRedo(turn.id) ? shown.findIndex(({ id }) => toMessageId(id) === toMessageId(turn.id)) : -1;
+    const calls = first < 0 ? [] : onlyCalls(shown.splice(first).flatMap(({ chunks }) => chunks));
+    kept.set(turn.id, calls);
+    shown.push({ ...turn, chunks: [...calls, ...turn.chunks] });
+  }
+  return { shown, kept };
+}
+
+function onlyCalls(chunks: Chunk[]): Chunk[] {
+  const calls = chunks.filter((chunk) => chunk.type === 'start-step' || 'toolCallId' in chunk);
+  return calls
+    .filter(({ type }, index) => type !== 'start-step' || (calls[index + 1]?.type ?? type) !== type)
+    .map((chunk) => ('providerExecuted' in chunk ? { ...chunk, providerExecuted: true } : chunk));
+}
+
+/** A run's own events lack the files of its messages and all but its last end, so this reads its executions. */
+async function readTurns({ reader, services, mayDecide }: Chat): Promise<Turn[]> {
+  const { current, ending } = await reader.snapshot();
+  const lineage = await reader.lineage(current);
+  const [maker, order] = [new EventMaker(), new TurnOrder(mayDecide)];
+  const prompts = new Map<RunEvent, ResultContent | undefined>();
+  const turns: Turn[] = [];
+
+  function begin(message: RunEvent & { type: 'message' }): void {
+    const prompt = prompts.get(message) ?? message.text;
+    turns.push({ id: turnId(message), prompt, reply: new ReplyMaker(true, mayDecide), chunks: [] });
+  }
+  function take(next: RunEvent): void {
+    for (const event of order.take(services.view.event(next))) {
+      const { reply, chunks } = turns.at(-1) ?? {};
+      if (reply) chunks?.push(...(event.type === 'end' ? reply.end(event, maker.state.rejection) : reply.take(event)));
+      if (event.type === 'message') begin(event);
     }
-    if (isLast) break;
   }
-  return turns;
-}
 
-/** What the SDK makes of these chunks. */
-function toParts(chunks: Chunk[]): Part[] {
-  const parts: (Part & { id?: string; input?: unknown })[] = [];
-  for (const chunk of chunks) {
-    const step = parts.findLastIndex(({ type }) => type === 'step-start') + 1;
-    const call =
-      'toolCallId' in chunk ? parts.slice(step).find((part) => part.toolCallId === chunk.toolCallId) : undefined;
-    const update = (fields: Partial<Part> & { input?: unknown }) => Object.assign(call ?? {}, fields);
-    switch (chunk.type) {
-      case 'start-step':
-        parts.push({ type: 'step-start' });
-        break;
-      case 'reset-step':
-        parts.length = step;
-        break;
-      case 'text-start':
-      case 'reasoning-start':
-        parts.push({ type: chunk.type.replace('-start', ''), id: chunk.id, text: '', state: 'done' });
-        break;
-      case 'text-delta':
-      case 'reasoning-delta':
-        for (const part of parts.slice(step)) if (part.id === chunk.id) part.text += chunk.delta;
-        break;
-      case 'source-url':
-        parts.push(chunk);
-        break;
-      case 'tool-input-available': {
-        const { toolName, toolCallId, input } = chunk;
-        if (call) update({ input });
-        else parts.push({ type: `tool-${toolName}`, toolCallId, input, providerExecuted: true });
-        break;
+  for (const { entry } of lineage[0]?.carried ?? []) Array.from(maker.fromEntry(entry));
+  for (const [index, { log, ending: end }] of lineage.entries()) {
+    for (const { entry } of log) {
+      for (const event of maker.fromEntry(entry)) {
+        if (event.type === 'message' && entry.type === 'begun') prompts.set(event, entry.input.prompt);
+        if (event.type === 'message' && entry.type === 'message') prompts.set(event, entry.text);
+        take(event);
       }
-      case 'tool-approval-request':
-        update({ approval: { id: chunk.approvalId, approved: true } });
-        break;
-      case 'tool-output-denied':
-        update({ state: 'output-denied', approval: { id: call?.approval?.id ?? '', approved: false } });
-        break;
-      case 'tool-output-available':
-        update({ state: 'output-available', output: chunk.output });
-        break;
-      case 'tool-output-error':
-        update({ state: 'output-error', errorText: chunk.errorText, output: undefined, approval: undefined });
-        break;
-      default:
     }
+    // A run that is resumed goes on with the same reply.
+    const isResumed = lineage[index + 1] && !lineage[index + 1]?.input.prompt;
+    if (typeof end !== 'object' || isResumed) continue;
+    take({ type: 'end', status: end.status, error: end.error, step: maker.state.step, usage: toUsage(maker.state) });
   }
-  return parts;
+  const last = turns.at(-1);
+  if (last && !ending) Object.assign(last, { isOpen: true, chunks: [...last.chunks, ...last.reply.close()] });
+  order.waiting.forEach(begin);
+  return turns;
 }

@@ -1,6 +1,7 @@
 import { UsageError } from '../../common/errors.js';
 import { detectMediaType, fromBase64, isMediaType, PDF } from '../../common/media.js';
-import type { ResultBlock } from '../../log/content.js';
+import { brief } from '../../common/text.js';
+import { promptToText, type ResultBlock, type ResultContent } from '../../log/content.js';
 import { decodeAll } from '../../table/text.js';
 import type { Part } from './protocol.js';
 
@@ -14,9 +15,20 @@ export async function toPrompt(parts: Part[]): Promise<ResultBlock[]> {
   return blocks;
 }
 
+/** A stored message as the page sent it, but for images that were scaled down. A link stays a word. */
+export function fromPrompt(prompt: ResultContent): Part[] {
+  if (typeof prompt === 'string') return [{ type: 'text', text: prompt }];
+  return prompt.map((block) => {
+    if (block.type === 'text' || !('data' in block.source)) return { type: 'text', text: promptToText([block]) };
+    const { type, media_type: mediaType, data } = block.source;
+    const url = `data:${mediaType};base64,${type === 'text' ? Buffer.from(data).toString('base64') : data}`;
+    return { type: 'file', mediaType, url, filename: ('title' in block && block.title) || undefined };
+  });
+}
+
 /** A browser takes a file's type from its name, and often has none for a text. So the bytes decide. */
 async function toDocument({ url = '', filename: title, mediaType }: Part): Promise<ResultBlock> {
-  const name = title ? JSON.stringify(title) : 'A file';
+  const name = title ? JSON.stringify(brief(title, 60)) : 'A file';
   const refuse = (flaw: string) => new UsageError(`${name} cannot be sent: ${flaw}.`);
   const [head, declared = ''] = /^data:([^;,]*)(?:;[^,]{0,200})?;base64,/i.exec(url) ?? [];
   if (!head) throw refuse('it is not a data URL in base64. Send the file itself, not a link');

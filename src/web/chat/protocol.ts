@@ -1,7 +1,12 @@
 /** The part of the AI SDK's UI message stream that a chat uses. Only version 7 knows `reset-step`. */
 import { z } from 'zod';
 
-type Call = { toolCallId: string; providerExecuted?: boolean };
+type Call = { toolCallId: string; providerExecuted?: boolean; providerMetadata?: object };
+
+/** What the SDK has no state for: a call waits for somebody else, may have had its effect, or was never made. */
+type CallStatus = 'waiting for somebody else' | 'running' | 'approved' | 'unknown' | 'stopped' | 'moved';
+
+export const toMark = (status: CallStatus) => ({ providerMetadata: { longhaul: { status } } });
 
 export type Chunk =
   | { type: 'start'; messageId: string }
@@ -15,6 +20,7 @@ export type Chunk =
   | ({ type: 'tool-output-available'; output: unknown } & Call)
   | ({ type: 'tool-output-error'; errorText: string } & Call)
   | ({ type: 'tool-output-denied' } & Call)
+  | { type: 'data-ending'; data: { status: 'failed' | 'cancelled'; text: string } }
   | { type: 'finish'; finishReason: 'stop' | 'tool-calls' }
   | { type: 'error'; errorText: string };
 

@@ -3,7 +3,8 @@ import { type Context, Hono } from 'hono';
 import { z } from 'zod';
 import type { Inbox, Longhaul } from '../../client/index.js';
 import { describeLeftOut } from '../../client/left-out.js';
-import { type Env, findRun, readBody } from '../caller.js';
+import { readBody } from '../body.js';
+import { type Env, findRun } from '../caller.js';
 import { HttpError } from '../errors.js';
 import { toBody } from '../streams.js';
 
