@@ -1,7 +1,11 @@
+import { appendFile } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { defineAgent, defineTool } from 'longhaul';
+import { approvalLink } from 'longhaul/http';
 import { z } from 'zod';
 import { scriptedClient } from './model.js';
 
+const { API_URL: url = '', LINK_SECRET: secret = '', OUTBOX: outbox = '' } = process.env;
 const order = z.object({ order: z.string() });
 
 const lookUpOrder = defineTool({
@@ -9,7 +13,16 @@ const lookUpOrder = defineTool({
   description: "Get an order's item, total and state.",
   inputSchema: order,
   idempotent: true,
-  run: () => ({ item: 'desk lamp', usd: 48, state: 'delivered' }),
+  run: () => 'A desk lamp for $48, delivered.',
+});
+
+const sendReplacement = defineTool({
+  name: 'send_replacement',
+  description: "Send an order's item again.",
+  inputSchema: order,
+  needsApproval: true,
+  // Slow on purpose, so that there is time to press Stop.
+  run: () => sleep(3000, 'Shipped.'),
 });
 
 const refund = defineTool({
@@ -20,4 +33,14 @@ const refund = defineTool({
   run: ({ usd }) => `Refunded $${usd}.`,
 });
 
-export default defineAgent({ name: 'support', tools: [lookUpOrder, refund], client: await scriptedClient() });
+export default defineAgent({
+  name: 'support',
+  tools: [lookUpOrder, sendReplacement, refund],
+  client: await scriptedClient(),
+  // An application would mail the link.
+  async onApproval(request) {
+    if (request.tool !== 'refund') return;
+    const link = approvalLink(request, { url, secret, name: 'manager' });
+    await appendFile(outbox, `To the manager: a refund waits for you at ${link}\n`, { mode: 0o600 });
+  },
+});

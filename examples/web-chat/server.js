@@ -1,47 +1,38 @@
-// Starts the embedded service in a temporary home, and serves the page and the chat's routes.
+// Starts the embedded service and the web server. The chats are in a folder that outlasts both.
 import { execFileSync } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { randomBytes } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, watchFile, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { serve } from '@hono/node-server';
-import { build } from 'esbuild';
 import { connect } from 'longhaul/client';
-import { createHandler } from 'longhaul/http';
+import { createApp } from './app.js';
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
-const cwd = mkdtempSync(join(tmpdir(), 'longhaul-chat-'));
+const port = Number(process.env.PORT ?? 3000);
+const cwd = resolve(process.env.DATA ?? here('data'));
+const [secretFile, outbox] = [join(cwd, 'link-secret'), join(cwd, 'outbox.txt')];
+mkdirSync(cwd, { recursive: true });
+if (!existsSync(secretFile)) writeFileSync(secretFile, randomBytes(32).toString('hex'), { mode: 0o600 });
+const linkSecret = readFileSync(secretFile, 'utf8');
+
 // The example stays off any Temporal service or home that this shell is set up for.
 for (const name of Object.keys(process.env))
   if (/^(LONGHAUL_|TEMPORAL_(?!CLI_PATH))/.test(name)) delete process.env[name];
-const longhaul = (...args) => execFileSync(process.execPath, [here('../../dist/cli/main.js'), ...args], { cwd });
+const env = { ...process.env, API_URL: `http://127.0.0.1:${port}/api`, LINK_SECRET: linkSecret, OUTBOX: outbox };
+const longhaul = (...args) => execFileSync(process.execPath, [here('../../dist/cli/main.js'), ...args], { cwd, env });
 
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit());
-process.on('exit', () => {
-  longhaul('down');
-  rmSync(cwd, { recursive: true });
-});
+process.on('exit', () => longhaul('down'));
 longhaul('up', '--config', here('longhaul.config.ts'));
 
-const handler = createHandler({
-  client: await connect({ home: join(cwd, '.longhaul') }),
-  agent: 'support',
-  basePath: '/api',
-  // Everybody is the same guest here. An application takes the user from its session.
-  authorize: () => ({ labels: { user: 'guest' }, name: 'guest' }),
+// The terminal stands in for the manager's mailbox.
+let printed = existsSync(outbox) ? readFileSync(outbox).length : 0;
+watchFile(outbox, { interval: 200 }, ({ size }) => {
+  if (size > printed) process.stdout.write(readFileSync(outbox).subarray(printed, (printed = size)));
 });
 
-const page = { entryPoints: [here('page.jsx')], bundle: true, minify: true, jsx: 'automatic', write: false };
-const files = new Map([
-  ['/', ['text/html', readFileSync(here('index.html'), 'utf8')]],
-  ['/page.js', ['text/javascript', (await build(page)).outputFiles[0].text]],
-]);
-
-function respond(request) {
-  const [type, body] = files.get(new URL(request.url).pathname) ?? [];
-  return body ? new Response(body, { headers: { 'content-type': `${type}; charset=utf-8` } }) : handler(request);
-}
-
-serve({ fetch: respond, hostname: '127.0.0.1', port: Number(process.env.PORT ?? 3000) }, ({ port }) =>
+const fetch = await createApp({ client: await connect({ home: join(cwd, '.longhaul') }), linkSecret });
+serve({ fetch, hostname: '127.0.0.1', port }, () =>
   console.log(`The chat is at http://127.0.0.1:${port}/ and its model is scripted. Stop it with Ctrl-C.`),
 );
