@@ -3,6 +3,7 @@ import type { BatchInput, BatchMemo } from '../jobs/batch.js';
 import { runBatch } from './batch.js';
 import type { Collected, LedgerInput, Submission } from '../jobs/message-batch.js';
 import type { EndTask } from '../log/end.js';
+import { FORMAT } from '../log/format.js';
 import type { RunInput } from '../log/input.js';
 import type { RunResult } from '../log/protocol.js';
 import type { LaunchResult, LaunchTask } from '../log/schedule.js';
@@ -17,6 +18,8 @@ export type { RunInput, RunResult };
 
 /** A conversation with an agent. */
 export function agentRun(input: RunInput): Promise<RunResult> {
+  // A row's input tells as much as the marker, which would cost it a write to the server's index.
+  if (input?.batch && input.format === FORMAT) return runAgent(input);
   return isReleased(input, input?.parent ?? input?.batch) ? released.agentRun(input) : runAgent(input);
 }
 
