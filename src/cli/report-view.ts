@@ -27,7 +27,7 @@ interface ViewOptions {
 
 /** Describes the steps and then the status, which stays on the screen. Text from models and tools is indented. */
 export function describeRun(report: RunReport, { waits = [], url }: ViewOptions = {}): string {
-  const { id, agent, status, steps, error, usage, interrupted } = report;
+  const { id, agent, status, steps, error, usage, interrupted, unanswered } = report;
   const omitted = (steps[0]?.step ?? 1) - 1;
   const summary = [
     `${id} (${agent}): ${status} after ${count(steps.at(-1)?.step ?? 0, 'step')}; ${describeUsage(usage)}`,
@@ -51,6 +51,9 @@ export function describeRun(report: RunReport, { waits = [], url }: ViewOptions 
       ? [`${count(omitted, 'earlier step')} not shown. See them with: ${command('show', id)} --all`]
       : []),
     ...steps.map((step) => describeStep(step, step === steps.at(-1) && step.calls.length === 0)),
+    ...(unanswered
+      ? [['Not answered yet', ...unanswered.map((message) => labelled('user', brief(message, PARAGRAPH)))].join('\n')]
+      : []),
     summary.filter(Boolean).join('\n'),
   ].join('\n\n');
 }
@@ -81,11 +84,11 @@ function describeCall(call: Call, cut: (words: string) => string): string[] {
   return [
     labelled('call', `${name} ${cut(JSON.stringify(input))}${details}`),
     ...(subagent ? [labelled('sub-agent', subagent)] : []),
-    ...decisions.map(({ approved, expired, by = 'someone', at }) =>
-      expired
-        ? labelled('expired', `at ${clock(at)}`)
-        : labelled(approved ? 'approved' : 'rejected', `by ${by} at ${clock(at)}`),
-    ),
+    ...decisions.map(({ approved, expired, by = 'someone', at, problem }) => {
+      if (expired) return labelled('expired', `at ${clock(at)}`);
+      if (problem) return labelled('edited', `by ${by} at ${clock(at)}, which the tool refused: ${cut(problem)}`);
+      return labelled(approved ? 'approved' : 'rejected', `by ${by} at ${clock(at)}`);
+    }),
     ...(call.approvedInput === undefined ? [] : [labelled('edited to', cut(JSON.stringify(call.approvedInput)))]),
     labelled(outcome, result === undefined ? '(none yet)' : cut(describeContent(result))),
     ...(call.thrown ? [labelled('thrown', cut(call.thrown.stack ?? call.thrown.type))] : []),

@@ -9,7 +9,7 @@ import type { Ending, Logged } from './log.js';
 import { describeOnlyLive } from './pooled.js';
 import type { Spend } from './prices.js';
 import { describeSetAside } from './set-aside.js';
-import type { RunState } from './state.js';
+import { mayHaveRun, type RunState } from './state.js';
 import { defined, listSteps, type Step } from './steps.js';
 
 export type RunStatus = Ending['status'] | 'running' | 'waiting';
@@ -48,6 +48,8 @@ export interface RunReport<Output = unknown> {
   context?: unknown;
   labels?: Labels;
   steps: Step[];
+  /** The user's messages that no step has yet. The model gets them when the run goes on. */
+  unanswered?: string[];
   historyBytes: number;
   /** The latest 100 calls whose outcome is unknown, as `STEP:CALL`. */
   interrupted?: string[];
@@ -76,6 +78,15 @@ export function toApproval(asked: Asked, { inbox }: RunState): Approval {
   return defined({ ...toAwaited(asked), reason: asked.reason as GateReason, problem: asked.problem, messages });
 }
 
+/** A run that has stopped has cut off the calls that were running, too. They get their result only if it goes on. */
+export function listInterrupted({ interrupted, calls, spec }: RunState, hasEnded: boolean): string[] | undefined {
+  const cutOff = hasEnded
+    ? calls.filter((call) => mayHaveRun(call) && spec?.traits[call.name]?.idempotent === false)
+    : [];
+  const all = [...new Set([...interrupted, ...cutOff.map(({ step, id }) => `${step}:${id}`)])];
+  return all.length > 0 ? all : undefined;
+}
+
 export function buildReport(id: string, log: Logged[], ending: Ending | undefined, historyBytes: number): RunReport {
   const entries = log.map(({ entry }) => entry);
   const state = fold(entries);
@@ -96,8 +107,9 @@ export function buildReport(id: string, log: Logged[], ending: Ending | undefine
     context: state.givenContext,
     labels: state.labels,
     steps: listSteps(log),
+    unanswered: state.inbox.length > 0 ? state.inbox.map(promptToText) : undefined,
     historyBytes,
-    interrupted: state.interrupted.length > 0 ? state.interrupted : undefined,
+    interrupted: listInterrupted(state, !!ending),
     workspace: state.files && { from: state.files.source, isChanged: state.files.snapshot !== state.files.base },
     deadline: state.deadline ? iso(state.deadline) : undefined,
     missedDeadline: (ending && ending.at > (state.deadline ?? Infinity)) || undefined,

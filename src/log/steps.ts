@@ -4,19 +4,22 @@ import { findPendingRequest, isExternal } from './approvals.js';
 import { joinText, promptToText, type ResultContent, toolUses } from './content.js';
 import type { CallPlace, Decided, Result } from './entries.js';
 import { apply, fold } from './fold.js';
+import { isOldFormat } from './format.js';
 import type { Logged, ReplyItem, ResultItem } from './log.js';
 import { callAt } from './state.js';
 import { findWarning } from './stuck.js';
 
 export interface Decision extends Pick<Decided, 'callId' | 'approved' | 'by' | 'reason' | 'expired'> {
   at: string;
+  /** Why the tool refused the input that this approval put in place of the model's. Nothing ran. */
+  problem?: string;
 }
 
 export interface Call {
   id: string;
   name: string;
   input: unknown;
-  /** What ran instead, if the approver changed the input. */
+  /** What runs instead, if the approver changed the input. */
   approvedInput?: unknown;
   /** What the model saw. */
   result?: ResultContent;
@@ -30,6 +33,7 @@ export interface Call {
   thrown?: Result['thrown'];
   /** If more than one. */
   attempts?: number;
+  /** From its first try to its result, without any wait for approval. */
   durationMs?: number;
   /** The id of its sub-agent's run. */
   subagent?: string;
@@ -44,6 +48,8 @@ export interface Source {
 export interface Step {
   step: number;
   text: string;
+  /** The model's summary of its thinking. */
+  thinking?: string;
   calls: Call[];
   /** The user's messages that the model first saw at this step. */
   messages?: string[];
@@ -77,12 +83,15 @@ export function citedSources({ content }: ReplyItem): Source[] {
 class StepList {
   readonly steps: Step[] = [];
   readonly #state = fold([]);
+  /** When each call began that outlasts one activity, as a sub-agent's does. */
+  readonly #begunAt = new Map<Call | undefined, number>();
 
   constructor(log: Logged[]) {
     for (const logged of log) {
       this.#take(logged);
       apply(this.#state, logged.entry);
       if (logged.entry.type === 'result') this.#updateStep({ warning: findWarning(this.#state) });
+      if (logged.entry.type === 'started' || logged.entry.type === 'gated') this.#showEdit(logged.entry);
     }
   }
 
@@ -96,6 +105,7 @@ class StepList {
         }
         return;
       case 'begun':
+        if (entry.input.from?.step !== undefined) this.#begunAt.clear();
         for (const edit of entry.input.edits ?? []) this.#setResult({ type: 'result', ...edit }, {});
         return;
       case 'reply': {
@@ -109,13 +119,27 @@ class StepList {
         });
       }
       case 'result': {
+        const { attempts, thrown } = entry;
         const { approvedInput } = callAt(this.#state, entry) ?? {};
-        return this.#setResult(entry, { attempts: entry.attempts, thrown: entry.thrown, durationMs, approvedInput });
+        const begunAt = this.#begunAt.get(this.#callAt(entry)) ?? since;
+        return this.#setResult(entry, { attempts, thrown, durationMs: begunAt && at - begunAt, approvedInput });
       }
       case 'verdict':
         return this.#updateStep({ verdict: defined({ accepted: !entry.refusal, reason: entry.refusal, durationMs }) });
       case 'delegated':
-        return this.#update(entry, { subagent: entry.child });
+      case 'sleep':
+      case 'awaiting':
+      case 'postponed': {
+        const call = this.#callAt(entry);
+        // What a release stored reads as it did then, with the time of the last activity alone.
+        if (!this.#begunAt.has(call) && !isOldFormat(this.#state)) this.#begunAt.set(call, since ?? at);
+        return this.#update(entry, { subagent: entry.type === 'delegated' ? entry.child : undefined });
+      }
+      case 'gated': {
+        const call = this.#callAt(entry);
+        this.#begunAt.delete(call);
+        return void Object.assign(call?.decisions?.at(-1) ?? {}, defined({ problem: entry.problem }));
+      }
       case 'decided': {
         const place = findPendingRequest(this.#state, entry);
         if (!place || isExternal(place)) return;
@@ -131,8 +155,15 @@ class StepList {
   #addStep(reply: ReplyItem, more: Partial<Step>): void {
     const calls = toolUses(reply.content).map(({ id, name, input }) => ({ id, name, input }));
     const sources = citedSources(reply);
-    const step = { step: reply.step, text: joinText(reply.content), calls, ...more };
+    const thinking = reply.content.map((block) => (block.type === 'thinking' ? block.thinking : '')).join('');
+    const step = { step: reply.step, text: joinText(reply.content), thinking: thinking || undefined, calls, ...more };
     this.steps.push(defined({ ...step, sources: sources.length > 0 ? sources : undefined }));
+  }
+
+  /** An edit shows while its call runs, and goes if the tool refuses it. */
+  #showEdit(place: CallPlace): void {
+    delete this.#callAt(place)?.approvedInput;
+    this.#update(place, { approvedInput: callAt(this.#state, place)?.approvedInput });
   }
 
   #setResult(result: ResultItem, more: Partial<Call>): void {
