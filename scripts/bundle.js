@@ -55,7 +55,7 @@ async function bundleEnvconfig() {
 
 /** The console's page is served from the package, so it works offline. */
 async function bundlePage() {
-  const bundled = ['preact/LICENSE', '@preact/signals/LICENSE', 'p-limit/license'];
+  const bundled = ['preact/LICENSE', '@preact/signals/LICENSE', 'p-limit/license', 'marked/LICENSE', 'diff/LICENSE'];
   const licences = await Promise.all(bundled.map((file) => readFile(`node_modules/${file}`, 'utf8')));
   await build({
     entryPoints: ['index.html', 'app.tsx', 'app.css'].map((file) => `src/web/console/page/${file}`),
@@ -65,6 +65,8 @@ async function bundlePage() {
     minify: true,
     format: 'esm',
     target: 'es2023',
-    banner: { js: `/* Preact, its signals, and p-limit\n\n${licences.join('\n')}*/` },
+    banner: {
+      js: `/* Preact, its signals, p-limit, marked, diff, and @cfworker/json-schema (MIT)\n\n${licences.join('\n')}*/`,
+    },
   });
 }

@@ -10,7 +10,7 @@ import { toEntries } from '../history/lineage.js';
 import { describe } from '../history/live.js';
 import { RunReader, type Snapshot } from '../history/reader.js';
 import { findEarlyCall, findPendingRequest, findRelayed, isExternal, pendingRequests } from '../log/approvals.js';
-import type { Decided } from '../log/entries.js';
+import type { Asked, Decided } from '../log/entries.js';
 import { fold } from '../log/fold.js';
 import type { Entry } from '../log/log.js';
 import type { Signals } from '../log/protocol.js';
@@ -161,21 +161,29 @@ async function explainMissing(reader: RunReader, { current }: Snapshot, decision
 
 /** Only the worker has the tool's own schema, and asks again if that refuses. Its JSON Schema catches most mistakes here. */
 async function checkEdit(link: Link, state: RunState, request: OpenRequest, edit: unknown): Promise<unknown> {
-  const { via, tool } = request;
-  if (via) {
-    const below = new RunReader(link.temporal, via.id);
-    const child = await below.state(await below.snapshot());
-    return checkEdit(link, child, findPendingRequest(child, via) ?? { ...request, via: undefined }, edit);
-  }
   const input: unknown = JSON.parse(toJson(edit));
   checkSize(link, 'input', input);
-  const definition = state.spec?.tools.find((each) => 'name' in each && each.name === tool);
   const { createParser } = await import('../agent/schema.js');
-  const schema: JsonSchema = definition && 'input_schema' in definition ? definition.input_schema : { type: 'object' };
-  const parse = createParser(closeSchema(schema, request.input));
+  const parse = createParser(closeSchema(await readInputSchema(link.temporal, state, request), request.input));
   return parse(input).catch((error: unknown) => {
-    throw new UsageError(`That input does not fit ${tool}, so nothing was approved:\n${errorMessage(error)}`);
+    throw new UsageError(`That input does not fit ${request.tool}, so nothing was approved:\n${errorMessage(error)}`);
   });
+}
+
+/** Of the tool that the request is about, which may be a sub-agent's. */
+export async function readInputSchema(
+  temporal: Link['temporal'],
+  state: RunState,
+  request: Asked,
+): Promise<JsonSchema> {
+  const { via, tool } = request;
+  if (via) {
+    const below = new RunReader(temporal, via.id);
+    const child = await below.state(await below.snapshot());
+    return readInputSchema(temporal, child, findPendingRequest(child, via) ?? { ...request, via: undefined });
+  }
+  const definition = state.spec?.tools.find((each) => 'name' in each && each.name === tool);
+  return definition && 'input_schema' in definition ? definition.input_schema : { type: 'object' };
 }
 
 /** A misspelt field would be dropped, and the call would run with a default that nobody approved. */

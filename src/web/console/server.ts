@@ -10,7 +10,7 @@ import { built } from '../../common/dist.js';
 import { errorMessage, UsageError } from '../../common/errors.js';
 import { createApi } from '../api.js';
 import type { Env } from '../caller.js';
-import { noSuchRoute, toOperatorError, toResponse } from '../errors.js';
+import { HttpError, noSuchRoute, toOperatorError, toResponse } from '../errors.js';
 import { checkSite, checkToken, protectPages } from './access.js';
 import { operatorRoutes } from './routes.js';
 
@@ -20,7 +20,7 @@ export interface ConsoleOptions {
   port?: number;
   host?: string;
   token?: string;
-  /** Called before an action that a worker has to carry out. `launch` is for one that should run the latest code. */
+  /** Called before an action that a worker has to carry out. `launch` is for one that should run the latest code. It gives `false` if the workers are not ours to start. */
   needWorker?: (mode: 'keep' | 'launch') => Promise<unknown>;
 }
 
@@ -55,9 +55,17 @@ function createApp({ client, needWorker }: ConsoleOptions, token: string): Hono<
     .use('/api/*', checkToken(token))
     .post('/api/:kind{runs|batches}/:id/:action', async (c, next) => {
       const { id, action } = c.req.param();
-      await needWorker?.(['resume', 'fork'].includes(action) ? 'launch' : 'keep');
+      await needWorker?.(['resume', 'fork', 'fork-rest'].includes(action) ? 'launch' : 'keep');
       await next();
       inbox.forget(id);
+    })
+    .post('/api/worker', async (c) => {
+      if (needWorker && (await needWorker('keep')) !== false) return c.json({});
+      throw new HttpError(
+        409,
+        'InvalidInput',
+        'This service has workers of its own. Ask whoever runs them to start one.',
+      );
     })
     .route('/api', api);
   for (const [path, file, type] of FILES) {

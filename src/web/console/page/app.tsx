@@ -1,7 +1,6 @@
 import { render } from 'preact';
-import { useEffect, useErrorBoundary } from 'preact/hooks';
-import type { RunSummary } from '../../../client/index.js';
-import { isRefused, token } from './api.js';
+import { useErrorBoundary, useLayoutEffect } from 'preact/hooks';
+import type { Listed } from '../listing.js';
 import { BatchPage } from './batch/page.js';
 import { InboxPage } from './inbox/page.js';
 import { ListPage } from './list/runs.js';
@@ -11,12 +10,13 @@ import { Empty, Loaded, Problem } from './parts/states.js';
 import { ThemeButton } from './parts/theme.js';
 import { route } from './route.js';
 import { RunPage } from './run/page.js';
+import { isRefused, token } from './token.js';
 
 const PAGES: Record<string, string> = { inbox: 'Inbox', runs: 'Runs', schedules: 'Schedules' };
 
 function App() {
   const { page, id } = route.value;
-  useEffect(() => {
+  useLayoutEffect(() => {
     document.title = `${id || (PAGES[page] ?? 'Not found')} · longhaul`;
     document.querySelector('main')?.focus({ preventScroll: true });
     scrollTo(0, 0);
@@ -59,8 +59,8 @@ function Page({ page, id }: { page: string; id: string }) {
 
 function RunOrBatch({ id }: { id: string }) {
   return (
-    <Loaded load={useLoad<RunSummary>(`find/${encodeURIComponent(id)}`)}>
-      {(found) => (found.kind === 'batch' ? <BatchPage id={id} /> : <RunPage summary={found} />)}
+    <Loaded load={useLoad<Listed>(`find/${encodeURIComponent(id)}`)}>
+      {(found) => (found.kind === 'batch' ? <BatchPage summary={found} /> : <RunPage summary={found} />)}
     </Loaded>
   );
 }

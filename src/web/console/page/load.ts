@@ -11,9 +11,14 @@ export interface Load<T> {
   reload: () => void;
 }
 
-interface LoadOptions<T> {
+export interface Refresh {
   /** The pause before it loads again, in ms. */
   every?: number;
+  /** It loads again when this changes. */
+  version?: unknown;
+}
+
+interface LoadOptions<T> extends Refresh {
   read?: (response: Response) => Promise<T>;
 }
 
@@ -23,7 +28,7 @@ const RETRY_MS = 5000;
 /** Has one request in flight at most. The last value stays while a later request fails. */
 export function useLoad<T>(
   path: string,
-  { every, read = (response) => response.json() }: LoadOptions<T> = {},
+  { every, version, read = (response) => response.json() }: LoadOptions<T> = {},
 ): Load<T> {
   const [state, setState] = useState<{ path?: string; value?: T; error?: Error }>({});
   const wake = useRef(() => {});
@@ -46,6 +51,7 @@ export function useLoad<T>(
     void poll();
     return () => left.abort();
   }, [path, pause]);
+  useEffect(() => () => wake.current(), [version]);
   return { ...(state.path === path && state), reload: () => wake.current() };
 }
 

@@ -1,7 +1,10 @@
 import { signal } from '@preact/signals';
-import { keepToken } from './api.js';
+import { tryToken } from './token.js';
 
 type Query = Record<string, string | number | undefined>;
+
+// A page's content comes later than its address, so the browser would scroll too early.
+history.scrollRestoration = 'manual';
 
 export const route = signal(readAddress());
 addEventListener('hashchange', () => (route.value = readAddress()));
@@ -11,7 +14,7 @@ function readAddress() {
   const [, path = '', search] = /^#?(\/[^?]*)?\??(.*)/.exec(location.hash) ?? [];
   const { token, ...query }: Record<string, string | undefined> = Object.fromEntries(new URLSearchParams(search));
   if (token) {
-    keepToken(token);
+    tryToken(token);
     history.replaceState(null, '', `#${path || '/'}${toSearch(query)}`);
   }
   const [, page = '', ...id] = path.split('/');

@@ -1,15 +1,16 @@
 import { count, duration } from '../../../../common/text.js';
-import { batchPath, post } from '../api.js';
+import type { Listed } from '../../listing.js';
+import { batchPath } from '../api.js';
 import { useLoad } from '../load.js';
-import { DialogButton, type Fields, toNumber } from '../parts/buttons.js';
-import { Badge, clock, cost, describeLabels, Facts, TemporalLink } from '../parts/facts.js';
+import { clock, cost, describeLabels, Facts, ForkNote, Status, TemporalLink } from '../parts/facts.js';
 import { Loaded, Notices, Problem } from '../parts/states.js';
 import { toLine } from '../parts/text.js';
-import { linkTo, toSearch } from '../route.js';
-import { CancelOrResume } from '../run/actions.js';
+import { setQuery, toSearch } from '../route.js';
+import { CancelButton, ResumeButton } from '../run/actions.js';
 import { Diff } from './diff.js';
+import { ForkButton, Forks, RestButton } from './forks.js';
 import { Plot } from './plot.js';
-import { Results } from './results.js';
+import { Results, UNKNOWN } from './results.js';
 import { type Batch, readRows } from './rows.js';
 import { Failures } from './triage.js';
 
@@ -17,54 +18,67 @@ const STATUSES = ['completed', 'failed', 'cancelled', 'waiting', 'running', 'que
 
 const countRows = ({ counts }: Batch) => STATUSES.reduce((sum, status) => sum + counts[status], 0);
 
-export function BatchPage({ id }: { id: string }) {
-  const load = useLoad<Batch>(batchPath(id), { every: 2000 });
-  return <Loaded load={load}>{(batch) => <BatchView batch={batch} reload={load.reload} />}</Loaded>;
+/** The server's search, which the rows come from, lags behind a batch's end. */
+const LAG_MS = 10_000;
+
+export function BatchPage({ summary }: { summary: Listed }) {
+  const load = useLoad<Batch>(batchPath(summary.id), { every: 2000 });
+  return (
+    <Loaded load={load}>
+      {(batch) => (
+        <BatchView batch={{ ...batch, startedAt: summary.startedAt }} forkOf={summary.forkOf} reload={load.reload} />
+      )}
+    </Loaded>
+  );
 }
 
-function BatchView({ batch, reload }: { batch: Batch; reload: () => void }) {
-  const { id, status, counts, forkOf } = batch;
+function BatchView({ batch, forkOf, reload }: Pick<Listed, 'forkOf'> & { batch: Batch; reload: () => void }) {
+  const { id, status, counts, endedAt, interrupted, error } = batch;
   const path = batchPath(id);
   const isOpen = status === 'running' || status === 'waiting';
-  // These read every row, so they load more rarely than the progress.
-  const every = isOpen ? (countRows(batch) > 500 ? 20_000 : 4000) : undefined;
-  const rows = useLoad(`${path}/results`, { every, read: readRows });
-  async function fork({ first }: Fields) {
-    location.hash = linkTo((await post<{ id: string }>(`${path}/fork`, { first: toNumber(first) })).id);
-  }
+  const isMoving = !endedAt || Date.now() - Date.parse(endedAt) < LAG_MS;
+  // These read every row, so they load more rarely than the progress, and again at each end.
+  const refresh = { every: isMoving ? (countRows(batch) > 500 ? 20_000 : 4000) : undefined, version: endedAt };
+  const rows = useLoad(`${path}/results`, { ...refresh, read: readRows });
+  const steering = { path, noun: 'batch', onDone: reload } as const;
+  const reached = error?.type === 'BudgetExceeded' ? { usd: batch.limit } : undefined;
+  const resuming = { ...steering, spent: { usd: batch.usd }, reached: reached ?? {} };
   return (
     <div class="stack">
       <header class="row">
         <div class="grow">
           <h1>{toLine(id)}</h1>
           <p class="row muted">
-            <Badge status={status} /> {[batch.agent, describeLabels(batch.labels)].filter(Boolean).join(' · ')}
+            <Status status={status} counts={counts} interrupted={interrupted} />
+            {[batch.agent, describeLabels(batch.labels)].filter(Boolean).join(' · ')}
           </p>
         </div>
         <div class="row">
           {counts.waiting > 0 && (
-            <a class="button" href={`#/inbox${toSearch({ batch: id })}`}>
+            <a class="button" href={`#/inbox${toSearch({ batch: id, view: 'table' })}`}>
               Its inbox
             </a>
           )}
-          <DialogButton label="Dry fork" title="Try today's agent on the same rows" verb="Fork" submit={fork}>
-            <p>The model is asked again, which costs money. No call with a side effect runs.</p>
-            <label>
-              Only the first rows (leave empty for all)
-              <input name="first" type="number" min="1" defaultValue="20" />
-            </label>
-          </DialogButton>
-          <CancelOrResume
-            path={path}
-            onDone={reload}
-            noun="batch"
-            canCancel={isOpen}
-            canResume={!isOpen && counts.failed + counts.cancelled + counts.queued > 0}
-          />
+          {forkOf?.kind === 'dry' && !isOpen && !!batch.later && <RestButton batch={batch} onDone={reload} />}
+          <ForkButton path={path} />
+          {isOpen && <CancelButton {...steering} />}
+          {!isOpen && counts.failed + counts.cancelled + counts.queued > 0 && <ResumeButton {...resuming} />}
           <TemporalLink url={batch.url} />
         </div>
       </header>
-      <Problem error={batch.error} />
+      <ForkNote forkOf={forkOf} />
+      <Problem error={error}>{reached && !isOpen && <ResumeButton label="Raise the limit" {...resuming} />}</Problem>
+      {!!interrupted && (
+        <div class="note">
+          <p>
+            <strong>Outcome unknown in {count(interrupted, 'row')}.</strong> A call was cut off, and may have had its
+            effect.
+          </p>
+          <button onClick={() => setQuery({ status: UNKNOWN, find: undefined, results: 0 })}>
+            Show only those rows
+          </button>
+        </div>
+      )}
       <Notices notices={batch.notices} />
       <div class="columns wide">
         <Progress batch={batch} />
@@ -73,9 +87,10 @@ function BatchView({ batch, reload }: { batch: Batch; reload: () => void }) {
           <Loaded load={rows}>{(all) => <Plot batch={batch} rows={all} />}</Loaded>
         </section>
       </div>
-      {forkOf && <Diff origin={forkOf} fork={id} every={every && every * 3} />}
-      <Failures path={path} every={every} />
-      {rows.value && <Results id={id} rows={rows.value} />}
+      {forkOf && <Diff origin={forkOf.id} fork={id} {...refresh} every={refresh.every && refresh.every * 3} />}
+      <Forks path={path} />
+      <Failures path={path} {...refresh} />
+      {rows.value && <Results batch={batch} rows={rows.value} />}
     </div>
   );
 }

@@ -1,21 +1,23 @@
 import { useMemo } from 'preact/hooks';
 import { batchPath, download } from '../api.js';
 import { ActionButton } from '../parts/buttons.js';
-import { Badge, cost } from '../parts/facts.js';
-import { Empty } from '../parts/states.js';
+import { cost, Status } from '../parts/facts.js';
+import { Empty, withoutCommands } from '../parts/states.js';
 import { StatusFilter, Table } from '../parts/table.js';
 import { isRecord, toLine, toText } from '../parts/text.js';
 import { linkTo, route, setQuery } from '../route.js';
-import type { Row } from './rows.js';
+import type { Batch, Row } from './rows.js';
 
 const MAX_FIELDS = 8;
+export const UNKNOWN = 'outcome unknown';
 
-export function Results({ id, rows }: { id: string; rows: Row[] }) {
+export function Results({ batch: { id, table }, rows }: { batch: Batch; rows: Row[] }) {
   const { status, find = '' } = route.value.query;
-  const texts = useMemo(() => rows.map(toSearchText), [rows]);
+  const texts = useMemo(() => rows.map((row) => toSearchText(row, table?.columns)), [rows]);
   const fields = useMemo(() => listFields(rows), [rows]);
   const wanted = find.toLowerCase();
-  const found = rows.filter((row, index) => (!status || row.status === status) && texts[index]?.includes(wanted));
+  const hasStatus = (row: Row) => !status || (status === UNKNOWN ? row.interrupted : row.status === status);
+  const found = rows.filter((row, index) => hasStatus(row) && texts[index]?.includes(wanted));
   return (
     <section class="stack">
       <div class="row">
@@ -28,7 +30,7 @@ export function Results({ id, rows }: { id: string; rows: Row[] }) {
           onInput={(event) => setQuery({ find: event.currentTarget.value, results: 0 })}
         />
         <StatusFilter
-          statuses={['completed', 'failed', 'cancelled', 'waiting', 'running', 'queued']}
+          statuses={['completed', 'failed', 'cancelled', 'waiting', 'running', 'queued', UNKNOWN]}
           onChange={(value) => setQuery({ status: value, results: 0 })}
         />
         <ActionButton label="All as CSV" act={() => download(`${batchPath(id)}/csv`, `${id}.csv`)} />
@@ -53,14 +55,16 @@ export function Results({ id, rows }: { id: string; rows: Row[] }) {
               {row.status === 'queued' ? toLine(row.key) : <a href={linkTo(row.id)}>{toLine(row.key)}</a>}
               <small>{toLine(row.prompt, 80)}</small>
             </span>,
-            <Badge status={row.status} />,
-            ...readAnswer(row, fields).map((cell, index) =>
-              row.error && index === 0 ? (
-                <span class="cell failed">{toLine(row.error.message, 200)}</span>
-              ) : (
-                <span class="cell">{toLine(cell, 200)}</span>
-              ),
-            ),
+            <Status status={row.status} interrupted={row.interrupted} />,
+            ...(row.error
+              ? [
+                  <td colSpan={fields.length || 1}>
+                    <span class="cell failed">
+                      {row.error.type}: {toLine(withoutCommands(row.error.message), 400)}
+                    </span>
+                  </td>,
+                ]
+              : readAnswer(row, fields).map((cell) => <span class="cell">{toLine(cell, 200)}</span>)),
             cost(row.usd),
           ]}
         </Table>
@@ -69,8 +73,16 @@ export function Results({ id, rows }: { id: string; rows: Row[] }) {
   );
 }
 
-const toSearchText = ({ key, prompt, text, output, context, error }: Row) =>
-  [key, prompt, text, output, context, error?.message].map(toText).join('\n').toLowerCase();
+/** Every row has the same names of fields and columns, so only their values are searched. */
+function toSearchText({ key, prompt, text, output, context, error }: Row, columns: string[] = []): string {
+  const unlabelled = columns.reduce((rest, column) => rest.replace(`\n${column}: `, '\n'), `\n${prompt}`);
+  return listValues([key, unlabelled, output ?? text, context, error])
+    .join('\n')
+    .toLowerCase();
+}
+
+const listValues = (value: unknown): string[] =>
+  typeof value === 'object' && value ? Object.values(value).flatMap(listValues) : [toText(value)];
 
 const listFields = (rows: Row[]) =>
   [...new Set(rows.flatMap(({ output }) => (isRecord(output) ? Object.keys(output) : [])))].slice(0, MAX_FIELDS);

@@ -5,7 +5,7 @@ export interface Batch extends BatchProgress {
   url?: string;
   startedAt: string;
   endedAt?: string;
-  forkOf?: string;
+  table?: { columns: string[] };
 }
 
 export type Row = RowResult & { endedAt?: string };

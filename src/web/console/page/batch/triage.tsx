@@ -1,25 +1,25 @@
-import type { Triage } from '../../../../client/index.js';
 import { count } from '../../../../common/text.js';
-import { useLoad } from '../load.js';
+import type { Failures as Triage } from '../../batch-routes.js';
+import { type Refresh, useLoad } from '../load.js';
 import { cost, RunLink } from '../parts/facts.js';
-import { Loaded } from '../parts/states.js';
+import { Loaded, withoutCommands } from '../parts/states.js';
 import { Table } from '../parts/table.js';
 import { toLine } from '../parts/text.js';
 
-export function Failures({ path, every }: { path: string; every?: number }) {
+export function Failures({ path, ...refresh }: Refresh & { path: string }) {
   return (
-    <Loaded load={useLoad<Triage>(`${path}/triage`, { every })}>
+    <Loaded load={useLoad<Triage>(`${path}/triage`, refresh)}>
       {({ failures, toolErrors, costs, onlyEnded }) => {
         const causes = [
           ...failures.map(({ type, message, count: runs, example }) => ({
             title: type,
-            detail: message,
+            details: [withoutCommands(message)],
             runs,
             example,
           })),
-          ...toolErrors.map(({ tool, count: errors, runs, completed, example }) => ({
+          ...toolErrors.map(({ tool, count: errors, runs, completed, example, messages }) => ({
             title: `The tool ${tool}`,
-            detail: `${count(errors, 'error')}. Of these runs, ${completed} completed all the same.`,
+            details: [...messages, `${count(errors, 'error')}. Of these runs, ${completed} completed all the same.`],
             runs,
             example,
           })),
@@ -30,10 +30,12 @@ export function Failures({ path, every }: { path: string; every?: number }) {
               <section class="stack">
                 <h2>Failures by cause{onlyEnded && ', in the runs that have ended'}</h2>
                 <Table name="failures" columns={['Cause', 'Runs', 'Example']} rows={causes}>
-                  {({ title, detail, runs, example }) => [
+                  {({ title, details, runs, example }) => [
                     <span class="name">
                       {toLine(title)}
-                      <small>{toLine(detail, 400)}</small>
+                      {details.map((detail) => (
+                        <small>{toLine(detail, 400)}</small>
+                      ))}
                     </span>,
                     runs.toLocaleString('en'),
                     <RunLink id={example} />,

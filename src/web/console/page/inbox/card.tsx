@@ -1,12 +1,16 @@
 import { useRef, useState } from 'preact/hooks';
 import type { Approval } from '../../../../client/index.js';
 import { revealAll } from '../../../../common/invisible.js';
-import { Dialog, type Fields, Fold } from '../parts/buttons.js';
-import { RunLink, Time } from '../parts/facts.js';
-import { Data, toJson, toLine } from '../parts/text.js';
+import type { ApiError } from '../api.js';
+import { Dialog, Fold } from '../parts/buttons.js';
+import { clock, RunLink, Time } from '../parts/facts.js';
+import { Data, Text, toLine } from '../parts/text.js';
+import { linkTo } from '../route.js';
 import { LastSteps } from '../run/step.js';
-import { type Card, type Cards, isOpen, type Verdict } from './cards.js';
-import { AnswerFields, readAnswer, readJson, ReasonField } from './fields.js';
+import { type Card, type Cards, isOpen, type Request, toInputs, type Verdict } from './cards.js';
+import { EditDialog } from './edit.js';
+import { AnswerFields, readAnswer, ReasonField } from './fields.js';
+import { Outcome } from './outcome.js';
 
 const REASONS: Record<Approval['reason'], string | undefined> = {
   rule: undefined,
@@ -21,22 +25,14 @@ interface CardProps {
   isInInbox?: boolean;
 }
 
+export const nameOf = ({ seen }: Card): string => `${toLine(seen.tool)} in ${toLine(seen.runId)}`;
+
 export function RequestCard({ card, cards, isInInbox }: CardProps) {
   const { seen } = card;
-  const name = `${toLine(seen.tool)} in ${toLine(seen.runId)}`;
-  const isSelected = isOpen(card) && !!card.isSelected;
   return (
-    <article class={`card request stack ${isOpen(card) ? '' : 'closed'}`} aria-label={name} tabIndex={-1}>
+    <article class={`card request stack ${isOpen(card) ? '' : 'closed'}`} aria-label={nameOf(card)} tabIndex={-1}>
       <header class="row">
-        {isInInbox && (
-          <input
-            type="checkbox"
-            aria-label={`Select ${name}`}
-            checked={isSelected}
-            disabled={!isOpen(card)}
-            onChange={() => cards.update([card.key], { isSelected: !isSelected })}
-          />
-        )}
+        {isInInbox && <Tick card={card} cards={cards} />}
         <h2 class="tool">{revealAll(seen.tool)}</h2>
         <span class={`badge ${seen.kind}`}>{seen.kind === 'answer' ? 'question' : 'approval'}</span>
         <span class="muted grow right">
@@ -54,24 +50,40 @@ export function RequestCard({ card, cards, isInInbox }: CardProps) {
           From the sub-agent <RunLink id={seen.subagent} />
         </p>
       )}
-      <Data value={seen.input} />
-      {seen.kind === 'approval' && <Warnings approval={seen} />}
-      {seen.until && <p class="muted">It expires at {new Date(seen.until).toLocaleString()}.</p>}
+      <Data {...toInputs(card)} />
+      <Warnings request={seen} />
+      {seen.until && <p class="muted">It expires on {clock(seen.until)}.</p>}
       {isInInbox && (
         <Fold summary="What led here">
           <LastSteps id={seen.subagent ?? seen.runId} count={10} />
         </Fold>
       )}
-      <Actions card={card} cards={cards} />
+      <Actions card={card} cards={cards} isInInbox={isInInbox} />
     </article>
   );
 }
 
-export function Warnings({ approval: { reason, problem, messages = [] } }: { approval: Approval }) {
+export function Tick({ card, cards }: CardProps) {
+  const isSelected = isOpen(card) && !!card.isSelected;
+  return (
+    <input
+      type="checkbox"
+      aria-label={`Select ${nameOf(card)}`}
+      checked={isSelected}
+      disabled={!isOpen(card)}
+      onChange={() => cards.update([card.key], { isSelected: !isSelected })}
+    />
+  );
+}
+
+export const hasWarnings = ({ reason = 'rule', problem, messages }: Request): boolean =>
+  !!(REASONS[reason] ?? problem ?? messages);
+
+export function Warnings({ request: { reason = 'rule', problem, messages = [] } }: { request: Request }) {
   const note = (title: string, text: string) => (
     <div class="note">
       <strong>{title}</strong>
-      <p class="text">{revealAll(text)}</p>
+      <Text>{text}</Text>
     </div>
   );
   return (
@@ -83,16 +95,21 @@ export function Warnings({ approval: { reason, problem, messages = [] } }: { app
   );
 }
 
-function Actions({ card, cards }: CardProps) {
-  const { seen, changed, outcome, error, isSending } = card;
+/** Another input may mend these. Any other outcome shows on the card. */
+const isMendable = ({ code }: ApiError) => code === 'InvalidInput' || code === 'TooLarge';
+
+function Actions({ card, cards, isInInbox }: CardProps) {
+  const { seen, changed, end } = card;
   const [dialog, setDialog] = useState<'edit' | 'reject' | 'answer'>();
   const footer = useRef<HTMLElement>(null);
   // The button that had the focus is gone after a decision.
   const keepFocus = () => footer.current?.closest('article')?.focus({ preventScroll: true });
-  const submit = (toVerdict: (fields: Fields) => Verdict) => async (fields: Fields) => {
-    const failure = await cards.decide(card, toVerdict(fields));
-    if (failure) throw failure;
-  };
+  async function send(verdict: Verdict) {
+    const error = await cards.decide(card, verdict);
+    if (!error || !isMendable(error)) return;
+    cards.update([card.key], { error: undefined });
+    throw error;
+  }
   const onClose = () => (setDialog(undefined), keepFocus());
   const tool = toLine(seen.tool);
   return (
@@ -111,44 +128,34 @@ function Actions({ card, cards }: CardProps) {
           Answer
         </button>
       )}
-      <span role="status" class={`outcome ${error ? 'failed' : (outcome?.toLowerCase() ?? '')}`}>
-        {changed
-          ? 'This request has changed.'
-          : isSending
-            ? 'Sending…'
-            : (error?.message ?? outcome ?? (card.isGone && 'It no longer waits.'))}
-      </span>
+      <Outcome card={card} />
       {changed && <button onClick={() => (keepFocus(), cards.showChange(card))}>Show it</button>}
+      {isInInbox && end?.type === 'withdrawn' && end.status && (
+        <a class="button" href={linkTo(seen.runId)}>
+          Open the run
+        </a>
+      )}
       {dialog === 'edit' && (
-        <Dialog
-          title={`Edit the input of ${tool}`}
-          verb="Approve edited"
-          onClose={onClose}
-          submit={submit(({ input }) => ({ verb: 'approve', input: readJson(input) }))}
-        >
-          <textarea
-            name="input"
-            aria-label="Input"
-            class="json"
-            rows={12}
-            spellcheck={false}
-            defaultValue={toJson(seen.input)}
-          />
-        </Dialog>
+        <EditDialog request={seen} onClose={onClose} approve={(input) => send({ verb: 'approve', input })} />
       )}
       {dialog === 'reject' && (
         <Dialog
           title={`Reject ${tool}`}
           verb="Reject"
           onClose={onClose}
-          submit={submit(({ reason }) => ({ verb: 'reject', reason }))}
+          submit={({ reason }) => send({ verb: 'reject', reason })}
         >
           <ReasonField />
         </Dialog>
       )}
       {dialog === 'answer' && (
-        <Dialog title={`Answer ${tool}`} verb="Send answer" onClose={onClose} submit={submit(readAnswer)}>
-          <Data value={seen.input} />
+        <Dialog
+          title={`Answer ${tool}`}
+          verb="Send answer"
+          onClose={onClose}
+          submit={(fields) => send(readAnswer(fields))}
+        >
+          <Data value={seen.input} isProse />
           <AnswerFields input={seen.input} />
         </Dialog>
       )}

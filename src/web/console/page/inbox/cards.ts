@@ -1,15 +1,13 @@
-/** The requests as a person saw them. A refresh adds cards at the end, and never moves, removes or rewrites one. */
+/** The requests as a person saw them. A refresh adds cards at the end, and never moves or removes one. */
 import { signal } from '@preact/signals';
 import pLimit from 'p-limit';
 import type { Approval, AwaitedCall } from '../../../../client/index.js';
-import { type ApiError, post, runPath } from '../api.js';
+import type { Fate } from '../../requests.js';
+import { type ApiError, get, post, runPath } from '../api.js';
+import { toSearch } from '../route.js';
 
-export type Request = (({ kind: 'approval' } & Approval) | ({ kind: 'answer' } & AwaitedCall)) & {
-  runId: string;
-  title?: string;
-  agent?: string;
-  batch?: string;
-};
+export type Request = AwaitedCall &
+  Partial<Approval> & { kind: 'approval' | 'answer'; runId: string; title?: string; agent?: string };
 
 export type Verdict =
   { verb: 'approve'; input?: unknown } | { verb: 'reject'; reason?: string } | { verb: 'answer'; result: unknown };
@@ -19,34 +17,60 @@ export interface Card {
   seen: Request;
   /** What the run asks now, if that is no longer what was seen. */
   changed?: Request;
-  isGone?: boolean;
   isSelected?: boolean;
-  isSending?: boolean;
-  outcome?: string;
+  /** A decision is on its way, or has got no answer. */
+  sending?: 'underWay' | 'unanswered';
+  /** How the request has ended. */
+  end?: Exclude<Fate, { type: 'open' }>;
+  /** Another decision came before the one that was sent from here. */
+  wasBeaten?: boolean;
+  /** Why the latest decision did not count. */
   error?: ApiError;
 }
 
-const OUTCOMES = { approve: 'Approved', reject: 'Rejected', answer: 'Answered' };
-const AT_ONCE = 3;
+const PATIENCE_MS = 30_000;
 
-const toKey = ({ runId, callId }: Request) => JSON.stringify([runId, callId]);
+const toKey = ({ runId, callId, since }: Request) => JSON.stringify([runId, callId, since]);
+const toShown = ({ input, problem, messages }: Request) => ({ input, problem, messages });
+const findChange = (seen: Request, now: Request) =>
+  JSON.stringify(toShown(seen)) === JSON.stringify(toShown(now)) ? undefined : now;
 
-export const isOpen = ({ changed, isGone, isSending, outcome }: Card): boolean =>
-  !(changed ?? (isGone || isSending || outcome));
+export const isOpen = ({ changed, sending, end }: Card): boolean => !(changed ?? sending ?? end);
 
-export const isSettled = ({ changed, isGone, outcome }: Card): boolean => !changed && !!(isGone || outcome);
+/** The input that counts, beside the model's. */
+export const toInputs = ({ seen, end }: Card) => ({
+  value: end?.type === 'settled' && end.input !== undefined ? end.input : seen.input,
+  was: seen.input,
+  isProse: seen.kind === 'answer',
+});
+
+export const fatePath = ({ runId, callId, since }: Request): string =>
+  `${runPath(runId)}/request${toSearch({ callId, since })}`;
 
 export class Cards {
   readonly all = signal<Card[]>([]);
+  /** A list that was read before a decision may arrive after its card was cleared. */
+  readonly #cleared = new Set<string>();
+  readonly #lookingUp = new Set<string>();
+  readonly #limit = pLimit(2);
+
+  find(key: string): Card | undefined {
+    return this.all.value.find((card) => card.key === key);
+  }
 
   merge(requests: Request[]): void {
     const latest = new Map(requests.map((request) => [toKey(request), request]));
     const kept = this.all.peek().map((card) => {
-      const now = latest.get(card.key);
-      latest.delete(card.key);
-      return { ...card, isGone: !now, changed: JSON.stringify(now) === JSON.stringify(card.seen) ? undefined : now };
+      const { key, seen, sending, end } = card;
+      const now = latest.get(key);
+      latest.delete(key);
+      // A withdrawn request is back once its run is resumed.
+      const isInDoubt = end?.type === 'settled' ? end.isUnchecked : end ? now : !now || sending;
+      if (isInDoubt && sending !== 'underWay') void this.#lookUpOnce(card);
+      return now && !end ? { ...card, changed: findChange(seen, now) } : card;
     });
-    this.all.value = [...kept, ...[...latest].map(([key, seen]) => ({ key, seen }))];
+    const added = [...latest].flatMap(([key, seen]) => (this.#cleared.has(key) ? [] : { key, seen }));
+    this.all.value = [...kept, ...added];
   }
 
   update(keys: string[], changes: Partial<Card>): void {
@@ -57,31 +81,50 @@ export class Cards {
     this.all.value = this.all.value.map((card) => (card.key === key && changed ? { key, seen: changed } : card));
   }
 
-  clearSettled(): void {
-    this.all.value = this.all.value.filter((card) => !isSettled(card));
+  clearEnded(): void {
+    for (const { key, end } of this.all.value) if (end?.type === 'settled' && !end.isUnchecked) this.#cleared.add(key);
+    this.all.value = this.all.value.filter(({ key, end }) => !this.#cleared.has(key) && end?.type !== 'withdrawn');
   }
 
-  /** Gives the error, which the card also keeps. */
-  async decide({ key, seen }: Card, { verb, ...body }: Verdict): Promise<ApiError | undefined> {
-    if (this.all.value.find((card) => card.key === key)?.changed) {
-      return Object.assign(new Error('It has changed since you saw it, so nothing was sent.'), { code: 'Changed' });
+  /** Gives the error, if there is one. The card has the outcome. */
+  async decide(card: Card, verdict: Verdict): Promise<ApiError | undefined> {
+    const { key, seen } = card;
+    const { verb, ...given } = verdict;
+    const body = { callId: seen.callId, ...given, shown: verb === 'answer' ? undefined : toShown(seen) };
+    this.update([key], { sending: 'underWay', isSelected: false, error: undefined });
+    try {
+      await post(`${runPath(seen.runId)}/${verb}`, body, AbortSignal.timeout(PATIENCE_MS));
+      this.update([key], { sending: undefined, changed: undefined, end: toEnd(verdict) });
+      return undefined;
+    } catch (thrown) {
+      const error = thrown as ApiError;
+      const sending = error.isInconclusive ? 'unanswered' : undefined;
+      this.update([key], { sending, error, wasBeaten: error.code === 'AlreadyDecided' });
+      void this.#lookUpOnce(card);
+      return error;
     }
-    this.update([key], { isSending: true, error: undefined });
-    const error = await post(`${runPath(seen.runId)}/${verb}`, { callId: seen.callId, ...body }).then(
-      () => undefined,
-      (thrown: ApiError) => thrown,
-    );
-    const outcome = error ? (error.code === 'AlreadyDecided' ? 'Already decided' : undefined) : OUTCOMES[verb];
-    this.update([key], { isSending: false, isSelected: false, outcome, error });
-    return error;
   }
 
-  /** Gives those that failed, each with its error. */
-  async decideAll(cards: Card[], verdict: Verdict): Promise<Card[]> {
-    const tried = await pLimit(AT_ONCE).map(cards, async (card) => ({
-      ...card,
-      error: await this.decide(card, verdict),
-    }));
-    return tried.filter(({ error }) => error);
+  /** If it fails, the next refresh asks again. */
+  async #lookUpOnce({ key, seen }: Card): Promise<void> {
+    if (this.#lookingUp.has(key)) return;
+    this.#lookingUp.add(key);
+    const fate = await this.#limit(() => get<Fate>(fatePath(seen), AbortSignal.timeout(PATIENCE_MS))).catch(
+      (error: ApiError) => (error.code === 'NotFound' ? ({ type: 'withdrawn' } as const) : undefined),
+    );
+    this.#lookingUp.delete(key);
+    const card = this.find(key);
+    if (!fate || !card || card.sending === 'underWay') return;
+    if (fate.type !== 'open') return this.update([key], { sending: undefined, changed: undefined, end: fate });
+    // This was read before a decision that has been accepted since.
+    if (card.end?.type === 'settled') return;
+    const changed = seen.kind === 'approval' ? findChange(card.seen, { ...seen, ...fate.request }) : undefined;
+    this.update([key], { sending: undefined, changed, end: undefined });
   }
+}
+
+function toEnd(verdict: Verdict): Card['end'] {
+  if (verdict.verb === 'answer') return { type: 'settled', approved: true, answer: { result: verdict.result } };
+  if (verdict.verb === 'reject') return { type: 'settled', approved: false };
+  return { type: 'settled', approved: true, input: verdict.input, isUnchecked: verdict.input !== undefined };
 }

@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import { revealAll } from '../../../../common/invisible.js';
+import { revealInProse } from '../../../../common/invisible.js';
 import { parseExactly } from '../../../../common/json.js';
 import type { Fields } from '../parts/buttons.js';
 import { isRecord, toText } from '../parts/text.js';
@@ -21,7 +21,7 @@ export function AnswerFields({ input }: { input?: unknown }) {
         <div class="row">
           {options.map((option) => (
             <button type="button" onClick={() => setAnswer(option)}>
-              {revealAll(option)}
+              {revealInProse(option)}
             </button>
           ))}
         </div>
@@ -30,6 +30,7 @@ export function AnswerFields({ input }: { input?: unknown }) {
         Your answer
         <textarea
           name="answer"
+          dir="auto"
           rows={3}
           required
           value={answer}
@@ -43,14 +44,10 @@ export function AnswerFields({ input }: { input?: unknown }) {
   );
 }
 
-export const readAnswer = ({ answer, isJson }: Fields): Verdict => ({
-  verb: 'answer',
-  result: isJson ? readJson(answer) : answer,
-});
-
-export function readJson(text = ''): unknown {
+export function readAnswer({ answer = '', isJson }: Fields): Verdict {
+  if (!answer.trim()) throw new Error('The answer is empty, so nothing was sent.');
   try {
-    return parseExactly(text);
+    return { verb: 'answer', result: isJson ? parseExactly(answer) : answer };
   } catch (error) {
     throw new Error(`That is not JSON, so nothing was sent. ${(error as Error).message}`, { cause: error });
   }

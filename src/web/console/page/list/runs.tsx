@@ -1,21 +1,24 @@
-import { useState } from 'preact/hooks';
-import type { RunSummary } from '../../../../client/index.js';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { count } from '../../../../common/text.js';
+import type { Listed, ListPage as Page } from '../../listing.js';
 import { useLoad } from '../load.js';
-import { Badge, cost, describeLabels, Time } from '../parts/facts.js';
-import { Empty, Loaded } from '../parts/states.js';
+import { Badge, cost, describeLabels, FORKS, Status, Time } from '../parts/facts.js';
+import { Empty, Loaded, withoutCommands } from '../parts/states.js';
 import { StatusFilter, Table } from '../parts/table.js';
 import { toLine } from '../parts/text.js';
 import { linkTo, route, setQuery, toSearch } from '../route.js';
 
-const LIMIT = 50;
-const FILTERS = { agent: 'Agent', batch: 'Batch', label: 'Label, as name=value' };
+const FILTERS = { find: 'Id or prompt', agent: 'Agent', batch: 'Batch', label: 'Label=value' };
+
+const filter = (name: string, value: string) => setQuery({ [name]: value.trim(), pages: undefined });
 
 export function ListPage() {
-  const { status, kind, agent, batch, label, cursor } = route.value.query;
-  const search = toSearch({ status, kind, agent, batch, label, cursor, limit: LIMIT });
-  const load = useLoad<{ runs: RunSummary[] }>(`runs${search}`, { every: 5000 });
-  const filter = (name: string, value: string) => setQuery({ [name]: value.trim(), cursor: undefined });
+  const { status, kind, find, agent, batch, label, pages } = route.value.query;
+  // The server pages only forwards, so the address keeps the cursor of each page so far.
+  const cursors = pages?.split(',') ?? [];
+  const turn = (to: string[]) => (setQuery({ pages: to.join(',') }), scrollTo(0, 0));
+  const search = toSearch({ status, kind, find, agent, batch, label, cursor: cursors.at(-1) });
+  const load = useLoad<Page>(`list${search}`, { every: find ? 20_000 : 5000 });
   return (
     <div class="stack">
       <header>
@@ -23,41 +26,34 @@ export function ListPage() {
         <p class="muted">Open runs and batches first, then those that ended last.</p>
       </header>
       <div class="row" role="search">
+        {Object.entries(FILTERS).map(([name, hint]) => (
+          <TextFilter name={name} hint={hint} />
+        ))}
         <StatusFilter
           statuses={['running', 'waiting', 'completed', 'failed', 'cancelled']}
           onChange={(value) => filter('status', value)}
         />
-        {Object.entries(FILTERS).map(([name, hint]) => (
-          <input
-            type="search"
-            aria-label={hint}
-            placeholder={hint}
-            defaultValue={route.value.query[name]}
-            onChange={(event) => filter(name, event.currentTarget.value)}
-          />
-        ))}
         <label class="row">
           <input type="checkbox" checked={!!kind} onChange={() => filter('kind', kind ? '' : 'batch')} />
           Only batches
         </label>
       </div>
       <Loaded load={load}>
-        {({ runs }) => (
+        {({ runs, next }) => (
           <>
             {runs.length > 0 ? (
               <Runs key={search} runs={runs} />
-            ) : (status ?? kind ?? agent ?? batch ?? label ?? cursor) ? (
-              <Empty title="No run matches">Try fewer filters.</Empty>
+            ) : search ? (
+              <Empty title="No run matches">{next ? 'There are older runs to search.' : 'Try fewer filters.'}</Empty>
             ) : (
               <Empty title="No runs yet">
                 Start one with <code>longhaul run "your prompt"</code>.
               </Empty>
             )}
             <div class="row end">
-              {cursor && <button onClick={() => setQuery({ cursor: undefined })}>Newest</button>}
-              {runs.length === LIMIT && (
-                <button onClick={() => (setQuery({ cursor: runs.at(-1)?.cursor }), scrollTo(0, 0))}>Older</button>
-              )}
+              {cursors.length > 1 && <button onClick={() => turn([])}>Newest</button>}
+              {cursors.length > 0 && <button onClick={() => turn(cursors.slice(0, -1))}>Newer</button>}
+              {next && <button onClick={() => turn([...cursors, next])}>Older</button>}
             </div>
           </>
         )}
@@ -66,14 +62,32 @@ export function ListPage() {
   );
 }
 
-/** The rows stand still while the pointer or the focus is among them. */
-function Runs({ runs }: { runs: RunSummary[] }) {
-  const [pointed, setPointed] = useState<RunSummary[]>();
-  const [focused, setFocused] = useState<RunSummary[]>();
-  const shown = pointed ?? focused ?? runs;
+/** It applies on Enter or on leaving it, and shows what applies whenever the address changes. */
+function TextFilter({ name, hint }: { name: string; hint: string }) {
+  const input = useRef<HTMLInputElement>(null);
+  useLayoutEffect(() => {
+    if (input.current) input.current.value = route.value.query[name] ?? '';
+  }, [route.value]);
+  return (
+    <input
+      ref={input}
+      type="search"
+      aria-label={hint}
+      placeholder={hint}
+      onInput={(event) => event.currentTarget.value === '' && filter(name, '')}
+      onChange={(event) => filter(name, event.currentTarget.value)}
+    />
+  );
+}
+
+/** The rows keep their places while the pointer or the focus is among them. */
+function Runs({ runs }: { runs: Listed[] }) {
+  const [pointed, setPointed] = useState<Listed[]>();
+  const [focused, setFocused] = useState<Listed[]>();
+  const shown = (pointed ?? focused ?? runs).map((run) => runs.find(({ id }) => id === run.id) ?? run);
   return (
     <div
-      onPointerEnter={() => setPointed(shown)}
+      onPointerEnter={({ pointerType }) => pointerType !== 'touch' && setPointed(shown)}
       onPointerLeave={() => setPointed(undefined)}
       onFocusIn={() => setFocused(shown)}
       onFocusOut={() => setFocused(undefined)}
@@ -82,17 +96,9 @@ function Runs({ runs }: { runs: RunSummary[] }) {
         {(run) => [
           <a class="name" href={linkTo(run.id)}>
             {toLine(run.title || run.id, 90)}
-            <small>
-              {[
-                run.title ? toLine(run.id) : run.kind,
-                describeLabels(run.labels),
-                toLine(run.error?.message ?? run.unreadable),
-              ]
-                .filter(Boolean)
-                .join(' · ')}
-            </small>
+            <small>{describe(run)}</small>
           </a>,
-          <Badge status={run.status} />,
+          runs.includes(run) ? <Status {...run} /> : <Badge status="moved">no longer in this list</Badge>,
           run.agent,
           run.counts
             ? count(
@@ -106,4 +112,10 @@ function Runs({ runs }: { runs: RunSummary[] }) {
       </Table>
     </div>
   );
+}
+
+function describe({ id, title, kind, labels, forkOf, isExperiment, error, unreadable }: Listed): string {
+  const fork = forkOf ? `${FORKS[forkOf.kind]} of ${toLine(forkOf.id)}` : isExperiment && 'Fork';
+  const problem = toLine(error ? withoutCommands(error.message) : unreadable);
+  return [fork, title ? toLine(id) : kind, describeLabels(labels), problem].filter(Boolean).join(' · ');
 }

@@ -1,7 +1,7 @@
-import type { ScheduleSummary } from '../../../../client/index.js';
+import type { ListedSchedule } from '../../routes.js';
 import { useLoad } from '../load.js';
-import { Badge, clock, RunLink } from '../parts/facts.js';
-import { Empty, Loaded } from '../parts/states.js';
+import { Badge, clock, RunLink, Status } from '../parts/facts.js';
+import { Empty, Loaded, withoutCommands } from '../parts/states.js';
 import { Table } from '../parts/table.js';
 import { toLine } from '../parts/text.js';
 
@@ -12,15 +12,15 @@ export function SchedulesPage() {
         <h1>Schedules</h1>
         <p class="muted">Runs and batches that start by themselves.</p>
       </header>
-      <Loaded load={useLoad<{ schedules: ScheduleSummary[] }>('schedules', { every: 10_000 })}>
-        {({ schedules }) =>
+      <Loaded load={useLoad<ListedSchedule[]>('schedules', { every: 10_000 })}>
+        {(schedules) =>
           schedules.length === 0 ? (
             <Empty title="No schedules yet">
               Add one with <code>longhaul schedule add</code>.
             </Empty>
           ) : (
             <Table name="schedules" columns={['Schedule', 'When', 'Agent', 'Next', 'Latest']} rows={schedules}>
-              {({ name, job, cron, timeZone, paused, nextAt, latest, unreadable }) => [
+              {({ name, job, cron, timeZone, paused, nextAt, latest, started, unreadable }) => [
                 <span class="name">
                   {toLine(name)}
                   <small>{toLine(unreadable ?? job?.prompt ?? job?.each)}</small>
@@ -30,11 +30,11 @@ export function SchedulesPage() {
                   <small>{timeZone}</small>
                 </span>,
                 job?.agent,
-                paused ? <Badge status="paused" /> : nextAt && clock(nextAt),
+                paused ? <Badge status="paused" /> : nextAt && <Next at={nextAt} timeZone={timeZone} />,
                 latest && (
                   <span class="name">
-                    <Badge status={latest.status} /> <RunLink id={latest.id} />
-                    <small>{toLine(latest.error?.message)}</small>
+                    <Status {...started} status={latest.status} /> {started && <RunLink id={started.id} />}
+                    <small>{toLine(withoutCommands(latest.error?.message ?? ''), 300)}</small>
                   </span>
                 ),
               ]}
@@ -43,5 +43,15 @@ export function SchedulesPage() {
         }
       </Loaded>
     </div>
+  );
+}
+
+function Next({ at, timeZone }: { at: string; timeZone?: string }) {
+  const [there, here] = [clock(at, timeZone), clock(at)];
+  return (
+    <span class="name">
+      {there}
+      {here !== there && <small>Your time: {here}</small>}
+    </span>
   );
 }

@@ -5,10 +5,6 @@ import { Problem } from './states.js';
 
 export type Fields = Record<string, string | undefined>;
 
-export const readFields = (form: HTMLFormElement): Fields => Object.fromEntries(new FormData(form)) as Fields;
-
-export const toNumber = (field: string | undefined): number | undefined => (field ? Number(field) : undefined);
-
 interface DialogProps {
   title: string;
   /** The label of the button that submits it. */
@@ -17,35 +13,59 @@ interface DialogProps {
   children?: ComponentChildren;
 }
 
-/** Stays open, with the error, if the action fails. */
-export function Dialog({ title, verb, submit, children, onClose }: DialogProps & { onClose: () => void }) {
+interface ModalProps {
+  title: string;
+  look?: string;
+  onClose: () => void;
+  /** Takes the place of closing, when Escape is pressed. */
+  onEscape?: () => void;
+  children: (close: () => void) => ComponentChildren;
+}
+
+export function Modal({ title, look, onClose, onEscape, children }: ModalProps) {
   const dialog = useRef<HTMLDialogElement>(null);
-  const { isBusy, error, run } = useAction();
-  const close = () => dialog.current?.close();
   useLayoutEffect(() => dialog.current?.showModal(), []);
   return (
-    <dialog ref={dialog} aria-label={title} onClose={onClose}>
-      <form
-        class="stack"
-        onSubmit={(event) => {
-          event.preventDefault();
-          const fields = readFields(event.currentTarget);
-          run(async () => submit(fields).then(close));
-        }}
-      >
-        <h2>{title}</h2>
-        {children}
-        <Problem error={error} />
-        <div class="row end">
-          <button type="button" onClick={close}>
-            Back
-          </button>
-          <button class="primary" aria-busy={isBusy}>
-            {verb}
-          </button>
-        </div>
-      </form>
+    <dialog
+      ref={dialog}
+      class={look}
+      aria-label={title}
+      onClose={onClose}
+      onCancel={onEscape && ((event) => (event.preventDefault(), onEscape()))}
+    >
+      {children(() => dialog.current?.close())}
     </dialog>
+  );
+}
+
+export const onSubmit =
+  (submit: (fields: Fields) => void) =>
+  (event: SubmitEvent & { currentTarget: HTMLFormElement }): void => {
+    event.preventDefault();
+    submit(Object.fromEntries(new FormData(event.currentTarget)) as Fields);
+  };
+
+/** Stays open until the action has ended, and with the error if that fails. Going back could not undo what was sent. */
+export function Dialog({ title, verb, submit, children, onClose }: DialogProps & { onClose: () => void }) {
+  const { isBusy, error, run } = useAction();
+  return (
+    <Modal title={title} onClose={onClose} onEscape={isBusy ? () => {} : undefined}>
+      {(close) => (
+        <form class="stack" onSubmit={onSubmit((fields) => run(async () => submit(fields).then(close)))}>
+          <h2>{title}</h2>
+          {children}
+          <Problem error={error} />
+          <div class="row end">
+            <button type="button" disabled={isBusy} onClick={close}>
+              Back
+            </button>
+            <button class="primary" aria-busy={isBusy}>
+              {verb}
+            </button>
+          </div>
+        </form>
+      )}
+    </Modal>
   );
 }
 

@@ -17,20 +17,33 @@ export function Loaded<T>({ load, children }: { load: Load<T>; children: (value:
       {children(value)}
       {error && (
         <p class="toast" role="alert">
-          This may be out of date. {error.message}
+          This may be out of date. {withoutCommands(error.message)}
         </p>
       )}
     </>
   );
 }
 
-export function Problem({ error, retry }: { error?: { type?: string; message: string }; retry?: () => void }) {
+/** longhaul's messages name the command or the flag to go on with. Here a button does that. */
+const COMMAND_ADVICE = /(?<=^|[.?]\s|\n)[^.\n]*(?:--max-(?:usd|steps)\.|: longhaul [a-z][^\n]*)/g;
+
+export const withoutCommands = (message: string): string => message.replace(COMMAND_ADVICE, '').trim() || message;
+
+interface ProblemProps {
+  error?: { type?: string; message: string };
+  retry?: () => void;
+  /** The button that mends it. */
+  children?: ComponentChildren;
+}
+
+export function Problem({ error, retry, children }: ProblemProps) {
   if (!error) return null;
   return (
     <div class="note bad" role="alert">
       {error.type && <strong>{error.type}</strong>}
-      <Text>{error.message}</Text>
+      <Text>{withoutCommands(error.message)}</Text>
       {retry && <button onClick={retry}>Try again</button>}
+      {children}
     </div>
   );
 }

@@ -1,4 +1,4 @@
-import type { ComponentChildren } from 'preact';
+import { type ComponentChildren, isValidElement } from 'preact';
 import { route, setQuery } from '../route.js';
 
 const PAGE = 50;
@@ -8,6 +8,7 @@ interface TableProps<Row> {
   name: string;
   columns: string[];
   rows: Row[];
+  /** The contents of its cells. One that spans columns is given as a whole `td`. */
   children: (row: Row) => ComponentChildren[];
 }
 
@@ -47,9 +48,7 @@ export function Table<Row>({ name, columns, rows, children }: TableProps<Row>) {
           <tbody>
             {shown.map((row) => (
               <tr>
-                {children(row).map((cell) => (
-                  <td>{cell}</td>
-                ))}
+                {children(row).map((cell) => (isValidElement(cell) && cell.type === 'td' ? cell : <td>{cell}</td>))}
               </tr>
             ))}
           </tbody>

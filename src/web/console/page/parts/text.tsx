@@ -1,9 +1,12 @@
-/** What models and tools wrote is shown only as text, or as an image that is a part of the data. */
+/** What models and tools wrote is never taken as HTML, and nothing in it is fetched. */
 import { revealAll, revealInProse } from '../../../../common/invisible.js';
 import { brief } from '../../../../common/text.js';
-import type { ResultBlock, ResultContent } from '../../../../log/content.js';
 
-export const Text = ({ children }: { children: string }) => <p class="text">{revealInProse(children)}</p>;
+export const Text = ({ children }: { children: string }) => (
+  <p class="text" dir="auto">
+    {revealInProse(children)}
+  </p>
+);
 
 export const toText = (value: unknown): string => (typeof value === 'string' ? value : (JSON.stringify(value) ?? ''));
 
@@ -11,56 +14,56 @@ export const toLine = (value: unknown, length = 120): string => revealInProse(br
 
 export const toJson = (value: unknown): string => revealAll(JSON.stringify(value, undefined, 2) ?? '');
 
-const toShortJson = (value: unknown) =>
-  toText(value).length < 60 ? toJson(value).replace(/\n */g, ' ') : toJson(value);
+function toShortJson(value: unknown): string {
+  const json = JSON.stringify(value, undefined, 2) ?? '';
+  return toText(value).length < 60 ? json.replace(/\n */g, ' ') : json;
+}
 
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
+interface DataProps {
+  value: unknown;
+  /** What it has replaced. */
+  was?: unknown;
+  /** It is only read, as a question is, so the spaces and joiners of ordinary writing need no escape. */
+  isProse?: boolean;
+}
+
 /** Shows all of a value, with its invisible characters, since a person may decide by it. */
-export function Data({ value }: { value: unknown }) {
-  if (!isRecord(value) || Object.keys(value).length === 0) return <pre>{toJson(value)}</pre>;
+export function Data({ value, was = value, isProse }: DataProps) {
+  const names = isRecord(value) && isRecord(was) ? Object.keys({ ...was, ...value }) : [];
+  if (names.length === 0) return <pre>{toJson(value)}</pre>;
   return (
     <dl class="data">
-      {Object.entries(value).map(([name, field]) => (
+      {names.map((name) => (
         <div>
           <dt>{revealAll(name)}</dt>
-          {typeof field === 'string' && field.trim() ? (
-            <dd>{revealAll(field)}</dd>
-          ) : (
-            <dd class="json">{toShortJson(field)}</dd>
-          )}
+          <dd>
+            <Field name={name} value={value} was={was} isProse={isProse} />
+          </dd>
         </div>
       ))}
     </dl>
   );
 }
 
-export function Content({ content }: { content: ResultContent }) {
-  const blocks: ResultBlock[] = typeof content === 'string' ? [{ type: 'text', text: content }] : content;
+export const getField = (value: unknown, name: string): unknown =>
+  isRecord(value) && Object.hasOwn(value, name) ? value[name] : undefined;
+
+export function Field({ name, value, was = value, isProse }: DataProps & { name: string }) {
+  const [now, before] = [getField(value, name), getField(was, name)];
+  const reveal = isProse ? revealInProse : revealAll;
+  const show = (field: unknown) =>
+    typeof field === 'string' && field.trim() ? (
+      <bdi>{reveal(field)}</bdi>
+    ) : (
+      <span class="json">{reveal(toShortJson(field))}</span>
+    );
+  if (JSON.stringify(now) === JSON.stringify(before)) return show(now);
   return (
     <>
-      {blocks.map((block) => (
-        <Block block={block} />
-      ))}
+      {now !== undefined && <ins>{show(now)}</ins>} {before !== undefined && <del>{show(before)}</del>}
     </>
-  );
-}
-
-function Block({ block }: { block: ResultBlock }) {
-  if (block.type === 'text')
-    return (
-      <pre class="scroll" tabIndex={0}>
-        {revealInProse(block.text)}
-      </pre>
-    );
-  if (block.type === 'image' && block.source.type === 'base64') {
-    return <img alt="An image in the result" src={`data:${block.source.media_type};base64,${block.source.data}`} />;
-  }
-  return (
-    <p class="muted">
-      [{block.type}
-      {block.source.type === 'url' && ` at ${toLine(block.source.url, 300)}`}]
-    </p>
   );
 }

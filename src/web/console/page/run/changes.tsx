@@ -17,17 +17,18 @@ function classify(lines: string[]) {
   });
 }
 
-export function Changes({ id }: { id: string }) {
+/** `version` differs whenever the files may. */
+export function Changes({ id, version }: { id: string; version: string }) {
   const path = `${runPath(id)}/changes`;
   return (
-    <Loaded load={useLoad<{ patch: string; notice: string }>(`${path}/view`)}>
+    <Loaded load={useLoad<{ patch: string; notice: string }>(`${path}/view`, { version })}>
       {({ patch, notice }) => (
         <>
           <Notices notices={notice ? [notice] : []} />
           {patch ? (
             <Patch lines={patch.split('\n')} save={() => download(path, `${id}.patch`)} />
           ) : (
-            <p class="muted">The patch is empty.</p>
+            <p class="muted">{notice ? 'No other file has changed.' : 'No file has changed.'}</p>
           )}
         </>
       )}

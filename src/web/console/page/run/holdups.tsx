@@ -1,6 +1,9 @@
 import type { ComponentChildren } from 'preact';
 import type { Holdup } from '../../../../client/index.js';
+import { post } from '../api.js';
+import { ActionButton } from '../parts/buttons.js';
 import { RunLink, Time } from '../parts/facts.js';
+import { withoutCommands } from '../parts/states.js';
 import { toLine } from '../parts/text.js';
 
 const TROUBLES: Holdup['type'][] = ['noWorker', 'workerFails', 'retry'];
@@ -8,7 +11,7 @@ const TROUBLES: Holdup['type'][] = ['noWorker', 'workerFails', 'retry'];
 export const Holdups = ({ holdups }: { holdups: Holdup[] }) => (
   <>
     {holdups.map((holdup) => (
-      <p class={TROUBLES.includes(holdup.type) ? 'note' : 'note calm'}>{describe(holdup)}</p>
+      <div class={TROUBLES.includes(holdup.type) ? 'note' : 'note calm'}>{describe(holdup)}</div>
     ))}
   </>
 );
@@ -18,8 +21,8 @@ function describe(holdup: Holdup): ComponentChildren {
     case 'noWorker':
       return (
         <>
-          No worker is running, so the run does not move. Start one with <code>longhaul up</code>, or{' '}
-          <code>longhaul worker</code> on your own service.
+          No worker is running, so the run does not move.{' '}
+          <ActionButton label="Start a worker" act={() => post('worker')} />
         </>
       );
     case 'workerFails':
@@ -47,7 +50,7 @@ function describe(holdup: Holdup): ComponentChildren {
       return (
         <>
           The sub-agent <RunLink id={holdup.id} />{' '}
-          {holdup.error ? `has failed: ${toLine(holdup.error.message, 500)}` : 'has not ended yet.'}
+          {holdup.error ? `has failed: ${toLine(withoutCommands(holdup.error.message), 500)}` : 'has not ended yet.'}
         </>
       );
     case 'batch':

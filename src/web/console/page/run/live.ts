@@ -6,7 +6,6 @@ import { isVisible, sleep } from '../load.js';
 /** What the events say of a step, before the report has it. */
 export interface LiveStep {
   step: number;
-  messages: string[];
   thinking: string;
   text: string;
 }
@@ -41,20 +40,18 @@ export function useLive({ id, status, steps }: RunReport, onChange: () => void):
     })();
     return () => left.abort();
   }, [id, hasEnded, hasEnded && last, isVisible.value]);
-  return live.filter(({ step, messages, text, thinking }) => step > last && (messages.length > 0 || text || thinking));
+  return live.filter(({ step, text, thinking }) => !hasEnded && step > last && (text || thinking));
 }
 
 function addEvent(steps: LiveStep[], event: RunEvent): LiveStep[] {
   const { step } = event;
-  const now = steps.find((each) => each.step === step) ?? { step, messages: [], thinking: '', text: '' };
+  const now = steps.find((each) => each.step === step) ?? { step, thinking: '', text: '' };
   const put = (changes: Partial<LiveStep>) =>
     [...steps.filter((each) => each !== now).slice(-5), { ...now, ...changes }].toSorted((a, b) => a.step - b.step);
   switch (event.type) {
     case 'text':
     case 'thinking':
       return put({ [event.type]: now[event.type] + event.text });
-    case 'message':
-      return put({ messages: [...now.messages, event.text] });
     case 'discard':
       return put({ text: '', thinking: '' });
     case 'rewind':

@@ -5,22 +5,23 @@ import type { ResultContent } from '../../../../log/content.js';
 import { runPath } from '../api.js';
 import { useLoad } from '../load.js';
 import { Fold } from '../parts/buttons.js';
+import { Content } from '../parts/content.js';
 import { Badge, cost, RunLink, Time } from '../parts/facts.js';
+import { Markdown } from '../parts/markdown.js';
 import { Loaded, Notices } from '../parts/states.js';
-import { Content, Data, Text, toLine } from '../parts/text.js';
+import { Data, Text, toLine } from '../parts/text.js';
+import { Message } from './messages.js';
 
-export const Messages = ({ messages = [] }: { messages?: string[] }) => (
-  <>
-    {messages.map((message) => (
-      <div class="message">
-        <Text>{message}</Text>
-      </div>
-    ))}
-  </>
-);
+interface StepProps {
+  /** The run's id and status. */
+  id: string;
+  status: RunReport['status'];
+  step: Step;
+  children?: ComponentChildren;
+}
 
-export function StepView({ id, step, children }: { id: string; step: Step; children?: ComponentChildren }) {
-  const { text, calls, sources = [], verdict, warning, usd, durationMs } = step;
+export function StepView({ id, status, step, children }: StepProps) {
+  const { text, thinking, messages = [], calls, sources = [], verdict, warning, usd, durationMs } = step;
   const facts = [
     `Step ${step.step}`,
     usd !== undefined && cost(usd),
@@ -29,20 +30,29 @@ export function StepView({ id, step, children }: { id: string; step: Step; child
   ];
   return (
     <>
-      <Messages messages={step.messages} />
+      {messages.map((message, index) => (
+        <Message id={id} step={step.step} index={index} text={message} />
+      ))}
       <section class="step stack tight" aria-label={`Step ${step.step}`}>
         <header class="row muted">
           <span class="grow">{facts.filter(Boolean).join(' · ')}</span>
           {children}
         </header>
-        {text && <Text>{text}</Text>}
+        {thinking && (
+          <Fold summary="Thinking">
+            <div class="muted">
+              <Text>{thinking}</Text>
+            </div>
+          </Fold>
+        )}
+        {text && <Markdown>{text}</Markdown>}
         {sources.map(({ title, url }) => (
           <p class="muted">
             Source: {toLine(title)} {toLine(url, 2000)}
           </p>
         ))}
         {calls.map((call) => (
-          <CallView id={id} step={step.step} call={call} />
+          <CallView id={id} status={status} step={step.step} call={call} />
         ))}
         {verdict && !verdict.accepted && <Notices notices={[`The answer was refused: ${verdict.reason}`]} />}
         {warning && <Notices notices={[`The model is told: ${warning}`]} />}
@@ -54,7 +64,7 @@ export function StepView({ id, step, children }: { id: string; step: Step; child
 export function LastSteps({ id, count, every }: { id: string; count: number; every?: number }) {
   return (
     <Loaded load={useLoad<RunReport>(`${runPath(id)}?lastSteps=${count}`, { every })}>
-      {({ steps }) => (
+      {({ steps, status }) => (
         <>
           {steps[0]?.step !== 1 && (
             <p class="muted">
@@ -62,7 +72,7 @@ export function LastSteps({ id, count, every }: { id: string; count: number; eve
             </p>
           )}
           {steps.map((step) => (
-            <StepView key={step.step} id={id} step={step} />
+            <StepView key={step.step} id={id} status={status} step={step} />
           ))}
         </>
       )}
@@ -70,27 +80,35 @@ export function LastSteps({ id, count, every }: { id: string; count: number; eve
   );
 }
 
-function CallView({ id, step, call }: { id: string; step: number; call: Call }) {
+/** What sets a call apart from one that simply ran. */
+function describeFate(call: Call, status: RunReport['status']): [tone: string, words: string] | undefined {
+  const { approved = true, expired } = call.decisions?.at(-1) ?? {};
+  if (call.interrupted) return ['interrupted', 'outcome unknown'];
+  if (call.held ?? call.replayed) return ['held', call.held ? 'held' : 'replayed'];
+  if (call.result === undefined) return ['open', status === 'running' || status === 'waiting' ? 'open' : 'unfinished'];
+  if (!approved) return ['rejected', expired ? 'expired' : 'rejected'];
+  return call.isError ? ['failed', 'failed'] : undefined;
+}
+
+function CallView({ id, status, step, call }: Pick<StepProps, 'id' | 'status'> & { step: number; call: Call }) {
   const { name, input, approvedInput, result, subagent, thrown, decisions = [], durationMs, attempts } = call;
-  const flag = (['interrupted', 'held', 'replayed'] as const).find((each) => call[each]);
-  const fate = flag ?? (result === undefined ? 'open' : call.isError && 'failed');
+  const fate = describeFate(call, status);
   const summary = (
     <>
       <span class="tool">{toLine(name)}</span>
       <span class="preview">{toLine(approvedInput ?? input)}</span>
-      {fate ? <Badge status={fate} /> : !!durationMs && <span class="muted">{duration(durationMs)}</span>}
+      {approvedInput !== undefined && <Badge status="edited" />}
+      {fate ? (
+        <Badge status={fate[0]}>{fate[1]}</Badge>
+      ) : (
+        !!durationMs && <span class="muted">{duration(durationMs)}</span>
+      )}
     </>
   );
   return (
     <div class="call">
       <Fold summary={summary} isOpen={Array.isArray(result) && result.some(({ type }) => type === 'image')}>
-        <Data value={input} />
-        {approvedInput !== undefined && (
-          <>
-            <h3>What ran instead</h3>
-            <Data value={approvedInput} />
-          </>
-        )}
+        <Data value={approvedInput ?? input} was={input} />
         {decisions.map((decision) => (
           <p class="muted">
             {describeDecision(decision)} <Time at={decision.at} />
@@ -121,10 +139,10 @@ function CallView({ id, step, call }: { id: string; step: number; call: Call }) 
   );
 }
 
-function describeDecision({ approved, expired, by = 'someone', reason }: Decision): string {
-  return expired
-    ? 'Expired'
-    : `${approved ? 'Approved' : 'Rejected'} by ${toLine(by)}${reason ? ` (${toLine(reason, 500)})` : ''}`;
+function describeDecision({ approved, expired, by = 'someone', reason, problem }: Decision): string {
+  if (expired) return 'Expired';
+  if (problem) return `The tool refused an edit by ${toLine(by)} (${toLine(problem, 500)})`;
+  return `${approved ? 'Approved' : 'Rejected'} by ${toLine(by)}${reason ? ` (${toLine(reason, 500)})` : ''}`;
 }
 
 function WholeResult({ id, call }: { id: string; call: string }) {
