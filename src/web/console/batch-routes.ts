@@ -1,28 +1,18 @@
-import type { Client } from '@temporalio/client';
 import { type Context, Hono } from 'hono';
-import pLimit from 'p-limit';
 import { z } from 'zod';
-import type { Longhaul, Triage } from '../../client/index.js';
-import { brief } from '../../common/text.js';
+import type { Longhaul } from '../../client/index.js';
 import { readBatch } from '../../history/batch/stored.js';
-import { readCalls } from '../../history/calls.js';
-import { RunReader } from '../../history/reader.js';
-import { joinText } from '../../log/content.js';
 import { readBody } from '../body.js';
 import type { Env } from '../caller.js';
 import { HttpError } from '../errors.js';
 import { toBody } from '../streams.js';
+import { addMessages } from './failures.js';
 import { readLimits } from './limits.js';
 import { describeAll } from './listing.js';
 
 const XLSX = 'application/vnd.openxmlformats-officedocument.spreadsheetml.sheet';
 /** A batch does not know its forks, so they are looked for among this many of the latest batches. */
 const MAX_BATCHES = 200;
-
-export interface Failures extends Triage {
-  /** `messages` are those of the example. */
-  toolErrors: (Triage['toolErrors'][number] & { messages: string[] })[];
-}
 
 const forkBody = z.strictObject({ id: z.string().optional(), first: z.int().positive().optional() });
 
@@ -68,17 +58,6 @@ export function batchRoutes(client: Longhaul): Hono<Env> {
       await client.getBatch(of).fork({ ...options, id, budget: await readLimits(c) });
       return c.json({});
     });
-}
-
-async function addMessages(temporal: Client, triage: Triage): Promise<Failures> {
-  const toolErrors = await pLimit(8).map(triage.toolErrors, async (group) => {
-    const failed = (await readCalls(new RunReader(temporal, group.example))).filter(({ result }) => result?.isError);
-    const messages = failed.flatMap(({ tool, result }) =>
-      tool === group.tool && result ? joinText(result.content) : [],
-    );
-    return { ...group, messages: [...new Set(messages)].slice(0, 3).map((message) => brief(message, 400)) };
-  });
-  return { ...triage, toolErrors };
 }
 
 async function* toLines(values: AsyncIterable<unknown>): AsyncGenerator<string> {

@@ -1,7 +1,7 @@
 /** Runs and batches as the console names them: with their first start, and what they are a fork of. */
 import type { Client } from '@temporalio/client';
 import pLimit from 'p-limit';
-import type { ListOptions, Longhaul, RunSummary } from '../../client/index.js';
+import type { ListOptions, Longhaul, RunSummary, ScheduleSummary } from '../../client/index.js';
 import { iso } from '../../common/text.js';
 import { readBatch } from '../../history/batch/stored.js';
 import { millis } from '../../history/execution.js';
@@ -83,4 +83,16 @@ async function readOrigin(temporal: Client, id: string, runId?: string): Promise
   if (replay) return { id: replay.origin, kind: 'dry' };
   if (from?.id === id) return readOrigin(temporal, id, from.execution);
   return from && { id: from.id, kind: guarded === 'dry' ? 'dry' : guarded ? 'guarded' : 'live' };
+}
+
+/** `started` is its latest run or batch. A launch that has failed has none. */
+export type ListedSchedule = ScheduleSummary & { started?: Listed };
+
+export async function listSchedules(client: Longhaul): Promise<ListedSchedule[]> {
+  const schedules = await client.listSchedules();
+  const found = await Promise.all(
+    schedules.map(async ({ latest }) => (latest && (await client.find(latest.id))) ?? []),
+  );
+  const started = await describeAll(client.temporal, found.flat());
+  return schedules.map((each) => ({ ...each, started: started.find(({ id }) => id === each.latest?.id) }));
 }

@@ -1,16 +1,13 @@
 /** What an operator can do beyond an application's caller. */
 import { Hono } from 'hono';
 import { z } from 'zod';
-import type { Inbox, Longhaul, ScheduleSummary } from '../../client/index.js';
+import type { Inbox, Longhaul } from '../../client/index.js';
 import { readQuery } from '../body.js';
 import type { Env } from '../caller.js';
 import { HttpError } from '../errors.js';
 import { batchRoutes } from './batch-routes.js';
-import { describeAll, findListed, type Listed, listPage } from './listing.js';
+import { findListed, listPage, listSchedules } from './listing.js';
 import { operatorRunRoutes } from './run-routes.js';
-
-/** `started` is its latest run or batch. A launch that has failed has none. */
-export type ListedSchedule = ScheduleSummary & { started?: Listed };
 
 const text = z.string().optional();
 const listQuery = z.object({
@@ -44,13 +41,4 @@ function readLabel(pair: string): Record<string, string> {
   const [, name, value] = /^([^=]+)=(.+)$/s.exec(pair) ?? [];
   if (name && value) return { [name]: value };
   throw new HttpError(400, 'InvalidInput', 'Give a label as name=value.');
-}
-
-async function listSchedules(client: Longhaul): Promise<ListedSchedule[]> {
-  const schedules = await client.listSchedules();
-  const found = await Promise.all(
-    schedules.map(async ({ latest }) => (latest && (await client.find(latest.id))) ?? []),
-  );
-  const started = await describeAll(client.temporal, found.flat());
-  return schedules.map((each) => ({ ...each, started: started.find(({ id }) => id === each.latest?.id) }));
 }

@@ -1,5 +1,5 @@
 import { count } from '../../../../common/text.js';
-import type { Failures as Triage } from '../../batch-routes.js';
+import type { Failures as Triage } from '../../failures.js';
 import { type Refresh, useLoad } from '../load.js';
 import { cost, RunLink } from '../parts/facts.js';
 import { Loaded, withoutCommands } from '../parts/states.js';

@@ -1,4 +1,4 @@
-import type { ListedSchedule } from '../../routes.js';
+import type { ListedSchedule } from '../../listing.js';
 import { useLoad } from '../load.js';
 import { Badge, clock, RunLink, Status } from '../parts/facts.js';
 import { Empty, Loaded, withoutCommands } from '../parts/states.js';

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect } from 'preact/hooks';
 import type { RunReport, Step } from '../../../../client/index.js';
-import type { RunDetails } from '../../run-routes.js';
+import type { RunDetails } from '../../details.js';
 import { runPath } from '../api.js';
 import { useLoad } from '../load.js';
 import { RunLink } from '../parts/facts.js';

@@ -1,7 +1,7 @@
 import { useEffect, useState } from 'preact/hooks';
 import type { RunReport } from '../../../../client/index.js';
 import type { Listed } from '../../listing.js';
-import type { RunDetails } from '../../run-routes.js';
+import type { RunDetails } from '../../details.js';
 import { runPath } from '../api.js';
 import { RequestCard } from '../inbox/card.js';
 import { Cards } from '../inbox/cards.js';
