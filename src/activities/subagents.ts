@@ -5,7 +5,6 @@ import { isUnknownRun, RunReader } from '../history/reader.js';
 import { toSubagentTotals } from '../log/calls.js';
 import type { Result } from '../log/entries.js';
 import type { HeldKeys } from '../log/input.js';
-import { mayHaveRun } from '../log/state.js';
 
 export async function readSubagent(
   client: Client,
@@ -18,12 +17,11 @@ export async function readSubagent(
   });
   const state = snapshot && (await reader.state(snapshot));
   if (!state?.key) return {};
-  const [repeats, totals] = [listKeyChanges(state, given), toSubagentTotals(state)];
+  const [repeats, totals] = [listKeyChanges(state, given), toSubagentTotals(state, true)];
   for (const call of state.calls) {
     const below = call.subagent ? await readSubagent(client, call.subagent, state.offeredKeys) : {};
     repeats.push(...(below.repeats ?? []));
-    const wasCutOff = mayHaveRun(call) && !state.spec?.traits[call.name]?.idempotent;
-    if (wasCutOff || below.subagent?.isInterrupted) totals.isInterrupted = true;
+    if (below.subagent?.isInterrupted) totals.isInterrupted = true;
   }
   return { subagent: totals, ...(repeats.length > 0 && { repeats }) };
 }

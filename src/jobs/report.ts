@@ -1,15 +1,16 @@
 import { ownBudget, totalsOf } from '../log/budget.js';
+import { listInterrupted } from '../log/calls.js';
 import type { RunState } from '../log/state.js';
 import type { Report, Ticket } from './protocol.js';
 
 /** The part of a report that follows from the run's log. */
-export function describeRun(run: string, state: RunState): Omit<Report, 'seq' | 'status'> {
+export function describeRun(run: string, state: RunState, hasEnded = false): Omit<Report, 'seq' | 'status'> {
   return {
     run,
     spent: totalsOf(state),
     limit: ownBudget(state),
     ticket: toTicket(state),
-    ...(state.interrupted.length > 0 && { isInterrupted: true }),
+    ...(listInterrupted(state, hasEnded) && { isInterrupted: true }),
     ...(state.answer && { hasAnswered: true }),
   };
 }

@@ -4,7 +4,7 @@ import { type Result, samePlace, type Spent, type Started, type SubagentTotals, 
 import { changeKeys } from './keys.js';
 import { addSpend, NO_SPEND } from './prices.js';
 import { addSize, measure } from './size.js';
-import { callAt, type OpenCall, type RunState } from './state.js';
+import { callAt, mayHaveRun, type OpenCall, type RunState } from './state.js';
 import { countResult } from './stuck.js';
 import { addTally, tallyError } from './tally.js';
 
@@ -56,15 +56,18 @@ function markInterrupted(state: RunState, { step, id }: Pick<Result, 'step' | 'i
   state.interrupted = [...new Set([...state.interrupted, `${step}:${id}`])].slice(-MAX_REMEMBERED);
 }
 
-export function toSubagentTotals({
-  spend,
-  budgetSteps: steps,
-  tally,
-  seen,
-  files,
-  interrupted,
-}: RunState): SubagentTotals {
-  return { spend, steps, tally, seen, files, ...(interrupted.length > 0 && { isInterrupted: true }) };
+/** A run that has stopped has cut off the calls that were running, too. They get their result only if it goes on. */
+export function listInterrupted({ interrupted, calls, spec }: RunState, hasEnded: boolean): string[] | undefined {
+  const cutOff = hasEnded
+    ? calls.filter((call) => mayHaveRun(call) && spec?.traits[call.name]?.idempotent === false)
+    : [];
+  const all = [...new Set([...interrupted, ...cutOff.map(({ step, id }) => `${step}:${id}`)])];
+  return all.length > 0 ? all : undefined;
+}
+
+export function toSubagentTotals(state: RunState, hasEnded: boolean): SubagentTotals {
+  const { spend, budgetSteps: steps, tally, seen, files } = state;
+  return { spend, steps, tally, seen, files, ...(listInterrupted(state, hasEnded) && { isInterrupted: true }) };
 }
 
 export function takeSpent(state: RunState, spent: Omit<Spent, 'type'>): void {

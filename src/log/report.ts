@@ -1,6 +1,7 @@
 import type { RunError } from '../common/errors.js';
 import { iso } from '../common/text.js';
 import { isExternal, needsPerson, pendingRequests } from './approvals.js';
+import { listInterrupted } from './calls.js';
 import { promptToText } from './content.js';
 import type { Asked, GateReason } from './entries.js';
 import { fold } from './fold.js';
@@ -9,7 +10,7 @@ import type { Ending, Logged } from './log.js';
 import { describeOnlyLive } from './pooled.js';
 import type { Spend } from './prices.js';
 import { describeSetAside } from './set-aside.js';
-import { mayHaveRun, type RunState } from './state.js';
+import type { RunState } from './state.js';
 import { defined, listSteps, type Step } from './steps.js';
 
 export type RunStatus = Ending['status'] | 'running' | 'waiting';
@@ -76,15 +77,6 @@ export const toAwaited = ({ callId, tool, input, since = 0, until, via }: Asked)
 export function toApproval(asked: Asked, { inbox }: RunState): Approval {
   const messages = inbox.length > 0 ? inbox.map(promptToText) : undefined;
   return defined({ ...toAwaited(asked), reason: asked.reason as GateReason, problem: asked.problem, messages });
-}
-
-/** A run that has stopped has cut off the calls that were running, too. They get their result only if it goes on. */
-export function listInterrupted({ interrupted, calls, spec }: RunState, hasEnded: boolean): string[] | undefined {
-  const cutOff = hasEnded
-    ? calls.filter((call) => mayHaveRun(call) && spec?.traits[call.name]?.idempotent === false)
-    : [];
-  const all = [...new Set([...interrupted, ...cutOff.map(({ step, id }) => `${step}:${id}`)])];
-  return all.length > 0 ? all : undefined;
 }
 
 export function buildReport(id: string, log: Logged[], ending: Ending | undefined, historyBytes: number): RunReport {

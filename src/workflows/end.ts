@@ -1,6 +1,7 @@
 /** `onEnd` runs in a workflow of its own, so the run can close while the hook is slow or is tried again. */
 import { CancellationScope, startChild, uuid4, workflowInfo } from '@temporalio/workflow';
 import type { BatchInput, BatchMemo } from '../jobs/batch.js';
+import { listInterrupted } from '../log/calls.js';
 import { END_WORKFLOW, type EndTask, type RunEnd } from '../log/end.js';
 import { OWNER_MEMO } from '../log/protocol.js';
 import { toUsage } from '../log/report.js';
@@ -44,7 +45,7 @@ export function announceRunEnd({ id, input, state }: Run, ending: Pick<RunEnd, '
     ...answer,
     usd: toUsage(state).usd,
     context,
-    interrupted: state.interrupted.length || undefined,
+    interrupted: listInterrupted(state, true)?.length,
   };
   return startEndHook({ agent, end, isParsed: !!spec });
 }

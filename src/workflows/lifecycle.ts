@@ -101,7 +101,7 @@ export async function nextMessageArrives(run: Run): Promise<boolean> {
 }
 
 async function leave(run: Run): Promise<void> {
-  await Promise.all([reportSpend(run), run.member.leave()]);
+  await Promise.all([reportSpend(run, true), run.member.leave()]);
 }
 
 export function finish(run: Run): RunResult {

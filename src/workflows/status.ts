@@ -4,7 +4,7 @@ import { upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/wo
 import type { RunError } from '../common/errors.js';
 import { head } from '../common/text.js';
 import { toSeq } from '../jobs/protocol.js';
-import { toSubagentTotals } from '../log/calls.js';
+import { listInterrupted, toSubagentTotals } from '../log/calls.js';
 import { isExternal, needsPerson, pendingRequests } from '../log/approvals.js';
 import { toPlace } from '../log/entries.js';
 import { FORMAT } from '../log/format.js';
@@ -38,7 +38,7 @@ export function publish(run: Run, { ended, error }: { ended?: true; error?: RunE
     batch: state.batch ?? input.batch,
     labels: state.labels ?? input.labels,
     ...markExperiment({ guarded: input.guarded ?? state.guarded }),
-    interrupted: state.interrupted.length > 0 ? state.interrupted.slice(-MAX_MEMO_CALLS) : undefined,
+    interrupted: listInterrupted(state, !!ended)?.slice(-MAX_MEMO_CALLS),
     error: error && { type: error.type, message: head(error.message, MAX_MEMO_TEXT) },
     end:
       ended && state.batch
@@ -68,11 +68,11 @@ function awaited(state: RunState): RunMemo['waiting'] {
 }
 
 /** Tells a sub-agent's parent its totals so far. */
-export async function reportSpend(run: Run): Promise<void> {
+export async function reportSpend(run: Run, hasEnded = false): Promise<void> {
   const { input, state, reported } = run;
   if (!input.parent || state.spend.usd + state.budgetSteps === 0) return;
   const seq = Math.max(reported.seq + 1, toSeq(Date.now()));
   run.reported = { usd: state.spend.usd, seq };
-  const spent: Signals['spent'] = { ...toPlace(input.parent), ...toSubagentTotals(state), seq };
+  const spent: Signals['spent'] = { ...toPlace(input.parent), ...toSubagentTotals(state, hasEnded), seq };
   await signal(input.parent.id, 'spent', spent);
 }

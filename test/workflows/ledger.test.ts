@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { Readable } from 'node:stream';
 import { defineAgent, defineTool, subagent, UnknownOutcomeError } from '../../src/index.js';
 import { text, textOf, toolCall, toolResults } from '../../src/testing/index.js';
@@ -11,7 +12,14 @@ const wire = defineTool({
   inputSchema: { type: 'object' },
   run: () => Promise.reject(new UnknownOutcomeError('The line dropped.')),
 });
-const tools = [puppet('look', { idempotent: true }), wire];
+let hanging = 0;
+const hang = defineTool({
+  name: 'hang',
+  description: 'Goes on until it is stopped.',
+  inputSchema: { type: 'object' },
+  run: (_input, { signal }) => (hanging++, once(signal, 'abort').then(() => signal.throwIfAborted())),
+});
+const tools = [puppet('look', { idempotent: true }), wire, hang];
 const reader = defineAgent({ name: 'reader', system: 'reader', tools });
 const foreman = defineAgent({ name: 'foreman', system: 'foreman', tools: [subagent(reader)] });
 const lead = defineAgent({
@@ -115,6 +123,16 @@ test("a sub-agent's call whose outcome is unknown shows on the top run, the batc
   const told = () => ends.filter(({ runId }) => ['unknown', 'lone'].includes(runId));
   await until(() => told().length === 2);
   expect(told().map(({ interrupted }) => interrupted)).toEqual([1, 1]);
+});
+
+test('so does a call that a cancel cuts off, in a row and in its sub-agent', async () => {
+  s.model.play((request) => [toolCall(textOf(request.messages[0].content), { prompt: 'hang' })]);
+  const batch = await s.client.startBatch(lead, keyed('hang', 'reader'), { id: 'cut-off' });
+  await until(() => hanging === 2);
+  await batch.cancel();
+  expect(await batch.wait()).toMatchObject({ status: 'cancelled', interrupted: 2 });
+  expect((await Readable.from(batch.csv()).toArray()).join('').match(/unknown/g)).toHaveLength(2);
+  await until(() => ends.some(({ runId, interrupted }) => runId === 'cut-off' && interrupted === 2));
 });
 
 test('a run without a sub-agent or a deadline has no ledger, and that of any other closes with it', async () => {

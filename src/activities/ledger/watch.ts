@@ -30,7 +30,7 @@ export async function readEnd(client: Client, watched: Watched): Promise<Report 
     const snapshot = await reader.snapshot();
     if (!snapshot.ending) return undefined;
     const { status, error, at } = snapshot.ending;
-    return { ...describeRun(run, await reader.state(snapshot)), seq: seqOfEnd(watched, at), status, error };
+    return { ...describeRun(run, await reader.state(snapshot), true), seq: seqOfEnd(watched, at), status, error };
   } catch (error) {
     if (isTransient(error)) throw error;
     const end = { run, seq: seq + 1, spent: NOTHING };
