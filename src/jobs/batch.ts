@@ -7,6 +7,7 @@ import type { Labels } from '../log/labels.js';
 import type { Outlook } from '../log/route.js';
 import type { Budget } from '../log/spec.js';
 import type { Tally } from '../log/tally.js';
+import type { Failures } from './failures.js';
 import type { SavedLedger } from './ledger.js';
 import type { Tracked } from './message-batch.js';
 import type { SavedPool } from './pool.js';
@@ -89,6 +90,8 @@ export interface Row extends Pick<Outlook, 'trial'> {
   since?: number;
   /** Its run has failed or was cancelled, and is to go on. */
   isRequeued?: true;
+  /** An earlier launch started its run, and not all of its family have reported to this one. */
+  isUnheard?: true;
 }
 
 /** A row that has just got its slot and its money. */
@@ -158,6 +161,8 @@ export interface Carried {
   forgotten: { count: number; interrupted: number };
   ledger: SavedLedger;
   pool: SavedPool;
+  unplacedUsd: number;
+  failures: Failures;
   sample?: Sample;
   seen: Tally;
   launchedAt: number;

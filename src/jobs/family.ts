@@ -1,16 +1,22 @@
-/** A top run with its sub-agents, as the ledger knows them. A limit holds for a run and all below it. */
+/** A top run with its sub-agents, as the ledger knows them from their reports. */
 import type { Pickup } from '../log/pool.js';
-import type { Budget } from '../log/spec.js';
 import { type Answer, hasEnded, type Report, type Ticket } from './protocol.js';
+import { NO_TOTALS, sumFamily, type Totals } from './totals.js';
 
 /** A run's latest report, and what it was answered. */
 export interface Account extends Omit<Report, 'ticket' | 'seen' | 'error'> {
+  /** The id of its ticket. */
+  requestId?: string;
   answer?: Answer;
+  /** The batch wrote this account when it launched the run, which has not reported since. */
+  isLaunch?: true;
 }
 
 /** A request for a message batch. Its cost is the ledger's to count, until its run has the reply in its log. */
 export interface Request extends Ticket {
   run: string;
+  /** The number of the report that brought it. An older report lacks it, which does not mean that it was taken. */
+  seq?: number;
   /** The most that it may cost, while it is out. */
   reserveUsd?: number;
   maxTokens?: number;
@@ -18,6 +24,8 @@ export interface Request extends Ticket {
   tracker?: string;
   usd?: number;
   pickup?: Pickup;
+  /** Its run has been sent the pickup. */
+  isHandedOver?: boolean;
   /** Its run has stopped. A resume asks for it again. */
   isAbandoned?: boolean;
 }
@@ -26,141 +34,190 @@ export interface SavedFamily {
   top: string;
   accounts: Account[];
   requests: Request[];
+  isWorking?: boolean;
+  checkedAt?: number;
 }
 
-/** `held` is what is spent, and what may be spent without asking again. */
-export interface Totals {
-  spent: Budget;
-  held: Budget;
-}
+export type FamilyStatus = 'running' | 'batched' | 'waiting' | 'completed' | 'failed' | 'cancelled';
 
-const NOTHING: Budget = { usd: 0, steps: 0 };
+export const isOut = ({ tracker, pickup }: Request): boolean => !!tracker && !pickup;
 
-const add = (a: Budget, b: Budget): Budget => ({ usd: a.usd + b.usd, steps: a.steps + b.steps });
+const hasStopped = (account: Account) => account.status === 'ending' || hasEnded(account);
 
-const atLeast = (a: Budget, b: Partial<Budget> = {}): Budget => ({
-  usd: Math.max(a.usd, b.usd ?? 0),
-  steps: Math.max(a.steps, b.steps ?? 0),
-});
+export const listAwaited = (account: Account): string[] =>
+  hasStopped(account) ? [] : (account.subagents ?? []).filter(({ isAwaited }) => isAwaited).map(({ run }) => run);
 
-const beyond = (a: Budget, b: Budget): Budget => atLeast({ usd: a.usd - b.usd, steps: a.steps - b.steps });
+export class Family {
+  readonly top: string;
+  /** By run. A sub-agent is here only while its parent is, and comes after it. */
+  readonly accounts: Map<string, Account>;
+  requests: Request[];
+  /** When the ledger last looked for a lost report here. */
+  checkedAt: number | undefined;
 
-export const allowanceOf = ({ answer }: Account): Partial<Budget> | undefined =>
-  answer && 'allowance' in answer ? answer.allowance : undefined;
+  // `refresh` derives the rest after each change, because a batch reads it for 10,000 families at each wake-up.
+  status: FamilyStatus = 'waiting';
+  /** A family that is at work has a slot. */
+  isWorking: boolean;
+  /** The runs that wait for the ledger's answer, and not for a message batch. */
+  askers: Account[] = [];
+  totals = NO_TOTALS;
+  /** The outcome of one of its calls is unknown. */
+  isInterrupted = false;
+  #totals = new Map<string, Totals>();
 
-export class Family implements SavedFamily {
-  constructor(
-    readonly top: string,
-    public accounts: Account[] = [],
-    public requests: Request[] = [],
-  ) {}
+  constructor({ top, accounts, requests, isWorking = false, checkedAt }: SavedFamily) {
+    this.top = top;
+    this.accounts = new Map(accounts.map((account) => [account.run, account]));
+    this.requests = requests;
+    this.isWorking = isWorking;
+    this.checkedAt = checkedAt;
+    this.refresh();
+  }
 
   find(run: string): Account | undefined {
-    return this.accounts.find((account) => account.run === run);
+    return this.accounts.get(run);
   }
 
-  /** False if the report is not its run's newest. */
-  take({ ticket, seen: _seen, error: _error, ...report }: Report): boolean {
+  findRequest({ requestId }: Account): Request | undefined {
+    return requestId === undefined ? undefined : this.requests.find(({ id }) => id === requestId);
+  }
+
+  /** The run, and then those above it. */
+  lineage(account: Account): Account[] {
+    const above = account.parent && this.find(account.parent.run);
+    return above ? [account, ...this.lineage(above)] : [account];
+  }
+
+  /** The totals of a run and all below it. */
+  totalsOf(run: string): Totals {
+    return this.#totals.get(run) ?? NO_TOTALS;
+  }
+
+  /** Whether each sub-agent that a run lists has reported itself. */
+  get knowsAllRuns(): boolean {
+    return [...this.accounts.values()].every(({ subagents = [] }) => subagents.every(({ run }) => this.find(run)));
+  }
+
+  /** Whether the report in which its parent announced it has come. Without that, its limits are unknown. */
+  isAnnounced({ parent }: Report): boolean {
+    if (!parent) return true;
+    const above = this.find(parent.run);
+    return !!above && !above.isLaunch && above.seq >= parent.seq;
+  }
+
+  /** False if the report is late, repeated, or ahead of its parent's. */
+  take(report: Report): boolean {
     const known = this.find(report.run);
     if (known && known.seq >= report.seq) return false;
-    // The sub-agents of a run that was terminated could not tell it all that they had spent.
-    const before = known && (hasEnded(report) ? this.sum(known, []).spent : known.spent);
-    const account: Account = { ...report, spent: atLeast(report.spent, before) };
-    this.accounts = [...this.accounts.filter((other) => other !== known), account];
-    this.#takeTicket(account, ticket);
-    for (const settled of this.accounts.filter((each) => this.#isSettled(each))) this.#remove(settled);
-    return this.accounts.includes(account);
+    const account = toAccount(report, known);
+    this.#dropTakenRequest(account);
+    if (!this.isAnnounced(report)) return false;
+    this.accounts.set(account.run, account);
+    if (report.ticket) this.#takeTicket(account, report.ticket);
+    this.#followParents();
+    return true;
   }
 
-  #takeTicket(account: Account, ticket: Ticket | undefined): void {
-    const { run, status } = account;
-    this.requests = this.requests.filter((request) => request.run !== run || request.id === ticket?.id);
-    const known = this.requests.find((request) => request.run === run);
-    if (status === 'ending' || hasEnded(account)) this.#abandon(known);
-    else if (known) known.isAbandoned = !ticket?.quote;
-    else if (ticket) this.requests.push({ ...ticket, run });
+  /** A run that no longer shows its ticket has the reply in its log, and so the cost in its totals. */
+  #dropTakenRequest({ run, seq, requestId }: Account): void {
+    const taken = this.requests.find((each) => each.run === run && each.id !== requestId && (each.seq ?? 0) < seq);
+    if (!taken) return;
+    // No run can have taken a reply that is still out. It has given that up, and the bill is yet to come.
+    if (isOut(taken)) this.#abandon(taken);
+    else this.#drop(taken);
+  }
+
+  #takeTicket(account: Account, ticket: Ticket): void {
+    const request = this.findRequest(account);
+    if (!request) {
+      // A run that shows its ticket and does not ask may be reading what became of it.
+      if (account.wants === 'reply') this.requests.push({ ...ticket, run: account.run, seq: account.seq });
+      return;
+    }
+    request.quote = ticket.quote;
+    request.isAbandoned = !ticket.quote;
+    request.isHandedOver = account.status === 'working' && !!request.pickup;
+  }
+
+  /**
+   * A sub-agent that is terminated says nothing, and the last report of any other may be lost. So its parent's word
+   * decides: it has stopped once it is not awaited, and its spending is all counted once it is not listed.
+   */
+  #followParents(): void {
+    for (const account of this.accounts.values()) {
+      const above = account.parent && this.find(account.parent.run);
+      if (account.parent && !above?.subagents?.some(({ run }) => run === account.run)) this.#remove(account);
+      else if (above && !listAwaited(above).includes(account.run)) this.#stop(account);
+      else if (hasStopped(account)) this.#abandon(this.findRequest(account));
+    }
+    const top = this.find(this.top);
+    if (top && hasStopped(top)) this.abandonAll();
+  }
+
+  #stop(account: Account): void {
+    account.status = 'ending';
+    account.wants = account.answer = undefined;
+    this.#abandon(this.findRequest(account));
+  }
+
+  #remove(account: Account): void {
+    this.accounts.delete(account.run);
+    const request = this.findRequest(account);
+    if (request?.isHandedOver) this.#drop(request);
+    else this.#abandon(request);
   }
 
   abandonAll(): void {
     for (const request of this.requests) this.#abandon(request);
   }
 
+  /** A request that was submitted stays, so that its cost is counted and a resume does not pay for it again. */
   #abandon(request: Request | undefined): void {
     if (request?.tracker) request.isAbandoned = true;
-    else this.requests = this.requests.filter((other) => other !== request);
+    else if (request) this.#drop(request);
   }
 
-  /** Whether its parent has counted all that it has spent, and waits for it no longer. */
-  #isSettled({ run, parent }: Account): boolean {
-    const above = parent && this.find(parent.run);
-    if (!parent) return false;
-    if (!above) return parent.seq < (this.find(this.top)?.seq ?? 0) && hasEnded(this.find(this.top) as Account);
-    return above.seq > parent.seq && !above.subagents?.some((each) => each.run === run);
+  #drop(request: Request): void {
+    this.requests = this.requests.filter((other) => other !== request);
   }
 
-  #remove(account: Account): void {
-    this.accounts = this.accounts.filter((other) => other !== account);
-    const request = this.requests.find(({ run }) => run === account.run);
-    // A run that was told of its reply has taken it.
-    if (account.answer && 'pickup' in account.answer) this.requests = this.requests.filter((each) => each !== request);
-    else this.#abandon(request);
-    for (const child of this.accounts.filter(({ parent }) => parent?.run === account.run)) this.#remove(child);
+  refresh(): void {
+    const accounts = [...this.accounts.values()];
+    const asking = accounts.filter(({ status }) => status === 'asking');
+    this.askers = asking.filter((account) => account.wants !== 'reply' || this.findRequest(account)?.pickup);
+    this.isWorking = accounts.some((account) => this.#needsSlot(account));
+    this.#totals = sumFamily(this.top, this.accounts, this.requests);
+    this.totals = this.totalsOf(this.top);
+
+    const { status, isInterrupted = false } = this.find(this.top) ?? {};
+    this.isInterrupted = isInterrupted;
+    if (status === 'completed' || status === 'failed' || status === 'cancelled') this.status = status;
+    else if (this.isWorking || this.askers.length > 0) this.status = 'running';
+    else this.status = asking.length > 0 ? 'batched' : 'waiting';
   }
 
-  /** The run and those above it. Nothing if the report that announced one of them has not come. */
-  lineage(account: Account): Account[] | undefined {
-    const { parent } = account;
-    if (!parent) return [account];
-    const above = this.find(parent.run);
-    const rest = above && above.seq >= parent.seq ? this.lineage(above) : undefined;
-    return rest && [account, ...rest];
+  /**
+   * A sub-agent that is about to start, or to hand back to its parent, keeps the family's slot: neither asks for it. It
+   * takes none, though, or a cancelled sub-agent would get its family a slot that is not free.
+   */
+  #needsSlot(account: Account): boolean {
+    if (account.status === 'working' || (account.status === 'ending' && !account.parent)) return true;
+    const statuses = listAwaited(account).map((run) => this.find(run)?.status);
+    return this.isWorking && statuses.some((status) => status !== 'asking' && status !== 'waiting');
   }
 
-  /** The totals of a run and all below it. */
-  sum(account: Account, requests = this.requests): Totals {
-    let { spent } = account;
-    let held = spent;
-    for (const { run, usd = 0, reserveUsd = 0, pickup } of requests) {
-      if ((this.find(run) ? run : this.top) !== account.run) continue;
-      spent = add(spent, { usd, steps: 0 });
-      held = add(held, { usd: usd + reserveUsd, steps: pickup && !usd ? 0 : 1 });
-    }
-    held = atLeast(held, allowanceOf(account));
-    for (const child of this.accounts.filter(({ parent }) => parent?.run === account.run)) {
-      const counted = account.subagents?.find(({ run }) => run === child.run) ?? NOTHING;
-      const below = this.sum(child, requests);
-      spent = add(spent, beyond(below.spent, counted));
-      held = add(held, beyond(below.held, counted));
-    }
-    return { spent, held };
+  save(): SavedFamily {
+    const { top, accounts, requests, isWorking, checkedAt } = this;
+    return { top, accounts: [...accounts.values()], requests, checkedAt, ...(isWorking && { isWorking }) };
   }
+}
 
-  get totals(): Totals {
-    const top = this.find(this.top);
-    return top ? this.sum(top) : { spent: NOTHING, held: NOTHING };
-  }
-
-  /** A family that is at work has a slot. It also is while a sub-agent is about to start, or its parent to go on. */
-  get isWorking(): boolean {
-    const isActive = (run: string) => ['asking', 'waiting'].includes(this.find(run)?.status ?? '');
-    return this.accounts.some(
-      ({ status, parent, subagents = [] }) =>
-        status === 'working' ||
-        (status === 'ending' && !parent) ||
-        (status !== 'ending' && subagents.some(({ run, isAwaited }) => isAwaited && !isActive(run))),
-    );
-  }
-
-  /** Whether its run waits for the API to answer this request, or for the ledger to submit it. */
-  isBatched({ run, wants }: Account): boolean {
-    return wants === 'reply' && !this.requests.find((request) => request.run === run)?.pickup;
-  }
-
-  get status(): 'running' | 'batched' | 'waiting' | 'completed' | 'failed' | 'cancelled' {
-    const status = this.find(this.top)?.status;
-    if (status === 'completed' || status === 'failed' || status === 'cancelled') return status;
-    const asking = this.accounts.filter((account) => account.status === 'asking');
-    if (this.isWorking || !asking.every((account) => this.isBatched(account))) return 'running';
-    return asking.length > 0 ? 'batched' : 'waiting';
-  }
+function toAccount({ ticket, seen: _seen, error: _error, ...report }: Report, known: Account | undefined): Account {
+  if (!known) return { ...report, requestId: ticket?.id };
+  // The end of a run whose log cannot be read has no totals. What the run last said of its money then stands.
+  const isBlank = hasEnded(report) && !ticket && report.spent.usd === 0 && report.spent.steps === 0;
+  if (isBlank) return { ...report, spent: known.spent, subagents: known.subagents, requestId: known.requestId };
+  const usd = Math.max(report.spent.usd, known.spent.usd);
+  return { ...report, spent: { usd, steps: report.spent.steps }, requestId: ticket?.id };
 }

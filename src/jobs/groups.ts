@@ -25,11 +25,13 @@ export function toGroups<Member extends { request: Ticket }>(members: Member[], 
     const key = JSON.stringify(kind);
     let group = open.get(key);
     if (!group || !fits(member.request, group)) {
-      open.set(key, (group = { kind, members: [], bytes: 0, until, atLeastUntil: now + KEPT_SHARE * (until - now) }));
+      group = { kind, members: [], bytes: 0, until, atLeastUntil: now + KEPT_SHARE * (until - now) };
+      open.set(key, group);
       groups.push(group);
     }
     group.members.push(member);
-    Object.assign(group, { bytes: group.bytes + bytes, until });
+    group.bytes += bytes;
+    group.until = until;
   }
   return groups;
 }

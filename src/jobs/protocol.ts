@@ -1,6 +1,12 @@
 /**
  * What the runs of a job and its ledger say to each other. A report holds all that the ledger needs of its run, and has
  * a number. So a report that comes late or twice changes nothing, and one that is lost is made up for by the next.
+ *
+ * 1. A run sends a report when it needs something, begins to wait, starts or loses a sub-agent, or is about to end.
+ * 2. The ledger answers a report that asks, once it has a slot and money, or knows that the budget is spent.
+ * 3. A run that hears nothing sends the same report again, and the ledger then repeats its answer.
+ * 4. A ledger that lacks a report sends a roll call, at which the runs of that family report anew.
+ * 5. The ledger's host learns from Temporal that a top run has closed, and makes a last report in its name.
  */
 import type { RunError } from '../common/errors.js';
 import type { Ending } from '../log/log.js';
@@ -33,7 +39,7 @@ export interface Report {
   limit?: Partial<Budget>;
   /** It is a row that was given its own budget in place of the batch's. */
   hasOwnBudget?: true;
-  /** The sub-agents of its open calls, and how much of each one's totals is in `spent`. */
+  /** The sub-agents of its open calls, and how much of each one's totals is in `spent`. One that is awaited is open. */
   subagents?: (Budget & { run: string; isAwaited: boolean })[];
   /** Its step's request for a message batch, until the reply is in its log. */
   ticket?: Ticket;
@@ -42,6 +48,7 @@ export interface Report {
   /** Only with an end. A run that is missing was never started, or is gone. */
   error?: RunError;
   isMissing?: true;
+  /** It has completed a turn before. */
   hasAnswered?: true;
   /** The outcome of one of its calls is unknown. */
   isInterrupted?: true;

@@ -30,7 +30,8 @@ export class Queue {
   /** False if it has no such row. */
   remove(id: string): boolean {
     const index = this.rows.findIndex((row) => row.id === id);
-    return index >= 0 && this.rows.splice(index, 1).length > 0;
+    if (index >= 0) this.rows.splice(index, 1);
+    return index >= 0;
   }
 
   save(): Pick<Carried, 'queue' | 'unread'> {

@@ -1,22 +1,20 @@
-/** A batch's rows: which to start next, and how all of them stand. Their money and slots are the ledger's. */
+/** Decides which rows of a batch start next, and when it is over. Their money and slots are the ledger's. */
 import type { RunError } from '../common/errors.js';
 import type { Outlook } from '../log/route.js';
 import { addTally, type Tally } from '../log/tally.js';
-import type { BatchInput, BatchMemo, Carried, Counts, Launch, NumberedPage, Row, RowsRead } from './batch.js';
+import type { BatchInput, BatchMemo, Carried, Launch, NumberedPage, Row, RowsRead } from './batch.js';
 import { countItems } from './batch.js';
-import type { Family } from './family.js';
+import { type Census, takeCensus } from './census.js';
+import { type Failures, findCommonFault, noteEnd } from './failures.js';
 import { Ledger } from './ledger.js';
 import type { Collected } from './message-batch.js';
 import { Pool } from './pool.js';
 import { addRun, project, type Sample } from './projection.js';
-import { hasEnded, type Report } from './protocol.js';
-import { Queue } from './queue.js';
+import { hasEnded, type Report, toSeq } from './protocol.js';
+import type { Queue } from './queue.js';
+import { Rows, stopClock } from './rows.js';
 import { admit, trialsEndAt } from './trial.js';
 
-/** After one of these errors, every other run would fail in the same way. */
-const STOPS_THE_BATCH = /^(Authentication|Billing|UnknownAgent|InvalidAgent)$/;
-/** A batch also stops after this many refused requests or contexts without a success, or this many outages in a row. */
-const MAX_FAILURES_ALIKE = 25;
 /** The ledger holds each of these runs in its state, so no further row starts past this many. */
 const MAX_BATCHED = 10_000;
 
@@ -27,16 +25,15 @@ export class Scheduler {
   stopped: RunError | undefined;
   isCancelled = false;
   isEncrypted: boolean;
-  /** The rows that the ledger knows. */
-  readonly #rows: Map<string, Row>;
-  /** Those that have completed, and that it has forgotten so as to stay small. */
-  readonly #forgotten: Carried['forgotten'];
+  readonly #rows: Rows;
   readonly #launchedAt: number;
+  /** A report with a lower number was made before this execution began. */
+  readonly #firstSeq: number;
+  #failures: Failures;
   #sample: Sample | undefined;
   #seen: Tally;
-  #outages = 0;
-  #wasRefused = false;
-  #refusedRequest: RunError | undefined;
+  /** A census goes through all open rows, so it is kept until the ledger or the rows change. */
+  #counted: { key: string; census: Census } | undefined;
 
   constructor(
     private readonly input: BatchInput,
@@ -45,92 +42,75 @@ export class Scheduler {
     const { carried } = input;
     this.ledger = new Ledger(input, carried?.ledger);
     this.pool = new Pool(this.ledger, carried?.pool);
-    this.queue = new Queue(input);
+    this.#rows = new Rows(input, this.ledger);
+    this.queue = this.#rows.queue;
     this.stopped = (carried ?? input.lendsOnly)?.stopped;
     this.isEncrypted = carried?.sealed ?? false;
-    this.#rows = new Map(carried?.rows.map((row) => [row.id, row]));
-    this.#forgotten = carried?.forgotten ?? { count: 0, interrupted: 0 };
     this.#launchedAt = carried?.launchedAt ?? now;
+    this.#firstSeq = toSeq(now);
+    this.#failures = carried?.failures ?? {};
     this.#sample = (carried ?? input).sample;
     this.#seen = (carried ?? input).seen ?? {};
   }
 
-  /** Takes in what was read of the `asked` pages, or of the rows in the input. A run that is open must report anew. */
-  add({ queued, runs, completed, unread, sealed }: RowsRead, asked: NumberedPage[]): void {
-    const isKnown = (row: Row) => this.ledger.families.has(row.id) && this.#rows.set(row.id, row);
-    this.queue.add(
-      queued.filter((row) => !isKnown(row)),
-      asked,
-      unread,
-    );
-    for (const report of runs) {
-      this.#rows.set(report.run, { id: report.run });
-      this.ledger.take(report);
-      if (!hasEnded(report)) this.ledger.rollCall(report.run);
-    }
-    this.#forgotten.count += completed.count;
-    this.#forgotten.interrupted += completed.interrupted;
-    this.ledger.spentElsewhere += completed.usd;
-    this.isEncrypted = sealed;
+  add(read: RowsRead, asked: NumberedPage[]): void {
+    this.#rows.add(read, asked);
+    this.#counted = undefined;
+    this.isEncrypted = read.sealed;
+  }
+
+  /** `spentBefore` is the total of the launch before. */
+  countEarlier(spentBefore = 0): void {
+    this.#rows.countEarlier(spentBefore);
+    this.#counted = undefined;
   }
 
   take(report: Report, now: number): void {
-    const { run, parent, status, error } = report;
-    if (!parent && !this.ledger.families.get(run)?.find(run)) this.#adopt(report);
-    if (!this.ledger.take(report)) return;
+    const top = report.parent?.top ?? report.run;
+    if (!this.#rows.hasAccount(top)) {
+      // It may be a late report of a row that has been forgotten, whose cost would then count twice.
+      if (report.seq < this.#firstSeq && !hasEnded(report)) return this.ledger.rollCall(top);
+      if (!report.parent) this.#rows.adopt(report);
+    }
+    const family = this.ledger.families.get(top);
+    const hadEnded = !!family && hasEnded(family);
+    if (!this.#rows.book(report, now)) return;
     this.#seen = addTally(this.#seen, report.seen);
-    const row = this.#rows.get(run);
-    if (!row || parent) return;
+    const row = this.#rows.started.get(report.run);
+    // Temporal may tell of one end twice, under two numbers. That must not undo a resume, or count as two failures.
+    if (!row || (hadEnded && hasEnded(report))) return;
     row.isRequeued = undefined;
-    if (report.isMissing && !this.#startsRuns) return this.#putBack(row);
-    if (!hasEnded(report)) return;
-    const ms = time(row, false, now);
-    if (status === 'completed' && ms > 0) this.#sample = addRun(this.#sample, { usd: report.spent.usd, ms });
-    if (error || status === 'completed') this.#outages = error?.type === 'Unavailable' ? this.#outages + 1 : 0;
-    if (!error) return;
-    this.#wasRefused ||= error.type === 'BudgetExceeded';
-    const stop = { type: error.type, message: `The batch stopped at the run ${run}. ${error.message}` };
-    if (STOPS_THE_BATCH.test(error.type) || this.#outages >= MAX_FAILURES_ALIKE) this.stopped ??= stop;
-    if (error.type === 'BadRequest' || error.type === 'InvalidInput') this.#refusedRequest = stop;
+    if (report.isMissing && !this.#startsRuns) this.#rows.putBack(row);
+    else if (hasEnded(report)) this.#takeEnd(row, report, now);
   }
 
-  /** A run that goes on after it was forgotten, or whose row the batch has lost. Its cost so far is counted already. */
-  #adopt({ run, spent, hasAnswered, isInterrupted }: Report): void {
-    if (this.queue.remove(run)) return void this.#rows.set(run, { id: run });
-    this.ledger.spentElsewhere -= Math.min(spent.usd, this.ledger.spentElsewhere);
-    if (!hasAnswered || this.#forgotten.count === 0) return;
-    this.#rows.set(run, { id: run });
-    this.#forgotten.count--;
-    if (isInterrupted && this.#forgotten.interrupted > 0) this.#forgotten.interrupted--;
-  }
-
-  /** Its launch was cut off. */
-  #putBack({ id, page }: Row): void {
-    this.#forget(id);
-    this.queue.rows.unshift({ id, page });
-  }
-
-  #forget(id: string): void {
-    this.ledger.forget(id);
-    this.#rows.delete(id);
+  #takeEnd(row: Row, end: Report, now: number): void {
+    const ms = stopClock(row, now);
+    if (end.status === 'completed' && ms > 0) this.#sample = addRun(this.#sample, { usd: end.spent.usd, ms });
+    const stop = noteEnd(this.#failures, end);
+    this.stopped ??= stop;
   }
 
   collect(collected: Collected): void {
     if (this.pool.collect(collected)) this.#seen = addTally(this.#seen, { savedUsd: collected.savedUsd ?? 0 });
   }
 
-  /** Lets the runs that failed or were cancelled go on. They count as they are, until they do. */
+  /** Lets the runs that failed or were cancelled go on. */
   requeue(): void {
-    for (const row of this.#rows.values()) {
-      const status = this.ledger.families.get(row.id)?.status;
-      if (status === 'failed' || status === 'cancelled') row.isRequeued = true;
-    }
-    this.stopped = this.#refusedRequest = undefined;
-    this.#outages = 0;
+    this.#rows.requeue();
+    this.#counted = undefined;
+    this.stopped = undefined;
+    this.#failures = {};
   }
 
   get #startsRuns(): boolean {
     return !this.stopped && !this.isCancelled && !this.input.lendsOnly;
+  }
+
+  get #census(): Census {
+    const key = `${this.ledger.version} ${this.#startsRuns}`;
+    if (this.#counted?.key !== key) this.#counted = { key, census: takeCensus(this.#rows, this.#startsRuns) };
+    return this.#counted.census;
   }
 
   /** Whether the rows at hand are too few to fill every slot, and a page has more. */
@@ -140,30 +120,35 @@ export class Scheduler {
 
   /** Starts rows in the slots that the open runs have left. With a deadline, a few may go ahead of the others. */
   launch(now: number): Launch[] {
-    const { counts, batched, trialsOpen, requeued } = this.#takeCensus(now);
-    if (counts.completed + counts.waiting === 0 && counts.failed >= MAX_FAILURES_ALIKE)
-      this.stopped ??= this.#refusedRequest;
-    const { refusal } = this.ledger;
-    if (refusal && (this.#wasRefused || (this.#startsRuns && counts.queued > 0)))
-      this.stopped ??= { type: 'BudgetExceeded', message: refusal };
+    this.#rows.timeSlots(now);
+    const { counts, total, batched, trialsOpen, requeued } = this.#census;
+    this.stopped ??= findCommonFault(this.#failures, counts) ?? this.#findLackOfMoney(counts.queued);
     if (!this.#startsRuns) return [];
-    const rows = sum(counts);
-    const job = { rows, started: rows - counts.queued, trialsOpen, launchedAt: this.#launchedAt, now };
-    const { count, trial } = admit({ ...job, deadline: this.input.deadline });
+
+    const job = { rows: total, started: total - counts.queued, trialsOpen, deadline: this.input.deadline };
+    const { count, trial } = admit({ ...job, launchedAt: this.#launchedAt, now });
     const launches: Launch[] = [];
     while (launches.length < Math.min(count, MAX_BATCHED - batched)) {
-      const row = requeued.shift() ?? this.queue.rows[0];
+      const row = requeued[launches.length] ?? this.queue.rows[0];
       const grant = row && this.ledger.admit(row.id, now);
       if (!row || !grant) break;
-      if (!row.isRequeued) this.queue.rows.shift();
-      launches.push({ id: row.id, page: row.page, isRequeued: row.isRequeued, ...grant, trial });
-      this.#rows.set(row.id, { id: row.id, page: row.page, trial, since: now });
+      const { id, page, isRequeued, isUnheard } = row;
+      if (!isRequeued) this.queue.rows.shift();
+      this.#rows.started.set(id, { id, page, trial, isUnheard, since: now });
+      launches.push({ id, page, isRequeued, trial, ...grant });
     }
     return launches;
   }
 
+  /** A budget that the last row has used up to its end has stopped nothing. */
+  #findLackOfMoney(queued: number): RunError | undefined {
+    const { refusal } = this.ledger;
+    const isWanted = this.#failures.lackedMoney || (this.#startsRuns && queued > 0);
+    return refusal && isWanted ? { type: 'BudgetExceeded', message: refusal } : undefined;
+  }
+
   trialOf(run: string): Row['trial'] {
-    return this.#rows.get(run)?.trial;
+    return this.#rows.started.get(run)?.trial;
   }
 
   /** When the rows that wait for the trials start without them, if that is still to come. */
@@ -172,63 +157,34 @@ export class Scheduler {
     return at > now ? at : Infinity;
   }
 
-  #takeCensus(now: number) {
-    const counts: Counts = {
-      queued: this.queue.length,
-      running: 0,
-      waiting: 0,
-      completed: this.#forgotten.count,
-      failed: 0,
-      cancelled: 0,
-    };
-    const census = {
-      counts,
-      batched: 0,
-      trialsOpen: 0,
-      endedUsd: this.ledger.spentElsewhere,
-      interrupted: this.#forgotten.interrupted,
-      requeued: [] as Row[],
-      isBusy: false,
-    };
-    for (const family of this.ledger.families.values()) {
-      const [row, top, { status }] = [this.#rows.get(family.top), family.find(family.top), family];
-      census.isBusy ||= status === 'running' || status === 'batched';
-      if (!row || !top) continue;
-      if (row.isRequeued && this.#startsRuns) census.requeued.push(row);
-      counts[row.isRequeued && this.#startsRuns ? 'queued' : status === 'batched' ? 'running' : status]++;
-      if (status === 'batched') census.batched++;
-      if (top.isInterrupted) census.interrupted++;
-      if (hasEnded(top)) census.endedUsd += top.spent.usd;
-      else time(row, family.isWorking, now);
-      if (row.trial && isOpenTrial(family)) census.trialsOpen++;
-    }
-    return census;
-  }
-
+  /** What the rows' planners are told of the batch. */
   outlook(job: string, now: number): Outlook {
     const { deadline, concurrency } = this.input;
-    const { counts, batched } = this.#takeCensus(now);
+    const { counts, total, batched } = this.#census;
     const { queued, running, waiting } = counts;
     const unfinished = queued + running + waiting;
     const hasRoomForAll = unfinished <= MAX_BATCHED && !this.pool.lacksMoney;
-    const rows = { rows: sum(counts), unfinished, waiting, batched: hasRoomForAll ? batched : undefined };
+    const rows = { rows: total, unfinished, waiting, batched: hasRoomForAll ? batched : undefined };
     return { job, deadline, seen: this.#seen, ...rows, concurrency, at: now };
   }
 
   /** A batch that has stopped does not stay for runs that wait for a person. They open it again when they go on. */
-  isDone(now: number): boolean {
-    const { counts, isBusy } = this.#takeCensus(now);
-    return !isBusy && !this.pool.hasAnyOut && (!this.#startsRuns || counts.waiting + counts.queued === 0);
+  isDone(): boolean {
+    const { counts, isBusy } = this.#census;
+    if (isBusy || this.pool.hasAnyOut) return false;
+    return !this.#startsRuns || counts.waiting + counts.queued === 0;
   }
 
   memo(now: number): BatchMemo {
     const { format, agent, labels, usd: limit, deadline, lendsOnly, first = Infinity, concurrency } = this.input;
-    const { counts, batched, endedUsd, interrupted } = this.#takeCensus(now);
-    const [{ usd }, sample] = [this.ledger, this.#sample];
+    const { counts, batched, endedUsd, interrupted } = this.#census;
+    const { usd } = this.ledger;
+    const sample = this.#sample;
     const later = Math.max(0, countItems(this.input) - first);
     const unhindered = later + counts.queued + counts.running;
     const unfinished = unhindered + counts.waiting;
     const rest = { unfinished, unhindered, endedUsd, usd, concurrency };
+    const isLate = lendsOnly ? lendsOnly.missedDeadline : now > (deadline ?? Infinity);
     return {
       format,
       agent,
@@ -244,25 +200,20 @@ export class Scheduler {
       batched: batched || undefined,
       interrupted: interrupted || undefined,
       projection: sample && unfinished > 0 ? project(sample, rest) : undefined,
-      missedDeadline: (lendsOnly ? lendsOnly.missedDeadline : now > (deadline ?? Infinity)) || undefined,
+      missedDeadline: isLate || undefined,
       wasCancelled: this.isCancelled || lendsOnly?.wasCancelled || undefined,
       tracked: this.pool.tracked.length > 0 ? this.pool.tracked : undefined,
     };
   }
 
   save(): Carried {
-    for (const family of this.ledger.families.values()) {
-      if (family.status !== 'completed' || family.requests.length > 0) continue;
-      this.#forgotten.count += Number(this.#rows.has(family.top));
-      this.#forgotten.interrupted += Number(this.#rows.has(family.top) && !!family.find(family.top)?.isInterrupted);
-      this.#forget(family.top);
-    }
+    // This has the ledger forget the rows that have completed, so it comes first.
+    const rows = this.#rows.save();
     return {
-      ...this.queue.save(),
+      ...rows,
       ledger: this.ledger.save(),
       pool: this.pool.save(),
-      rows: [...this.#rows.values()],
-      forgotten: this.#forgotten,
+      failures: this.#failures,
       sample: this.#sample,
       seen: this.#seen,
       launchedAt: this.#launchedAt,
@@ -271,16 +222,3 @@ export class Scheduler {
     };
   }
 }
-
-const sum = (counts: Counts) => Object.values(counts).reduce((all, rows) => all + rows);
-
-/** Counts the time for which a row has had a slot, and gives that. */
-function time(row: Row, hasSlot: boolean, now: number): number {
-  if (row.since !== undefined) row.ms = (row.ms ?? 0) + now - row.since;
-  row.since = hasSlot ? now : undefined;
-  return row.ms ?? 0;
-}
-
-/** The other rows wait for what it shows. */
-const isOpenTrial = ({ status, requests }: Family) =>
-  status === 'running' || (status === 'batched' && requests.some(({ isTrial }) => isTrial));

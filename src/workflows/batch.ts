@@ -77,8 +77,7 @@ class Batch {
       );
       scheduler.add(read, pages);
       const unbooked = await job.restore(input.tracked, input.resume);
-      // The rows that this launch lacks have had their cost too.
-      scheduler.ledger.spentElsewhere += Math.max(0, (input.spentBefore ?? 0) - scheduler.ledger.usd);
+      scheduler.countEarlier(input.spentBefore);
       for (const collected of unbooked) scheduler.collect(collected);
       if (input.resume) scheduler.requeue();
     }
@@ -109,7 +108,7 @@ class Batch {
     for (const each of done) if (each.status === 'rejected') throw each.reason;
     // A cancel would not pass to the next execution.
     if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('Cancelled');
-    if (!job.hasNews && scheduler.isDone(Date.now())) {
+    if (!job.hasNews && scheduler.isDone()) {
       await announceBatchEnd(input, scheduler.memo(Date.now()));
       return !job.hasNews;
     }

@@ -14,7 +14,7 @@ export async function hostLedger({ job: id, tracked, carried }: Input): Promise<
   const job = new Job(id, {
     ledger,
     pool,
-    take: (report) => ledger.take(report),
+    take: (report, now) => ledger.take(report, now),
     collect: (each) => pool.collect(each),
   });
   for (const collected of await job.restore(tracked)) pool.collect(collected);

@@ -112,7 +112,10 @@ export class Member {
     const announced = this.#report();
     const seq = this.seq ?? 0;
     await announced;
-    return start({ top: this.#top, batch: this.#batch, seq }).finally(() => (this.#hasSlot = true));
+    const result = await start({ top: this.#top, batch: this.#batch, seq });
+    // One that failed may have been stopped while it waited, and then had no slot to hand back.
+    this.#hasSlot = true;
+    return result;
   }
 
   /** Reports if the run has begun or ceased to wait, or a sub-agent has ended. */

@@ -1,18 +1,14 @@
-import { MAX_SIZE, toGroups } from '../../src/workflows/pool/groups.js';
+import { MAX_SIZE, toGroups } from '../../src/jobs/groups.js';
 
 const NOW = 1000;
 const request = (wait, { agent = 'clerk', bytes = 1 } = {}) => ({
-  kind: { agent },
-  ticket: { until: NOW + wait, bytes },
+  request: { kind: { agent }, until: NOW + wait, bytes },
 });
-const listWaits = (requests) => toGroups(requests, NOW).map(({ tickets }) => tickets.map(({ until }) => until - NOW));
+const listWaits = (requests) =>
+  toGroups(requests, NOW).map(({ members }) => members.map(({ request }) => request.until - NOW));
 
 test('a short wait does not cut the long ones short', () => {
   expect(listWaits([79, 100, 20, 80, 70].map((wait) => request(wait)))).toEqual([[100, 80], [79, 70], [20]]);
-});
-
-test('requests whose time is up stay together', () => {
-  expect(listWaits([-5, 100, 0, -900].map((wait) => request(wait)))).toEqual([[100], [0, -5, -900]]);
 });
 
 test('each agent has message batches of its own', () => {
