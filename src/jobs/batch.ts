@@ -166,6 +166,7 @@ export interface Carried {
   sample?: Sample;
   seen: Tally;
   launchedAt: number;
+  resumedAt?: number;
   sealed: boolean;
   stopped?: RunError;
 }

@@ -29,6 +29,7 @@ export class Scheduler {
   readonly #launchedAt: number;
   /** A report with a lower number was made before this execution began. */
   readonly #firstSeq: number;
+  #resumedAt: number | undefined;
   #failures: Failures;
   #sample: Sample | undefined;
   #seen: Tally;
@@ -48,6 +49,7 @@ export class Scheduler {
     this.isEncrypted = carried?.sealed ?? false;
     this.#launchedAt = carried?.launchedAt ?? now;
     this.#firstSeq = toSeq(now);
+    this.#resumedAt = carried?.resumedAt;
     this.#failures = carried?.failures ?? {};
     this.#sample = (carried ?? input).sample;
     this.#seen = (carried ?? input).seen ?? {};
@@ -87,6 +89,8 @@ export class Scheduler {
   #takeEnd(row: Row, end: Report, now: number): void {
     const ms = stopClock(row, now);
     if (end.status === 'completed' && ms > 0) this.#sample = addRun(this.#sample, { usd: end.spent.usd, ms });
+    // It had failed before the latest resume, of which the batch heard first.
+    if (end.status !== 'completed' && end.seq < toSeq(this.#resumedAt ?? 0)) return void (row.isRequeued = true);
     const stop = noteEnd(this.#failures, end);
     this.stopped ??= stop;
   }
@@ -96,7 +100,8 @@ export class Scheduler {
   }
 
   /** Lets the runs that failed or were cancelled go on. */
-  requeue(): void {
+  requeue(now: number): void {
+    this.#resumedAt = now;
     this.#rows.requeue();
     this.#counted = undefined;
     this.stopped = undefined;
@@ -217,6 +222,7 @@ export class Scheduler {
       sample: this.#sample,
       seen: this.#seen,
       launchedAt: this.#launchedAt,
+      resumedAt: this.#resumedAt,
       sealed: this.isEncrypted,
       stopped: this.stopped,
     };

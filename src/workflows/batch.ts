@@ -53,6 +53,7 @@ class Batch {
   readonly job: Job;
   #isResumed = false;
   #published = '';
+  #announced = '';
 
   constructor(private readonly input: BatchInput) {
     this.scheduler = new Scheduler(input, Date.now());
@@ -79,13 +80,13 @@ class Batch {
       const unbooked = await job.restore(input.tracked, input.resume);
       scheduler.countEarlier(input.spentBefore);
       for (const collected of unbooked) scheduler.collect(collected);
-      if (input.resume) scheduler.requeue();
+      if (input.resume) scheduler.requeue(Date.now());
     }
     job.listen();
     setHandler(defineSignal<[BatchLimits]>('resume'), (limits) => {
       if (batchProblem({ ...input, ...limits })) return;
       Object.assign(input, limits, { lendsOnly: undefined });
-      scheduler.requeue();
+      scheduler.requeue(Date.now());
       this.#isResumed = job.hasNews = true;
     });
   }
@@ -109,7 +110,7 @@ class Batch {
     // A cancel would not pass to the next execution.
     if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('Cancelled');
     if (!job.hasNews && scheduler.isDone()) {
-      await announceBatchEnd(input, scheduler.memo(Date.now()));
+      await this.#announceEnd();
       return !job.hasNews;
     }
     // After a resume, a new execution has the new limits in its input, where clients read them.
@@ -119,6 +120,15 @@ class Batch {
     }
     job.watch(scheduler.ledger.open.filter(({ isWorking }) => isWorking));
     return false;
+  }
+
+  /** A report that comes meanwhile keeps the batch open. Unless that changes its end, `onEnd` hears of it once. */
+  async #announceEnd(): Promise<void> {
+    const memo = this.scheduler.memo(Date.now());
+    const end = JSON.stringify([memo.counts, memo.usd]);
+    if (end === this.#announced) return;
+    this.#announced = end;
+    await announceBatchEnd(this.input, memo);
   }
 
   /** The runs that are open go on, so the batch still serves them. */

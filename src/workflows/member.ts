@@ -9,7 +9,7 @@ import type { Outlook } from '../log/route.js';
 import type { Budget } from '../log/spec.js';
 import type { OpenCall, RunState } from '../log/state.js';
 import { addTally, type Tally } from '../log/tally.js';
-import { schedule, signal } from './schedule.js';
+import { RESEND, schedule, signal } from './schedule.js';
 
 /** A run that waits longer for a timer gives its slot to another. */
 const LONG_WAIT_MS = 60_000;
@@ -147,7 +147,8 @@ export class Member {
   }
 
   async #answerRollCall(): Promise<void> {
-    await this.#report();
+    // A batch that has stopped closes while its runs wait, and would otherwise be opened again and again.
+    await this.#report({ opensLedger: this.#status !== 'waiting' });
     for (const { run, isAwaited } of this.#subagents) {
       if (isAwaited) void signal(run, 'notice', { run, isRollCall: true } satisfies Notice);
     }
@@ -193,25 +194,26 @@ export class Member {
     return Object.fromEntries(news.filter(([, sum]) => sum !== 0));
   }
 
-  #report(): Promise<void> {
+  #report({ opensLedger = true } = {}): Promise<void> {
     this.seq = Math.max((this.seq ?? 0) + 1, toSeq(Date.now()));
     const report = this.#describe();
     this.allowance = undefined;
     this.#told = this.#summarise();
     this.#toldSeen = this.run.state.seen;
     if (this.#batch && report.status === 'waiting') this.#hasSlot = false;
-    return this.#send(report);
+    return this.#send(report, opensLedger);
   }
 
   /** A ledger that has closed is opened again. One that is open refuses a signal only while it has too many. */
-  #send(report: Report): Promise<void> {
+  #send(report: Report, opensLedger = true): Promise<void> {
     const [job, ledger] = [this.#batch ?? this.#top, this.#batch ?? ledgerOf(this.#top)];
-    const mostTries = report.status !== 'ending' ? Infinity : this.run.input.batch ? 3 : 0;
+    const isEnd = report.status === 'ending';
+    const mostTries = isEnd && !this.run.input.batch ? 0 : isEnd || !opensLedger ? RESEND.tries : Infinity;
     return CancellationScope.nonCancellable(async () => {
       for (let tries = 0; !(await signal(ledger, 'report', report)) && tries < mostTries; tries++) {
         if (report.seq !== this.seq && tries > 0) return;
-        if (tries > 1) await sleep(backOff(tries, { firstMs: 250, maxMs: 60_000 }));
-        if (await schedule('openLedger', { job, ledger }, 'Open the ledger')) continue;
+        if (tries > 1) await sleep(backOff(tries, RESEND));
+        if (!opensLedger || (await schedule('openLedger', { job, ledger }, 'Open the ledger'))) continue;
         if (this.#wants) this.#take({ run: workflowInfo().workflowId, seq: report.seq, refusal: GONE });
         return;
       }

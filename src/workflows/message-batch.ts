@@ -1,9 +1,18 @@
-import { ActivityFailure, condition, defineSignal, setHandler, upsertMemo, workflowInfo } from '@temporalio/workflow';
+import {
+  ActivityFailure,
+  condition,
+  defineSignal,
+  setHandler,
+  sleep,
+  upsertMemo,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { backOff } from '../common/backoff.js';
 import { errorMessage } from '../common/errors.js';
 import { count } from '../common/text.js';
 import type { Creation } from '../jobs/activities.js';
 import type { Collected, MessageBatchMemo, Submission } from '../jobs/message-batch.js';
-import { schedule, signal } from './schedule.js';
+import { RESEND, schedule, signal } from './schedule.js';
 
 const POLL_MS = { least: 1000, most: 60_000 };
 /** A message batch whose creation gave no answer, and that the API does not list by then, does not exist. */
@@ -31,9 +40,12 @@ export async function trackMessageBatch(submission: Submission): Promise<Collect
   const collected = { ...ending, tracker: workflowInfo().workflowId };
   publish({ messageBatch: ending.messageBatch, usd: Object.values(ending.costs).reduce((sum, usd) => sum + usd, 0) });
   // A ledger that has cancelled this and closed has no run that waits. It reads the result when it opens again.
-  const isHeard = (await signal(ledger, 'collected', collected)) || submission.until < until;
-  if (!isHeard && (await schedule('openLedger', { job, ledger }, 'Open the ledger')))
-    await signal(ledger, 'collected', collected);
+  const isAwaited = submission.until >= until;
+  const mostTries = isAwaited ? RESEND.tries : 2;
+  for (let tries = 0; !(await signal(ledger, 'collected', collected)) && tries < mostTries; tries++) {
+    if (tries > 0) await sleep(backOff(tries, RESEND));
+    if (isAwaited && !(await schedule('openLedger', { job, ledger }, 'Open the ledger'))) break;
+  }
   return collected;
 }
 

@@ -59,3 +59,6 @@ export function signal(id: string, name: string, value: unknown): Promise<boolea
 export function record<Name extends keyof All>(name: Name, task: Parameters<All[Name]>[0], summary: string): void {
   schedule(name, task, summary, { cancellationType: 'ABANDON' }).catch(() => 'shown in red in the UI');
 }
+
+/** For a signal to a ledger, which refuses any while it has too many. */
+export const RESEND = { tries: 6, firstMs: 250, maxMs: 60_000 };

@@ -146,7 +146,7 @@ describe('failures', () => {
     }
     const { scheduler } = batch;
     expect([scheduler.stopped.type, batch.serve(), scheduler.isDone()]).toEqual([type, [], true]);
-    scheduler.requeue();
+    scheduler.requeue(batch.now);
     expect([batch.memo.counts.queued, scheduler.isDone()]).toEqual([30, false]);
     expect(scheduler.launch(batch.now)).toMatchObject([{ id: 'r0', isRequeued: true }]);
   });
@@ -172,8 +172,17 @@ describe('failures', () => {
   test('an end that is told a second time does not undo a resume', () => {
     const batch = start(1);
     batch.report('r0', 'cancelled', 1);
-    batch.scheduler.requeue();
+    batch.scheduler.requeue(batch.now);
     batch.report('r0', 'cancelled', 1);
+    expect(batch.serve()).toEqual([['r0', 2.75]]);
+  });
+
+  test('a resume takes up a row that had failed, though the batch hears of that only later', () => {
+    const batch = start(1);
+    const seq = toSeq(++batch.now);
+    batch.scheduler.requeue(++batch.now);
+    batch.continueAsNew();
+    batch.report('r0', 'failed', 1, { seq, error: { type: 'Authentication', message: 'No.' } });
     expect(batch.serve()).toEqual([['r0', 2.75]]);
   });
 

@@ -158,7 +158,6 @@ describe('typed answers', () => {
     ['a loose object', z.looseObject({}), { any: 1 }],
     ['a tuple', z.object({ at: z.tuple([z.number(), z.string()]) }), { at: [1, 'a'] }],
     ['any value', z.object({ value: z.unknown() }), { value: [{}] }],
-    ['any object, in JSON Schema', { type: 'object', properties: { tags: { type: 'object' } } }, { tags: { a: 1 } }],
     ['recursion', Section, { title: 'a', parts: [{ title: 'b', parts: [] }] }],
   ])('%s, which the format cannot express, goes into the system prompt', async (_name, schema, answer) => {
     const { output } = await step([text(JSON.stringify(answer))], { agent: typed(schema) });

@@ -116,7 +116,7 @@ export class BatchHost extends Host {
     this.scheduler.queue.rows.splice(0);
     this.scheduler.add(survey(tops), []);
     this.restore(resumes);
-    if (resumes) this.scheduler.requeue();
+    if (resumes) this.scheduler.requeue(this.clock.now);
     this.wake();
   }
 
@@ -157,7 +157,7 @@ export class BatchHost extends Host {
 
   resume() {
     Object.assign(this.input, { usd: this.world.usd, lendsOnly: undefined });
-    this.scheduler.requeue();
+    this.scheduler.requeue(this.clock.now);
     this.continueAsNew();
   }
 
