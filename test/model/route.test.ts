@@ -151,7 +151,7 @@ describe('the route', () => {
   test('tries a message batch for a small job with 90 s, and leaves time to finish', () => {
     const outlook = job({ rows: 10, unfinished: 10, deadline: 90_000, seen: {} });
     const { until } = plan(makeRun(), { outlook }).batching;
-    expect(until).toBe(18_000);
+    expect(until).toBe(15_750);
     const seen = observeNoReply(makeRun(), { at: 0, endedAt: until });
     expect(plan(makeRun(), { outlook: { ...outlook, seen }, now: until }).batching).toBeUndefined();
   });

@@ -7,6 +7,8 @@ import { listAgents, mean, readSeen, type Seen, sumSteps } from './seen.js';
 
 const MIN_TIME_LEFT_MS = 60_000;
 const MIN_WAIT_MS = 10_000;
+/** A run waits for a cancel to take effect, so it keeps this share of its time for that. */
+const CANCEL_SHARE = 1 / 8;
 const MAX_CANCEL_MS = 10 * 60_000;
 /** A job that needs no more than this share of its time, by cautious guesses, can do without measuring. */
 const AMPLE_SHARE = 1 / 5;
@@ -48,7 +50,7 @@ export function findWindow(state: RunState, outlook: Outlook, forecast: Forecast
   // If the runs had more steps ahead than this, live requests would be late too.
   const mostSteps = Math.max(2, GUESS.steps * Math.min(1, left / cautiousNeed));
   const need = estimateNeed(countIdle(outlook), mostSteps);
-  const cancelMs = Math.min(MAX_CANCEL_MS, left / 10);
+  const cancelMs = Math.min(MAX_CANCEL_MS, left * CANCEL_SHARE);
   const isDoubtful = sumSteps(seen, 'end') === 0 && cautiousNeed > left * AMPLE_SHARE;
   // A small job has no scouts, and guesses alone must not keep it from trying. Slow calls are no guess.
   const hasQuickCalls = 1000 * (own.callS ?? 0) * GUESS.steps < left * AMPLE_SHARE;
