@@ -9,6 +9,7 @@ import { ROWS } from './user.js';
 
 const workflowBundle = { codePath: fileURLToPath(new URL('../../dist/workflow-bundle.js', import.meta.url)) };
 const AT_ONCE = 8;
+const MAX_REPLAY_MS = 120_000;
 
 async function collect(items) {
   const list = [];
@@ -65,8 +66,15 @@ const readBatch = async (batch) => ({ ...(await batch.progress()), rows: await c
 /** Of every execution: runs, batches, ledgers and message batches. */
 async function listUnreplayable({ temporal }) {
   Runtime.install({ logger: new DefaultLogger('ERROR') });
-  const options = { workflowBundle, dataConverter: temporal.options.dataConverter };
-  const histories = temporal.workflow.list().intoHistories({ concurrency: AT_ONCE });
-  const results = await collect(Worker.runReplayHistories(options, histories));
-  return results.filter(({ error }) => error).map(({ workflowId, error }) => `${workflowId}: ${error.message}`);
+  const sinks = { longhaulActivities: { followed: { fn() {} }, cancelled: { fn() {} } } };
+  const options = { workflowBundle, sinks, dataConverter: temporal.options.dataConverter };
+  const results = Worker.runReplayHistories(options, temporal.workflow.list().intoHistories());
+  const failures = [];
+  for (;;) {
+    // On an overloaded machine, the SDK's replayer has been seen to stop without an error.
+    const next = await Promise.race([results.next(), sleep(MAX_REPLAY_MS, undefined, { ref: false })]);
+    if (!next) return [...failures, 'The replayer has stopped, so the other histories were not checked.'];
+    if (next.done) return failures;
+    if (next.value.error) failures.push(`${next.value.workflowId}: ${next.value.error.message}`);
+  }
 }

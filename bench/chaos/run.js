@@ -59,12 +59,21 @@ async function keep(kind, lane) {
   while (!chaos.isOver);
 }
 
+/** A slow machine is no fault, so the time runs only while no job ends. Gives when it is up. */
+async function awaitJobs() {
+  let [open, giveUpAt] = [Infinity, Date.now() + GIVE_UP_MS];
+  for (; user.open.size > 0 && Date.now() < giveUpAt; await sleep(200)) {
+    if (user.open.size < open) [open, giveUpAt] = [user.open.size, Date.now() + GIVE_UP_MS];
+  }
+  return giveUpAt;
+}
+
 const nameLane = (n) => `${workspaces && n % 3 === 2 ? 'coder' : n % 6 === 1 ? 'run-by' : 'run'}-${n}`;
 
 try {
   const began = Date.now();
   const seconds = () => Math.round((Date.now() - began) / 1000);
-  const lanes = Promise.all([
+  void Promise.all([
     ...Array.from({ length: runs }, (_, n) => keep('run', nameLane(n))),
     ...['batch-0', 'batch-by-1', 'batch-by-2'].map((lane) => keep('batch', lane)),
   ]);
@@ -73,8 +82,8 @@ try {
     if (n % 50 === 0) console.error(`${n} kills in ${seconds()} s`);
   }
   chaos.isOver = true;
-  const [secondsOfKills, giveUpAt] = [seconds(), Date.now() + GIVE_UP_MS];
-  await Promise.race([lanes, sleep(GIVE_UP_MS, undefined, { ref: false })]);
+  const secondsOfKills = seconds();
+  const giveUpAt = await awaitJobs();
   for (const [id, error] of user.open) console.error(`${id} has not ended.`, error ?? '');
 
   const { work, faults } = audit(await gatherEvidence(cluster, user, bill, giveUpAt), plan);
