@@ -24,6 +24,7 @@ const BEFORE = {
   runAgent: [agent, 'go'],
   replayAgent: [agent, 'run.json'],
   replay: ['run.json'],
+  approvalLink: [{ runId: 'id', callId: 'call', tool: 'refund' }],
   'client.start': [agent, 'go'],
   'client.startBatch': [agent, ['go']],
   'client.addSchedule': ['name'],

@@ -16,16 +16,17 @@ function packageNamed(name, type, experimentalDecorators, start = '') {
       ${start}
       let key;
       class Shop { @((_: unknown, given: unknown) => void (key = given)) open() {} }
-      export default { kind: 'agent', name: view + ' ' + typeof key, tools: [], late: () => import('@/late').then(late) };`,
+      export default defineAgent({ name: view + '-' + typeof key, onEnd: () => import('@/late').then(late) });`,
   };
 }
 
 function load(cwd, ...configs) {
   const script = `
     const { loadAgents } = await import(process.argv[1]);
+    globalThis.defineAgent = (await import(new URL('../../index.js', process.argv[1]))).defineAgent;
     const agents = [];
     for (const config of process.argv.slice(2)) agents.push(...(await loadAgents(config)));
-    for (const { name, late } of agents) console.log(name, await late?.().then((it) => (it.default ?? it).view));`;
+    for (const { name, onEnd } of agents) console.log(name, await onEnd?.().then((it) => (it.default ?? it).view));`;
   const module = new URL('../../dist/worker/config/config.js', import.meta.url).href;
   const args = ['--input-type=module', '-e', script, module, ...configs.map((config) => `${cwd}/${config}`)];
   return spawnSync(process.execPath, args, { cwd, encoding: 'utf8' });
@@ -44,14 +45,14 @@ test.each([
   });
   expect(load(cwd, ...['one', 'two', 'three'].map((name) => `${name}/agents/config.ts`))).toMatchObject({
     stderr: '',
-    stdout: 'one string one\ntwo object two\nthree string three\n',
+    stdout: 'one-string one\ntwo-object two\nthree-string three\n',
   });
 });
 
 test('a tsconfig that cannot be read is named, and does not stop a config that can do without it', () => {
   const cwd = folderWith({
     'a/tsconfig.json': '{ "extends": "not-installed" }',
-    'a/config.ts': "export default { kind: 'agent', name: 'a', tools: [] };",
+    'a/config.ts': "export default defineAgent({ name: 'a' });",
   });
   expect(load(cwd, 'a/config.ts')).toMatchObject({ status: 0, stderr: expect.stringContaining('not-installed') });
 });

@@ -23,6 +23,8 @@ interface Options extends CommonOptions {
 type Target = { runId: string; callId: string };
 type Waiting = Approval & Target & { title?: string };
 
+const AT_ONCE = 32;
+
 const examples = (verb: string) => `
 Examples:
   longhaul ${verb} ID CALL
@@ -90,8 +92,7 @@ async function decide(
   { reason, input, json }: Options,
 ): Promise<void> {
   const approved = verb === 'approve';
-  // Each decision makes its run signal the batch. With more at once, those signals keep the batch locked until the last.
-  const decided = await pLimit(2).map(targets, async ({ runId, callId }) => {
+  const decided = await pLimit(AT_ONCE).map(targets, async ({ runId, callId }) => {
     const run = client.get(runId);
     try {
       await (approved ? run.approve(callId, { input }) : run.reject(callId, reason));

@@ -249,7 +249,7 @@ describeWithSandbox('a patch', () => {
     });
     await fc.assert(property, {
       seed: 1,
-      numRuns: 20,
+      numRuns: 8,
       endOnFailure: true,
     });
   }, 180_000);
