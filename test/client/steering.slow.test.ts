@@ -113,7 +113,7 @@ describe('approvals', () => {
     for (const id of ['a', 'b', 'c']) await s.settle(run, 'waiting').then(() => run.reject(id));
     await s.settle(run);
     const [a, b, c] = triesOf('twin').map(({ idempotencyKey }) => idempotencyKey);
-    expect([a === b, b === c]).toEqual([false, true]);
+    expect([a === b, a === c]).toEqual([false, true]);
   });
 });
 

@@ -154,14 +154,13 @@ test("a run whose payload is lost hides no other's request, and can be cancelled
 });
 
 test('an error that nobody foresaw ends the run after a few tries', async () => {
-  const broken = {
-    ...agent,
-    name: 'broken',
-    get client() {
+  const broken = { ...agent, name: 'broken' };
+  await s.deploy([broken]);
+  Object.defineProperty(broken, 'client', {
+    get() {
       throw new TypeError('A bug.');
     },
-  };
-  await s.deploy([broken]);
+  });
   expect((await s.run(sequence(), { agent: 'broken', status: 'failed' })).error).toEqual({
     type: 'Internal',
     message: 'A bug.',

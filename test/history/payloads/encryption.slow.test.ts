@@ -74,13 +74,13 @@ async function converse(fleet, settings) {
   await run.reject(callId, `${WORD} reason`);
   const report = await run.wait();
   expect(report.error.message).toContain(`${WORD} refusal`);
-  await worker.stop();
 
   // The search lags, and the next worker checks its key on the runs that it shows as open.
-  await until(async () => (await client.temporal.workflow.count("ExecutionStatus != 'Running'")).count >= 2);
+  await until(async () => (await client.temporal.workflow.count("ExecutionStatus != 'Running'")).count >= 3);
+  await worker.stop();
   const ids = [];
   for await (const { workflowId } of client.temporal.workflow.list()) ids.push(workflowId);
-  expect(ids).toHaveLength(2);
+  expect(ids).toHaveLength(3);
   const histories = await Promise.all(ids.map((id) => client.temporal.workflow.getHandle(id).fetchHistory()));
   const bytes = (Message, value) => Buffer.from(Message.encode(value).finish()).toString('latin1');
   const { memo, searchAttributes } = raw.workflowExecutionInfo;
