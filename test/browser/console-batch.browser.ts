@@ -110,3 +110,17 @@ test('a fork shows each change in a long answer, and does not count a row that s
   await checkLook('words');
   await fork.cancel();
 });
+
+test('a batch at its limit offers a button that goes on with it', async () => {
+  const batch = await client.startBatch('support', toItems('One.', 'Two.'), {
+    id: 'short',
+    concurrency: 1,
+    budget: { usd: 1e-6 },
+  });
+  await batch.wait();
+  await visit('#/runs/short');
+  await button('Raise the limit').click();
+  await dialog().getByLabel('dollars').fill('5');
+  await button('Resume', dialog()).click();
+  await until(async () => (await batch.progress()).counts.completed === 2);
+});

@@ -9,6 +9,7 @@ import {
   hold,
   lastCall,
   loseResponse,
+  p,
   page,
   region,
   replies,
@@ -173,6 +174,27 @@ test('a decision without a response has an unknown outcome, and then the true on
   await see('It still waits', dialog().getByRole('row', { name: 'U-2' }));
   await see('1 of 2 confirmed');
   await checkLook('unknown');
+});
+
+test('a selection that is approved while the service stalls ends with the truth', async () => {
+  const runs = await startRefunds('S-1', 'S-2');
+  await openInbox(runs);
+  const { pid } = (await p.json(['status'])).server;
+  process.kill(pid, 'SIGSTOP');
+  try {
+    await approveAll(runs);
+    await dialog().getByText('Outcome unknown').first().waitFor({ timeout: 60_000 });
+  } finally {
+    process.kill(pid, 'SIGCONT');
+  }
+  await until(
+    async () =>
+      (await dialog()
+        .getByText(/Approved by console|It still waits/)
+        .count()) === 2,
+  );
+  const approved = (await Promise.all(runs.map(waits))).filter((isWaiting) => !isWaiting);
+  await see(`${approved.length} of 2 confirmed`);
 });
 
 test.each([

@@ -237,3 +237,13 @@ test('an open patch keeps up with the run, and names what it leaves out', async 
   await see('+new', page.locator('.added'));
   await run.cancel();
 });
+
+test('a run without a worker offers to start one', async () => {
+  await p.cli(['down']);
+  // This starts the server alone.
+  await p.cli(['list']);
+  const { id } = await client.start('support', 'Anybody there?', { id: 'alone' });
+  await visit(`#/runs/${id}`);
+  await button('Start a worker').click({ timeout: 60_000 });
+  await see('That is done.');
+});

@@ -11,5 +11,5 @@ test('only the entries choose between releases', () => {
   const sources = readdirSync('src', { recursive: true }).filter((name) => name.endsWith('.ts'));
   const using = (pattern) => sources.filter((name) => pattern.test(readFileSync(join('src', name), 'utf8')));
   expect(using(/\bpatched\(/)).toEqual(['workflows/released/index.ts']);
-  expect(using(/released\/index\.js/).sort()).toEqual(['activities/index.ts', 'workflows/index.ts']);
+  expect(new Set(using(/released\/index\.js/))).toEqual(new Set(['activities/index.ts', 'workflows/index.ts']));
 });
