@@ -37,7 +37,8 @@ export class Rows {
     }
     this.queue.add(unstarted, asked, unread);
     for (const report of runs) {
-      this.started.set(report.run, { id: report.run, isUnheard: true });
+      // A run that failed has told all that it spent. One that is open, or was terminated, may not have.
+      this.started.set(report.run, { id: report.run, ...(report.status !== 'failed' && { isUnheard: true }) });
       this.ledger.change(report.run, (family) => family.take(report));
       if (!hasEnded(report)) this.ledger.rollCall(report.run);
     }
