@@ -1,6 +1,5 @@
 /** When the failures of its rows stop a batch, because the other rows would fail in the same way. */
 import type { RunError } from '../common/errors.js';
-import type { Counts } from './batch.js';
 import type { Report } from './protocol.js';
 
 /** One of these is enough. */
@@ -29,7 +28,10 @@ export function noteEnd(failures: Failures, { run, status, error }: Report): Run
 }
 
 /** The error that stops the batch, if all of its first rows were refused. */
-export function findCommonFault({ badRequest }: Failures, counts: Counts): RunError | undefined {
+export function findCommonFault(
+  { badRequest }: Failures,
+  counts: Record<'completed' | 'waiting' | 'failed', number>,
+): RunError | undefined {
   const hasSuccess = counts.completed + counts.waiting > 0;
   return !hasSuccess && counts.failed >= MAX_FAILURES_ALIKE ? badRequest : undefined;
 }

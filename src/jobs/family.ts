@@ -1,34 +1,7 @@
 /** A top run with its sub-agents, as the ledger knows them from their reports. */
-import type { Pickup } from '../log/pool.js';
-import { type Answer, hasEnded, type Report, type Ticket } from './protocol.js';
+import type { Account, Request } from './account.js';
+import { hasEnded, type Report, type Ticket } from './protocol.js';
 import { NO_TOTALS, sumFamily, type Totals } from './totals.js';
-
-/** A run's latest report, and what it was answered. */
-export interface Account extends Omit<Report, 'ticket' | 'seen' | 'error'> {
-  /** The id of its ticket. */
-  requestId?: string;
-  answer?: Answer;
-  /** The batch wrote this account when it launched the run, which has not reported since. */
-  isLaunch?: true;
-}
-
-/** A request for a message batch. Its cost is the ledger's to count, until its run has the reply in its log. */
-export interface Request extends Ticket {
-  run: string;
-  /** The number of the report that brought it. An older report lacks it, which does not mean that it was taken. */
-  seq?: number;
-  /** The most that it may cost, while it is out. */
-  reserveUsd?: number;
-  maxTokens?: number;
-  /** The workflow that follows its message batch. */
-  tracker?: string;
-  usd?: number;
-  pickup?: Pickup;
-  /** Its run has been sent the pickup. */
-  isHandedOver?: boolean;
-  /** Its run has stopped. A resume asks for it again. */
-  isAbandoned?: boolean;
-}
 
 export interface SavedFamily {
   top: string;

@@ -1,7 +1,8 @@
 /** A job's money and slots. It is pure: the runs' reports go in, and the notices for them come out. */
 import { MAX_CALLS_AT_ONCE } from '../log/protocol.js';
 import type { Budget } from '../log/spec.js';
-import { type Account, Family, listAwaited, type SavedFamily } from './family.js';
+import type { Account } from './account.js';
+import { Family, listAwaited, type SavedFamily } from './family.js';
 import { type Answer, hasEnded, type Notice, type Report, toSeq } from './protocol.js';
 import { type Limit, type Room, toRoom } from './room.js';
 import { allowanceOf, NOTHING, sumOwn } from './totals.js';

@@ -1,7 +1,7 @@
 /** What a ledger and the workflow that follows one of its message batches say to each other. */
 import type { Versioned } from '../log/format.js';
 import type { Pickup, RequestKind } from '../log/pool.js';
-import type { Request } from './family.js';
+import type { Request } from './account.js';
 
 export const MESSAGE_BATCH_WORKFLOW = 'agentMessageBatch';
 

@@ -1,6 +1,7 @@
 /** Puts a job's requests into message batches, and books what those have cost. The requests are kept in the ledger. */
 import type { Pickup } from '../log/pool.js';
-import { type Family, isOut, type Request } from './family.js';
+import type { Request } from './account.js';
+import { type Family, isOut } from './family.js';
 import { Gathering } from './gathering.js';
 import { MAX_SIZE, toGroups } from './groups.js';
 import type { Ledger } from './ledger.js';

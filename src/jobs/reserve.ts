@@ -3,7 +3,7 @@
  * it cannot overshoot. Where money is short, that is a shorter reply, and one that is cut off is asked for again.
  */
 import type { Pickup, Quote } from '../log/pool.js';
-import type { Request } from './family.js';
+import type { Request } from './account.js';
 import { LEAST_USD, type Room } from './room.js';
 
 /** A lower limit would cut off too many replies. */

@@ -1,6 +1,6 @@
 /** Adds up a family's money, so that each dollar counts once although a parent's totals include its sub-agents'. */
 import type { Budget } from '../log/spec.js';
-import type { Account, Request } from './family.js';
+import type { Account, Request } from './account.js';
 
 export interface Totals {
   spent: Budget;
