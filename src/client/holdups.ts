@@ -2,7 +2,6 @@ import type { RunError } from '../common/errors.js';
 import { iso } from '../common/text.js';
 import { describe } from '../history/live.js';
 import { findTracker, readTrackerMemo } from '../history/message-batches.js';
-import { ledgerOf } from '../jobs/protocol.js';
 import { RunReader, type Snapshot } from '../history/reader.js';
 import { isExternal, pendingRequests } from '../log/approvals.js';
 import type { Delegated } from '../log/entries.js';
@@ -38,9 +37,7 @@ export async function findHoldups(link: Link, snapshot: Snapshot, state: RunStat
   }));
   if (state.chat && turnIsOver(state)) holdups.push({ type: 'message' });
   if (pooled && !pooled.returned) {
-    const { batch, parent } = current.input;
-    const ledger = batch ?? parent?.batch ?? ledgerOf(parent?.top ?? current.id);
-    const tracker = pooled.tracker ?? (await findTracker(link.temporal, ledger, pooled.id));
+    const tracker = pooled.tracker ?? (await findTracker(link.temporal, snapshot, pooled.id));
     const id = pooled.messageBatch ?? (tracker && (await readTrackerMemo(link.temporal, tracker))?.messageBatch);
     const problem = tracker && (await findRetryReason(link, tracker));
     holdups.push({ type: 'messageBatch', id, until: iso(pooled.until), problem });

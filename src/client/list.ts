@@ -6,10 +6,12 @@ import { millis } from '../history/execution.js';
 import { isExperiment } from '../history/experiments.js';
 import { readInput } from '../history/input.js';
 import { describe, executionId, getConverter, readStatus } from '../history/live.js';
+import { sumUntakenUsd } from '../history/message-batches.js';
 import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
+import { RunReader } from '../history/reader.js';
 import { findBatch, mayBeRowOf } from '../history/released.js';
 import { findIndexes, listExecutions, quoted } from '../history/search.js';
-import { readStanding } from '../history/standing.js';
+import { listInterrupted } from '../log/calls.js';
 import { hashLabels, hasLabels, type Labels } from '../log/labels.js';
 import { AGENT_ATTRIBUTE, LABELS_ATTRIBUTE, RUN_WORKFLOW, type RunMemo, WAITING_ATTRIBUTE } from '../log/protocol.js';
 import type { RunStatus } from '../log/report.js';
@@ -126,14 +128,19 @@ async function isExperimentalBatch({ temporal }: Link, { id, kind }: RunSummary)
 const isInBatch = (run: RunSummary, batch: string) =>
   run.unreadable ? mayBeRowOf(run.id, batch) : run.batch === batch;
 
-/** A memo has a run's totals only as of its last wait or its end, and those of 0.1.0 lack a failure's reason. */
+/** A memo has a run's totals only as of its last wait or its own end, and those of 0.1.0 lack a failure's reason. */
 export async function bringUpToDate({ temporal }: Link, run: RunSummary): Promise<RunSummary> {
-  const isStale = run.status === 'running' || (run.status === 'failed' && !run.error);
-  if (run.kind === 'batch' || run.unreadable || !isStale) return run;
-  const standing = await readStanding(temporal, run.id).catch(() => undefined);
-  if (!standing) return run;
-  const { steps, usd, error, interrupted } = standing;
-  return { ...run, steps, usd, error, interrupted };
+  if (run.kind === 'batch' || run.unreadable || run.status === 'completed' || run.status === 'waiting') return run;
+  try {
+    const reader = new RunReader(temporal, run.id);
+    const snapshot = await reader.snapshot();
+    const state = await reader.state(snapshot);
+    const { ending } = snapshot;
+    const usd = state.spend.usd + (await sumUntakenUsd(temporal, snapshot, state));
+    return { ...run, steps: state.step, usd, error: ending?.error, interrupted: listInterrupted(state, !!ending) };
+  } catch {
+    return run;
+  }
 }
 
 /** A batch completes once all its runs have ended, well or not. That must not pass for a success. */

@@ -7,6 +7,7 @@ import { readDeadline, type When } from '../common/time.js';
 import { exportRun } from '../history/export.js';
 import { countOwnBytes, joinLogs, toEntries } from '../history/lineage.js';
 import { getConverter, readStatus } from '../history/live.js';
+import { sumUntakenUsd } from '../history/message-batches.js';
 import { RunReader, type Snapshot } from '../history/reader.js';
 import { findResult, readWhole } from '../history/results.js';
 import { needsPerson } from '../log/approvals.js';
@@ -223,6 +224,9 @@ export class RunHandle<Output = unknown> {
       snapshot.ending,
       countOwnBytes(lineage),
     ) as RunReport<Output>;
+    if (report.status !== 'completed' && snapshot.ending && report.usage.usd !== undefined) {
+      report.usage.usd += await sumUntakenUsd(this.#link.temporal, snapshot, await this.#reader.state(snapshot));
+    }
     return { ...report, steps: report.steps.filter(({ step }) => step > (after ?? 0)) };
   }
 }

@@ -1,6 +1,7 @@
 /** How many runs stand, with few requests: a search gives their memos, and history only what those lack. */
 import type { Client } from '@temporalio/client';
 import type { RunError } from '../common/errors.js';
+import { listInterrupted } from '../log/calls.js';
 import type { RunMemo, RunResult } from '../log/protocol.js';
 import { runStatus, type RunStatus } from '../log/report.js';
 import type { RunState } from '../log/state.js';
@@ -35,7 +36,7 @@ export async function readStanding(client: Client, id: string, listed?: Executio
   const state = await reader.state(snapshot);
   const { step: steps, spend, tally, answer } = state;
   const { ending } = snapshot;
-  const interrupted = state.interrupted.length > 0 ? state.interrupted : undefined;
+  const interrupted = listInterrupted(state, !!ending);
   return { status: runStatus(state, ending), steps, usd: spend.usd, error: ending?.error, interrupted, tally, answer };
 }
 

@@ -58,10 +58,12 @@ export class Rows {
     const { ledger } = this;
     const row = this.started.get(report.parent?.top ?? report.run);
     const before = ledger.usd;
+    // This launch has read the run's totals and resumed it, so all that its report adds to them is new.
+    const isResumed = ledger.families.get(report.run)?.find(report.run)?.isLaunch;
     if (!ledger.take(report, now)) return false;
     if (!row?.isUnheard) return true;
-    // What comes to light here was spent earlier, and would count twice.
-    const placedUsd = Math.min(this.#unplacedUsd, Math.max(0, ledger.usd - before));
+    // Whatever else comes to light here was spent earlier, and would count twice.
+    const placedUsd = isResumed ? 0 : Math.min(this.#unplacedUsd, Math.max(0, ledger.usd - before));
     this.#unplacedUsd -= placedUsd;
     ledger.spentElsewhere -= placedUsd;
     if (ledger.families.get(row.id)?.knowsAllRuns) row.isUnheard = undefined;

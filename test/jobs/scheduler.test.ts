@@ -228,6 +228,16 @@ describe('a later execution', () => {
     expect(batch.memo.usd).toBe(3);
   });
 
+  test.each(['failed', 'cancelled'])("keeps a deleted row's cost when a %s row goes on", (status) => {
+    const batch = new Batch({ items: [] });
+    batch.scheduler.add({ ...NOTHING_READ, runs: [{ run: 'r0', seq: 1, status, spent: { usd: 1, steps: 1 } }] }, []);
+    batch.scheduler.countEarlier(3);
+    batch.scheduler.requeue(batch.now);
+    batch.serve();
+    batch.report('r0', 'completed', 2);
+    expect(batch.memo.usd).toBe(4);
+  });
+
   test('does not count a late report of a row that it has forgotten', () => {
     const batch = start(1);
     const late = batch.ask('r0', 1);

@@ -186,6 +186,8 @@ test.concurrent(
     await model.batches[0].end();
     await batch.wait();
     await until(async () => (await batch.progress()).usd === 1);
+    await until(async () => (await run.report()).usage.usd === 0.5);
+    await until(async () => (await s.client.list({ batch: batch.id, status: 'cancelled' }))[0]?.usd === 0.5);
     await batch.resume();
     await batch.wait();
     await until(async () => (await batch.progress()).usd === 1 && model.batches[0].isDeleted);
