@@ -1,4 +1,3 @@
-import type { Client } from '@temporalio/client';
 import pLimit from 'p-limit';
 import { findAwaiting, readCollected, readSubmission } from '../../history/message-batches.js';
 import type { Task } from '../../jobs/activities.js';
