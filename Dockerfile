@@ -8,9 +8,10 @@ RUN npm ci --ignore-scripts
 COPY tsconfig.json ./
 COPY scripts scripts
 COPY src src
+COPY starter starter
 RUN npm run build && npm prune --omit=dev --ignore-scripts
 # As a package among its dependencies, longhaul and zod are found by a config that has no node_modules.
-RUN mkdir node_modules/longhaul && mv package.json dist node_modules/longhaul && chmod +x node_modules/longhaul/dist/cli/main.js
+RUN mkdir node_modules/longhaul && mv package.json dist starter node_modules/longhaul && chmod +x node_modules/longhaul/dist/cli/main.js
 
 FROM base
 # The worker's gRPC client trusts the system's authorities, and the slim image has none. Workspaces need bubblewrap and git.

@@ -1,4 +1,4 @@
-# Temporal on Postgres, its UI, and longhaul's workers and console. See docs/deployment.md.
+# Temporal on Postgres, its UI, and longhaul's workers and console. See docs/operating.md.
 name: longhaul
 
 x-database-password: &database-password ${POSTGRES_PASSWORD:-temporal}
@@ -115,7 +115,7 @@ services:
       - ${LONGHAUL_AGENTS:-./deploy/agents}:/app/agents:ro
       - payloads:/payloads
       - workspaces:/workspaces
-    # Docker's defaults refuse a workspace's sandbox. This allows it, and loosens the container. See docs/sandbox.md.
+    # Docker's defaults refuse a workspace's sandbox. This allows it, and loosens the container. See docs/repository.md.
     # security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
     depends_on:
       namespace: { condition: service_completed_successfully }

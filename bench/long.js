@@ -1,4 +1,4 @@
-// One very long run. See docs/benchmarks.md.
+// One very long run. See bench/README.md.
 import { benchCommand, runMeasures, whole } from './harness/program.js';
 import { length } from './measures/length.js';
 

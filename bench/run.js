@@ -1,4 +1,4 @@
-// longhaul beside its floor and its peers. See docs/benchmarks.md.
+// longhaul beside its floor and its peers. See bench/README.md.
 import { Argument } from 'commander';
 import { benchCommand, positive, runMeasures, whole } from './harness/program.js';
 import { aiSdk } from './measures/ai-sdk.js';

@@ -1,4 +1,4 @@
-// What one step adds to Temporal's history: the figures behind the sizing in docs/deployment.md.
+// What one step adds to Temporal's history: the figures behind the sizing in bench/README.md.
 import { randomBytes } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';

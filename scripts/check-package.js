@@ -1,37 +1,35 @@
-// Installs longhaul in an empty folder, as a user would, and runs an agent there on the scripted model.
+// Follows the tutorial in an empty folder, and then checks the package that it has installed there.
 // It installs what `npm pack` makes of this build, or else its argument, such as a git URL.
 import assert from 'node:assert/strict';
-import { execFile, spawn } from 'node:child_process';
+import { execFile, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { sequence, startScriptedModel, text, textOf, toolCall, toolResults } from '../dist/testing/index.js';
+import { followTutorial } from './tutorial.js';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
-const folder = mkdtempSync(join(tmpdir(), 'longhaul-package-'));
-const announce = (request) => [text(`You rolled ${textOf(toolResults(request)[0].content)}.`)];
-const model = await startScriptedModel(sequence([toolCall('roll_die', { sides: 6 })], announce));
+const parent = mkdtempSync(join(tmpdir(), 'longhaul-package-'));
+const folder = join(parent, 'shop');
 const inherited = Object.entries(process.env).filter(
-  ([name]) => !/^(LONGHAUL_|TEMPORAL_(?!CLI_PATH)|OTEL_)/.test(name),
+  ([name]) => !/^(LONGHAUL_|TEMPORAL_(?!CLI_PATH)|OTEL_|ANTHROPIC_)/.test(name),
 );
-const env = { ...Object.fromEntries(inherited), ANTHROPIC_API_KEY: 'scripted', ANTHROPIC_BASE_URL: model.url };
+const env = { ...Object.fromEntries(inherited), npm_config_prefer_offline: 'true', npm_config_audit: 'false' };
 
 const run = async (program, ...args) => (await promisify(execFile)(program, args, { cwd: folder, env })).stdout;
 const bin = join(folder, 'node_modules/.bin/longhaul');
-const longhaul = (...args) => run(bin, ...args);
 
-async function pack() {
-  const [{ filename, files }] = JSON.parse(await run('npm', 'pack', root, '--json'));
-  const expected = /^(dist\/|docs\/|(package\.json|README\.md|CHANGELOG\.md|LICENSE)$)/;
+function pack() {
+  const [{ filename, files }] = JSON.parse(execFileSync('npm', ['pack', root, '--json'], { cwd: parent }));
+  const expected = /^(dist\/|docs\/|starter\/|(package\.json|README\.md|CHANGELOG\.md|LICENSE)$)/;
   assert.deepEqual(
     files.filter(({ path }) => !expected.test(path)),
     [],
   );
-  return `./${filename}`;
+  return join(parent, filename);
 }
 
 /** The console has its page, shows the run only to one who has the token, and ends when it is told to. */
@@ -48,7 +46,7 @@ async function checkConsole() {
     const list = async () => (await (await get('/api/runs', { authorization })).json()).runs;
     // The server's list lags behind a run.
     for (const deadline = Date.now() + 60_000; Date.now() < deadline && (await list()).length === 0;) await sleep(100);
-    assert.equal((await list())[0]?.title, 'Roll a die.');
+    assert.equal((await list())[0]?.agent, 'support');
   } finally {
     child.kill();
   }
@@ -72,7 +70,7 @@ async function checkEntryPoints() {
 
 /** The manual's first test passes, with the jest settings that the manual gives. */
 async function checkFirstTest() {
-  const manual = readFileSync(join(root, 'docs/testing.md'), 'utf8');
+  const manual = readFileSync(join(root, 'docs/debugging.md'), 'utf8');
   const [test, config] = [...manual.matchAll(/^```js\n([^]*?)^```/gm)].map((match) => match[1]);
   const agent = `
     import { defineAgent, defineTool } from 'longhaul';
@@ -87,25 +85,18 @@ async function checkFirstTest() {
     export const agent = defineAgent({ name: 'support', tools: [refund] });`;
   const files = { 'agent.ts': agent, 'agent.test.ts': test, 'jest.config.js': config };
   for (const [name, code] of Object.entries(files)) writeFileSync(join(folder, name), code);
-  await run('npm', 'pkg', 'set', 'type=module');
-  await run('npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', 'jest', '@swc/core', '@swc/jest');
-  await run(process.execPath, '--experimental-vm-modules', 'node_modules/jest/bin/jest.js');
+  await run('npm', 'install', 'jest', '@swc/core', '@swc/jest');
+  await run(process.execPath, '--experimental-vm-modules', 'node_modules/jest/bin/jest.js', 'agent.test.ts');
 }
 
 try {
-  writeFileSync(join(folder, 'package.json'), '{}');
-  await run('npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', process.argv[2] ?? (await pack()));
-  await longhaul('init');
-  try {
-    assert.match(await longhaul('run', 'Roll a die.'), /^You rolled [1-6]\.\n$/);
-    await checkConsole();
-  } finally {
-    await longhaul('down');
-  }
+  await followTutorial(join(root, 'docs/tutorial.md'), { folder: parent, source: process.argv[2] ?? pack(), env });
+  assert.equal(readFileSync(join(folder, 'refunds.txt'), 'utf8'), '1042 $180\n1313 $25\n2001 $40\n');
+  await checkConsole();
   await checkEntryPoints();
   await checkFirstTest();
-  console.log('The package installs, runs an agent, and serves its console.');
+  console.log('The package installs, the tutorial works, and the console is served.');
 } finally {
-  await model.close();
-  rmSync(folder, { recursive: true });
+  if (existsSync(bin)) await run(bin, 'down');
+  rmSync(parent, { recursive: true });
 }

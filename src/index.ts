@@ -1,3 +1,5 @@
+// A strict package manager hides our copy of zod from a config.
+export { z } from 'zod';
 export { type Agent, type AgentOptions, type ApprovalRequest, defineAgent, type ModelClient } from './agent/agent.js';
 export type { VerifyContext } from './agent/done.js';
 export { RetryableError, ToolError, UnknownOutcomeError } from './agent/errors.js';

@@ -21,6 +21,7 @@ const BEFORE = {
   subagent: [agent],
   apiError: [500, 'api_error', 'No.'],
   startScriptedModel: [() => []],
+  scriptedClient: [() => []],
   runAgent: [agent, 'go'],
   replayAgent: [agent, 'run.json'],
   replay: ['run.json'],
@@ -40,6 +41,7 @@ const BEFORE = {
   'run.answer': ['call', 'Yes.'],
   'run.result': ['call'],
   'run.request': [1],
+  'run.branch': ['night'],
   'run.diff': ['other'],
   'batch.diff': ['other'],
 };
@@ -52,6 +54,7 @@ const WITHOUT_OPTIONS = [
   'sequence',
   'textOf',
   'toolResults',
+  'z',
   'UsageError',
   'run.rounds',
   'inbox.forget',

@@ -1,4 +1,4 @@
-// A simulation of what jobs with a deadline cost. It calls no API. See docs/benchmarks.md.
+// A simulation of what jobs with a deadline cost. It calls no API. See bench/README.md.
 import { parseArgs } from 'node:util';
 import { timeJobs } from './deadlines.js';
 import { simulate } from './job.js';

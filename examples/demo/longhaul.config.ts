@@ -2,7 +2,7 @@ import { appendFileSync, existsSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { defineAgent, defineTool } from 'longhaul';
 import { z } from 'zod';
-import { scriptedClient } from './model.js';
+import { client } from './model.js';
 
 const order = z.object({ order: z.string() });
 
@@ -45,5 +45,5 @@ const listCharges = defineTool({
 export default defineAgent({
   name: 'shop',
   tools: [lookUpOrder, checkStock, chargeCard, listCharges],
-  client: await scriptedClient(),
+  client,
 });

@@ -1,5 +1,4 @@
-import Anthropic from '@anthropic-ai/sdk';
-import { startScriptedModel, text, textOf, toolCall, toolResults } from 'longhaul/testing';
+import { scriptedClient, text, textOf, toolCall, toolResults } from 'longhaul/testing';
 
 const order = 'A-1042';
 
@@ -21,10 +20,7 @@ function replyTo(result: string) {
   return [text(`Order ${order} is paid: $420 for a standing desk, which is in stock.`)];
 }
 
-export async function scriptedClient(): Promise<Anthropic> {
-  const model = await startScriptedModel((request) => ({
-    content: replyTo(textOf(toolResults(request).at(-1)?.content ?? '')),
-    delayMs: 40,
-  }));
-  return new Anthropic({ baseURL: model.url, apiKey: 'scripted' });
-}
+export const client = scriptedClient((request) => ({
+  content: replyTo(textOf(toolResults(request).at(-1)?.content ?? '')),
+  delayMs: 40,
+}));

@@ -1,6 +1,6 @@
 import { defineAgent } from 'longhaul';
 import { workspace } from 'longhaul/tools';
-import { scriptedClient } from './model.js';
+import { client } from './model.js';
 
 export default defineAgent({
   name: 'coder',
@@ -11,5 +11,5 @@ export default defineAgent({
     return code === 0 || `The tests still fail:\n${stdout}`;
   },
   // Without this line, the agent talks to Claude.
-  client: await scriptedClient(),
+  client,
 });

@@ -1,5 +1,4 @@
-import Anthropic from '@anthropic-ai/sdk';
-import { startScriptedModel, text, toolCall } from 'longhaul/testing';
+import { scriptedClient, text, toolCall } from 'longhaul/testing';
 
 const run = (command: string) => toolCall('run_command', { command });
 const edit = (old: string, fixed: string) => toolCall('edit_file', { path: 'cart.js', old, new: fixed });
@@ -14,9 +13,6 @@ const REPLIES = [
   [text('Both tests pass. The total counts each piece, and a discount is a percentage.')],
 ];
 
-export async function scriptedClient(): Promise<Anthropic> {
-  const model = await startScriptedModel(
-    ({ messages }) => REPLIES[messages.filter(({ role }) => role === 'assistant').length] ?? [text('My script ends.')],
-  );
-  return new Anthropic({ baseURL: model.url, apiKey: 'scripted' });
-}
+export const client = scriptedClient(
+  ({ messages }) => REPLIES[messages.filter(({ role }) => role === 'assistant').length] ?? [text('My script ends.')],
+);

@@ -1,7 +1,6 @@
 // The same agent without a key. The tools are real. The model is a script, which ignores the prompt.
-import Anthropic from '@anthropic-ai/sdk';
 import { defineAgent } from 'longhaul';
-import { type Script, startScriptedModel, text, textOf, toolCall, toolResults } from 'longhaul/testing';
+import { type Script, scriptedClient, text, textOf, toolCall, toolResults } from 'longhaul/testing';
 import { researcher } from './researcher.js';
 
 const WORST_BATCH = 'SELECT batch, 100 * returned / sold AS percent_returned FROM orders ORDER BY 2 DESC LIMIT 1';
@@ -17,10 +16,8 @@ const script: Script = (request) => {
   return [text(['A scripted model wrote this, not Claude. It quotes the tools.', ...findings].join('\n\n'))];
 };
 
-const model = await startScriptedModel(script);
-
 export default defineAgent({
   ...researcher,
   name: 'scripted-researcher',
-  client: new Anthropic({ baseURL: model.url, apiKey: 'none' }),
+  client: scriptedClient(script),
 });

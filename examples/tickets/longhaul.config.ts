@@ -1,7 +1,7 @@
 import { appendFileSync, existsSync, readFileSync } from 'node:fs';
 import { defineAgent, defineTool, ToolError } from 'longhaul';
 import { z } from 'zod';
-import { scriptedClient } from './model.js';
+import { client } from './model.js';
 
 /** Stands in for a payment provider. */
 const LEDGER = 'refunds.txt';
@@ -39,5 +39,5 @@ export default defineAgent({
   tools: [lookUpOrder, refund],
   output: z.object({ team: z.enum(['shipping', 'billing', 'returns']), refunded: z.boolean(), reply: z.string() }),
   // Without this line, the agent talks to Claude.
-  client: await scriptedClient(),
+  client,
 });

@@ -1,5 +1,4 @@
-import Anthropic from '@anthropic-ai/sdk';
-import { startScriptedModel, text, textOf, toolCall, toolResults } from 'longhaul/testing';
+import { scriptedClient, text, textOf, toolCall, toolResults } from 'longhaul/testing';
 
 /** It misplaces two kinds of ticket, unless the system prompt has a rule for them. */
 function chooseTeam(system: string, ticket: string): string {
@@ -21,13 +20,7 @@ function replyTo(system: string, ticket: string, result: string) {
   return usd ? toolCall('refund', { order, usd }) : answer('We are sorry, but we cannot refund this order.');
 }
 
-export async function scriptedClient(): Promise<Anthropic> {
-  const model = await startScriptedModel(
-    (request) => {
-      const [ticket, result] = [request.messages[0], toolResults(request).at(-1)];
-      return [replyTo(textOf(request.system ?? ''), textOf(ticket?.content ?? ''), textOf(result?.content ?? ''))];
-    },
-    { keepRequests: 1 },
-  );
-  return new Anthropic({ baseURL: model.url, apiKey: 'scripted' });
-}
+export const client = scriptedClient((request) => {
+  const [ticket, result] = [request.messages[0], toolResults(request).at(-1)];
+  return [replyTo(textOf(request.system ?? ''), textOf(ticket?.content ?? ''), textOf(result?.content ?? ''))];
+});

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { defineAgent, defineTool } from 'longhaul';
 import { approvalLink } from 'longhaul/http';
 import { z } from 'zod';
-import { scriptedClient } from './model.js';
+import { client } from './model.js';
 
 const { API_URL: url = '', LINK_SECRET: secret = '', OUTBOX: outbox = '' } = process.env;
 const order = z.object({ order: z.string() });
@@ -36,7 +36,7 @@ const refund = defineTool({
 export default defineAgent({
   name: 'support',
   tools: [lookUpOrder, sendReplacement, refund],
-  client: await scriptedClient(),
+  client,
   // An application would mail the link.
   async onApproval(request) {
     if (request.tool !== 'refund') return;

@@ -1,5 +1,5 @@
-import Anthropic from '@anthropic-ai/sdk';
-import { startScriptedModel, text, textOf, toolCall } from 'longhaul/testing';
+import type Anthropic from '@anthropic-ai/sdk';
+import { scriptedClient, text, textOf, toolCall } from 'longhaul/testing';
 
 const order = 'A-1042';
 
@@ -43,10 +43,7 @@ function replyToResult(result: string) {
   return [text(result.includes('unknown') ? 'I cannot tell whether that went through.' : 'That did not go ahead.')];
 }
 
-export async function scriptedClient(): Promise<Anthropic> {
-  const model = await startScriptedModel(({ messages }) => ({
-    content: replyTo(messages.at(-1)?.content ?? ''),
-    delayMs: 150,
-  }));
-  return new Anthropic({ baseURL: model.url, apiKey: 'scripted' });
-}
+export const client = scriptedClient(({ messages }) => ({
+  content: replyTo(messages.at(-1)?.content ?? ''),
+  delayMs: 150,
+}));

@@ -15,6 +15,7 @@ import type { ToolTask } from '../log/protocol.js';
 import type { approvalVerifier } from '../settings/approval-proof.js';
 import type { ActivityAttempt } from './attempt.js';
 import { fence } from './fence.js';
+import { toOpenFiles } from './files.js';
 import type { Replays } from './replays.js';
 import type { Resets } from './resets.js';
 
@@ -49,7 +50,7 @@ export function toCallAttempt(
   return {
     ...toResultStore(attempt),
     fence: ({ tool, idempotent }) => fence(attempt, { timeoutMs: tool.timeoutMs, idempotent }),
-    files: task.files && { ...task.files, ...host },
+    files: task.files && toOpenFiles(task.files, host, attempt),
     isProven: () => verify({ runId: attempt.runId, callId, tool, input }, approval?.proof),
     recallForgotten: () => resets.recall(task, attempt),
     recallOrigin: () => replays.recall(task, attempt),

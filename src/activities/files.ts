@@ -1,7 +1,8 @@
 /** Gives a run its workspace: a new copy, its parent's, or a copy of its origin's. */
 import { type Agent, agentsByName, type AgentTool } from '../agent/agent.js';
-import { findWorkspace, type WorkspaceHost } from '../agent/workspace.js';
+import { findWorkspace, type OpenFiles, type WorkspaceHost } from '../agent/workspace.js';
 import { errorMessage } from '../common/errors.js';
+import { describe, isOpen } from '../history/live.js';
 import { toOwner } from '../history/payloads/directory-driver.js';
 import { Fault } from '../log/attempt.js';
 import type { Files } from '../log/files.js';
@@ -33,6 +34,25 @@ export async function openFiles(
   } catch (error) {
     throw signal.aborted ? error : new Fault(errorMessage(error), 'InvalidInput');
   }
+}
+
+export const toOpenFiles = (files: Files, host: WorkspaceHost, { client, runId }: ActivityAttempt): OpenFiles => ({
+  ...files,
+  ...host,
+  isAtWork: () => isAtWork(client, runId),
+});
+
+/** A run that waits has nothing pending. A sub-agent that has ended has handed the workspace back to its parent. */
+async function isAtWork(client: ActivityAttempt['client'], id: string): Promise<boolean> {
+  const run = await describe(client, id);
+  const parent = run?.workflowExecutionInfo?.parentExecution?.workflowId;
+  if (!run || !isOpen(run)) return !!parent && isAtWork(client, parent);
+  if (run.pendingWorkflowTask || run.pendingActivities?.length) return true;
+  for (const { workflowId } of run.pendingChildren ?? []) {
+    const child = await describe(client, workflowId ?? '');
+    if (child && isOpen(child) && (await isAtWork(client, workflowId ?? ''))) return true;
+  }
+  return false;
 }
 
 /** Sub-agents that share a workspace work one at a time, so that its files follow one log. */

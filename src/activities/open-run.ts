@@ -1,7 +1,7 @@
 import type { Agent } from '../agent/agent.js';
 import { parseContext, resolveSystem } from '../agent/context.js';
 import { runUserCode } from '../agent/user-code.js';
-import type { WorkspaceHost } from '../agent/workspace.js';
+import { findWorkspace, type WorkspaceHost } from '../agent/workspace.js';
 import { backOff } from '../common/backoff.js';
 import { errorMessage } from '../common/errors.js';
 import { findIndexes } from '../history/search.js';
@@ -18,6 +18,8 @@ import { openFiles, takeTurns } from './files.js';
 
 const LISTING_TRIES = 4;
 const MAX_SET_UP_MS = 60_000;
+
+const ifAny = <T>(list: T[] = []) => (list.length > 0 ? list : undefined);
 
 /** Describes the agent as this run meets it, and the service: setting an attribute that it lacks would wedge the run. */
 export async function openRun(
@@ -51,8 +53,10 @@ export async function openRun(
       system,
     });
     const spec = { ...described, ...priced, context };
-    const notices = listed.notices.length > 0 ? listed.notices.map(sanitise) : undefined;
-    return { type: 'opened', spec, service: { ...indexes, sealed: isEncrypted() }, notices, files };
+    const introduction = files && (await findWorkspace(agent)?.introduce({ ...files, ...host }));
+    const notices = ifAny([...listed.notices, ...(introduction?.notices ?? [])].map(sanitise));
+    const service = { ...indexes, sealed: isEncrypted() };
+    return { type: 'opened', spec, service, notices, files, pins: ifAny(introduction?.pins) };
   } catch (error) {
     attempt.signal.throwIfAborted();
     if (error instanceof Fault) throw error;

@@ -7,6 +7,7 @@ import type { VerifyTask } from '../log/protocol.js';
 import type { Verdict } from '../log/verdict.js';
 import { sanitise } from '../settings/sanitise.js';
 import type { ActivityAttempt } from './attempt.js';
+import { toOpenFiles } from './files.js';
 import { runHook } from './hooks.js';
 
 const MAX_REFUSAL_BYTES = 20_000;
@@ -28,7 +29,7 @@ export async function verifyAnswer(
     async function exec(command: string): Promise<CommandResult> {
       const workspace = findWorkspace(agent);
       if (!workspace || !task.files) throw new Error(`The agent ${agent.name} has no workspace() among its tools.`);
-      return workspace.exec(command, { ...task.files, ...host }, signal);
+      return workspace.exec(command, toOpenFiles(task.files, host, attempt), signal);
     }
     const ctx: VerifyContext = { context: task.context, runId: attempt.runId, signal, workspace: { exec } };
     return agent.verify?.({ text: answer.text, output: answer.output }, ctx);

@@ -14,7 +14,6 @@ import { fromRunnable, type RunnableTool } from './runnable.js';
 import { toJsonSchema, ZOD_SCHEMA } from './schema.js';
 import { resolveSpread, withOrigin } from './spread.js';
 import { NAME, nameDefinition, type ParsesContext, type Tool, type ToolSource, toWaitMs } from './tool.js';
-import { findWorkspace } from './workspace.js';
 
 /** The part of an Anthropic, Bedrock, Vertex or Foundry client that a run uses. */
 export interface ModelClient {
@@ -46,12 +45,15 @@ export interface AgentOptions<Output = unknown, GivenContext = unknown, Context 
   Stored<Output>,
   Stored<Context>
 > {
+  /** 1 to 64 letters, digits, `_` or `-`. Keep it while the agent has open runs. */
   name: string;
+  /** For the parent's model, if this is a sub-agent. */
   description?: string;
   /** The schema of the JSON that a run is started with. Tools and hooks get it, and the model never does. */
   context?: z.ZodType<Context, GivenContext>;
-  /** A function is called once, when a run starts or is resumed. */
+  /** The system prompt. A function of the context is called once, when a run starts or is resumed. */
   system?: System | ((context: Stored<Context>) => System | Promise<System>);
+  /** Your own and built-in tools, a workspace, sub-agents, MCP servers, and Anthropic's server and runnable tools. */
   tools?: readonly (
     | Tool<unknown, Stored<Context>>
     | (Tool<unknown, NoInfer<Context>> & ParsesContext)
@@ -61,24 +63,40 @@ export interface AgentOptions<Output = unknown, GivenContext = unknown, Context 
   )[];
   /** Default `claude-sonnet-5-6`. */
   model?: string;
+  /** For one reply. Default 32,000, or less for a small model. One that is cut off in a call gets twice as many. */
   maxTokens?: number;
-  /** Further fields of the Messages API, passed through. `betas` selects the beta API. */
+  /**
+   * Further fields of the Messages API, passed through unchecked. `betas` selects the beta API. `null` takes away a
+   * default: prompt caching, and summarised thinking where the model always thinks.
+   */
   params?: Record<string, unknown>;
+  /** Another back end than Anthropic's API. */
   client?: ModelClient;
-  /** Default: 25 dollars and 2,000 steps. */
+  /** Totals for a run with its sub-agents. Default: 25 dollars and 2,000 steps. */
   budget?: Partial<Budget>;
+  /** For a model that longhaul's table lacks. */
   prices?: Prices;
-  /** Default 150,000, and never more than three quarters of the context window. */
+  /** Past this, a summary replaces the context. Default 150,000, and at most three quarters of the context window. */
   compactAtTokens?: number;
-  /** The schema of the final answer. */
+  /**
+   * The schema of the final answer. It goes to the API as the answer's format, or into the system prompt if the format
+   * cannot express it. The answer is stored as JSON: a `Date` or a `URL` becomes a string, a `Set` an array, a `Map` an
+   * object, and a `bigint` a number or, past 2^53, a string.
+   */
   output?: z.ZodType<Output>;
   /** How long a request for approval stays open, also one of a sub-agent. Default: for ever. */
   approvalTimeout?: Duration;
-  /** Runs as an activity when a call starts to wait for approval. */
+  /**
+   * Is called when a call starts to wait for approval. It gets 10 attempts of a minute each, so it may be called twice.
+   * For a sub-agent's call, the top agent's hook is called if it has one.
+   */
   onApproval?: Hook<Stored<Context>>;
   /** The same, when an external call starts to wait for its answer. */
   onAwaiting?: Hook<Stored<Context>>;
-  /** The same, when a run or a batch has ended. Sub-agents, dry forks and the runs of a batch do not call it. */
+  /**
+   * The same, after a run or a batch has ended, and again if that goes on and ends once more. It may read or resume the
+   * run. Sub-agents, dry forks and the runs of a batch do not call it. `wait()` gives it up to 3 s.
+   */
   onEnd?(end: RunEnd<Stored<Output>, Stored<Context>>, run: { context: Stored<Context> }): unknown;
 }
 
@@ -203,7 +221,7 @@ function runProblem({ approvalTimeout }: Agent): string | undefined {
 
 function nameProblem({ tools, sources, serverTools }: Agent): string | undefined {
   const names = [...tools, ...sources, ...serverTools].flatMap((tool) => ('name' in tool ? [tool.name] : []));
-  names.push(...(findWorkspace({ sources })?.toolNames ?? []));
+  names.push(...sources.flatMap(({ toolNames = [] }) => toolNames));
   const repeated = names.find((other, index) => names.indexOf(other) < index);
   return repeated && `two of its tools are named "${repeated}". Rename one`;
 }

@@ -20,18 +20,28 @@ export interface VerifyContext<Context = unknown> {
 type Judgement = string | boolean | undefined | void;
 
 interface StuckOptions {
+  /** Default 5. */
   warnAt?: number;
+  /** Default 10. */
   failAt?: number;
 }
 
 export interface DoneOptions<Output = unknown, Context = unknown> {
-  /** Runs as an activity on each final answer. `undefined` or `true` accepts it. A string sends the model back. */
+  /**
+   * Checks each final answer. `undefined` or `true` accepts it, and a string or `false` sends the model back. It gets
+   * three tries if it throws. Give it no side effects: it runs again after a crash, and in a dry fork.
+   */
   verify?(answer: FinalAnswer<Output>, ctx: VerifyContext<Context>): Judgement | Promise<Judgement>;
   /** After so many refusals in one turn the run fails with `Unverified`. Default 5. */
   maxVerifications?: number;
   /** Default 10 minutes. */
   verifyTimeout?: Duration;
-  /** At how many rounds of the same calls and results the model is told (5), and the run fails with `Stuck` (10). */
+  /**
+   * At how many rounds of the same calls and results the model is told, and the run fails with `Stuck`. A round has up
+   * to four steps. The count starts again with a message, a change to a workspace's files, or a wait: `sleep`, an
+   * external call, or a call of a second or more. A `command` counts as a wait only if it has the word `sleep`, `wait`,
+   * `poll` or `watch` in it.
+   */
   stuck?: boolean | StuckOptions;
 }
 

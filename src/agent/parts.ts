@@ -31,6 +31,7 @@ const TOOL_FIELDS: Shape<Tool & { subagent?: object }> = {
 const SOURCE_FIELDS: Shape<ToolSource> = {
   kind: is.required(is.oneOf('source')),
   name: is.required(is.string),
+  toolNames: is.listOf(is.string),
   list: method,
   find: method,
   close: method,

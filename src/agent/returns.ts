@@ -1,4 +1,5 @@
 import type Anthropic from '@anthropic-ai/sdk';
+import type { Result } from '../log/entries.js';
 import { checkArgument, checkNoOptions, is } from '../common/options.js';
 
 export type ContentBlock = Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.DocumentBlockParam;
@@ -6,7 +7,7 @@ export type ContentBlock = Anthropic.TextBlockParam | Anthropic.ImageBlockParam 
 /** What a tool can return besides plain data. */
 export type Directive =
   | { type: 'content'; blocks: ContentBlock[] }
-  | { type: 'snapshot'; snapshot: string; text: string }
+  | ({ type: 'result'; value: unknown } & Pick<Result, 'snapshot' | 'background' | 'pins'>)
   | { type: 'sleep'; seconds: number }
   | { type: 'delegate'; agent: string; prompt: string };
 

@@ -5,7 +5,10 @@ import { AGENT } from './reference.js';
 import { directive } from './returns.js';
 import { defineTool } from './tool.js';
 
-/** An agent as a tool of another. Each call runs as a child workflow. */
+/**
+ * An agent as a tool of another, with the input `{ prompt }`. Each call is a run of its own, and the result is its
+ * answer, or with `output` that as JSON. It parses the run's context with its own schema, or else gets its parent's.
+ */
 export function subagent(agent: Agent): AgentTool {
   checkArgument('subagent()', 'its argument', agent, is.required(AGENT));
   checkNoOptions('subagent()', arguments[1]);

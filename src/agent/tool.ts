@@ -31,12 +31,15 @@ export interface ToolContext<Context = unknown> {
 type ToolInput<S extends Schema> = S extends z.core.$ZodType ? z.output<S> : Record<string, unknown>;
 
 export interface ToolOptions<S extends Schema = Schema, Context = unknown, Result = unknown, ContextSchema = unknown> {
+  /** 1 to 64 letters, digits, `_` or `-`. */
   name: string;
+  /** Tells the model what the tool does, and when to use it. */
   description: string;
+  /** A zod 4 object, or a JSON Schema. The model's input is checked against it before `run`. */
   inputSchema: S;
   /** What the tool needs of the run's context. It types `context`, and is checked before each call. */
   context?: z.ZodType<Context> & ContextSchema;
-  /** For an external tool it is optional: it starts the outside work, and what it returns is ignored. */
+  /** The body, which runs in the worker. For an external tool it only starts the outside work, and is optional. */
   run?(input: ToolInput<S>, context: ToolContext<Context>): Result;
   /** The call's result comes from outside, by `run.answer()`. At the timeout the model gets an error result. */
   external?: boolean | { timeout?: Duration };
@@ -46,9 +49,11 @@ export interface ToolOptions<S extends Schema = Schema, Context = unknown, Resul
   parallel?: boolean;
   /** What follows an attempt whose outcome is unknown: tell the model (the default), or ask a person. */
   onInterrupt?: 'report' | 'ask';
+  /** Whether a call waits for a person. A function gets the checked input, and a throw means yes. Default `false`. */
   needsApproval?: boolean | ((input: ToolInput<S>, run: { context: Context }) => boolean | Promise<boolean>);
   /** The time limit for one attempt. Default 10 minutes. */
   timeout?: Duration;
+  /** Default: 3 attempts, after 1 s and 2 s. It counts throws and timeouts, and not crashes. */
   retry?: { maximumAttempts?: number; initialInterval?: Duration; backoffCoefficient?: number };
 }
 
@@ -80,6 +85,8 @@ export type ParsesContext = Required<Pick<Tool, 'parseContext'>>;
 export interface ToolSource {
   kind: 'source';
   name: string;
+  /** The names of its tools, if they are fixed. Otherwise each begins with the source's name and `__`. */
+  toolNames?: string[];
   /** Is called once in each run. A notice says which tool was left out, and why. */
   list(): Promise<{ tools: Tool[]; notices: string[] }>;
   /** Finds a tool that `list` gave, perhaps in another process. For another source's name it must return quickly. */

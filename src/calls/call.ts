@@ -1,4 +1,5 @@
 import type { Agent } from '../agent/agent.js';
+import type { Directive } from '../agent/returns.js';
 import type { ToolContext } from '../agent/tool.js';
 import { backOff } from '../common/backoff.js';
 import { errorMessage } from '../common/errors.js';
@@ -117,11 +118,11 @@ async function finishCall(call: Call, ending: BodyOutcome, tries: Tries, attempt
       if (task.replay) return skipSleep(call, directive.seconds, attempt);
       return { type: 'sleep', ...toPlace(task), until: Date.now() + directive.seconds * 1000 };
     }
-    if (directive?.type === 'snapshot') {
-      return makeResult(task, directive.text, attempt, { attempts, repeat, snapshot: directive.snapshot });
-    }
     if (directive?.type === 'delegate') return delegate(call, directive, attempt);
-    return makeResult(task, await toContent(value, attempt.limits.media), attempt, { attempts, repeat });
+    const { value: given, pins, snapshot, background } = directive?.type === 'result' ? directive : plain(value);
+    const fresh = pins?.filter(({ name }) => !task.pinned?.includes(name));
+    const more = { attempts, repeat, snapshot, background, pins: fresh?.length ? fresh : undefined };
+    return makeResult(task, await toContent(given, attempt.limits.media), attempt, more);
   }
   if (ending.type === 'unknown' && !idempotent) return interrupt(call, ending.message, attempt);
 
@@ -137,6 +138,8 @@ async function finishCall(call: Call, ending: BodyOutcome, tries: Tries, attempt
   const thrown = ending.type === 'threw' ? ending.thrown : undefined;
   return errorResult(task, ending.message, attempt, { attempts, thrown, ...(!isCertain && holdKey(call)) });
 }
+
+const plain = (value: unknown): Directive & { type: 'result' } => ({ type: 'result', value });
 
 /** The sub-agent's id is fixed by the call, so after any failure it goes on from its own log. */
 async function delegate(

@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { isNamed } from '../agent/errors.js';
 import { noAnswerNotice } from '../client/service/trouble.js';
@@ -35,7 +36,12 @@ const GROUPS = {
   'Operate:': [initVerb, deleteVerb, upVerb, downVerb, statusVerb, logsVerb, workerVerb],
 };
 
+const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
+  version: string;
+};
 const program = new Command('longhaul').description('Durable Claude agents on Temporal').exitOverride();
+// Otherwise a prompt or a reason that reads `--version` would be taken for this option.
+program.version(version, '--version', 'print the version').enablePositionalOptions();
 for (const [heading, verbs] of Object.entries(GROUPS)) {
   program.commandsGroup(heading);
   for (const verb of verbs) {

@@ -87,7 +87,8 @@ function describeRequest({ callId, tool, input, subagent, until }: AwaitedCall, 
 
 export const howToAnswer = (id: string, callId: string): string => `Answer with: ${command('answer', id, callId)} TEXT`;
 
-export const howToApply = (id: string): string => `Its changes, as a patch for git apply: ${command('changes', id)}`;
+export const howToApply = (id: string): string =>
+  `Its changes, as a patch for git apply or with --branch NAME: ${command('changes', id)}`;
 
 export const noteUnreadable = (id: string, reason: string): void =>
   note(`The run ${id} cannot be read. ${reason}`, 'yellow');

@@ -49,6 +49,7 @@ export type { Prompt } from '../log/content.js';
 export type { Approval, AwaitedCall, RunReport, RunStatus, Usage } from '../log/report.js';
 export type { Call, Decision, Source, Step } from '../log/steps.js';
 export { agentDataConverter } from '../history/payloads/converter.js';
+export type { RowChanges } from './batch/changes.js';
 export type { BatchDiff, Expected } from './batch/diff.js';
 export type { BatchForkOptions } from './batch/fork.js';
 export type { BatchHandle, RowReport } from './batch/handle.js';
@@ -60,7 +61,7 @@ export type { RowResult } from './batch/results.js';
 export type { Triage } from './batch/triage.js';
 export type { DecideOptions, Shown } from './deciding.js';
 export type { DeleteOptions, Deletion } from './delete.js';
-export type { LeftOut, Patch } from '../agent/workspace.js';
+export type { Branch, LeftOut, Patch } from '../agent/workspace.js';
 export type { RunDiff } from './diff.js';
 export type { ForkOptions } from './fork.js';
 export type { Holdup } from './holdups.js';
@@ -117,6 +118,7 @@ class Longhaul {
     return this.#link.temporal;
   }
 
+  /** Starts a run, unless its id exists. The handle's `isNew` says which. It needs a worker to move. */
   async start<Output = unknown, Context = unknown>(
     agent: AgentName<Output, Context>,
     prompt: Prompt,
@@ -153,6 +155,7 @@ class Longhaul {
     });
   }
 
+  /** A handle for a run. Nothing is read yet. */
   get<Output = unknown>(id: string): RunHandle<AsJson<Output>> {
     checkLookUp('get()', id, arguments[1]);
     return new RunHandle(this.#link, id);
@@ -170,6 +173,7 @@ class Longhaul {
     return new BatchHandle(this.#link, id, isNew);
   }
 
+  /** A handle for a batch. Nothing is read yet. */
   getBatch<Output = unknown>(id: string): BatchHandle<AsJson<Output>> {
     checkLookUp('getBatch()', id, arguments[1]);
     return new BatchHandle(this.#link, id);
@@ -187,6 +191,7 @@ class Longhaul {
     return addSchedule(this.#link, name, { ...options, agent: toName(agent) });
   }
 
+  /** Each schedule, with its next time and how its latest job stands. */
   async listSchedules(): Promise<ScheduleSummary[]> {
     checkNoOptions('listSchedules()', arguments[0]);
     return listSchedules(this.#link);
@@ -215,6 +220,7 @@ class Longhaul {
     return (await describe(this.temporal, id))?.workflowExecutionInfo?.type?.name === BATCH_WORKFLOW;
   }
 
+  /** Open runs and batches, then the most recently ended. A run that ends between two pages may be on both. */
   async list(options: ListOptions = {}): Promise<RunSummary[]> {
     checkOptions('list()', options, LIST_OPTIONS);
     return pLimit(8).map(await listRuns(this.#link, options), (run) => bringUpToDate(this.#link, run));

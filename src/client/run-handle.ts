@@ -1,5 +1,5 @@
 import { BUDGET } from '../agent/budget.js';
-import type { Patch } from '../agent/workspace.js';
+import type { Branch, Patch } from '../agent/workspace.js';
 import { UsageError } from '../common/errors.js';
 import { shellWord } from '../common/labels.js';
 import { checkArgument, checkNoOptions, checkOptions, is } from '../common/options.js';
@@ -19,7 +19,7 @@ import type { Budget } from '../log/spec.js';
 import { buildTranscript } from '../log/transcript.js';
 import { type ModelRequest, stepRequest } from '../model/request.js';
 import { markCache } from '../model/route/marks.js';
-import { readChanges } from './changes.js';
+import { branchChanges, readChanges } from './changes.js';
 import { answer, type AnswerOptions, decide, type DecideOptions } from './deciding.js';
 import { deleteRuns, type Deletion } from './delete.js';
 import { diffRuns, type RunDiff } from './diff.js';
@@ -59,6 +59,7 @@ export class RunHandle<Output = unknown> {
     return linkToUi(this.#link, this.id);
   }
 
+  /** The run as it stands. It needs no worker. */
   async report(options?: ReportOptions): Promise<RunReport<Output>> {
     checkOptions('report()', options, { lastSteps: is.atLeast(0) });
     return this.#reportAt(await this.#reader.snapshot(), options);
@@ -144,6 +145,7 @@ export class RunHandle<Output = unknown> {
     return answer(this.#link, this.#reader, callId, result, options);
   }
 
+  /** Refuses a call that waits. The model is told, with the reason. */
   async reject(callId: string, reason?: string, options: DecideOptions = {}): Promise<void> {
     checkArgument('reject()', "the call's id", callId, TEXT);
     checkArgument('reject()', 'the reason', reason, is.string);
@@ -187,6 +189,7 @@ export class RunHandle<Output = unknown> {
     return deleteRuns(this.#link, { ids: [this.id] });
   }
 
+  /** Starts a new run from this one's first steps, with the agent as the worker has it now. */
   async fork(options: ForkOptions = {}): Promise<RunHandle<Output>> {
     checkOptions('fork()', options, FORK_OPTIONS);
     return new RunHandle(this.#link, await fork(this.#link, this.#reader, options), true);
@@ -196,6 +199,16 @@ export class RunHandle<Output = unknown> {
   async changes(options: { step?: number } = {}): Promise<Patch> {
     checkOptions('changes()', options, { step: is.index });
     return readChanges(this.#link, this.#reader, options.step);
+  }
+
+  /**
+   * Makes those changes a new branch of the original repository, with the run's own commits. It touches no other branch,
+   * the index or the working tree. If there are no changes, it makes none and gives nothing.
+   */
+  async branch(name: string, options: { step?: number } = {}): Promise<Branch | undefined> {
+    checkArgument('branch()', 'the name', name, TEXT);
+    checkOptions('branch()', options, { step: is.index });
+    return branchChanges(this.#link, this.#reader, name, options.step);
   }
 
   /** Where this run and that one part, and how. */

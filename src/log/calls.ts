@@ -2,6 +2,7 @@
 import { findOwnRequest } from './approvals.js';
 import { type Result, samePlace, type Spent, type Started, type SubagentTotals, toPlace } from './entries.js';
 import { changeKeys } from './keys.js';
+import { takePins } from './pinning.js';
 import { addSpend, NO_SPEND } from './prices.js';
 import { addSize, measure } from './size.js';
 import { callAt, mayHaveRun, type OpenCall, type RunState } from './state.js';
@@ -44,6 +45,8 @@ export function closeCall(state: RunState, result: Result): void {
     state.tally = addTally(state.tally, tallyError(isKnown ? name : '(no such tool)'));
   }
   if (state.files && result.snapshot) state.files = { ...state.files, snapshot: result.snapshot };
+  if (state.files && result.background) state.files = { ...state.files, background: result.background };
+  takePins(state, result.pins, result.content);
   state.calls = state.calls.filter((call) => !samePlace(call, result));
   state.requests = state.requests.filter((request) => !samePlace(request, result));
   Object.assign(state.context, addSize(state.context, measure(result.content)));

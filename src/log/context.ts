@@ -1,5 +1,6 @@
 /** How full the model's context is, and what follows from that. */
 import type { ResultContent } from './content.js';
+import { sumPins } from './pinning.js';
 import { CHARS_PER_TOKEN, measure } from './size.js';
 import type { AgentSpec } from './spec.js';
 import { getSpec, type RunState } from './state.js';
@@ -24,8 +25,9 @@ export function needsCompaction(state: RunState): boolean {
   const { tokens, bytes, pinnedTokens, compactable, overflowed } = state.context;
   if (!compactable || state.serverCallOpen) return false;
   const spec = getSpec(state);
-  // No summary shortens the first prompt, so a huge one must not bring on a summary at every step.
-  const threshold = Math.max(compactionThreshold(spec), Math.min(2 * pinnedTokens, spec.limits.context * 0.9));
+  // No summary shortens the first prompt or the pins, so huge ones must not bring on a summary at every step.
+  const lasting = pinnedTokens + sumPins(state.pinned).tokens;
+  const threshold = Math.max(compactionThreshold(spec), Math.min(2 * lasting, spec.limits.context * 0.9));
   const waiting = state.inbox.reduce((sum, text) => sum + measure(text).tokens, 0);
   return overflowed || tokens + waiting > threshold || bytes > MAX_CONTEXT_BYTES;
 }

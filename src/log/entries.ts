@@ -4,6 +4,7 @@ import type { RunError } from '../common/errors.js';
 import type { Files } from './files.js';
 import type { RunInput } from './input.js';
 import type { ResultContent } from './content.js';
+import type { Pin } from './pin.js';
 import type { Spend } from './prices.js';
 import type { LastRequest } from './route.js';
 import type { Tally } from './tally.js';
@@ -177,6 +178,9 @@ export interface Result extends CallPlace {
   subagent?: SubagentTotals;
   /** The workspace's files after this call, if it changed them. */
   snapshot?: string;
+  /** The workspace's background commands after this call, if it changed them. */
+  background?: Files['background'];
+  pins?: Pin[];
   /** What the tool threw, for its author. The model is not sent it. */
   thrown?: { type: string; stack?: string };
 }

@@ -9,4 +9,11 @@ export interface Files {
   /** The first snapshot, and the one that the log has reached. */
   base: string;
   snapshot: string;
+  /** What runs beside the later commands. A worker that lacks one of these starts it again. */
+  background?: BackgroundCommand[];
+}
+
+export interface BackgroundCommand {
+  id: number;
+  command: string;
 }

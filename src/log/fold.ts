@@ -3,9 +3,10 @@ import { brief } from '../common/text.js';
 import { addDecision, addRequest, withdrawRequest } from './approvals.js';
 import { closeCall, setPhase, startCall, takeSpent } from './calls.js';
 import { joinText, promptToText, readPrompt, removeMedia, toolUses } from './content.js';
-import type { Begun, Discarded, Message, Opened, Overflow, Reply } from './entries.js';
+import type { Begun, Discarded, Message, Opened, Overflow, Reply, Summary } from './entries.js';
 import { inheritKeys, offerKeys } from './keys.js';
 import type { Entry } from './log.js';
+import { keepPins, sumPins, takePins } from './pinning.js';
 import { closePooled, dropIfChanged, isAwaited, takeQueued, takeReturned, takeSubmitted } from './pooled.js';
 import { addSpend, NO_SPEND } from './prices.js';
 import { findRejection, takeSetAside } from './set-aside.js';
@@ -65,7 +66,7 @@ function take(state: RunState, entry: Entry): void {
     case 'setAside':
       return takeSetAside(state, entry);
     case 'summary':
-      return restartContext(state, entry.text);
+      return restartContext(state, entry);
     case 'retired':
       if (entry.container) state.container = undefined;
       if (entry.messages === 'waiting') state.inbox = state.inbox.map((message) => removeMedia(message, entry.reason));
@@ -127,9 +128,10 @@ function begin(state: RunState, { execution, input, wasReset }: Begun): void {
   state.deadline = input.outlook?.deadline;
 }
 
-function open(state: RunState, { spec, service, files }: Opened): void {
+function open(state: RunState, { spec, service, files, pins }: Opened): void {
   dropIfChanged(state, spec);
   Object.assign(state, { format: spec.format, agent: spec.name, spec, service, files });
+  takePins(state, pins);
   if (!spec.verify) acceptAnswer(state);
   // In format 1 the open calls ran first, whatever message waited.
   if (spec.format < 2) for (const call of state.calls) delete call.withheld;
@@ -219,9 +221,10 @@ function takeOverflow(state: RunState, { error, window, final }: Overflow): void
   if (final || !state.context.compactable || state.serverCallOpen) state.failure = error;
 }
 
-function restartContext(state: RunState, summary: string): void {
+function restartContext(state: RunState, { text, room }: Summary): void {
   const { pinnedTokens } = state.context;
-  const size = addSize(measure(summary), { tokens: pinnedTokens, bytes: 0 });
+  state.pinned &&= keepPins(state, room);
+  const size = [measure(text), sumPins(state.pinned)].reduce(addSize, { tokens: pinnedTokens, bytes: 0 });
   state.context = { ...size, pinnedTokens, compactable: false, overflowed: false };
   state.setbacks = 0;
   state.budgetSteps++;

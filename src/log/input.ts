@@ -2,6 +2,7 @@ import type { Files } from './files.js';
 import type { Versioned } from './format.js';
 import { type Labels, labelsProblem } from './labels.js';
 import { readPrompt, type ResultContent } from './content.js';
+import type { Pin } from './pin.js';
 import type { Queued } from './pool.js';
 import type { Outlook } from './route.js';
 import type { AgentSpec, Budget } from './spec.js';
@@ -52,6 +53,7 @@ export interface Opened {
   };
   notices?: string[];
   files?: Files;
+  pins?: Pin[];
 }
 
 export type Prepared = (Opened | Queued) & { ref?: string };

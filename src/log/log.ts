@@ -59,8 +59,8 @@ export type ResultItem = Pick<
   'type' | 'step' | 'index' | 'id' | 'content' | 'isError' | 'interrupted' | 'held' | 'replayed' | 'whole'
 >;
 
-/** One piece of the live context. A `note` is ours, and unlike the user's own words it does not outlast a summary. */
-export type Item = { type: 'user' | 'note'; text: ResultContent } | ReplyItem | ResultItem;
+/** One piece of the live context. A `note` is ours. Only the user's own words and what has a `pin` outlast a summary. */
+export type Item = ({ type: 'user' | 'note'; text: ResultContent } | ReplyItem | ResultItem) & { pin?: string };
 
 /** An entry with the times, in milliseconds, at which history recorded it and its activity was scheduled. */
 export interface Logged {

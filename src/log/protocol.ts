@@ -114,6 +114,8 @@ export interface KeyTask extends Omit<CallTask, 'room'>, Pick<OpenCall, 'input' 
 export interface ToolTask extends CallTask, KeyTask {
   agent: string;
   files?: RunState['files'];
+  /** The names of the pins that the model has, so that no result stores one again. */
+  pinned?: string[];
   context?: unknown;
   /** The context before the agent's schema changed it, if it did. */
   givenContext?: unknown;

@@ -72,7 +72,12 @@ function withoutLastTurn(items: Item[]): Item[] {
   const tools = items.slice(start).flatMap((item) => (item.type === 'reply' ? toolUses(item.content) : []));
   const names = [...new Set(tools.map(({ name }) => name))].join(', ');
   const calls = names && ` In it you had used these tools, which may have had their effects: ${names}.`;
-  return [...items.slice(0, start), { type: 'note', text: `[A turn was set aside, because it was refused.${calls}]` }];
+  const pinned = items.slice(start).filter(({ type, pin }) => type === 'note' && pin);
+  return [
+    ...items.slice(0, start),
+    ...pinned,
+    { type: 'note', text: `[A turn was set aside, because it was refused.${calls}]` },
+  ];
 }
 
 /** For the user. */

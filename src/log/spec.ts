@@ -3,7 +3,9 @@ import type Anthropic from '@anthropic-ai/sdk';
 export type JsonSchema = Record<string, unknown>;
 
 export interface Budget {
+  /** Dollars in all, as longhaul's price table counts them. */
   usd: number;
+  /** Replies of the model in all. */
   steps: number;
 }
 

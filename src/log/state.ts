@@ -21,6 +21,7 @@ import {
 import type { HeldKeys, Replay } from './input.js';
 import type { Files } from './files.js';
 import type { Labels } from './labels.js';
+import type { Pinned } from './pin.js';
 import { NO_SPEND, type Spend } from './prices.js';
 import type { ResultContent } from './content.js';
 import type { PooledRequest } from './released.js';
@@ -87,6 +88,7 @@ export interface RunState {
   givenContext?: unknown;
   labels?: Labels;
   files?: Files;
+  pinned?: Pinned[];
   chat: boolean;
   guarded: boolean | 'reset' | 'dry';
   replay?: Replay;
@@ -201,7 +203,7 @@ const SAVED_FIELDS = [
   ...(['interrupted', 'repeatKeys', 'spend', 'budgetSteps', 'context', 'setbacks', 'pauses', 'outage'] as const),
   ...(['givenContext', 'labels', 'messageIds', 'replay', 'tally'] as const),
   ...(['seen', 'lastRequest', 'pooled', 'abandoned', 'poolFailures', 'cutAt', 'deadline'] as const),
-  ...(['unverified', 'refusals', 'repeats', 'files', 'offeredKeys', 'rejection', 'mayBeRefused'] as const),
+  ...(['unverified', 'refusals', 'repeats', 'files', 'offeredKeys', 'rejection', 'mayBeRefused', 'pinned'] as const),
 ];
 
 export type SavedState = Pick<RunState, (typeof SAVED_FIELDS)[number]>;

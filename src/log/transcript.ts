@@ -3,6 +3,7 @@ import { isThinking, promptToText, removeMedia, type ResultContent } from './con
 import { type Retired, samePlace, type Summary } from './entries.js';
 import { apply } from './fold.js';
 import type { Entry, Item, ResultItem } from './log.js';
+import { findNewPins, keepPins, toNotes } from './pinning.js';
 import { setItemsAside } from './set-aside.js';
 import { measure } from './size.js';
 import type { AgentSpec } from './spec.js';
@@ -38,7 +39,7 @@ function extend(transcript: Transcript, entry: Entry): void {
       return;
     case 'opened':
       if (state.spec && signedPrefix(state.spec) !== signedPrefix(entry.spec)) dropThinking(transcript);
-      return;
+      return void transcript.items.push(...toNotes(findNewPins(state, entry.pins)));
     case 'reply':
       for (const text of state.inbox.slice(0, entry.heard ?? 0)) items.push({ type: 'user', text });
       items.push({ type: 'reply', step: entry.step, content: entry.content });
@@ -47,7 +48,10 @@ function extend(transcript: Transcript, entry: Entry): void {
     case 'result': {
       const { type, step, index, id, isError, interrupted, held, replayed } = entry;
       const content = noteEdit(entry.content, callAt(state, entry)?.approvedInput);
-      return void items.push({ type, step, index, id, content, isError, interrupted, held, replayed });
+      const pins = findNewPins(state, entry.pins);
+      const pin = pins.find(({ text }) => !text)?.name;
+      items.push({ type, step, index, id, content, isError, interrupted, held, replayed, pin });
+      return void items.push(...toNotes(pins));
     }
     case 'verdict':
       if (entry.refusal) items.push({ type: 'note', text: describeRefusal(entry.refusal) });
@@ -95,7 +99,7 @@ function retire(transcript: Transcript, { media, messages, reason }: Retired): v
   dropThinking(transcript);
 }
 
-/** Keeps the user's first message and as many of the latest as there is room for. The summary covers the others. */
+/** Keeps the pins, the user's first message and as many of the latest as there is room for. The summary covers the others. */
 function restart(transcript: Transcript, { text, room }: Summary): void {
   const [first, ...later] = transcript.items.flatMap((item) => (item.type === 'user' ? item : []));
   let left = room;
@@ -107,5 +111,10 @@ function restart(transcript: Transcript, { text, room }: Summary): void {
     return [{ ...message, text }];
   });
   const note = `Those are the user's own messages so far. The work on them was replaced by this summary, which you wrote. Go on from it.\n\n<summary>\n${text}\n</summary>`;
-  transcript.items = [...(first ? [first] : []), ...kept.toReversed(), { type: 'note', text: note }];
+  const pinned = keepPins(transcript.state, room).flatMap(({ name }): Item[] => {
+    const item = transcript.items.findLast(({ pin }) => pin === name);
+    if (!item || item.type === 'reply') return [];
+    return [{ type: 'note', text: item.type === 'result' ? item.content : item.text, pin: name }];
+  });
+  transcript.items = [...pinned, ...(first ? [first] : []), ...kept.toReversed(), { type: 'note', text: note }];
 }

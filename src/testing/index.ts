@@ -8,6 +8,7 @@ import type { RunAgentOptions } from './run-agent.js';
 
 export { type MessagesRequest, textOf, toolResults } from './request.js';
 export { apiError, type Reply, type Script, sequence, text, thinking, toolCall } from './script.js';
+export { scriptedClient } from './scripted-client.js';
 export { type ScriptedModel, type ScriptedModelOptions, startScriptedModel } from './scripted-model.js';
 export type { ScriptedBatch } from './message-batches.js';
 export { toolContext } from './tool-context.js';

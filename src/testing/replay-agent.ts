@@ -40,7 +40,9 @@ export async function checkAgent(agent: Agent, source: Source, options: ReplayAg
   if (runIds[0] !== id) throw new UsageError(`${id} is a batch. Export one of its runs.`);
   const check = new Check(recording, options);
   const sources = [...agentsByName([agent]).values()].flatMap((each) => each.sources);
-  const needsFiles = options.live?.find((name) => sources.some(({ workspace }) => workspace?.toolNames.includes(name)));
+  const needsFiles = options.live?.find((name) =>
+    sources.some(({ workspace, toolNames }) => workspace && toolNames?.includes(name)),
+  );
   if (needsFiles)
     throw new UsageError(`A recording has no workspace for ${needsFiles} to run in. Take it out of "live".`);
   await check.run(agent, id).finally(() => Promise.all(sources.map((each) => each.close())));
@@ -126,9 +128,7 @@ function todaysSpec(
   const spec = describeAgent(agent, agent.tools, { model: model ?? agent.model, limits: recorded.limits, system });
   const isListed = (tool: AgentSpec['tools'][number]) =>
     'name' in tool &&
-    agent.sources.some(
-      ({ name, workspace }) => workspace?.toolNames.includes(tool.name) ?? tool.name.startsWith(`${name}__`),
-    );
+    agent.sources.some(({ name, toolNames }) => toolNames?.includes(tool.name) ?? tool.name.startsWith(`${name}__`));
   const tools = spec.tools
     .toSpliced(agent.tools.length, 0, ...recorded.tools.filter(isListed))
     .filter((tool) => tool !== SUMMARY_TOOL || recorded.format > 1);

@@ -23,6 +23,7 @@ type Verdict = boolean | { input: unknown } | undefined;
 export interface RunAgentOptions<Context = unknown> {
   /** The model's replies, to the agent and its sub-agents alike. A list must have one for each request. */
   script: Script | readonly (Reply | Script)[];
+  /** The run's context. */
   context?: Context;
   /** With one, requests go in the scripted model's message batches, which end at once. */
   deadline?: When;

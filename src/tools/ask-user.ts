@@ -14,6 +14,7 @@ export interface AskUserOptions extends Pick<Overrides<typeof inputSchema>, 'des
   timeout?: Duration;
 }
 
+/** Puts a question to the user. The run waits at no cost until `run.answer()` or `longhaul answer` gives any text. */
 export function askUser(options: AskUserOptions = {}): Tool {
   checkOptions('askUser()', options, { description: is.string, timeout: is.duration });
   const { timeout, ...overrides } = options;

@@ -29,6 +29,10 @@ export interface EditFileOptions<Context = unknown> extends Overrides<typeof inp
   root?: Place<Context>;
 }
 
+/**
+ * Replaces a piece of a text file of up to 10 MB, and keeps every other byte. `old` must match once, unless `all` is
+ * set. Otherwise nothing changes, and the model is shown the matches or the nearest text. It needs approval.
+ */
 export function editFile<Context = unknown>(options: EditFileOptions<Context> = {}): Tool {
   checkOptions('editFile()', options, { ...OVERRIDES, root: PLACE });
   const { root = '.', ...overrides } = options;

@@ -25,6 +25,13 @@ export interface FetchUrlOptions extends Overrides<typeof inputSchema> {
   pageSize?: number;
 }
 
+/**
+ * Gives a page's text with its links, or an image or a PDF. It runs no JavaScript, and times out after 30 s.
+ *
+ * It connects only to public addresses, also after DNS and on every redirect. Through an HTTP proxy it asks for a
+ * tunnel to the address that it has checked, so list a host in `allowPrivate` if only the proxy can look it up. It does
+ * not use a SOCKS proxy.
+ */
 export function fetchUrl(options: FetchUrlOptions = {}): Tool {
   checkOptions('fetchUrl()', options, {
     allowPrivate: is.listOf(is.string),

@@ -13,6 +13,7 @@ export interface GetCurrentTimeOptions extends Overrides<typeof inputSchema> {
   timezone?: string;
 }
 
+/** Gives the date and the time in a time zone. */
 export function getCurrentTime(options: GetCurrentTimeOptions = {}): Tool {
   checkOptions('getCurrentTime()', options, { timezone: is.string, ...OVERRIDES });
   const { timezone: local, ...overrides } = options;

@@ -19,6 +19,10 @@ export interface GetWeatherOptions extends Overrides<typeof inputSchema> {
   forecastUrl?: string;
 }
 
+/**
+ * Asks Open-Meteo, whose free service is for non-commercial use. With a paid plan, put your host and `?apikey=` in the
+ * two URLs.
+ */
 export function getWeather(options: GetWeatherOptions = {}): Tool {
   checkOptions('getWeather()', options, { geocodingUrl: is.filled, forecastUrl: is.filled, ...OVERRIDES });
   const {

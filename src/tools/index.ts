@@ -12,6 +12,7 @@ export { runCommand, type RunCommandOptions } from './run-command.js';
 export { searchDocs, type SearchDocsOptions } from './search-docs.js';
 export { searchFiles, type SearchFilesOptions } from './search-files.js';
 export { sendEmail, type SendEmailOptions } from './send-email.js';
+export { skills, type SkillsOptions } from './skills.js';
 export { sleep, type SleepOptions } from './sleep.js';
 export { webSearch, type WebSearchOptions } from './web-search.js';
 export { writeFile, type WriteFileOptions } from './write-file.js';

@@ -19,6 +19,7 @@ export interface ListFilesOptions<Context = unknown> extends Overrides<typeof in
   pageSize?: number;
 }
 
+/** Lists what is under the root, without private files. It enters links, `.git` and `node_modules` only if asked to. */
 export function listFiles<Context = unknown>(options: ListFilesOptions<Context> = {}): Tool {
   checkOptions('listFiles()', options, { ...OVERRIDES, root: PLACE, pageSize: is.count });
   const { root = '.', pageSize = 20_000, ...overrides } = options;

@@ -27,6 +27,10 @@ export interface MemoryOptions<Context = unknown> extends Omit<
 // The API fixes its name and its description.
 const { name: _name, description: _description, ...overridable } = OVERRIDES;
 
+/**
+ * Anthropic's memory tool, on a folder that outlives runs. Runs that share `dir` share the notes, and a fork sees
+ * today's. Nothing limits or expires them, and what one run reads from an untrusted page can reach later runs by them.
+ */
 export function memory<Context = unknown>(options: MemoryOptions<Context>): Tool {
   checkOptions('memory()', options, { dir: is.required(PLACE), ...overridable });
   const { dir, ...overrides } = options;

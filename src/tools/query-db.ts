@@ -34,6 +34,11 @@ export interface QueryDbOptions<Context = unknown> extends Overrides<typeof inpu
   maxRows?: number;
 }
 
+/**
+ * Runs one statement on a SQLite file, read-only and in a process of its own, for up to 15 s. The model can read every
+ * table. An application may have the file open meanwhile. A result stops at `maxRows` or about 80,000 characters, a
+ * text at 20,000 characters or a NUL, and a blob at 256 bytes.
+ */
 export function queryDb<Context = unknown>(options: QueryDbOptions<Context>): Tool {
   checkOptions('queryDb()', options, { file: is.required(PLACE), maxRows: is.count, ...OVERRIDES });
   const { file, maxRows = 200, timeout = '15 seconds', ...overrides } = options;

@@ -27,6 +27,11 @@ export interface ReadFileOptions<Context = unknown> extends Overrides<typeof inp
   pageSize?: number;
 }
 
+/**
+ * Reads a text in UTF-8 or UTF-16, an image or a PDF. Like the other file tools, it follows every link in a path, and
+ * refuses one that leads outside the root or to a private file. A file that holds a private key is refused whatever its
+ * name. The check does not see hard links, nor a folder that is swapped for a link in the middle of a call.
+ */
 export function readFile<Context = unknown>(options: ReadFileOptions<Context> = {}): Tool {
   checkOptions('readFile()', options, { ...OVERRIDES, root: PLACE, pageSize: is.count });
   const { root = '.', pageSize = 50_000, ...overrides } = options;

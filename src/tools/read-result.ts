@@ -14,6 +14,7 @@ const inputSchema = z.object({
 
 export type ReadResultOptions = Overrides<typeof inputSchema>;
 
+/** Reads on in an earlier result that was cut for length, 20,000 characters at a time. */
 export function readResult(overrides: ReadResultOptions = {}): Tool {
   checkOptions('readResult()', overrides, OVERRIDES);
   return builtIn(overrides, {

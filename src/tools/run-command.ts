@@ -23,6 +23,13 @@ export interface RunCommandOptions<Context = unknown> extends Overrides<typeof i
   maxOutput?: number;
 }
 
+/**
+ * Runs a shell command, with no input and no terminal. It needs approval, because it has no sandbox: a command can do
+ * all that the worker's user can, and `cwd` keeps it out of no folder.
+ *
+ * Its process group is ended with it, or with the worker. A program that starts a session of its own escapes that. A
+ * command that times out counts as interrupted.
+ */
 export function runCommand<Context = unknown>(options: RunCommandOptions<Context> = {}): Tool {
   checkOptions('runCommand()', options, {
     ...OVERRIDES,
@@ -55,7 +62,7 @@ export function runCommand<Context = unknown>(options: RunCommandOptions<Context
       );
       // A cancelled command is reported neither as timed out nor as finished.
       signal.throwIfAborted();
-      const output = outputSections({ stdout: stdout.text(), stderr: stderr.text() });
+      const output = outputSections({ stdout: stdout.take(), stderr: stderr.take() });
       if (!deadline.signal.aborted)
         return (typeof exit === 'number' ? `Exit code ${exit}` : `Ended by ${exit}`) + output;
       throw new UnknownOutcomeError(

@@ -24,6 +24,11 @@ export interface SearchDocsOptions<Context = unknown> extends Overrides<typeof i
   embed?: Embed;
 }
 
+/**
+ * Gives the best passages of a folder's Markdown, text, reStructuredText and AsciiDoc files, ranked by BM25. It knows
+ * the stems of English and Russian, the letter forms of Persian and Arabic, and scripts without spaces. A worker keeps
+ * the indexes of 32 roots in memory, so a new one embeds every passage again, 64 at a time.
+ */
 export function searchDocs<Context = unknown>(options: SearchDocsOptions<Context>): Tool {
   checkOptions('searchDocs()', options, { root: is.required(PLACE), embed: is.function, ...OVERRIDES });
   const { root, embed, ...overrides } = options;

@@ -38,6 +38,10 @@ export interface SearchFilesOptions<Context = unknown> extends Overrides<typeof 
   maxMatches?: number;
 }
 
+/**
+ * Searches with ripgrep for up to 30 s. It includes hidden files, and skips links, binary files, files over 10 MB and
+ * what `.gitignore` names. To search an ignored folder, the model gives it as `path`.
+ */
 export function searchFiles<Context = unknown>(options: SearchFilesOptions<Context> = {}): Tool {
   checkOptions('searchFiles()', options, { ...OVERRIDES, root: PLACE, maxMatches: is.count });
   const { root = '.', maxMatches = 100, timeout = '30 seconds', ...overrides } = options;

@@ -45,6 +45,10 @@ export interface SendEmailOptions extends Overrides<ReturnType<typeof schemaFor>
   allow?: string[];
 }
 
+/**
+ * Sends plain text, and needs approval. A password goes to another machine only over TLS, unless `requireTLS` is false.
+ * A 4xx answer is tried again, and a message that the server took and did not confirm counts as interrupted.
+ */
 export function sendEmail(options: SendEmailOptions): Tool {
   checkOptions('sendEmail()', options, {
     smtp: is.required(is.either(is.filled, is.object)),

@@ -14,6 +14,9 @@ export interface SleepOptions extends Overrides<ReturnType<typeof schemaUpTo>> {
   maxSeconds?: number;
 }
 
+/**
+ * Lets the model wait on a timer that outlives every process. A message to the run ends it, unless a sub-agent sleeps.
+ */
 export function sleep(options: SleepOptions = {}): Tool {
   checkOptions('sleep()', options, { maxSeconds: is.count, ...OVERRIDES });
   const { maxSeconds = YEAR_IN_SECONDS, ...overrides } = options;

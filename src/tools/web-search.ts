@@ -9,8 +9,11 @@ const part = is.kind<string | null>('a string', (value) => value === null || typ
 export interface WebSearchOptions {
   /** Searches in one request, each of which is billed. Default 5. */
   maxUses?: number;
+  /** The only domains to search. It cannot go with `blockedDomains`. */
   allowedDomains?: string[];
+  /** Domains to leave out. */
   blockedDomains?: string[];
+  /** Makes the results local to this place. */
   userLocation?: Location;
 }
 

@@ -26,6 +26,10 @@ export interface WriteFileOptions<Context = unknown> extends Overrides<typeof in
   root?: Place<Context>;
 }
 
+/**
+ * Writes a whole text file, so that a crash leaves the old text or the new. It keeps an existing file's encoding, line
+ * ends and permissions, and refuses to replace one that is not UTF-8 or UTF-16. It needs approval.
+ */
 export function writeFile<Context = unknown>(options: WriteFileOptions<Context> = {}): Tool {
   checkOptions('writeFile()', options, { ...OVERRIDES, root: PLACE });
   const { root = '.', ...overrides } = options;

@@ -19,6 +19,7 @@ export interface ApiOptions {
   agent?: Agent | string;
   /** The path that the routes are under, such as `/api`. */
   basePath?: string;
+  /** Says who makes a request, or gives `undefined` for a 401. It may read the body. A throw is a 500. */
   authorize: Authorize;
   /** For each run that a caller starts. Default: the agent's. */
   budget?: Partial<Budget>;

@@ -8,6 +8,7 @@ import { HttpError } from './errors.js';
 export interface Caller {
   /** Its runs get these, and it sees no run without them. With `{}` it sees every run. */
   labels: Labels;
+  /** The context of the runs that it starts. */
   context?: unknown;
   /** The name under which its decisions go on record. */
   name?: string;

@@ -13,6 +13,7 @@ import { launchJob } from './launch.js';
 import { openTelemetry, type Telemetry } from './telemetry/index.js';
 
 export interface AgentPluginOptions {
+  /** The agents to serve. The first is the default. */
   agents: readonly Agent[];
   /** Each worker makes at most this many model requests at a time. */
   maxModelRequests?: number;

@@ -102,6 +102,7 @@ function runTool(run: Run, call: OpenCall, room: number, more?: Partial<ToolTask
     context,
     ...(JSON.stringify(context) !== JSON.stringify(state.givenContext) && { givenContext: state.givenContext ?? {} }),
     files: state.files,
+    pinned: state.pinned?.map((pin) => pin.name),
     room,
     idempotent: traits[name]?.idempotent,
     ...(traits[name]?.external && { external: true }),

@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect } from '../../src/client/index.js';
 import { sequence, toolCall } from '../../src/testing/index.js';
@@ -102,12 +102,18 @@ test('stray errors in a tool leave the worker up, and the log has their places b
   expect(stdout).not.toMatch(/confidential|taskToken|The worker ended/);
 });
 
+test('--version is that of the package, and after a verb it is only text', async () => {
+  const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
+  expect((await project.cli(['--version'])).stdout).toBe(`${version}\n`);
+  expect((await project.cli(['reject', 'nobody', 'call', '--reason', '--version'])).stderr).toMatch(/nobody/);
+});
+
 test('init writes a config that runs, and overwrites nothing', async () => {
   expect((await project.cli(['init'])).stderr).toMatch(/longhaul.config.mjs: it exists already/);
   rmSync(join(project.dir, 'longhaul.config.mjs'));
   expect(await project.json(['init'])).toEqual({ config: 'longhaul.config.ts' });
-  project.model.play(sequence([toolCall('roll_die', { sides: 6 })]));
-  expect((await project.json(['run', 'roll'])).steps[0].calls[0].result).toMatch(/^[1-6]$/);
+  project.model.play(sequence([toolCall('look_up_order', { order: 1042 })]));
+  expect((await project.json(['run', 'where'])).steps[0].calls[0].result).toBe('{"usd":180,"state":"delivered"}');
 });
 
 test('a config may await at its top level in a package that is not a module', async () => {

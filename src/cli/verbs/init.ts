@@ -1,40 +1,43 @@
-import { writeFile } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { readFile, writeFile } from 'node:fs/promises';
+import { dirname, extname, join } from 'node:path';
 import { Command } from 'commander';
 import { errorMessage, UsageError } from '../../common/errors.js';
+import { shellWord } from '../../common/labels.js';
 import { findConfig } from '../../settings/config-path.js';
 import type { CommonOptions } from '../options.js';
 import { print, printJson } from '../output.js';
 
-/** This is valid JavaScript too. It imports only longhaul, because a strict package manager hides our copy of zod. */
-const CONFIG = `import { defineAgent, defineTool } from 'longhaul';
-import { getCurrentTime, getWeather } from 'longhaul/tools';
-
-const rollDie = defineTool({
-  name: 'roll_die',
-  description: 'Roll a die and return the number that it shows.',
-  // A zod schema works here too, and gives run() a typed input.
-  inputSchema: { type: 'object', properties: { sides: { type: 'integer', minimum: 2 } }, required: ['sides'] },
-  // Safe to run again after a crash. Leave this out for a tool that sends, pays or writes.
-  idempotent: true,
-  run: ({ sides }) => 1 + Math.floor(Math.random() * Number(sides)),
-});
-
-export default defineAgent({
-  name: 'helper',
-  system: 'Use your tools instead of guessing, and answer briefly.',
-  tools: [rollDie, getCurrentTime(), getWeather()],
-});
-`;
+/** These files are valid JavaScript too, so a config of any extension can have them. */
+const readStarter = (name: string) => readFile(new URL(`../../../starter/${name}.ts`, import.meta.url), 'utf8');
 
 export const initVerb = new Command('init')
   .description('write a small config to start from')
-  .action(async ({ config, json }: CommonOptions) => {
+  .option('--scripted', 'also write a stand-in for the model, which needs no key, as for the tutorial')
+  .action(async ({ config, scripted, json }: CommonOptions & { scripted?: boolean }) => {
     const path = config ?? findConfig() ?? 'longhaul.config.ts';
-    await writeFile(path, CONFIG, { flag: 'wx' }).catch((error: NodeJS.ErrnoException) => {
-      const reason = error.code === 'EEXIST' ? 'it exists already' : errorMessage(error);
-      throw new UsageError(`Did not write ${path}: ${reason}. To write another file: longhaul init --config FILE`);
-    });
+    const files = await listFiles(path, !!scripted);
+    const taken = [...files.keys()].find(existsSync);
+    if (taken) throw refuse(taken, 'it exists already');
+    for (const [file, code] of files) {
+      await writeFile(file, code, { flag: 'wx' }).catch((error: unknown) => {
+        throw refuse(file, errorMessage(error));
+      });
+    }
     if (json) return printJson({ config: path });
-    print(`Wrote ${path}. With ANTHROPIC_API_KEY set, try:`);
-    print(`  longhaul run "Roll a twenty-sided die."${config ? ` --config ${JSON.stringify(config)}` : ''}`);
+    print(`Wrote ${[...files.keys()].join(' and ')}. ${scripted ? 'Try' : 'With ANTHROPIC_API_KEY set, try'}:`);
+    print(`  longhaul run "Where is order 1042?"${config ? ` --config ${shellWord(config)}` : ''}`);
   });
+
+async function listFiles(path: string, isScripted: boolean): Promise<Map<string, string>> {
+  const config = await readStarter('longhaul.config');
+  if (!isScripted) return new Map([[path, config.replaceAll(/^.*\bclient\b.*\n/gm, '')]]);
+  const extension = extname(path);
+  return new Map([
+    [path, config.replace('scripted-model.js', `scripted-model${extension.replace('t', 'j')}`)],
+    [join(dirname(path), `scripted-model${extension}`), await readStarter('scripted-model')],
+  ]);
+}
+
+const refuse = (file: string, reason: string) =>
+  new UsageError(`Did not write ${file}: ${reason}. To write elsewhere: longhaul init --config FILE`);

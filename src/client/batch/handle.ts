@@ -20,6 +20,7 @@ import { whileOpen } from '../../history/start.js';
 import { RUN_WORKFLOW } from '../../log/protocol.js';
 import type { RunReport, RunStatus } from '../../log/report.js';
 import type { XlsxOptions } from '../../table/xlsx/write.js';
+import { readRowChanges, type RowChanges } from './changes.js';
 import { type BatchDiff, diffBatches, EXPECTED, type Expected } from './diff.js';
 import { BATCH_FORK_OPTIONS, type BatchForkOptions, forkBatch } from './fork.js';
 import { readBatch, type StoredBatch } from '../../history/batch/stored.js';
@@ -58,6 +59,7 @@ export class BatchHandle<Output = unknown> {
     return linkToUi(this.#link, this.id);
   }
 
+  /** Its counts, its cost and its projection. */
   async progress(): Promise<BatchProgress> {
     checkNoOptions('progress()', arguments[0]);
     const { temporal } = this.#link;
@@ -135,6 +137,7 @@ export class BatchHandle<Output = unknown> {
     yield* toXlsx(tabulateResults(this.#link.temporal, batch), options);
   }
 
+  /** The failures by cause, each tool's errors, and the cost by agent and model. */
   async triage(): Promise<Triage> {
     checkNoOptions('triage()', arguments[0]);
     const batch = await this.#read();
@@ -208,6 +211,12 @@ export class BatchHandle<Output = unknown> {
     };
     const otherId = typeof other === 'string' ? other : other.id;
     return diffBatches(this.#link.temporal, await read(this.id), await read(otherId), options.expect ?? []);
+  }
+
+  /** The rows that changed files in their workspaces. With `branch`, it also makes each one's branch. */
+  async *changes(options: { branch?: string } = {}): AsyncGenerator<RowChanges> {
+    checkOptions('changes()', options, { branch: is.string });
+    yield* readRowChanges(this.#link, await this.#read(), options.branch);
   }
 
   /** Cancels the batch and its open runs, also those that it left open when it stopped. Gives its status then. */

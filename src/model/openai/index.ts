@@ -11,6 +11,7 @@ export interface OpenAICompatibleOptions {
   baseURL: string;
   /** Never taken from the environment. Without it, no `Authorization` header is sent. */
   apiKey?: string;
+  /** Further HTTP headers. */
   headers?: Record<string, string>;
   /** The model's context window as the server runs it. */
   contextTokens?: number;

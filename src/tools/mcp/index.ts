@@ -5,7 +5,16 @@ import { adaptTools } from './tools.js';
 
 export type { McpServerOptions };
 
-/** The tools of an MCP server, as `<name>__<tool>`. Nothing is loaded or started until a run needs them. */
+/**
+ * The tools of an MCP server, as `<name>__<tool>`. Nothing is loaded or started until a run needs them.
+ *
+ * - A server over stdio sees `env`, and of the worker's variables only `HOME`, `LOGNAME`, `PATH`, `SHELL`, `TERM` and
+ *   `USER`. It ends with the worker, as does the rest of its process group.
+ * - A run lists the tools once. Names and schemas that the API would refuse are repaired, and the server still gets its
+ *   own. A tool whose input is no object, or that runs only as an MCP task, is left out.
+ * - Text, images and PDFs reach the model as they are. Other binary data becomes a note of its type and size.
+ * - A call that never reached the server is tried again. One that was lost on the way back is treated as after a crash.
+ */
 export function mcpServer(options: McpServerOptions): ToolSource {
   checkServerOptions(options);
   let connection: Promise<Connection> | undefined;

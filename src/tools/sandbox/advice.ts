@@ -26,10 +26,12 @@ export function explainNoSandbox(failure: string, { platform, inContainer, needs
   if (failure.includes('spawn bwrap')) return `${needs} bubblewrap, and no bwrap is on PATH. Install it, ${install}.`;
   if (/Unknown option|setuid/.test(failure))
     return `${needs} bubblewrap 0.8 or later, not setuid. Install that, ${install}. ${failure}`;
+  // A container has its host's kernel, and no profile in it can lift the host's restriction.
+  const onHost = needsProfile ? ', and on its host set the sysctl kernel.apparmor_restrict_unprivileged_userns=0' : '';
   const step = inContainer
-    ? 'Start the container with --security-opt for each of seccomp=unconfined, apparmor=unconfined and systempaths=unconfined'
+    ? `Start the container with --security-opt for each of seccomp=unconfined, apparmor=unconfined and systempaths=unconfined${onHost}`
     : needsProfile
       ? 'AppArmor restricts them here: give bwrap a profile that allows "userns"'
       : 'Allow them with the sysctl settings user.max_user_namespaces and kernel.unprivileged_userns_clone';
-  return `${needs} bubblewrap to be allowed user namespaces. ${step} (see docs/sandbox.md). ${failure}`;
+  return `${needs} bubblewrap to be allowed user namespaces. ${step} (see docs/repository.md). ${failure}`;
 }

@@ -1,21 +1,31 @@
 import { lstatSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, relative, resolve } from 'node:path';
+import { LRUCache } from 'lru-cache';
 import type { Sandbox } from './options.js';
 import { ifReadable, isWithin, linksOnTheWay, realPath } from './paths.js';
 import { findToolchain, type Toolchain } from './toolchain.js';
 
-const toolchains = new Map<string, Toolchain>();
+const toolchains = new LRUCache<string, Toolchain>({ max: 64 });
 const realPaths = (paths: string[]) => paths.flatMap((path) => realPath(path) ?? []);
 
-/** Builds a command's file system from nothing, as arguments for bubblewrap and the variables that go with them. */
-export function buildFileSystem(sandbox: Sandbox, searchPath: string): { args: string[]; env: Toolchain['env'] } {
+export interface FileSystem {
+  /** For bubblewrap. */
+  args: string[];
+  env: Toolchain['env'];
+  /** Whether a command lacks this real path of the host's, and `readOnly` would give it. */
+  canOpen: (path: string) => boolean;
+}
+
+/** Builds a command's file system from nothing. */
+export function buildFileSystem(sandbox: Sandbox, searchPath: string): FileSystem {
+  const { paths = [], programs = [], copies = [] } = sandbox.dependencies ?? {};
   const closed = realPaths([homedir(), process.cwd()]);
-  const key = [searchPath, ...closed].join('\0');
-  const toolchain = toolchains.get(key) ?? findToolchain(searchPath, closed);
+  const key = [searchPath, ...closed, ...programs].join('\0');
+  const toolchain = toolchains.get(key) ?? findToolchain(searchPath, closed, programs);
   toolchains.set(key, toolchain);
 
-  const readOnly = (sandbox.readOnly ?? []).map((path) => resolve(path)).filter(realPath);
+  const readOnly = [...paths, ...(sandbox.readOnly ?? [])].map((path) => resolve(path)).filter(realPath);
   const [chosen, hidden] = [realPaths(readOnly), realPaths([...sandbox.hidden, ...toolchain.secrets])];
   const unreachable = [...hidden, ...sandbox.mounts.map(({ to }) => to)];
   const isReachable = (path: string) => !unreachable.some((folder) => isWithin(path, folder));
@@ -25,7 +35,8 @@ export function buildFileSystem(sandbox: Sandbox, searchPath: string): { args: s
   // A folder comes before what is in it, and needs a mount only where it differs from the folder around it.
   const layers = new Map<string, boolean>();
   const isShown = (path: string) => [...layers].findLast(([folder]) => isWithin(path, folder))?.[1] ?? false;
-  for (const path of [...shown, ...covered].sort()) {
+  const copied = new Map(copies.filter(({ to }) => !shown.includes(to)).map(({ from, to }) => [to, from]));
+  for (const path of [...shown, ...covered, ...copied.keys()].sort()) {
     const show = !covered.includes(path);
     if (show !== isShown(path)) layers.set(path, show);
   }
@@ -43,7 +54,7 @@ export function buildFileSystem(sandbox: Sandbox, searchPath: string): { args: s
   for (const path of empty) args.push('--tmpfs', path);
   const remounted = empty.filter((path) => !places.includes(path));
   for (const [path, show] of layers) {
-    if (show) args.push('--ro-bind-try', path, path);
+    if (show) args.push('--ro-bind-try', copied.get(path) ?? path, path);
     else if (!statSync(path).isDirectory()) args.push('--dev-bind', '/dev/null', path);
     else {
       args.push('--tmpfs', path);
@@ -54,7 +65,9 @@ export function buildFileSystem(sandbox: Sandbox, searchPath: string): { args: s
   for (const { from, to } of sandbox.mounts) args.push('--bind', from, to);
   // Root may write to the kernel's settings in /proc even without capabilities.
   for (const path of [...remounted, '/proc', '/dev', '/']) args.push('--remount-ro', path);
-  return { args: [...args, '--chdir', sandbox.cwd], env: toolchain.env };
+  const canOpen = (path: string) =>
+    !isShown(path) && isReachable(path) && !closed.some((folder) => isWithin(folder, path));
+  return { args: [...args, '--chdir', sandbox.cwd], env: toolchain.env, canOpen };
 }
 
 function refuseLinks(place: string, writable: Sandbox['mounts']): void {

@@ -6,8 +6,11 @@ import { Deadline } from '../../common/deadline.js';
 import { UsageError } from '../../common/errors.js';
 import { MAX_OUTPUT, UNATTENDED } from '../support/command.js';
 import { explainNoSandbox, thisMachine } from './advice.js';
-import { runBubblewrap } from './bubblewrap.js';
+import { type Launch, runBubblewrap } from './bubblewrap.js';
+import { findCaches } from './caches.js';
 import { buildFileSystem } from './file-system.js';
+import { describeMissed } from './missed.js';
+import { openNetworkFor } from './network/open.js';
 import { parseRules } from './network/rules.js';
 import type { Sandbox, SandboxOptions } from './options.js';
 import { realPath } from './paths.js';
@@ -59,22 +62,27 @@ async function probe(): Promise<void> {
 export async function runSandboxed(
   command: string,
   sandbox: Sandbox,
-  { timeoutMs, signal }: { timeoutMs: number; signal: AbortSignal },
+  { timeoutMs, signal, loopback, onStart }: { timeoutMs: number } & Pick<Launch, 'signal' | 'loopback' | 'onStart'>,
 ): Promise<CommandResult> {
   const { maxOutput = MAX_OUTPUT, maxProcesses = MAX_PROCESSES } = sandbox;
   using deadline = new Deadline(timeoutMs, signal);
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
-  const rules = parseRules(sandbox.network);
-  using network = rules.length > 0 ? (await import('./network/index.js')).openNetwork(rules) : undefined;
-  const readOnly = [...(sandbox.readOnly ?? []), ...(network?.readOnly ?? [])];
-  const files = buildFileSystem({ ...sandbox, readOnly }, sandbox.env?.PATH ?? inherited.PATH ?? DEFAULTS.PATH);
-  const env: SandboxOptions['env'] = { ...DEFAULTS, ...inherited, ...files.env, ...network?.env, ...sandbox.env };
+  using own = loopback ? undefined : await openNetworkFor(sandbox);
+  const network = own ?? loopback?.network;
+  const { setUp, ...caches } = findCaches(sandbox);
+  const readOnly = [...(sandbox.readOnly ?? []), ...(network?.readOnly ?? []), ...caches.readOnly];
+  const hidden = [...sandbox.hidden, ...caches.hidden];
+  const files = buildFileSystem({ ...sandbox, readOnly, hidden }, sandbox.env?.PATH ?? inherited.PATH ?? DEFAULTS.PATH);
+  const found = { ...files.env, ...caches.env, ...sandbox.dependencies?.env, ...network?.env };
+  const env: SandboxOptions['env'] = { ...DEFAULTS, ...inherited, ...found, ...sandbox.env };
   if (network && sandbox.env?.NODE_OPTIONS) env.NODE_OPTIONS += ` ${network.env.NODE_OPTIONS}`;
   const variables = Object.entries(env).flatMap(([name, value]) =>
     value === undefined ? [] : ['--setenv', name, value],
   );
   const args = [...files.args, ...(network?.args ?? []), ...variables];
-  const result = await runBubblewrap({ command, args, maxOutput, maxProcesses, network, signal: deadline.signal });
+  const launch = { command, args, setUp, maxOutput, maxProcesses, network, loopback, onStart };
+  const { code, stdout, stderr } = await runBubblewrap({ ...launch, signal: deadline.signal });
   signal.throwIfAborted();
-  return { ...result, timedOut: deadline.signal.aborted };
+  const missed = describeMissed(code === 0 ? stderr : `${stderr}\n${stdout}`, sandbox.cwd, files.canOpen);
+  return { code, stdout, stderr: stderr + missed, timedOut: deadline.signal.aborted };
 }

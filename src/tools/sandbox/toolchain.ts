@@ -37,7 +37,7 @@ export interface Toolchain {
 }
 
 /** `closed` holds the real paths of folders that are never opened whole: the home folder and the project. */
-export function findToolchain(searchPath: string, closed: string[]): Toolchain {
+export function findToolchain(searchPath: string, closed: string[], programs: string[] = []): Toolchain {
   const found: Toolchain = { paths: new Set(), links: new Map(), secrets: new Set(), env: {} };
   const searched = new Set<string>();
   const isOpen = (path: string) => [...found.paths].some((folder) => isWithin(path, folder));
@@ -96,7 +96,7 @@ export function findToolchain(searchPath: string, closed: string[]): Toolchain {
   openInstallation('/usr');
   for (const path of SYSTEM) open(path);
   for (const path of searchPath.split(':')) if (isAbsolute(path)) openPrograms(path);
-  openProgram(process.execPath);
+  for (const program of [process.execPath, ...programs]) openProgram(program);
   return found;
 }
 

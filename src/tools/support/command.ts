@@ -30,12 +30,15 @@ export function keepEnds(limit: number) {
     end = tail(end + text.slice(taken.length), half);
     length += text.length;
   }
-  function text(): string {
+  /** Gives what has come since the last call. */
+  function take(): string {
     const dropped = length - start.length - end.length;
     const gap = dropped > 0 ? `\n[${dropped} characters were dropped. To keep them, send the output to a file.]\n` : '';
-    return start + gap + end;
+    const text = start + gap + end;
+    [start, end, length] = ['', '', 0];
+    return text;
   }
-  return { add, text };
+  return { add, take };
 }
 
 /** Labels each stream that has any output. */

@@ -43,10 +43,14 @@ async function listAbsent(snapshots: Snapshots, base: string): Promise<string[]>
 }
 
 /** What the copy's own repository tracks in the snapshot that `git` has read. It may have none, or a broken one. */
-export async function listTracked(git: Snapshots['git'], scratchFile: string): Promise<string[]> {
+export async function listTracked(
+  git: Snapshots['git'],
+  scratchFile: string,
+  options: string[] = [],
+): Promise<string[]> {
   try {
     await writeFile(scratchFile, await git(['cat-file', 'blob', ':repository/index']));
-    return splitPaths(await git(['ls-files', '-z'], { env: { GIT_INDEX_FILE: scratchFile } }));
+    return splitPaths(await git(['ls-files', '-z', ...options], { env: { GIT_INDEX_FILE: scratchFile } }));
   } catch {
     return [];
   }

@@ -3,7 +3,7 @@ import { constants, type Stats } from 'node:fs';
 import { access, lstat, readdir, readFile } from 'node:fs/promises';
 import pLimit from 'p-limit';
 import { holdsPrivateKey, isPrivatePath } from '../support/private-files.js';
-import { ignoreMissing, onDisk } from './programs.js';
+import { foldersAbove, ignoreMissing, onDisk } from './programs.js';
 
 const MAX = { files: 500_000, bytes: 20e9 };
 /** A package's own keys are test data or public, and it may not load without them. */
@@ -16,6 +16,8 @@ const MAX_KEY_BYTES = 20_000;
 
 const limit = pLimit(16);
 
+export class TooLargeError extends Error {}
+
 export interface Entry {
   path: string;
   /** What is withheld is neither copied nor entered. */
@@ -25,15 +27,21 @@ export interface Entry {
 }
 
 /** Lists the user's folder, and withholds its credentials and the `hidden` paths. */
-export function listSource(source: string, hidden: string[], signal?: AbortSignal): Promise<Entry[]> {
+export function listSource(
+  source: string,
+  hidden: string[],
+  signal?: AbortSignal,
+  isWanted?: (path: string) => boolean,
+): Promise<Entry[]> {
   let [files, bytes] = [0, 0];
   return listEntries(source, async (path, stats) => {
     signal?.throwIfAborted();
+    if (isWanted && !isWanted(path)) return true;
     if (hidden.includes(onDisk(source, path).toString()) || (await isSecret(source, path, stats))) return true;
     // A submodule's `.git` is a file that points at a folder which the copy lacks.
     if (path.endsWith('/.git') && !stats.isDirectory()) return true;
     if (++files <= MAX.files && (bytes += stats.size) <= MAX.bytes) return false;
-    throw new Error(
+    throw new TooLargeError(
       `${source} has over ${MAX.files} files or ${MAX.bytes / 1e9} GB. Give workspace() a smaller folder.`,
     );
   });
@@ -69,6 +77,16 @@ function kindOf(stats: Stats): Entry['kind'] {
   if (stats.isSymbolicLink()) return 'link';
   return stats.isFile() ? 'file' : 'withheld';
 }
+
+/** Tells the paths that the copy lacks although the folder has them. */
+export function findWithheld(entries: Entry[]): (path: string) => boolean {
+  const kinds = new Map(entries.map(({ path, kind }) => [path, kind]));
+  return (path) =>
+    [path, ...foldersAbove(path).map((folder) => folder.slice(0, -1))].some((each) => kinds.get(each) === 'withheld');
+}
+
+/** For a file whose content is not at hand. */
+export const mayBeSecret = (path: string): boolean => isPrivatePath(path) || /\.(pem|asc)$/i.test(path);
 
 async function isSecret(source: string, path: string, stats: Stats): Promise<boolean> {
   const read = async () => (stats.isFile() ? readFile(onDisk(source, path), 'utf8') : '');

@@ -4,11 +4,14 @@ import { join } from 'node:path';
 import { type Entry, listSource } from './listing.js';
 import { ignoreMissing } from './programs.js';
 import { readRepository, type Repository } from './repository.js';
+import type { WorkInProgress } from './work-in-progress.js';
 
 const FILE = 'original.json';
 
 export interface Original extends Pick<Repository, 'tracked' | 'ignored'> {
   entries: Entry[];
+  /** Absent outside a repository, and in a workspace of 0.2.0. */
+  work?: WorkInProgress;
 }
 
 export const saveOriginal = (gitDir: string, original: Original): Promise<void> =>

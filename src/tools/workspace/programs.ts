@@ -68,6 +68,9 @@ async function removePipes(cwd: string): Promise<void> {
 /** A file's name need not be UTF-8, so git's paths are kept with one character for each byte. */
 export const splitPaths = (output: Buffer): string[] => output.toString('latin1').split('\0').slice(0, -1);
 
+export const inGroups = (fields: string[], size: number): string[][] =>
+  Array.from({ length: fields.length / size }, (_, index) => fields.slice(index * size, (index + 1) * size));
+
 export const toText = (path: string): string => Buffer.from(path, 'latin1').toString();
 
 /** From the outermost, each with a slash at its end. */

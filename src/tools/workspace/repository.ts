@@ -1,17 +1,14 @@
 /** What a workspace takes over from the repository that its folder is in. */
-import { existsSync } from 'node:fs';
-import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { DEPENDENCIES } from './absent.js';
-import { onDisk, type Options, run, splitPaths } from './programs.js';
-import type { Snapshots } from './snapshots.js';
-
-/** The user's own repository is trusted, whoever owns its folder. */
-const TRUSTING = ['-c', 'safe.directory=*', '-c', 'core.fsmonitor=false'];
+import { splitPaths } from './programs.js';
+import { UsersGit } from './users-git.js';
 
 export interface Repository {
-  isTop: boolean;
+  /** The repository's top folder, unless the folder is no part of one. */
+  top?: string;
   /** The folder's path in the repository. */
   prefix: string;
   tracked: string[];
@@ -24,25 +21,21 @@ export interface Repository {
 }
 
 export async function readRepository(source: string, signal?: AbortSignal): Promise<Repository> {
-  // Outside a repository these fail, and there is nothing to know.
-  const ask = (args: string[], env?: Options['env']) =>
-    run('git', [...TRUSTING, ...args], { cwd: source, env, signal, tolerate: 1 }).catch(() => Buffer.of());
-  const askLine = async (args: string[], env?: Options['env']) => (await ask(args, env)).toString().replace(/\n$/, '');
-  // The user's own settings may name more that is ignored.
-  const { HOME = homedir(), XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM } = process.env;
-  const asUser = { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM };
-  const list = async (...args: string[]) => splitPaths(await ask(['ls-files', '-z', ...args], asUser));
+  const git = new UsersGit(source, signal);
+  const askLine = (args: string[]) => git.askLine(args);
+  const list = async (...args: string[]) => splitPaths(await git.ask(['ls-files', '-z', ...args]));
+  const { HOME = homedir(), XDG_CONFIG_HOME } = process.env;
 
   const top = await askLine(['rev-parse', '--show-toplevel']);
   const prefix = await askLine(['rev-parse', '--show-prefix']);
   const tracked = await list('--cached');
   const onlyIgnored = ['--ignored', '--exclude-standard'];
   const forced = await list('--cached', ...onlyIgnored, ...DEPENDENCIES.map((rule) => `--exclude=${rule}`));
-  const chosen = await askLine(['config', '--path', 'core.excludesFile'], asUser);
+  const chosen = await askLine(['config', '--path', 'core.excludesFile']);
   const global = resolve(top || source, chosen || join(XDG_CONFIG_HOME || join(HOME, '.config'), 'git/ignore'));
   // A folder that its repository ignores as a whole is no part of it.
-  if (!top || (prefix && (await askLine(['check-ignore', '.'], asUser)))) {
-    return { isTop: false, prefix, tracked, forced, ignored: [], rules: await readRules(global, []) };
+  if (!top || (prefix && (await askLine(['check-ignore', '.'])))) {
+    return { prefix, tracked, forced, ignored: [], rules: await readRules(global, []) };
   }
   const ignored = await list('--others', '--directory', ...onlyIgnored);
   const folders = prefix.split('/').slice(0, -1);
@@ -51,7 +44,7 @@ export async function readRepository(source: string, signal?: AbortSignal): Prom
     ...[global, exclude].map((file) => readRules(file, folders)),
     ...folders.map((_, depth) => readRules(join(top, ...folders.slice(0, depth), '.gitignore'), folders.slice(depth))),
   ]);
-  return { isTop: top === source, prefix, tracked, forced, ignored, rules: rules.flat() };
+  return { top, prefix, tracked, forced, ignored, rules: rules.flat() };
 }
 
 /** A file's rules as they apply so many `folders` further down. */
@@ -68,36 +61,4 @@ async function readRules(file: string, folders: string[]): Promise<string[]> {
     }
     return names[0] ? `${negation}/${names.join('/')}` : [];
   });
-}
-
-/** A clone has the history, but no hooks, and none of the settings and stashes, which may hold tokens. */
-export async function cloneRepository(
-  source: string,
-  rules: string[],
-  snapshots: Snapshots,
-  signal: AbortSignal,
-): Promise<void> {
-  const { files, repository } = snapshots;
-  const withRemotes = ['--config', 'remote.origin.fetch=+refs/remotes/*:refs/remotes/*'];
-  const clone = ['clone', '--quiet', '--bare', '--shared', '--template=', ...withRemotes, '--', source, repository];
-  await run('git', [...TRUSTING, ...clone], { signal });
-  const env = { GIT_DIR: repository, GIT_WORK_TREE: files };
-  const git = (args: string[], paths?: string[]) => run('git', args, { cwd: files, env, paths, signal });
-  await git(['config', '--remove-section', 'remote.origin']);
-  await git(['config', 'core.bare', 'false']);
-  // A rollback or a fork may go back to any commit, so `git gc` must not prune it.
-  await git(['config', 'extensions.preciousObjects', 'true']);
-  // Only the objects of that history are copied. The others include files that were staged by mistake.
-  const input = await git(['rev-list', '--all', '--objects', '--no-object-names', '--missing=allow-any']);
-  const pack = ['pack-objects', '--quiet', '--window=0', '--delta-base-offset', join(repository, 'objects/pack/pack')];
-  await run('git', pack, { env, input, signal });
-  await rm(join(repository, 'objects/info/alternates'), { force: true });
-  await mkdir(join(repository, 'info'), { recursive: true });
-  await writeFile(join(repository, 'info/exclude'), rules.join('\n'));
-  await git(['reset', '--quiet']);
-  // The copy's `git status` must not take the files that were left out for deletions.
-  const leftOut = splitPaths(await git(['ls-files', '-z', '--deleted'])).filter((path) =>
-    existsSync(onDisk(source, path)),
-  );
-  await git(['update-index', '-z', '--skip-worktree', '--stdin'], leftOut);
 }

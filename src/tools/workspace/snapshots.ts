@@ -14,7 +14,7 @@ import { readSkipList, toPattern, writeSkipList } from './skip-list.js';
 /** Git keeps no empty folder, so each snapshot lists them in this file. */
 const EMPTY_FOLDERS = 'empty-folders';
 /** A repository's objects are many, and git is told to remove none, so a rollback can leave them. */
-const ALWAYS_SKIPPED = ['repository/objects'];
+const ALWAYS_SKIPPED = ['repository/objects', 'repository/lfs'];
 
 const SET_UP = {
   config: `[core]

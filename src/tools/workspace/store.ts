@@ -8,12 +8,13 @@ import { join } from 'node:path';
 import type { OpenFiles } from '../../agent/workspace.js';
 import { UsageError } from '../../common/errors.js';
 import { whileLocked } from '../../common/lock.js';
+import { stopBackground } from './background.js';
 import { DiskFullError, isDiskFull, removeWrittenSince, requireRoom } from './disk.js';
 import { Snapshots } from './snapshots.js';
 
 const STALE_LOCK_MS = 5000;
 
-export interface Places extends Pick<Snapshots, 'files' | 'repository'> {
+export interface Places extends Pick<Snapshots, 'files' | 'repository' | 'gitDir'> {
   scratch: string;
 }
 
@@ -30,7 +31,7 @@ export function findFolder({ directory, id, base, snapshot }: Omit<OpenFiles, 'h
 
 export class Store {
   readonly #snapshots: Snapshots;
-  readonly #places: Places;
+  readonly places: Places;
   readonly #folder: string;
   readonly #mark: string;
 
@@ -40,13 +41,13 @@ export class Store {
   ) {
     this.#folder = findFolder(files);
     this.#mark = join(this.#folder, 'current');
-    const { files: copy, repository } = (this.#snapshots = new Snapshots(this.#folder, signal));
-    this.#places = { files: copy, repository, scratch: join(this.#folder, 'scratch') };
+    const { files: copy, repository, gitDir } = (this.#snapshots = new Snapshots(this.#folder, signal));
+    this.places = { files: copy, repository, gitDir, scratch: join(this.#folder, 'scratch') };
   }
 
   async read<T>(work: (places: Places) => T | Promise<T>): Promise<T> {
     if (!(await this.#isCurrent())) await this.#locked(() => this.#restore());
-    return work(this.#places);
+    return work(this.places);
   }
 
   /** If `work` throws, or the new snapshot never reaches the log, the next use undoes what it did. */
@@ -69,9 +70,10 @@ export class Store {
   #use<T>(work: () => Promise<T>): Promise<T> {
     return this.#locked(async () => {
       await this.#restore();
-      await Promise.all([this.#clearMark(), mkdir(this.#places.scratch, { recursive: true })]);
+      const { files, repository, scratch } = this.places;
+      await Promise.all([this.#clearMark(), mkdir(scratch, { recursive: true })]);
       // No command could start in a folder that an earlier one has closed.
-      await Promise.all(Object.values<string>({ ...this.#places }).map((folder) => chmod(folder, 0o755)));
+      await Promise.all([files, repository, scratch].map((folder) => chmod(folder, 0o755)));
       return work();
     });
   }
@@ -79,7 +81,7 @@ export class Store {
   /** A command that meets a full disk may end in any way, so the disk itself is asked. */
   async #needingRoom<T>(work: (places: Places) => T | Promise<T>): Promise<T> {
     try {
-      return await Promise.resolve(this.#places)
+      return await Promise.resolve(this.places)
         .then(work)
         .finally(() => requireRoom(this.#folder));
     } catch (error) {
@@ -91,6 +93,8 @@ export class Store {
 
   async #restore(): Promise<void> {
     if (await this.#isCurrent()) return;
+    // What they hold in memory belongs to the files that are about to go.
+    await stopBackground(this.files.id);
     if ((await this.#readMark()) !== '') await this.#clearMark();
     const restore = () => this.#snapshots.restore(this.files.snapshot).then(() => requireRoom(this.#folder));
     await restore().catch(async (error: unknown) => {

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { forkWorkspace, removeWorkspaces } from '../../../src/tools/workspace/create.js';
-import { findOuterDependencies } from '../../../src/tools/workspace/dependencies.js';
+import { findDependencies } from '../../../src/tools/workspace/dependencies.js';
 import { makePatch } from '../../../src/tools/workspace/patch/index.js';
 import { Store } from '../../../src/tools/workspace/store.js';
 import { describeWithSandbox } from '../../support/sandbox.js';
@@ -232,7 +232,8 @@ describeWithSandbox("a workspace's store", () => {
       ln -s ../common/node_modules ../env app; mv app/env app/.venv; ln -s ../private app/venv
       ln -s ../../other/node_modules/p ../../private common/node_modules`,
     );
-    expect(findOuterDependencies(join(top, 'app')).filter((path) => path.startsWith(top))).toEqual(
+    const { paths } = findDependencies(join(top, 'app'), { gitDir: '', isOnline: false });
+    expect(paths.filter((path) => path.startsWith(top))).toEqual(
       ['common/node_modules', 'other/node_modules', 'node_modules', 'env'].map((path) => join(top, path)),
     );
   });

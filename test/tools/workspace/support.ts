@@ -2,6 +2,9 @@ import { execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { readDirective } from '../../../src/agent/returns.js';
+import { toolContext } from '../../../src/testing/index.js';
+import { workspace } from '../../../src/tools/index.js';
 import { createWorkspace } from '../../../src/tools/workspace/create.js';
 import { Store } from '../../../src/tools/workspace/store.js';
 
@@ -41,3 +44,22 @@ export function drive(files) {
     },
   };
 }
+
+/** The same through the tools, whose commands run in the sandbox. `lose` makes a call whose result the log never gets. */
+export async function openTools(script, inner = '.', options = {}) {
+  const { files } = await open(script, inner);
+  const source = workspace({ from: files.source, ...options });
+  sources.push(source);
+  const lose = async (name, input) =>
+    readDirective(await (await source.find(name)).run(input, { ...toolContext(), files: { ...files } }));
+  async function call(name, input) {
+    const { value, snapshot = files.snapshot, background = files.background } = await lose(name, input);
+    Object.assign(files, { snapshot, background });
+    return value;
+  }
+  const run = (command, more) => call('run_command', { command, ...more });
+  return { files, source, lose, call, run, onHost: (command) => sh(files.source, command) };
+}
+
+const sources = [];
+afterEach(() => Promise.all(sources.splice(0).map((source) => source.close())));

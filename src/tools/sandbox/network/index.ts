@@ -28,8 +28,9 @@ export interface Network extends Disposable {
   env: Record<string, string | undefined>;
   readOnly: string[];
   args: string[];
-  /** Node runs this inside, before the command. */
+  /** Scripts for Node: one to run in each sandbox before its command, and one to run once in each network namespace. */
   setup: string;
+  listen: string;
   onListener: (listener: Server) => void;
   failures: Set<string>;
 }
@@ -53,9 +54,8 @@ export function openNetwork(rules: Rule[]): Network {
     },
     readOnly: certificates.map(([, path]) => path),
     args: ['--ro-bind', undici, '/dev/shm/.longhaul/undici'],
-    setup:
-      `require('node:fs').writeFileSync('/dev/shm/.longhaul/fetch.cjs', ${JSON.stringify(FETCH_BY_PROXY)});` +
-      handOver([PROXY_PORT, ...forwardedPorts(rules)]),
+    setup: `require('node:fs').writeFileSync('/dev/shm/.longhaul/fetch.cjs', ${JSON.stringify(FETCH_BY_PROXY)});`,
+    listen: handOver([PROXY_PORT, ...forwardedPorts(rules)]),
     onListener(listener) {
       const { port } = listener.address() as AddressInfo;
       proxy.serve(listener, port === PROXY_PORT ? undefined : rules.find((rule) => forwardedPorts([rule])[0] === port));

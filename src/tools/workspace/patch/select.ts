@@ -8,7 +8,7 @@ import type { Change, Tree } from './trees.js';
 export type Reasons = Map<string, LeftOut['reason']>;
 
 /** Windows would take these names for `.git`, so git refuses them everywhere. */
-const LIKE_GIT = /(^|[/\\])(\.git|git~1)[. ]*([/\\:]|$)/i;
+export const LIKE_GIT = /(^|[/\\])(\.git|git~1)[. ]*([/\\:]|$)/i;
 
 /** Why each change that must stay out of the patch does so. */
 export async function findReasons(changes: Change[], original: Original, base: Tree, last: Tree): Promise<Reasons> {

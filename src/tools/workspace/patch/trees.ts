@@ -2,7 +2,8 @@
 import { copyFile, mkdir, mkdtemp, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { listTracked } from '../absent.js';
-import { type Options, run, splitPaths, toText } from '../programs.js';
+import { toPointer } from '../lfs.js';
+import { inGroups, type Options, run, splitPaths, toText } from '../programs.js';
 
 /** A file or a link, as a tree holds it. */
 export interface Blob {
@@ -90,8 +91,18 @@ export class Tree {
     return { mode, id: (await this.git(args, { input })).toString().trim() };
   }
 
-  listTracked(): Promise<string[]> {
-    return listTracked(this.git.bind(this), `${this.folder}.own`);
+  async toPointer({ mode, id }: Blob): Promise<Blob> {
+    const input = toPointer(await this.git(['cat-file', 'blob', id]));
+    return { mode, id: (await this.git(['hash-object', '-w', '--stdin'], { input })).toString().trim() };
+  }
+
+  /** A file of the copy's own repository, or nothing. */
+  async readGitFile(name: string): Promise<string> {
+    return String(await this.git(['cat-file', 'blob', `${this.id}:repository/${name}`]).catch(() => ''));
+  }
+
+  listTracked(...options: string[]): Promise<string[]> {
+    return listTracked(this.git.bind(this), `${this.folder}.own`, options);
   }
 
   /** Compares a tree of all that the changes start from with one of all that they lead to. */
@@ -105,6 +116,3 @@ export class Tree {
     return this.git(['diff-tree', '-r', ...options, await write('before'), await write('after')]);
   }
 }
-
-const inGroups = (fields: string[], size: number) =>
-  Array.from({ length: fields.length / size }, (_, index) => fields.slice(index * size, (index + 1) * size));
