@@ -54,12 +54,9 @@ describeWithSandbox("a run's branch", () => {
     const look = 'git status --porcelain=2 --branch; git rev-parse main; ls';
     const before = copy.onHost(look);
     expect(await branch(copy)).toMatchObject({ name: 'night', commits: 4 });
-    expect(copy.onHost('git log --reverse --format=%B --name-status --no-renames main..night').split(/\n+/)).toEqual([
-      ...[expect.stringMatching(/uncommitted/), 'M\tdocs/d'],
-      ...['One', 'Why.', 'M\tapp/a'],
-      ...['Two', 'D\tapp/a', 'A\tapp/b'],
-      ...['The rest', 'A\tleft', ''],
-    ]);
+    expect(
+      copy.onHost('git log --reverse --format=%B --name-status --no-renames main..night').replace(/\s+/g, ' '),
+    ).toMatch(/^Keep the changes .* M docs\/d One Why\. M app\/a Two D app\/a A app\/b The rest A left $/);
     expect([copy.onHost(look), copy.onHost('git show night:.env; git fsck 2>&1 | grep -v dangling || true')]).toEqual([
       before,
       'KEY=1\n',
