@@ -1,6 +1,7 @@
 // A strict package manager hides our copy of zod from a config.
 export { z } from 'zod';
-export { type Agent, type AgentOptions, type ApprovalRequest, defineAgent, type ModelClient } from './agent/agent.js';
+export { type Agent, type AgentOptions, type ApprovalRequest, defineAgent } from './agent/agent.js';
+export type { ModelClient, OtherModel } from './agent/models.js';
 export type { VerifyContext } from './agent/done.js';
 export { RetryableError, ToolError, UnknownOutcomeError } from './agent/errors.js';
 export { content, type ContentBlock } from './agent/returns.js';

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
 
 const page = readFileSync('docs/architecture.md', 'utf8');
-const folders = [...page.slice(page.indexOf('## The folders')).matchAll(/^\| `([\w.]+)`/gm)].map(([, name]) => name);
+const folders = [...page.slice(page.indexOf('## The folders')).matchAll(/^\| `([\w.-]+)`/gm)].map(([, name]) => name);
 
 const findLayer = (file) => relative('src', file).split(sep)[0].replace('worker.ts', 'worker');
 

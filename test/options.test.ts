@@ -19,6 +19,8 @@ const BEFORE = {
   UnknownOutcomeError: ['No.'],
   content: [[]],
   subagent: [agent],
+  fromAiSdk: [{ specificationVersion: 'v3', doStream() {} }],
+  'client.evaluate': [agent, []],
   apiError: [500, 'api_error', 'No.'],
   startScriptedModel: [() => []],
   scriptedClient: [() => []],

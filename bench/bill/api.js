@@ -1,4 +1,5 @@
 // A model of the API: its prompt cache, its rate limit, its message batches and its bill, at Sonnet 5.6's prices.
+// A step with `times` is that of another model, whose prices are so many times those.
 import { toGroups } from '../../dist/jobs/groups.js';
 
 const LIFETIME_MS = { '5m': 300_000, '1h': 3_600_000 };
@@ -10,7 +11,7 @@ const CANCEL_MS = 30_000;
 /** A request is `{ marks, input, earlier, step, cache }`: `earlier` is the input before, and `cache` its run's entries. */
 export class Api {
   usd = 0;
-  #shared = new Map();
+  #sharedByModel = new Map();
   #freeAt = 0;
   #pooled = [];
 
@@ -56,15 +57,18 @@ export class Api {
 
   #answer({ marks, input, earlier, step, cache }, isBatched) {
     const { now } = this.clock;
+    const { times = 1 } = step;
+    const shared = this.#sharedByModel.get(times) ?? new Map();
+    this.#sharedByModel.set(times, shared);
     const ends = { shared: this.job.shared, earlier, all: input };
     const marked = Object.keys(ends).filter((at) => marks[at] && ends[at] >= MIN_CACHED);
     const reach = isBatched && step.luck >= this.job.hitRate ? 0 : (ends[marked.at(-1)] ?? 0);
     let [read, found] = [0];
-    for (const [tokens, entry] of [...this.#shared, ...cache]) {
+    for (const [tokens, entry] of [...shared, ...cache]) {
       if (tokens <= reach && entry.from <= now && entry.until > now && tokens > read) [read, found] = [tokens, entry];
     }
     // A read renews an entry, and the shared prefix within it, for the lifetime that was paid for.
-    for (const entry of [found, found && this.#shared.get(ends.shared)]) {
+    for (const entry of [found, found && shared.get(ends.shared)]) {
       if (entry?.until > now) entry.until = now + entry.ms;
     }
 
@@ -73,7 +77,7 @@ export class Api {
     for (const at of marked.filter((each) => ends[each] > read)) {
       written[marks[at]] += ends[at] - covered;
       covered = ends[at];
-      const entries = at === 'shared' ? this.#shared : cache;
+      const entries = at === 'shared' ? shared : cache;
       const old = entries.get(covered)?.until > now ? entries.get(covered) : undefined;
       const ms = Math.max(LIFETIME_MS[marks[at]], old?.ms ?? 0);
       // A live request's entry can be read once its reply begins.
@@ -82,7 +86,7 @@ export class Api {
     if (cache.size > 4) cache.delete(cache.keys().next().value);
 
     const tokens = { input: input - covered, output: step.output, read, ...written };
-    for (const kind in tokens) this.usd += (tokens[kind] * PER_MILLION[kind] * (isBatched ? 0.5 : 1)) / 1e6;
+    for (const kind in tokens) this.usd += (tokens[kind] * PER_MILLION[kind] * times * (isBatched ? 0.5 : 1)) / 1e6;
     return {
       input_tokens: tokens.input,
       output_tokens: step.output,

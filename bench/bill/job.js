@@ -76,8 +76,9 @@ export function simulate(job, rows, router, maxUsd = Infinity) {
   }
 
   function call(run) {
-    const { output, results, callMs, askMs } = run.row.steps[run.index++];
+    const { output, results, callMs, askMs, isRefused } = run.row.steps[run.index++];
     Object.assign(run, { earlier: run.input, input: run.input + output + results });
+    if (isRefused) Object.assign(run, { earlier: 0, cache: new Map() });
     const execute = () => clock.after(callMs, () => ask(run));
     if (!askMs) return execute();
     progress.waiting++;

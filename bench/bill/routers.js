@@ -41,17 +41,18 @@ export function routeOurs(job) {
       run.unreported = {};
     },
     plan: ({ state, outlook }, now) => planRequest(state, { purpose: 'step', outlook, canBatch: true, now }),
-    observe(run, made, { output, results, askMs }) {
+    observe(run, made, { output, results, askMs, isRefused }) {
       const { state } = run;
       if (!made.usage) {
         learn(run, observeNoReply(state, made));
         state.poolFailures++;
         return;
       }
-      const { request, seen: sums } = observe(state, made);
+      const { request, seen: sums } = observe(state, isRefused ? { ...made, stop: 'answer' } : made);
       learn(run, sums);
       Object.assign(state, { step: state.step + 1, stop: made.stop, lastRequest: request, poolFailures: 0, inbox: [] });
       Object.assign(state.context, { tokens: run.input + output + (results * 4) / 3, compactable: true });
+      if (isRefused) Object.assign(state, { lastRequest: undefined, stop: 'unverified' });
       if (askMs) state.askedIds = { call: state.step };
     },
   };

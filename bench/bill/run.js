@@ -1,12 +1,14 @@
 // A simulation of what jobs with a deadline cost. It calls no API. See bench/README.md.
 import { parseArgs } from 'node:util';
 import { timeJobs } from './deadlines.js';
+import { findBreakEven, priceEscalation } from './escalation.js';
 import { simulate } from './job.js';
 import { FIXED, GO_LIVE_AT, listRoutes, routeFixed, routeOurs } from './routers.js';
 import { DELAYS, drawRows, HIT_RATES, makeRandom, SIZES, WORKLOADS } from './workloads.js';
 
 /** For each workload's mean bill against the best route, and for the time in which no job may be late. */
-const TARGET = { toBest: 1.15, timesLive: 1.5 };
+const TARGET = { toBest: 1.15, timesLive: 1.5, escalated: 0.2 };
+const FAILURE_RATE = 0.13;
 const { values: options } = parseArgs({
   options: { seed: { type: 'string', default: '1' }, only: { type: 'string' }, all: { type: 'boolean' } },
 });
@@ -82,6 +84,20 @@ for (const timesLive of options.only ? [] : [1.25, 1.5, 2, 3]) {
   const late = ends.filter((share) => share > 1).length;
   printRow(timesLive, ends.length, late, Math.max(...ends).toFixed(2));
   if (late > 0 && timesLive >= TARGET.timesLive) misses.push(`jobs with ${timesLive} times their live time`);
+}
+
+if ('escalation'.includes(options.only ?? '')) {
+  console.log(
+    `\n600 documents on Haiku 5.5, of which ${FAILURE_RATE * 100}% go on to Sonnet 5.6, against Sonnet live and cached:\n`,
+  );
+  printRow('message batches take', 'with escalation', 'Sonnet alone', 'escalation pays below');
+  printRow(...Array(4).fill('---'));
+  for (const delay of [...Object.keys(DELAYS), undefined]) {
+    const { share, withoutEscalation, isInTime } = priceEscalation(FAILURE_RATE, Number(options.seed), delay);
+    const breakEven = `${findBreakEven(Number(options.seed), delay)}% failures`;
+    printRow(delay ?? '(no deadline)', share.toFixed(2), withoutEscalation.toFixed(2), breakEven);
+    if (delay && (share > TARGET.escalated || !isInTime)) misses.push(`escalation, with a delay of ${delay}`);
+  }
 }
 
 console.log(misses.length > 0 ? `\nThe target is missed for: ${misses.join('; ')}.` : '\nThe target is met.');

@@ -35,9 +35,12 @@ const refund = defineTool({
 
 export default defineAgent({
   name: 'support',
+  model: 'claude-haiku-5-5',
+  escalate: [{ model: 'claude-sonnet-5-6' }],
   system: 'You sort and answer support tickets. Look the order up first. Refund what arrived broken.',
   tools: [lookUpOrder, refund],
   output: z.object({ team: z.enum(['shipping', 'billing', 'returns']), refunded: z.boolean(), reply: z.string() }),
+  verify: ({ output }) => /\d/.test(output.reply) || 'Name the order in your reply.',
   // Without this line, the agent talks to Claude.
   client,
 });

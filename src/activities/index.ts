@@ -12,8 +12,10 @@ import type { LaunchActivities, LaunchTask } from '../log/schedule.js';
 import { getSpec } from '../log/state.js';
 import { buildTranscript } from '../log/transcript.js';
 import { FORMAT, isOldFormat } from '../log/format.js';
+import { Chooser } from '../model/chooser.js';
 import { Clients } from '../model/clients.js';
 import { fatal } from '../model/errors.js';
+import { Outages } from '../model/outages.js';
 import { Pacer } from '../model/pacer.js';
 import { askModel, readReply, summarise } from '../model/step.js';
 import { approvalVerifier } from '../settings/approval-proof.js';
@@ -54,6 +56,7 @@ export function createActivities(options: ActivityOptions) {
   const attempts = new Attempts();
   const logs = new Logs();
   const clients = new Clients();
+  const outages = new Outages();
   const inheritance = new Inheritance();
   const resets = new Resets();
   const replays = new Replays();
@@ -96,15 +99,21 @@ export function createActivities(options: ActivityOptions) {
       const agent = findAgent(agents, spec.name, attempt);
       const dropped = await resets.countDropped(log, transcript.state, attempt);
       if (dropped) return dropped;
+      const chooser = new Chooser(agent, transcript.state, attempt, { clients, outages });
+      // A reply from a message batch, and a request that was cut off, count at the price of the model that made them.
+      const switched = ask !== readReply && !attempt.checkpoint.ifCutOff && (await chooser.findSwitch());
+      if (switched) return switched;
+      const { client } = chooser.current;
       const outcome = await ask(transcript, agent, {
         ...toResultStore(attempt),
-        client: clients.get(agent),
+        client,
+        chooser,
         pacer,
         isBackground: !!task.inBatch,
         outlook: task.outlook,
         onQueued: isOldFormat(task) ? undefined : requests.remember,
         pickUp: async (id) =>
-          task.pickup && results.pickUp(id, task.pickup, openApi(clients.get(agent), spec.params.betas), attempt),
+          task.pickup && results.pickUp(id, task.pickup, openApi(client, spec.params.betas), attempt),
       });
       if ('spend' in outcome && outcome.spend) countSpend(spec, outcome.spend, attempt);
       return outcome;

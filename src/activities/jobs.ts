@@ -1,4 +1,5 @@
 import type { Agent } from '../agent/agent.js';
+import { findModel } from '../agent/models.js';
 import type { JobActivities } from '../jobs/activities.js';
 import type { Prepared, RunInput } from '../log/input.js';
 import type { RequestKind } from '../log/pool.js';
@@ -27,8 +28,8 @@ export function createJobActivities(
   side: SideActivity,
 ): JobActivities {
   const watches = new Watches();
-  const api = ({ agent, betas }: RequestKind, attempt: ActivityAttempt) =>
-    openApi(clients.get(findAgent(agents, agent, attempt)), betas);
+  const api = (kind: RequestKind, attempt: ActivityAttempt) =>
+    openApi(clients.get(findModel(findAgent(agents, kind.agent, attempt), kind)), kind.betas);
   return {
     openLedger: side(openLedger),
     sendNotices: side(sendNotices),

@@ -10,7 +10,7 @@ import type { Discarded, Opened } from '../log/entries.js';
 import type { OpenTask } from '../log/protocol.js';
 import type { Clients } from '../model/clients.js';
 import { fatal } from '../model/errors.js';
-import { describeAgent, listTools, priceAgent } from '../model/spec.js';
+import { describeAgent, describeModel, findBudget, findFirstModel, listTools } from '../model/spec.js';
 import { sanitise } from '../settings/sanitise.js';
 import type { ActivityAttempt } from './attempt.js';
 import { isEncrypted } from './attempts.js';
@@ -41,18 +41,20 @@ export async function openRun(
     throw new TryAgain(reason, backOff(failures, { firstMs: 1000, maxMs: Infinity }));
   });
   if ('error' in listed) return listed;
-  const model = task.model ?? agent.model;
-  const [limits, indexes] = await Promise.all([clients.fetchLimits(agent, model), findIndexes(client)]);
+  const indexes = await findIndexes(client);
   try {
+    const model = findFirstModel(agent, task);
+    const limits = await clients.fetchLimits(model);
     const system = await runUserCode(MAX_SET_UP_MS, () => resolveSystem(agent, context));
-    const priced = priceAgent(agent, task);
+    const budget = findBudget(agent, describeModel(model, limits, agent, undefined), task);
     const files = await openFiles(task, agent, context, host, attempt);
     const described = describeAgent(agent, files ? listed.tools.map(takeTurns) : listed.tools, {
+      named: task.model,
       model,
       limits,
       system,
     });
-    const spec = { ...described, ...priced, context };
+    const spec = { ...described, budget, context };
     const introduction = files && (await findWorkspace(agent)?.introduce({ ...files, ...host }));
     const notices = ifAny([...listed.notices, ...(introduction?.notices ?? [])].map(sanitise));
     const service = { ...indexes, sealed: isEncrypted() };

@@ -5,23 +5,15 @@ import type { AsJson } from '../common/as-json.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { checkArgument, checkOptions, is, type Shape } from '../common/options.js';
 import type { RunEnd } from '../log/end.js';
-import { findPrices } from '../log/prices.js';
-import type { Budget, Prices } from '../log/spec.js';
-import { BUDGET, PRICES } from './budget.js';
+import type { Budget } from '../log/spec.js';
+import { BUDGET } from './budget.js';
 import { DONE_OPTIONS, type DoneOptions, doneProblem } from './done.js';
+import { MODEL_LISTS, MODEL_OPTIONS, type ModelLists, type ModelOptions, modelsProblem } from './models.js';
 import { SOURCE, TOOL } from './parts.js';
 import { fromRunnable, type RunnableTool } from './runnable.js';
 import { toJsonSchema, ZOD_SCHEMA } from './schema.js';
 import { resolveSpread, withOrigin } from './spread.js';
 import { NAME, nameDefinition, type ParsesContext, type Tool, type ToolSource, toWaitMs } from './tool.js';
-
-/** The part of an Anthropic, Bedrock, Vertex or Foundry client that a run uses. */
-export interface ModelClient {
-  messages: Pick<Anthropic['messages'], 'stream'>;
-  /** It is used when `params` has `betas`. */
-  beta?: { messages: object };
-  models?: Pick<Anthropic['models'], 'retrieve'>;
-}
 
 /** A tool that runs at Anthropic, such as web search. */
 export type ServerTool = Exclude<Anthropic.ToolUnion, Anthropic.Tool>;
@@ -41,10 +33,8 @@ type Hook<Context> = (request: ApprovalRequest & { context: Context }, run: { co
 /** Hooks get what history holds, and their own types have no say in the agent's. */
 type Stored<T> = NoInfer<AsJson<T>>;
 
-export interface AgentOptions<Output = unknown, GivenContext = unknown, Context = GivenContext> extends DoneOptions<
-  Stored<Output>,
-  Stored<Context>
-> {
+export interface AgentOptions<Output = unknown, GivenContext = unknown, Context = GivenContext>
+  extends ModelOptions, ModelLists, DoneOptions<Stored<Output>, Stored<Context>> {
   /** 1 to 64 letters, digits, `_` or `-`. Keep it while the agent has open runs. */
   name: string;
   /** For the parent's model, if this is a sub-agent. */
@@ -61,22 +51,12 @@ export interface AgentOptions<Output = unknown, GivenContext = unknown, Context 
     | RunnableTool
     | ServerTool
   )[];
-  /** Default `claude-sonnet-5-6`. */
-  model?: string;
-  /** For one reply. Default 32,000, or less for a small model. One that is cut off in a call gets twice as many. */
-  maxTokens?: number;
-  /**
-   * Further fields of the Messages API, passed through unchecked. `betas` selects the beta API. `null` takes away a
-   * default: prompt caching, and summarised thinking where the model always thinks.
-   */
-  params?: Record<string, unknown>;
-  /** Another back end than Anthropic's API. */
-  client?: ModelClient;
   /** Totals for a run with its sub-agents. Default: 25 dollars and 2,000 steps. */
   budget?: Partial<Budget>;
-  /** For a model that longhaul's table lacks. */
-  prices?: Prices;
-  /** Past this, a summary replaces the context. Default 150,000, and at most three quarters of the context window. */
+  /**
+   * Past this, a summary replaces the context. Default 150,000, or less where a model's price rises with the prompt. It
+   * is at most three quarters of the context window.
+   */
   compactAtTokens?: number;
   /**
    * The schema of the final answer. It goes to the API as the answer's format, or into the system prompt if the format
@@ -121,12 +101,9 @@ const AGENT_OPTIONS: Shape<AgentOptions> = {
   context: ZOD_SCHEMA,
   system: is.either(is.string, is.listOf(is.having('text', 'a text block')), is.function),
   tools: is.kind('an array', Array.isArray),
-  model: is.filled,
-  maxTokens: is.count,
-  params: is.object,
-  client: is.having('messages', 'an Anthropic client, or what openAICompatible() gives'),
+  ...MODEL_OPTIONS,
+  ...MODEL_LISTS,
   budget: BUDGET,
-  prices: PRICES,
   compactAtTokens: is.count,
   output: ZOD_SCHEMA,
   approvalTimeout: is.duration,
@@ -145,15 +122,13 @@ const AGENT_FIELDS: Shape<Agent> = {
   serverTools: is.required(is.listOf(is.object)),
 };
 
-const RESERVED_PARAMS = ['model', 'messages', 'system', 'tools', 'max_tokens', 'stream'];
-
 export function defineAgent<Output = unknown, GivenContext = unknown, Context = GivenContext>(
   given: AgentOptions<Output, GivenContext, Context>,
 ): Agent<Output, GivenContext> {
   const options = resolveSpread(given);
   const title = nameDefinition('Agent', options);
   checkOptions(title, options as AgentOptions, AGENT_OPTIONS);
-  const model = options.model ?? 'claude-sonnet-5-6';
+  const model = options.model ?? options.client?.modelId ?? 'claude-sonnet-5-6';
   const parts = { kind: 'agent', model, tools: [], sources: [], serverTools: [] };
   // From here on the context's type is not needed, because its schema has checked every value.
   const agent = { ...options, ...parts } as Agent<Output, GivenContext>;
@@ -171,7 +146,11 @@ export function defineAgent<Output = unknown, GivenContext = unknown, Context = 
     else refuse(agent, notATool(index));
   }
   const problem =
-    nameProblem(agent) ?? settingsProblem(agent) ?? outputProblem(agent) ?? runProblem(agent) ?? doneProblem(agent);
+    nameProblem(agent) ??
+    modelsProblem(agent, agent.budget?.usd !== undefined) ??
+    outputProblem(agent) ??
+    runProblem(agent) ??
+    doneProblem(agent);
   if (problem) refuse(agent, problem);
   return withOrigin(agent, options);
 }
@@ -224,15 +203,6 @@ function nameProblem({ tools, sources, serverTools }: Agent): string | undefined
   names.push(...sources.flatMap(({ toolNames = [] }) => toolNames));
   const repeated = names.find((other, index) => names.indexOf(other) < index);
   return repeated && `two of its tools are named "${repeated}". Rename one`;
-}
-
-function settingsProblem({ params = {}, budget, prices, model }: Agent) {
-  const reserved = RESERVED_PARAMS.find((key) => key in params);
-  if (reserved) return `params cannot set "${reserved}", which the run sets. Use the agent's own option`;
-  if (budget?.usd !== undefined && !prices && !findPrices(model)) {
-    return `budget.usd cannot be kept, because the price of ${model} is unknown. Set prices: { input, output }`;
-  }
-  return undefined;
 }
 
 function refuse(agent: Agent, problem: string): never {

@@ -1,6 +1,7 @@
 import { describeEstimate, describeOutlook, describeProgress } from '../jobs/words.js';
 import type { BatchHandle, BatchProgress, RowResult, Triage } from '../client/index.js';
 import { brief, count, duration } from '../common/text.js';
+import { describeCause } from '../log/models.js';
 import { dollars } from '../log/prices.js';
 import { detach, leaveOnInterrupt } from './detach.js';
 import type { FollowOptions } from './follow.js';
@@ -62,7 +63,7 @@ function describeRest(progress: BatchProgress): (string | false)[] {
   ];
 }
 
-function describeTriage({ failures, toolErrors, costs, onlyEnded }: Triage): string {
+function describeTriage({ failures, toolErrors, switches, costs, onlyEnded }: Triage): string {
   const figure = (n: number | string) => n.toLocaleString('en').padStart(9);
   const sections = {
     Failures: failures.map(
@@ -71,6 +72,10 @@ function describeTriage({ failures, toolErrors, costs, onlyEnded }: Triage): str
     'Errors of tools': toolErrors.map(
       ({ count: errors, tool, runs, completed, example }) =>
         `${figure(errors)}  ${tool}, in ${count(runs, 'run')} of which ${completed.toLocaleString('en')} completed (as in ${example})`,
+    ),
+    'Runs that went to another model': switches.map(
+      ({ runs, model, cause, example }) =>
+        `${figure(runs)}  ${model}, because ${describeCause(cause)} (as in ${example})`,
     ),
     Cost: costs.map(({ usd, agent, model }) => `${figure(dollars(usd))}  ${agent} on ${model}`),
   };

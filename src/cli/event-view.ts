@@ -1,6 +1,7 @@
 import type { RunEvent } from '../client/index.js';
 import { brief } from '../common/text.js';
 import { dollars } from '../log/prices.js';
+import { WORKER_DIED } from '../log/protocol.js';
 import { endLine, note, notePiece } from './output.js';
 import { describeContent, when } from './words.js';
 
@@ -32,6 +33,9 @@ export class EventView {
       case 'verdict':
         return event.reason ? note(`! The answer was refused: ${brief(event.reason, LINE)}`, 'yellow') : undefined;
       case 'retry': {
+        // Whether a call runs again is up to the next worker.
+        if (event.callId && event.reason === WORKER_DIED)
+          return note(`! The worker died during ${event.callId}. Another one takes over.`, 'yellow');
         const time = event.at ? ` at ${when(event.at)}` : '';
         return note(`! Retrying ${event.callId ?? 'the model'}${time}: ${brief(event.reason, LINE)}`, 'yellow');
       }

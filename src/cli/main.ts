@@ -13,6 +13,7 @@ import { consoleVerb } from './verbs/console.js';
 import { approveVerb, rejectVerb } from './verbs/decide.js';
 import { deleteVerb } from './verbs/delete.js';
 import { diffVerb } from './verbs/diff.js';
+import { evalVerb } from './verbs/eval.js';
 import { exportVerb } from './verbs/export.js';
 import { forkVerb } from './verbs/fork.js';
 import { initVerb } from './verbs/init.js';
@@ -30,7 +31,7 @@ const WRONG_CALL = 2;
 /** These are gRPC's codes for "deadline exceeded" and "unavailable". */
 const NO_ANSWER_CODES = new Set([4, 14]);
 const GROUPS = {
-  'Run:': [runVerb, resumeVerb, forkVerb, scheduleVerb],
+  'Run:': [runVerb, resumeVerb, forkVerb, evalVerb, scheduleVerb],
   'Steer:': [sendVerb, answerVerb, approvalsVerb, approveVerb, rejectVerb, cancelVerb],
   'Inspect:': [consoleVerb, listVerb, showVerb, changesVerb, diffVerb, exportVerb, replayVerb],
   'Operate:': [initVerb, deleteVerb, upVerb, downVerb, statusVerb, logsVerb, workerVerb],

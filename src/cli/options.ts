@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { Expected } from '../client/index.js';
 import { errorMessage } from '../common/errors.js';
 import { parseExactly } from '../common/json.js';
 import type { Labels } from '../log/labels.js';
@@ -65,7 +66,14 @@ export const labelOption = (description: string): Option =>
     },
   );
 
+/** For an option that may be repeated. */
+export const collect = (value: string, earlier: string[] | undefined = []): string[] => [...earlier, value];
+
 export const attachOption = (): Option =>
-  new Option('--attach <file>', 'add an image, a PDF or a text file; may be repeated').argParser(
-    (file, files: string[] | undefined = []) => [...files, file],
-  );
+  new Option('--attach <file>', 'add an image, a PDF or a text file; may be repeated').argParser(collect);
+
+export function addExpected(pair: string, expected: Expected[] = []): Expected[] {
+  const [, column, field] = /^(.+)=([^=]+)$/s.exec(pair) ?? [];
+  if (!column || !field) throw new InvalidArgumentError('Give COLUMN=FIELD, such as label=team.');
+  return [...expected, { column, field }];
+}

@@ -59,12 +59,13 @@ export function describeRun(report: RunReport, { waits = [], url }: ViewOptions 
 }
 
 export function describeStep(
-  { step, text, calls, messages = [], sources = [], usd, durationMs, verdict, warning }: Step,
+  { step, model, switched, text, calls, messages = [], sources = [], usd, durationMs, verdict, warning }: Step,
   whole: boolean,
 ): string {
   const cut = (words: string, length: number) => (whole ? words : brief(words, length));
   return [
-    `Step ${step}${aside(durationMs !== undefined && duration(durationMs), usd !== undefined && dollars(usd))}`,
+    `Step ${step}${aside(model, durationMs !== undefined && duration(durationMs), usd !== undefined && dollars(usd))}`,
+    ...(switched ? [labelled('switch', cut(switched, PARAGRAPH))] : []),
     ...messages.map((message) => labelled('user', cut(message, PARAGRAPH))),
     ...(text.trim() ? [labelled('model', cut(text, PARAGRAPH))] : []),
     ...sources.map(({ url }) => labelled('source', url)),

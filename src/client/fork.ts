@@ -15,7 +15,8 @@ import type { Logged } from '../log/log.js';
 import { loneOutlook } from '../log/route.js';
 import type { Budget } from '../log/spec.js';
 import { buildTranscript } from '../log/transcript.js';
-import { checkId, checkSize, type Link, newId, readUserPrompt } from './link.js';
+import { checkId, checkSize, type Link, readUserPrompt } from './link.js';
+import { newId } from './new-id.js';
 
 export interface ForkOptions {
   /** The fork starts with steps 1 to this one, their results included. Default 0. */
@@ -23,6 +24,7 @@ export interface ForkOptions {
   id?: string;
   /** A message that follows that step. At step 0 it replaces the first prompt. */
   prompt?: Prompt;
+  /** Another model, as `NAME` or `NAME:EFFORT`. It answers alone, with no escalation or fallback. */
   model?: string;
   /** Replacement results, by `CALL` or `STEP:CALL`. */
   results?: Record<string, string>;

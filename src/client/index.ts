@@ -18,8 +18,10 @@ import type { Approval } from '../log/report.js';
 import { loneOutlook } from '../log/route.js';
 import { readSettings } from '../settings/settings.js';
 import { type DeleteOptions, deleteRuns, type Deletion } from './delete.js';
+import { EVAL_OPTIONS, type EvalOptions, evaluate, type Evaluation, type LabelledRows } from './eval/index.js';
 import { Inbox } from './inbox.js';
-import { checkContext, checkId, checkLabels, type Link, newId, readUserPrompt } from './link.js';
+import { checkContext, checkId, checkLabels, type Link, readUserPrompt } from './link.js';
+import { newId } from './new-id.js';
 import { bringUpToDate, findRun, type ListOptions, listRuns, type RunSummary } from './list.js';
 import {
   APPROVALS_OPTIONS,
@@ -63,6 +65,7 @@ export type { DecideOptions, Shown } from './deciding.js';
 export type { DeleteOptions, Deletion } from './delete.js';
 export type { Branch, LeftOut, Patch } from '../agent/workspace.js';
 export type { RunDiff } from './diff.js';
+export type { Candidate, EvalOptions, Evaluation, LabelledRow } from './eval/index.js';
 export type { ForkOptions } from './fork.js';
 export type { Holdup } from './holdups.js';
 export type { Inbox, InboxRequest } from './inbox.js';
@@ -126,7 +129,17 @@ class Longhaul {
   ): Promise<RunHandle<AsJson<Output>>> {
     checkArgument('start()', 'the agent', agent, AGENT_OR_NAME);
     checkOptions('start()', options as StartOptions, START_OPTIONS);
-    const { id = newId('run'), chat, budget, context, labels, deadline, messageId } = options as StartOptions;
+    const {
+      id = newId('run'),
+      chat,
+      budget,
+      context,
+      labels,
+      deadline,
+      messageId,
+      model,
+      dry,
+    } = options as StartOptions;
     checkId(id);
     if (messageId !== undefined) checkId(messageId);
     checkLabels(labels);
@@ -136,6 +149,8 @@ class Longhaul {
     const input = {
       agent: toName(agent),
       messageId,
+      model,
+      guarded: dry ? ('dry' as const) : undefined,
       outlook,
       prompt: await readUserPrompt(this.#link, 'prompt', prompt),
     };
@@ -171,6 +186,16 @@ class Longhaul {
     checkOptions('startBatch()', options, BATCH_OPTIONS);
     const { id, isNew } = await launchBatch(this.#link, agent, items, options);
     return new BatchHandle(this.#link, id, isNew);
+  }
+
+  /**
+   * Scores models on labelled rows, with a dry batch for each, one after the other under one budget. Called again under
+   * its id, it goes on where it was.
+   */
+  async evaluate(agent: AgentName<unknown>, rows: LabelledRows, options: EvalOptions = {}): Promise<Evaluation> {
+    checkArgument('evaluate()', 'the agent', agent, AGENT_OR_NAME);
+    checkOptions('evaluate()', options, EVAL_OPTIONS);
+    return evaluate(this.#link, agent, rows, options);
   }
 
   /** A handle for a batch. Nothing is read yet. */

@@ -10,7 +10,7 @@ import { type Link, readUserPrompt } from './link.js';
 const BATCH_ONLY = ['concurrency', 'key', 'first', 'sheet', 'header', 'quotes'] as const;
 
 /** A run or a batch, with paths in place of its files. */
-export interface Job extends Reading, Pick<BatchOptions, 'budget' | 'context' | 'labels' | 'concurrency'> {
+export interface Job extends Reading, Pick<BatchOptions, 'budget' | 'context' | 'labels' | 'concurrency' | 'model'> {
   agent?: string;
   /** A time of day or a duration, which counts from the time that each start was due. */
   deadline?: string;
@@ -25,8 +25,8 @@ export interface Job extends Reading, Pick<BatchOptions, 'budget' | 'context' | 
 }
 
 /** What `start` or `startBatch` takes of a job. The rest says where its prompts come from. */
-export function toStartOptions({ context, labels, budget, deadline, concurrency }: Job) {
-  return { context, labels, budget, deadline, concurrency };
+export function toStartOptions({ context, labels, budget, deadline, concurrency, model }: Job) {
+  return { context, labels, budget, deadline, concurrency, model };
 }
 
 /** Refuses options that belong to the other kind of job. */
@@ -45,10 +45,14 @@ export async function readJob(job: Job): Promise<{ prompt: Prompt } | Rows> {
   return { prompt: (await readAttachments(job.attach))(job.prompt ?? '') };
 }
 
-export async function readRows(each: string, job: Job, findEarlier?: RowOptions['findEarlier']): Promise<Rows> {
+export async function readRows(
+  each: string,
+  job: Job,
+  more?: Pick<RowOptions, 'findEarlier' | 'withheld'>,
+): Promise<Rows> {
   const { prompt: template, key, sheet, header, quotes } = job;
   const { openRows } = await import('../table/index.js');
-  return openRows(each, { template, key, sheet, header, quotes, findEarlier, maxRows: MAX_ROWS });
+  return openRows(each, { template, key, sheet, header, quotes, ...more, maxRows: MAX_ROWS });
 }
 
 /** Files go before the text, where the model reads them best. */

@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import { addAbortListener, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
@@ -66,8 +65,6 @@ export function linkToUi({ ui, temporal }: Link, id: string): string | undefined
 
 export const findWorkspaceDir = ({ workspaceDir }: Link): string =>
   workspaceDir ?? readSettings({ ownService: true }).workspaceDir;
-
-export const newId = (kind: string): string => `${kind}-${randomBytes(5).toString('hex')}`;
 
 export function checkId(id: string): string {
   if (typeof id === 'string' && /^[^\p{C}]{1,200}$/u.test(id) && id.trim() === id) return id;

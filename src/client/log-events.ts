@@ -6,6 +6,7 @@ import { joinText, promptToText, type ResultContent, toolUses } from '../log/con
 import type { Reply } from '../log/entries.js';
 import { apply } from '../log/fold.js';
 import type { Ending, Entry } from '../log/log.js';
+import { describeSwitch } from '../log/models.js';
 import { describeOnlyLive } from '../log/pooled.js';
 import { type Approval, type AwaitedCall, toApproval, toAwaited, toUsage, type Usage } from '../log/report.js';
 import { describeSetAside } from '../log/set-aside.js';
@@ -139,6 +140,9 @@ export class EventMaker {
         return yield { type: 'verdict', accepted: !entry.refusal, ...(entry.refusal && { reason: entry.refusal }) };
       case 'queued':
         return yield { type: 'batched', until: iso(entry.until) };
+      case 'switched':
+        yield* this.#discard();
+        return yield { type: 'notice', text: describeSwitch(entry) };
       case 'summary':
         return yield { type: 'notice', text: 'The context was replaced by a summary.' };
       case 'setAside':

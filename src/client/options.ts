@@ -27,6 +27,10 @@ export interface StartOptions<Context = unknown> {
   id?: string;
   /** The prompt's id as a message, so that a `send` with this id adds nothing. */
   messageId?: string;
+  /** Another model, as `NAME` or `NAME:EFFORT`. It answers alone, with no escalation or fallback. */
+  model?: string;
+  /** A call that is not idempotent or needs approval is held: it does not run, and nobody is asked. */
+  dry?: boolean;
   /** After each answer the run waits for another message. */
   chat?: boolean;
   budget?: Partial<Budget>;
@@ -45,13 +49,14 @@ export const CONNECT_OPTIONS: Shape<ConnectOptions> = {
   taskQueue: is.string,
 };
 
-const LAUNCH_OPTIONS = { context: is.anything, labels: is.object, budget: BUDGET, deadline: is.when };
+const LAUNCH_OPTIONS = { context: is.anything, labels: is.object, budget: BUDGET, deadline: is.when, model: is.filled };
 
 export const START_OPTIONS: Shape<StartOptions> = {
   id: is.string,
   chat: is.boolean,
   ...LAUNCH_OPTIONS,
   messageId: is.string,
+  dry: is.boolean,
 };
 
 export const BATCH_OPTIONS: Shape<BatchOptions> = {
@@ -59,6 +64,7 @@ export const BATCH_OPTIONS: Shape<BatchOptions> = {
   concurrency: is.number,
   ...LAUNCH_OPTIONS,
   first: is.number,
+  dry: is.boolean,
   table: is.having('columns', 'an object with columns'),
 };
 

@@ -77,7 +77,8 @@ export interface Score {
   worse: string[];
 }
 
-const toLabel = (value: unknown) =>
+/** Case and the spaces around a label do not count. */
+export const toLabel = (value: unknown): string =>
   (typeof value === 'string' ? value : (JSON.stringify(value ?? undefined) ?? '')).trim().normalize().toLowerCase();
 
 export function scoreRow(score: Score, key: string, label: unknown, a: RowOutcome, b: RowOutcome): void {

@@ -8,7 +8,10 @@ import type { Notice, Report } from './protocol.js';
 /** A run, and the number of the latest report that the ledger has of it. */
 export type Watched = Pick<Report, 'run' | 'seq'>;
 
-export interface LaunchTask extends Pick<BatchInput, 'agent' | 'steps' | 'needsPrice' | 'context' | 'labels' | 'fork'> {
+export interface LaunchTask extends Pick<
+  BatchInput,
+  'agent' | 'steps' | 'needsPrice' | 'context' | 'labels' | 'fork' | 'model' | 'dry'
+> {
   batch: string;
   outlook: Outlook;
   /** Without a prompt or a page, the run exists and only has to go on. */

@@ -68,6 +68,9 @@ export interface BatchFork {
   live: boolean;
   model?: string;
   prompt?: string;
+  /** Only the rows with one of these, if any are given. */
+  statuses?: string[];
+  keys?: string[];
 }
 
 /** A list of items in external storage. */
@@ -124,8 +127,10 @@ export interface Items {
   pages?: Page[];
 }
 
-export interface BatchInput extends BatchLimits, Items, Versioned, Pick<RunInput, 'context' | 'labels'> {
+export interface BatchInput extends BatchLimits, Items, Versioned, Pick<RunInput, 'context' | 'labels' | 'model'> {
   agent?: string;
+  /** Its runs hold every call that has a side effect. */
+  dry?: true;
   table?: Table;
   fork?: BatchFork;
   /** A pilot: only so many items get a run. */

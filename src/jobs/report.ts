@@ -28,13 +28,13 @@ function toTicket({ pooled, spec }: RunState): Ticket | undefined {
   if (!pooled?.quote || !spec) return undefined;
   const { id, until, bytes, isTrial } = pooled;
   const quote = pooled.isStale ? undefined : pooled.quote;
-  const { name: agent, model, prices, params } = spec;
+  const { name: agent, model, choice, prices, params } = spec;
   return {
     id,
     until,
     bytes,
     isTrial,
     quote,
-    kind: { agent, model, prices, betas: params.betas as string[] | undefined },
+    kind: { agent, model, choice, prices, betas: params.betas as string[] | undefined },
   };
 }

@@ -2,11 +2,12 @@
 import { findOwnRequest } from './approvals.js';
 import { type Result, samePlace, type Spent, type Started, type SubagentTotals, toPlace } from './entries.js';
 import { changeKeys } from './keys.js';
+import { escalate } from './models.js';
 import { takePins } from './pinning.js';
 import { addSpend, NO_SPEND } from './prices.js';
 import { addSize, measure } from './size.js';
 import { callAt, mayHaveRun, type OpenCall, type RunState } from './state.js';
-import { countResult } from './stuck.js';
+import { countResult, findWarning } from './stuck.js';
 import { addTally, tallyError } from './tally.js';
 
 const MAX_REMEMBERED = 100;
@@ -51,6 +52,7 @@ export function closeCall(state: RunState, result: Result): void {
   state.requests = state.requests.filter((request) => !samePlace(request, result));
   Object.assign(state.context, addSize(state.context, measure(result.content)));
   countResult(state, result, phase);
+  if (findWarning(state)) escalate(state, 'stuck');
   if (result.interrupted) markInterrupted(state, result);
   changeKeys(state, [result.repeat ?? [], result.repeats ?? []].flat(), result.step);
 }

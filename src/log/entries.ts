@@ -7,11 +7,12 @@ import type { ResultContent } from './content.js';
 import type { Pin } from './pin.js';
 import type { Spend } from './prices.js';
 import type { LastRequest } from './route.js';
+import type { ModelSpec, SwitchCause } from './spec.js';
 import type { Tally } from './tally.js';
 
 export type { Opened } from './input.js';
 
-export type ModelOutcome = Reply | Discarded | Summary | Overflow | Retired | SetAside | Wasted;
+export type ModelOutcome = Reply | Discarded | Summary | Overflow | Retired | SetAside | Wasted | Switched;
 export type CallOutcome = Result | Gated | Awaiting | Sleep | Delegated | Postponed;
 
 /** Call ids repeat behind some gateways, so a call is known by its place. */
@@ -103,6 +104,17 @@ export interface Outage {
   since: number;
   reason: string;
   retryAt: number;
+}
+
+/** Another model answers from here on. Without a `cause`, the run goes back to one that it has left. */
+export interface Switched {
+  type: 'switched';
+  spec: ModelSpec;
+  cause?: SwitchCause;
+  /** The API's own words. */
+  reason?: string;
+  /** An outage goes on until some model has answered. */
+  outage?: Outage;
 }
 
 export interface Summary {

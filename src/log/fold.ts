@@ -4,8 +4,10 @@ import { addDecision, addRequest, withdrawRequest } from './approvals.js';
 import { closeCall, setPhase, startCall, takeSpent } from './calls.js';
 import { joinText, promptToText, readPrompt, removeMedia, toolUses } from './content.js';
 import type { Begun, Discarded, Message, Opened, Overflow, Reply, Summary } from './entries.js';
+import { isOldFormat } from './format.js';
 import { inheritKeys, offerKeys } from './keys.js';
 import type { Entry } from './log.js';
+import { escalate, identifyModel, takeSwitch } from './models.js';
 import { keepPins, sumPins, takePins } from './pinning.js';
 import { closePooled, dropIfChanged, isAwaited, takeQueued, takeReturned, takeSubmitted } from './pooled.js';
 import { addSpend, NO_SPEND } from './prices.js';
@@ -73,6 +75,8 @@ function take(state: RunState, entry: Entry): void {
       return;
     case 'wasted':
       return;
+    case 'switched':
+      return takeSwitch(state, entry);
     case 'queued':
       return takeQueued(state, entry);
     case 'submitted':
@@ -184,6 +188,7 @@ function takeReply(state: RunState, reply: Reply): void {
     rejection: undefined,
     mayBeRefused: undefined,
   });
+  if (state.spec && !isOldFormat(state)) state.repliedBy = identifyModel(state.spec);
   state.budgetSteps++;
   state.calls = toolUses(content).map(({ id, name, input }, index) => ({ step, index, id, name, input }));
   offerKeys(state);
@@ -205,7 +210,8 @@ function hasOpenServerCall({ content }: Reply): boolean {
 }
 
 function setBack(state: RunState, error: RunError, final = false): void {
-  if (++state.setbacks >= MAX_SETBACKS || final) state.failure = error;
+  if (error.type === 'InvalidOutput' && escalate(state, 'invalid')) state.setbacks = 0;
+  else if (++state.setbacks >= MAX_SETBACKS || final) state.failure = error;
 }
 
 function takeFailedRequest(state: RunState, entry: Discarded | Overflow): void {

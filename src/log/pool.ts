@@ -4,7 +4,7 @@ import type { Batching, Marks } from './route.js';
 import type { AgentSpec } from './spec.js';
 
 /** Requests can share a message batch if these are the same. */
-export interface RequestKind extends Pick<AgentSpec, 'model' | 'prices'> {
+export interface RequestKind extends Pick<AgentSpec, 'model' | 'choice' | 'prices'> {
   agent: string;
   betas?: string[];
 }

@@ -54,9 +54,12 @@ function dropPooled(state: RunState): void {
 
 const ONLY_LIVE = 'only live ';
 
-export const tallyOnlyLive = (agent: string): Tally => ({ [ONLY_LIVE + agent]: 1 });
+/** An agent's other models may be on other back ends, so each counts by itself. */
+const nameOnlyLive = ({ name, model, choice }: AgentSpec) => ONLY_LIVE + (choice ? `${name} on ${model}` : name);
 
-export const isOnlyLive = (seen: Tally | undefined, agent: string): boolean => !!seen?.[ONLY_LIVE + agent];
+export const tallyOnlyLive = (spec: AgentSpec): Tally => ({ [nameOnlyLive(spec)]: 1 });
+
+export const isOnlyLive = (seen: Tally | undefined, spec: AgentSpec): boolean => !!seen?.[nameOnlyLive(spec)];
 
 /** For the user, who has set a deadline in vain. */
 export const describeOnlyLive = (seen: Tally = {}): string[] =>

@@ -35,7 +35,7 @@ export const BATCH_TIMES = 0.5;
 const REGIONAL_TIMES = 1.1;
 
 /** Also finds a model under its dated, Bedrock or Vertex name. */
-export function findPrices(model: string): Prices | undefined {
+export function findPrices(model: string): Listed | undefined {
   return LISTED[plainName(model) ?? ''];
 }
 

@@ -23,6 +23,7 @@ import type { Returned, Submitted } from './released.js';
 import type { Outlook } from './route.js';
 import type { Spend } from './prices.js';
 import { readPrompt } from './content.js';
+import type { ModelChoice } from './spec.js';
 import type { CallApproval, OpenCall, RunState } from './state.js';
 
 export const RUN_WORKFLOW = 'agentRun';
@@ -71,6 +72,8 @@ export interface CarryTask extends Versioned {
 
 export interface OpenTask extends Pick<RunInput, 'agent' | 'model' | 'context' | 'parentContext' | 'files'> {
   isSubagent: boolean;
+  /** The model that its request in a message batch is for. */
+  choice?: ModelChoice;
   /** It spends its batch's budget, so the default limit in dollars is not for it. */
   isRow?: boolean;
   /** The user has set a limit in dollars, on the run or on its batch. */
@@ -234,3 +237,6 @@ export function signalToEntry(name: string, value: unknown): Entry | undefined {
 
 /** Temporal does not encrypt a failure's message, so with encryption on its words are only in the details. */
 export const ENCRYPTED_MESSAGE = 'The reason is encrypted. See the details, or run: longhaul show';
+
+/** The reason with which a supervisor hands back a dead worker's activities. */
+export const WORKER_DIED = 'The worker died';

@@ -29,11 +29,30 @@ export interface ToolTraits {
   external?: { timeoutMs?: number };
 }
 
+/** An entry of an agent's lists of other models. */
+export interface ModelChoice {
+  list: 'escalate' | 'fallback';
+  index: number;
+  hasClient?: true;
+}
+
+export type SwitchCause = 'refused' | 'invalid' | 'stuck' | 'outage' | 'billing';
+
+/** The part of a spec that changes with the model. */
+export type ModelSpec = Pick<
+  AgentSpec,
+  'model' | 'choice' | 'params' | 'maxTokens' | 'limits' | 'compactAtTokens' | 'prices'
+>;
+
 /** An agent as JSON, defaults filled in. History freezes it, so a deploy cannot change a run in flight. */
 export interface AgentSpec {
   format: number;
   name: string;
   model: string;
+  /** Absent for the agent's own model. */
+  choice?: ModelChoice;
+  /** How many models it can escalate to. */
+  escalations?: number;
   system?: string | Anthropic.TextBlockParam[];
   tools: Anthropic.ToolUnion[];
   traits: Record<string, ToolTraits>;

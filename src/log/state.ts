@@ -27,7 +27,7 @@ import type { ResultContent } from './content.js';
 import type { PooledRequest } from './released.js';
 import type { LastRequest } from './route.js';
 import type { Size } from './size.js';
-import type { AgentSpec, Budget } from './spec.js';
+import type { AgentSpec, Budget, SwitchCause } from './spec.js';
 import type { Tally } from './tally.js';
 import { FORMAT } from './format.js';
 
@@ -81,7 +81,12 @@ export interface RunState {
   key: string;
   title: string;
   agent?: string;
+  /** The model that the user has named for this run, perhaps with an effort. */
   model?: string;
+  /** How many models up this turn has gone, and why it went to the last. */
+  escalation?: { level: number; cause: SwitchCause };
+  /** Identifies the model of the latest reply. */
+  repliedBy?: string;
   /** The batch that started it. That stays so if it is later given a budget of its own. */
   batch?: string;
   /** The run's context as it was given. `spec` has it as the agent's schema parsed it. */
@@ -204,6 +209,7 @@ const SAVED_FIELDS = [
   ...(['givenContext', 'labels', 'messageIds', 'replay', 'tally'] as const),
   ...(['seen', 'lastRequest', 'pooled', 'abandoned', 'poolFailures', 'cutAt', 'deadline'] as const),
   ...(['unverified', 'refusals', 'repeats', 'files', 'offeredKeys', 'rejection', 'mayBeRefused', 'pinned'] as const),
+  ...(['escalation', 'repliedBy'] as const),
 ];
 
 export type SavedState = Pick<RunState, (typeof SAVED_FIELDS)[number]>;

@@ -2,10 +2,11 @@
 import { iso } from '../common/text.js';
 import { findPendingRequest, isExternal } from './approvals.js';
 import { joinText, promptToText, type ResultContent, toolUses } from './content.js';
-import type { CallPlace, Decided, Result } from './entries.js';
+import type { CallPlace, Decided, Result, Switched } from './entries.js';
 import { apply, fold } from './fold.js';
 import { isOldFormat } from './format.js';
 import type { Logged, ReplyItem, ResultItem } from './log.js';
+import { describeSwitch } from './models.js';
 import { callAt } from './state.js';
 import { findWarning } from './stuck.js';
 
@@ -47,6 +48,10 @@ export interface Source {
 
 export interface Step {
   step: number;
+  /** Who answered. */
+  model?: string;
+  /** Why it took over from the model of the step before. */
+  switched?: string;
   text: string;
   /** The model's summary of its thinking. */
   thinking?: string;
@@ -85,6 +90,7 @@ class StepList {
   readonly #state = fold([]);
   /** When each call began that outlasts one activity, as a sub-agent's does. */
   readonly #begunAt = new Map<Call | undefined, number>();
+  #switched: string | undefined;
 
   constructor(log: Logged[]) {
     for (const logged of log) {
@@ -112,7 +118,11 @@ class StepList {
         const messages = entry.heard ? this.#state.inbox.slice(0, entry.heard).map(promptToText) : undefined;
         const { spec, pooled } = this.#state;
         const usd = spec?.prices && (pooled?.returned?.spend ?? entry.spend).usd;
+        const switched = this.#switched;
+        this.#switched = undefined;
         return this.#addStep(entry, {
+          model: isOldFormat(this.#state) ? undefined : spec?.model,
+          switched,
           messages,
           usd,
           ...(pooled ? { batched: true, durationMs: at - pooled.at } : { durationMs }),
@@ -124,6 +134,10 @@ class StepList {
         const begunAt = this.#begunAt.get(this.#callAt(entry)) ?? since;
         return this.#setResult(entry, { attempts, thrown, durationMs: begunAt && at - begunAt, approvedInput });
       }
+      case 'switched':
+        // A try at the first model that fails is no change of who answers.
+        this.#switched = entry.cause && this.#isOtherModel(entry) ? describeSwitch(entry) : undefined;
+        return;
       case 'verdict':
         return this.#updateStep({ verdict: defined({ accepted: !entry.refusal, reason: entry.refusal, durationMs }) });
       case 'delegated':
@@ -150,6 +164,10 @@ class StepList {
       default:
         return;
     }
+  }
+
+  #isOtherModel({ spec, cause }: Switched): boolean {
+    return (cause !== 'outage' && cause !== 'billing') || spec.model !== this.steps.at(-1)?.model;
   }
 
   #addStep(reply: ReplyItem, more: Partial<Step>): void {

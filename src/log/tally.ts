@@ -1,12 +1,14 @@
 /** Where a run's money went and which of its tools erred, sub-agents' included. */
-import type { AgentSpec } from './spec.js';
+import type { AgentSpec, SwitchCause } from './spec.js';
 
-/** Sums under the names `usd AGENT MODEL` and `errors TOOL`. */
+/** Sums under the names `usd AGENT MODEL`, `errors TOOL` and `switches CAUSE MODEL`. */
 export type Tally = Record<string, number>;
 
 export const tallyCost = ({ name, model }: AgentSpec, usd: number): Tally => ({ [`usd ${name} ${model}`]: usd });
 
 export const tallyError = (tool: string): Tally => ({ [`errors ${tool}`]: 1 });
+
+export const tallySwitch = (cause: SwitchCause, model: string): Tally => ({ [`switches ${cause} ${model}`]: 1 });
 
 /** `a` plus `b`, or with a `sign` of -1, less `b`. */
 export function addTally(a: Tally, b: Tally = {}, sign: 1 | -1 = 1): Tally {
@@ -24,3 +26,9 @@ export const readToolErrors = (tally: Tally): { tool: string; count: number }[] 
   Object.entries(tally).flatMap(([name, count]) =>
     name.startsWith('errors ') ? { tool: name.slice('errors '.length), count } : [],
   );
+
+export const readSwitches = (tally: Tally): { model: string; cause: SwitchCause }[] =>
+  Object.keys(tally).flatMap((name) => {
+    const [, cause, model] = /^switches (\S+) (.+)$/s.exec(name) ?? [];
+    return model ? { model, cause: cause as SwitchCause } : [];
+  });

@@ -1,8 +1,8 @@
-import type Anthropic from '@anthropic-ai/sdk';
 import { isThinking, promptToText, removeMedia, type ResultContent } from './content.js';
 import { type Retired, samePlace, type Summary } from './entries.js';
 import { apply } from './fold.js';
 import type { Entry, Item, ResultItem } from './log.js';
+import { isNewModel } from './models.js';
 import { findNewPins, keepPins, toNotes } from './pinning.js';
 import { setItemsAside } from './set-aside.js';
 import { measure } from './size.js';
@@ -41,9 +41,10 @@ function extend(transcript: Transcript, entry: Entry): void {
       if (state.spec && signedPrefix(state.spec) !== signedPrefix(entry.spec)) dropThinking(transcript);
       return void transcript.items.push(...toNotes(findNewPins(state, entry.pins)));
     case 'reply':
-      for (const text of state.inbox.slice(0, entry.heard ?? 0)) items.push({ type: 'user', text });
-      items.push({ type: 'reply', step: entry.step, content: entry.content });
-      if (entry.feedback) items.push({ type: 'note', text: entry.feedback });
+      if (isNewModel(state)) dropThinking(transcript);
+      for (const text of state.inbox.slice(0, entry.heard ?? 0)) transcript.items.push({ type: 'user', text });
+      transcript.items.push({ type: 'reply', step: entry.step, content: entry.content });
+      if (entry.feedback) transcript.items.push({ type: 'note', text: entry.feedback });
       return;
     case 'result': {
       const { type, step, index, id, isError, interrupted, held, replayed } = entry;
@@ -77,11 +78,13 @@ export function noteEdit(content: ResultContent, approvedInput: unknown): Result
 /** What a thinking block's signature covers, besides the messages. */
 const signedPrefix = ({ system, tools }: AgentSpec) => JSON.stringify([system, tools]);
 
-export function dropThinking(transcript: Transcript): void {
-  const withoutThinking = (content: Anthropic.ContentBlockParam[]) => content.filter((block) => !isThinking(block));
-  transcript.items = transcript.items.map((item) =>
-    item.type === 'reply' ? { ...item, content: withoutThinking(item.content) } : item,
+export const withoutThinking = (items: Item[]): Item[] =>
+  items.map((item) =>
+    item.type === 'reply' ? { ...item, content: item.content.filter((block) => !isThinking(block)) } : item,
   );
+
+function dropThinking(transcript: Transcript): void {
+  transcript.items = withoutThinking(transcript.items);
 }
 
 function replaceResult(transcript: Transcript, edit: ResultItem): void {

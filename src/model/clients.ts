@@ -1,28 +1,28 @@
 import Anthropic from '@anthropic-ai/sdk';
-import type { Agent, ModelClient } from '../agent/agent.js';
+import type { ModelClient, ModelOptions, OtherModel } from '../agent/models.js';
 import type { AgentSpec } from '../log/spec.js';
 import { networkDispatcher } from '../settings/network.js';
 import { noteClientKeys } from '../settings/sanitise.js';
-import type { ModelRequest } from './request.js';
+import { askForJson, type ModelRequest } from './request.js';
 
 type Limits = AgentSpec['limits'];
 
 /** For a back end without a Models API. A "prompt is too long" corrects the window. */
 const ASSUMED_LIMITS: Limits = { context: 200_000, output: 64_000 };
 
-/** Each agent's way to its model. */
+/** The ways to the models. */
 export class Clients {
   #standard: Anthropic | undefined;
   readonly #limits = new Map<ModelClient, Map<string, Promise<Limits | undefined>>>();
 
-  get(agent: Agent): ModelClient {
-    const client = agent.client ?? (this.#standard ??= new Anthropic({ maxRetries: 0 }));
+  get(model: ModelOptions): ModelClient {
+    const client = model.client ?? (this.#standard ??= new Anthropic({ maxRetries: 0 }));
     noteClientKeys(client);
     return client;
   }
 
-  async fetchLimits(agent: Agent, model: string): Promise<Limits> {
-    const client = this.get(agent);
+  async fetchLimits({ model, client: own }: OtherModel): Promise<Limits> {
+    const client = this.get({ client: own });
     const byModel = this.#limits.get(client) ?? new Map<string, Promise<Limits | undefined>>();
     this.#limits.set(client, byModel);
     if (!byModel.has(model)) byModel.set(model, askForLimits(client, model));
@@ -63,11 +63,28 @@ export function isRegional(client: ModelClient, model: string): boolean {
   return awsRegion ? !/(^|\/)global\./.test(model) : region !== 'global';
 }
 
-/** Bedrock and Vertex refuse the top-level `cache_control`. A mark on the last block that can take one means the same. */
+/** Bedrock has structured outputs only up to the 4.6 models. */
+const HAS_FORMAT_ON_BEDROCK = /claude-[a-z]+-4-[56]/;
+
 export function adaptToPlatform(request: ModelRequest, client: ModelClient): ModelRequest {
   const { awsRegion, region } = asCloudClient(client);
   if (!awsRegion && !region) return request;
-  const { cache_control, messages, ...rest } = request;
+  return moveLastMark(awsRegion && !HAS_FORMAT_ON_BEDROCK.test(request.model) ? describeFormat(request) : request);
+}
+
+function describeFormat(request: ModelRequest): ModelRequest {
+  const { output_config: { format, ...config } = {}, system = [], ...rest } = request;
+  if (!format) return request;
+  const blocks = typeof system === 'string' ? [{ type: 'text', text: system } as const] : system;
+  return {
+    ...rest,
+    ...(Object.keys(config).length > 0 && { output_config: config }),
+    system: [...blocks, { type: 'text', text: askForJson(format.schema) }],
+  };
+}
+
+/** Bedrock and Vertex refuse the top-level `cache_control`. A mark on the last block that can take one means the same. */
+function moveLastMark({ cache_control, messages, ...rest }: ModelRequest): ModelRequest {
   const last = messages.at(-1);
   if (!cache_control || !Array.isArray(last?.content)) return { ...rest, messages };
   const content = last.content.map((block, index, all) =>

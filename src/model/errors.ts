@@ -41,6 +41,8 @@ export interface Transient {
   reason: string;
   /** How long the API asks to be left alone. */
   retryAfterMs?: number;
+  /** The model is overloaded or unreachable, as opposed to limiting our rate. */
+  isOutage?: boolean;
 }
 
 export function fatal(type: RunErrorType, message: string): Discarded {
@@ -59,7 +61,9 @@ export function judgeError(
   const message = sanitise(fields.apiMessage ?? explain(error));
   const code = fields.errorCode ?? '';
   const told = fields.headers?.get?.('x-should-retry');
-  const transient: Transient = { type: 'transient', reason: message, retryAfterMs: readRetryAfter(fields.headers) };
+  const isOutage = status === undefined || status === 408 || status >= 500;
+  const retryAfterMs = readRetryAfter(fields.headers);
+  const transient: Transient = { type: 'transient', reason: message, retryAfterMs, isOutage };
 
   if (status === undefined) return isNetworkFault(error) ? transient : judgeUnforeseen(message, fields.name);
   if (isAboutMoney(error)) return fatal('Billing', message);

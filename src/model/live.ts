@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Agent, ModelClient } from '../agent/agent.js';
+import type { Agent } from '../agent/agent.js';
+import { findModel, type ModelClient } from '../agent/models.js';
 import { backOff } from '../common/backoff.js';
 import { brief } from '../common/text.js';
 import { type Attempt, TryAgain } from '../log/attempt.js';
@@ -10,6 +11,7 @@ import { addSpend, type ApiUsage, NO_SPEND, priceUsage, type Spend } from '../lo
 import type { Outlook } from '../log/route.js';
 import { getSpec } from '../log/state.js';
 import type { Transcript } from '../log/transcript.js';
+import type { Chooser } from './chooser.js';
 import { fatal, judgeError, type Transient } from './errors.js';
 import { withdrawText } from './live-text.js';
 import type { Pacer } from './pacer.js';
@@ -29,6 +31,8 @@ export interface Planning {
 /** What a model step needs from whatever runs it. */
 export interface ModelAttempt extends Attempt, Planning {
   pacer: Pacer;
+  /** Hears how requests end. Without it, no other model takes over. */
+  chooser?: Pick<Chooser, 'noteFailure' | 'noteSuccess'>;
   /** The run belongs to a batch, so its requests give way to others. */
   isBackground: boolean;
   /** What a message batch has made of that request, and the limit of tokens that it had there. */
@@ -44,7 +48,7 @@ export async function sendLive(
   { onText, spent }: Pick<StreamOptions, 'onText'> & { spent?: Spend },
 ): Promise<Judged> {
   const { state } = transcript;
-  const { checkpoint, client, signal, pacer, isBackground } = attempt;
+  const { checkpoint, client, signal, pacer, isBackground, chooser } = attempt;
   withdrawText(attempt);
   if (!spent && checkpoint.ifCutOff?.type === 'wasted') return checkpoint.ifCutOff;
   const outage = checkpoint.outage ?? state.outage;
@@ -77,7 +81,7 @@ export async function sendLive(
       return streamReply(client, request, {
         signal,
         failures: outage?.failures ?? 0,
-        isAnthropicApi: !agent.client,
+        isAnthropicApi: !findModel(agent, getSpec(state)).client,
         onHeaders,
         onUsage(latest) {
           // A crash before the next regular heartbeat should not hide much of the cost.
@@ -87,6 +91,7 @@ export async function sendLive(
         onText,
       });
     });
+    chooser?.noteSuccess();
     const answer = { ...toAnswer(message, state, attempt.limits.reply), spend: price(message.usage) };
     return answer.type === 'reply' ? { ...answer, sentAt } : answer;
   } catch (error) {
@@ -94,17 +99,31 @@ export async function sendLive(
     if (error instanceof StalledError) usage ??= estimate;
     const spend = usage ? price(usage) : spent;
     checkpoint.ifCutOff = undefined;
-    const verdict = judgeError(error, transcript, 'apiKey' in client && !client.apiKey && !outage);
+    const verdict = orNextModel(
+      judgeError(error, transcript, 'apiKey' in client && !client.apiKey && !outage),
+      attempt,
+    );
     if (verdict.type !== 'transient') return { ...verdict, spend };
 
     const longer = extendOutage(outage, verdict);
     if (Date.now() - longer.since > MAX_OUTAGE_MS) {
       return { ...fatal('Unavailable', `The API has failed for a day. Last: ${longer.reason}`), spend };
     }
+    const times = { since: sentAt ?? Date.now(), retryAt: longer.retryAt };
+    if (verdict.isOutage && chooser?.noteFailure({ cause: 'outage', reason: longer.reason }, times))
+      longer.retryAt = Date.now();
     if (spend) return { type: 'wasted', spend, outage: longer };
     checkpoint.outage = longer;
     throw new TryAgain(longer.reason, longer.retryAt - Date.now());
   }
+}
+
+/** An empty account ends a run only if no other model can take over. */
+export function orNextModel(verdict: ReturnType<typeof judgeError>, { chooser }: ModelAttempt): typeof verdict {
+  if (verdict.type !== 'discarded' || verdict.error.type !== 'Billing') return verdict;
+  const reason = brief(verdict.error.message, 500);
+  const goesOn = chooser?.noteFailure({ cause: 'billing', reason }, { since: 0, retryAt: Infinity });
+  return goesOn ? { type: 'transient', reason, retryAfterMs: 1 } : verdict;
 }
 
 function extendOutage(outage: Outage | undefined, { reason, retryAfterMs }: Transient): Outage {

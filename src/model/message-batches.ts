@@ -1,6 +1,6 @@
 /** Anthropic's Message Batches API. No request here is retried by the SDK. */
 import type Anthropic from '@anthropic-ai/sdk';
-import type { ModelClient } from '../agent/agent.js';
+import type { ModelClient } from '../agent/models.js';
 import { parseExactly } from '../common/json.js';
 import type { BatchedResult } from '../log/pool.js';
 import type { AgentSpec } from '../log/spec.js';

@@ -1,5 +1,5 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import type { ModelClient } from '../agent/agent.js';
+import type { ModelClient } from '../agent/models.js';
 import { readRetryAfter } from './errors.js';
 import { type PacedRequest, RateLimit, type Sent } from './rate-limit.js';
 import type { PerMinute } from './route/index.js';

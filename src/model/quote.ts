@@ -1,5 +1,5 @@
 /** The most that a request in a message batch can cost. A budget holds that much while it is out. */
-import type { ModelClient } from '../agent/agent.js';
+import type { ModelClient } from '../agent/models.js';
 import { compactionThreshold } from '../log/context.js';
 import type { Quote } from '../log/pool.js';
 import { type ApiUsage, priceUsage } from '../log/prices.js';

@@ -11,6 +11,9 @@ import type { RunState } from '../log/state.js';
 /** Code that walks a value by recursion, ours and Temporal's, would overflow its stack on a much deeper one. */
 export const MAX_NESTING = 200;
 
+/** A bridge's stop reason begins so if the provider's is none that ends an answer. Most of those pass. */
+export const BROKEN_OFF = 'broken off with the reason ';
+
 type Kept = Pick<Reply, 'type' | 'content' | 'stop'>;
 
 const discard = (type: RunErrorType, message: string, final?: true): Discarded => ({
@@ -85,6 +88,7 @@ export function judgeReply(message: Anthropic.Message, maxBytes: number): Kept |
     case 'server_timeout':
       return discard('Unavailable', 'The API gave up on the reply after its own time limit (server_timeout).');
     default:
+      if (reason?.startsWith(BROKEN_OFF)) return discard('InvalidReply', `The reply was ${reason}.`);
       return discard(
         'InvalidReply',
         `The reply ended with the stop reason ${reason}, which this longhaul does not know.`,

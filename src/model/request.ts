@@ -1,8 +1,9 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import { deliverable } from '../log/context.js';
 import type { Item, ResultItem } from '../log/log.js';
+import { isNewModel } from '../log/models.js';
 import { getSpec } from '../log/state.js';
-import type { Transcript } from '../log/transcript.js';
+import { type Transcript, withoutThinking } from '../log/transcript.js';
 
 export type ModelRequest = Anthropic.MessageCreateParamsNonStreaming;
 
@@ -18,9 +19,13 @@ export function stepRequest({ state, items }: Transcript): ModelRequest {
     max_tokens: Math.max(maxTokens, Math.min(maxTokens * 2 ** state.setbacks, limits.output)),
     ...(system && { system }),
     ...(tools.length > 0 && { tools }),
-    messages: toMessages([...items, ...waiting]),
+    messages: toMessages([...(isNewModel(state) ? withoutThinking(items) : items), ...waiting]),
   };
 }
+
+/** Where no format can be enforced. */
+export const askForJson = (schema: object): string =>
+  `Write your final answer as JSON alone, matching this schema: ${JSON.stringify(schema)}`;
 
 /** The items of each message: a reply stands alone, and all between two replies is one user message, results first. */
 export function groupByMessage(items: Item[]): Item[][] {

@@ -2,28 +2,37 @@
 import type Anthropic from '@anthropic-ai/sdk';
 import type { Agent, AgentTool } from '../agent/agent.js';
 import { describeDone } from '../agent/done.js';
+import { findNamedModel, listModels, type ResolvedModel } from '../agent/models.js';
 import { type Tool, toWaitMs } from '../agent/tool.js';
 import { FORMAT } from '../log/format.js';
 import { findPrices, regionalPrices } from '../log/prices.js';
 import type { OpenTask } from '../log/protocol.js';
-import { type AgentSpec, DEFAULT_BUDGET, type JsonSchema, type ToolTraits } from '../log/spec.js';
+import { type AgentSpec, DEFAULT_BUDGET, type JsonSchema, type ModelSpec, type ToolTraits } from '../log/spec.js';
 import { isRegional } from './clients.js';
 import { describeOutput } from './output.js';
+import { askForJson } from './request.js';
 import { findTextField, SUMMARY_TOOL } from './summary.js';
 
 const CACHED = { type: 'ephemeral' } as const;
 /** These always think, and by default keep it to themselves. Other models refuse the setting. */
 const ALWAYS_THINKS = /claude-(opus-5-[56]|sonnet-5-6|(fable|mythos)-5-[12])/;
 
+/** The model that an execution begins with. */
+export function findFirstModel(agent: Agent, { model, choice }: Pick<OpenTask, 'model' | 'choice'>): ResolvedModel {
+  if (model) return findNamedModel(agent, model);
+  return (choice && listModels(agent, choice.list)[choice.index]) ?? agent;
+}
+
 /** The agent as the model meets it. */
 export function describeAgent(
   agent: Agent,
   tools: Tool[],
   {
-    model,
+    named,
+    model = agent,
     limits,
     system = typeof agent.system === 'function' ? undefined : agent.system,
-  }: Pick<AgentSpec, 'model' | 'limits' | 'system'>,
+  }: Pick<AgentSpec, 'limits' | 'system'> & { named?: string; model?: ResolvedModel },
 ): AgentSpec {
   const { enforced, described } = describeOutput(agent);
   const definitions = [...tools.map(({ definition }) => definition), ...agent.serverTools];
@@ -31,16 +40,14 @@ export function describeAgent(
   return {
     format: FORMAT,
     name: agent.name,
-    model,
+    ...describeModel(model, limits, agent, enforced),
+    // A model that the user has named answers alone.
+    escalations: (!named && agent.escalate?.length) || undefined,
     system: buildSystem(system, agent, described),
     tools: needsSummaryTool ? [...definitions, SUMMARY_TOOL] : definitions,
     traits: Object.fromEntries(tools.map((tool) => [tool.name, toTraits(tool)])),
-    params: buildParams(agent, model, enforced),
     typed: agent.output !== undefined,
     outputSchema: described,
-    maxTokens: agent.maxTokens ?? Math.min(32_000, limits.output, Math.ceil(limits.context / 5)),
-    limits,
-    compactAtTokens: agent.compactAtTokens ?? 150_000,
     budget: {},
     approvalTimeoutMs: toWaitMs(agent.approvalTimeout),
     ...(agent.onEnd && { hasOnEnd: true }),
@@ -48,20 +55,32 @@ export function describeAgent(
   };
 }
 
-/** Its prices and its budget. */
-export function priceAgent(agent: Agent, task: OpenTask): Pick<AgentSpec, 'prices' | 'budget'> {
-  const model = task.model ?? agent.model;
-  const standard = findPrices(model);
-  const listed = standard && agent.client && isRegional(agent.client, model) ? regionalPrices(standard) : standard;
-  const prices = model === agent.model ? (agent.prices ?? listed) : (listed ?? agent.prices);
+/** `schema` is the answer's enforced format. */
+export function describeModel(
+  { model, choice, client, params, maxTokens, prices }: ResolvedModel,
+  limits: ModelSpec['limits'],
+  { compactAtTokens }: Agent,
+  schema: JsonSchema | undefined,
+): ModelSpec {
+  const listed = findPrices(model);
+  return {
+    model,
+    choice,
+    params: buildParams(params, model, schema),
+    maxTokens: maxTokens ?? Math.min(32_000, limits.output, Math.ceil(limits.context / 5)),
+    limits,
+    // The request for a summary is longer than the threshold, and should stay below a rise in the price too.
+    compactAtTokens: compactAtTokens ?? Math.min(150_000, 0.9 * (listed?.long?.above ?? Infinity)),
+    prices: prices ?? (listed && client && isRegional(client, model) ? regionalPrices(listed) : listed),
+  };
+}
+
+export function findBudget(agent: Agent, { model, prices }: ModelSpec, task: OpenTask): AgentSpec['budget'] {
   if (!prices && (task.needsPrice || agent.budget?.usd !== undefined)) {
     throw new Error(`a budget in dollars needs the price of ${model}. Set prices: { input, output } on the agent.`);
   }
   const { usd, steps } = task.isSubagent ? ({} as AgentSpec['budget']) : DEFAULT_BUDGET;
-  return {
-    prices,
-    budget: { usd: agent.budget?.usd ?? (task.isRow ? undefined : usd), steps: agent.budget?.steps ?? steps },
-  };
+  return { usd: agent.budget?.usd ?? (task.isRow ? undefined : usd), steps: agent.budget?.steps ?? steps };
 }
 
 /** Its own tools, and those of its MCP servers. A notice says which was left out. */
@@ -88,14 +107,18 @@ function buildSystem(
   { params }: Agent,
   schema: JsonSchema | undefined,
 ): AgentSpec['system'] {
-  const demand = schema && `Write your final answer as JSON alone, matching this schema: ${JSON.stringify(schema)}`;
+  const demand = schema && askForJson(schema);
   if (typeof system !== 'string') return demand ? [...system, { type: 'text', text: demand }] : system;
   const text = [system.trim() && system, demand].filter(Boolean).join('\n\n').toWellFormed();
   const cache_control = (params && 'cache_control' in params ? params.cache_control : CACHED) as typeof CACHED | null;
   return text ? [{ type: 'text', text, ...(cache_control && { cache_control }) }] : undefined;
 }
 
-function buildParams({ params = {} }: Agent, model: string, schema: JsonSchema | undefined): AgentSpec['params'] {
+function buildParams(
+  params: ResolvedModel['params'] = {},
+  model: string,
+  schema: JsonSchema | undefined,
+): AgentSpec['params'] {
   const format = schema && { type: 'json_schema', schema };
   const all = {
     cache_control: CACHED,

@@ -14,10 +14,10 @@ import { isRefusal } from '../log/set-aside.js';
 import { CHARS_PER_TOKEN } from '../log/size.js';
 import { getSpec, type RunState } from '../log/state.js';
 import type { Tally } from '../log/tally.js';
-import { dropThinking, type Transcript } from '../log/transcript.js';
+import { type Transcript, withoutThinking } from '../log/transcript.js';
 import { fatal, judgeError } from './errors.js';
 import { publishText } from './live-text.js';
-import { type ModelAttempt, type Planning, sendLive } from './live.js';
+import { type ModelAttempt, orNextModel, type Planning, sendLive } from './live.js';
 import { takesBatches, toApiError } from './message-batches.js';
 import { checkOutput } from './output.js';
 import { quoteRequest } from './quote.js';
@@ -32,8 +32,7 @@ const SMALLEST_RESULT_IN_A_SUMMARY = 200;
 export async function planStep(transcript: Transcript, { client, outlook, onQueued }: Planning) {
   const { state } = transcript;
   const spec = getSpec(state);
-  const canBatch =
-    takesBatches(client, spec) && ![state.seen, outlook?.seen].some((seen) => isOnlyLive(seen, spec.name));
+  const canBatch = takesBatches(client, spec) && ![state.seen, outlook?.seen].some((seen) => isOnlyLive(seen, spec));
   const [at, heard] = [Date.now(), deliverable(state).length];
   const { marks, batching } = planRequest(state, { purpose: 'step', outlook, canBatch, now: at });
   const request = markCache(stepRequest(transcript), marks);
@@ -61,9 +60,7 @@ export async function askModel(transcript: Transcript, agent: Agent, attempt: Mo
     state,
     agent,
   );
-  return outlook
-    ? { ...reply, seen: { ...seen, ...(outlook.deadline && !canBatch && tallyOnlyLive(spec.name)) } }
-    : reply;
+  return outlook ? { ...reply, seen: { ...seen, ...(outlook.deadline && !canBatch && tallyOnlyLive(spec)) } } : reply;
 }
 
 /** Makes the step's outcome of what a message batch has returned, by the same verdicts as for a live request. */
@@ -84,13 +81,13 @@ export async function readReply({ state, items }: Transcript, agent: Agent, atte
       type: 'wasted',
       reason,
       next,
-      ...(!next && { seen: { ...seen, ...(isRefused && tallyOnlyLive(getSpec(state).name)) } }),
+      ...(!next && { seen: { ...seen, ...(isRefused && tallyOnlyLive(getSpec(state))) } }),
       ...closing,
     };
   }
   if ('error' in result) {
     const asSent = { items, state: { ...state, inbox: state.inbox.slice(0, heard) } };
-    const verdict = judgeError(toApiError(result.error), asSent);
+    const verdict = orNextModel(judgeError(toApiError(result.error), asSent), attempt);
     return {
       ...(verdict.type === 'transient'
         ? { type: 'wasted', reason: verdict.reason, seen }
@@ -162,7 +159,5 @@ function toSummary(reply: Reply, transcript: Transcript): ModelOutcome {
 function shortenResults({ state, items }: Transcript, room: number): Transcript {
   const short = (item: Item) =>
     item.type === 'result' ? { ...item, content: shorten(joinText(item.content), room, '') } : item;
-  const transcript = { state, items: items.map(short) };
-  dropThinking(transcript);
-  return transcript;
+  return { state, items: withoutThinking(items.map(short)) };
 }

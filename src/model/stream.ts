@@ -1,5 +1,5 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import type { ModelClient } from '../agent/agent.js';
+import type { ModelClient } from '../agent/models.js';
 import { backOff } from '../common/backoff.js';
 import { Deadline } from '../common/deadline.js';
 import { parseExactly } from '../common/json.js';

@@ -14,7 +14,14 @@ export { fillTemplate } from './template.js';
 export async function openRows(path: string, given: RowOptions): Promise<Rows> {
   const options = { ...given, template: given.template?.trim() ? given.template : undefined, key: given.key?.trim() };
   const names = [...listPlaceholders(options.template), ...(options.key === undefined ? [] : [options.key])];
+  const { withheld = [] } = options;
+  const leak = withheld.find((column) => findName(names, column));
+  if (leak)
+    throw new UsageError(`The column ${leak} holds the right answers, so neither the prompt nor --key may name it.`);
+  names.push(...withheld);
   const opened = await openSource(path, names, options);
+  if (withheld.length > 0 && (opened === 'folder' || 'lines' in opened))
+    throw new UsageError(`${path} has no columns to score by. Give a .csv, .tsv, .xlsx, .json or .jsonl file.`);
   if (opened === 'folder') return openFolder(path, options);
   if ('lines' in opened) return { ...(await openLines(opened.lines, options)), notes: opened.notes };
   return openTable(opened.name, opened.source, names, options);
@@ -40,18 +47,29 @@ async function openLines(source: Text, { template, key, maxRows }: RowOptions): 
 }
 
 async function openTable(path: string, source: Source, names: string[], options: RowOptions): Promise<Rows> {
-  const { template, maxRows } = options;
+  const { template, maxRows, withheld = [] } = options;
   const { unit, delimiter, headings, reading = {}, notes, howToChoose = '' } = source;
   const columns = [...(source.columns ?? [])];
   const known = new Set(columns);
   const findKeyColumn = () => options.key && findName(columns, options.key);
   const hasPlaceholders = listPlaceholders(template).length > 0;
 
-  function toRow(cells: Cells): Row & { prompt: string } {
+  const isShown = (column: string) => !findName(withheld, column);
+
+  function toRow(cells: Cells): Row {
+    if (withheld.length === 0) return toOpenRow(cells);
+    const labels = withheld.map((column) => readCell(cells, findName(Object.keys(cells), column) ?? column));
+    return {
+      ...toOpenRow(Object.fromEntries(Object.entries(cells).filter(([column]) => isShown(column)))),
+      withheld: labels,
+    };
+  }
+
+  function toOpenRow(cells: Cells): Row {
     const keyColumn = findKeyColumn();
     const key = keyColumn ? formatCell(readCell(cells, keyColumn)).trim() : undefined;
     if (template && hasPlaceholders) return { key, prompt: fillTemplate(template, cells), context: cells };
-    const text = formatRow(cells, columns);
+    const text = formatRow(cells, withheld.length > 0 ? columns.filter(isShown) : columns);
     return { key, prompt: template && text ? `${template}\n\n${text}` : text, context: cells };
   }
 
@@ -87,7 +105,8 @@ async function openTable(path: string, source: Source, names: string[], options:
   }
   checkNames(path, names, columns);
 
-  const table = { columns, key: findKeyColumn(), template, delimiter, headings, reading };
+  const shown = { columns: columns.filter(isShown), headings: headings?.filter((_, at) => isShown(columns[at] ?? '')) };
+  const table = { ...shown, key: findKeyColumn(), template, delimiter, reading };
   return {
     table,
     count,

@@ -8,6 +8,8 @@ export interface Row {
   /** It goes before the prompt. */
   attachment?: Attachment;
   context?: unknown;
+  /** The cells of the `withheld` columns, in their order. */
+  withheld?: unknown[];
 }
 
 export interface Rows {
@@ -22,6 +24,8 @@ export interface RowOptions extends Reading {
   template?: string;
   key?: string;
   sheet?: string;
+  /** Columns that stay out of the prompt and the context. */
+  withheld?: string[];
   maxRows: number;
   /** Asked only about a file that leaves a doubt. A batch must read it as it did before, or its rows would change. */
   findEarlier?: () => Promise<EarlierLaunch | undefined>;

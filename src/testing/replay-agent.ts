@@ -16,7 +16,7 @@ import type { RunReport } from '../log/report.js';
 import type { AgentSpec } from '../log/spec.js';
 import { callAt, emptyState, getSpec, type OpenCall, type RunState } from '../log/state.js';
 import { checkOutput } from '../model/output.js';
-import { describeAgent } from '../model/spec.js';
+import { describeAgent, findFirstModel } from '../model/spec.js';
 import { SUMMARY_TOOL } from '../model/summary.js';
 import { compareCall, type RecordedRun } from './recorded-calls.js';
 
@@ -71,18 +71,17 @@ class Check {
     const final = fold(entries);
     if (!final.spec) throw new UsageError(`The file has no step of ${id}. Make it with: longhaul export`);
     const context = await parseContext(agent, final.givenContext, final.spec.context);
-    const today = todaysSpec(agent, final.spec, final.model, await resolveSystem(agent, context));
     // A resume or a fork describes the agent anew, and only the last description can be today's.
     const describedAt = entries.findLastIndex(({ type }) => type === 'opened');
+    const { spec: described = final.spec, step } = fold(entries.slice(0, describedAt + 1));
+    const today = todaysSpec(agent, described, final.model, await resolveSystem(agent, context));
     const contexts = { context, givenContext: final.givenContext ?? {} };
     const run: RunSoFar = { id, agent, state: emptyState(), log, contexts, recording: this.recording };
-    const firstStep = fold(entries.slice(0, describedAt + 1)).step + 1;
-    const ignored = Object.fromEntries((this.options.ignore ?? []).map((field) => [field, today[field]]));
-    throwIfDifferent(
-      id,
-      `the request for step ${firstStep}`,
-      differencesInSetUp({ ...final.spec, ...ignored }, today)[0],
-    );
+    const findDifference = (recorded: AgentSpec, now: AgentSpec) => {
+      const ignored = Object.fromEntries((this.options.ignore ?? []).map((field) => [field, now[field]]));
+      return differencesInSetUp({ ...recorded, ...ignored }, now)[0];
+    };
+    throwIfDifferent(id, `the request for step ${step + 1}`, findDifference(described, today));
 
     const gates = new Map<OpenCall, GateReason>();
     for (const [position, entry] of entries.entries()) {
@@ -94,6 +93,9 @@ class Check {
         throwIfDifferent(id, where, await this.#callDifference(run, call, entry, gates.get(call)));
       }
       apply(run.state, entry);
+      if (entry.type !== 'switched' || position < describedAt) continue;
+      const now = todaysSpec(agent, getSpec(run.state), undefined, await resolveSystem(agent, context));
+      throwIfDifferent(id, `the request for step ${run.state.step + 1}`, findDifference(getSpec(run.state), now));
     }
   }
 
@@ -122,10 +124,11 @@ class Check {
 function todaysSpec(
   agent: Agent,
   recorded: AgentSpec,
-  model: string | undefined,
+  named: string | undefined,
   system: AgentSpec['system'],
 ): AgentSpec {
-  const spec = describeAgent(agent, agent.tools, { model: model ?? agent.model, limits: recorded.limits, system });
+  const model = findFirstModel(agent, { model: named, choice: recorded.choice });
+  const spec = describeAgent(agent, agent.tools, { named, model, limits: recorded.limits, system });
   const isListed = (tool: AgentSpec['tools'][number]) =>
     'name' in tool &&
     agent.sources.some(({ name, toolNames }) => toolNames?.includes(tool.name) ?? tool.name.startsWith(`${name}__`));
@@ -139,7 +142,11 @@ function todaysSpec(
 async function checkRequest({ id, agent, state }: RunSoFar, entry: Entry, today: AgentSpec): Promise<void> {
   if (entry.type !== 'reply' && entry.type !== 'summary') return;
   const step = state.step + 1;
-  const spec = { ...getSpec(state), compactAtTokens: today.compactAtTokens };
+  const { choice, compactAtTokens } = getSpec(state);
+  const spec = {
+    ...getSpec(state),
+    compactAtTokens: agent.compactAtTokens ?? (choice ? compactAtTokens : today.compactAtTokens),
+  };
   const [recorded, now] = [state, { ...state, spec }].map((each) => (needsCompaction(each) ? 'a summary' : 'a step'));
   throwIfDifferent(id, `the request for step ${step}`, firstDifference('what it asks for', recorded, now));
   if (entry.type !== 'reply' || !agent.output || (entry.stop !== 'answer' && entry.stop !== 'invalid')) return;

@@ -1,5 +1,6 @@
 // What `runAgent` changes in an agent: who answers it, and how long it pauses.
-import { type Agent, type AgentTool, agentsByName, type ModelClient } from '../agent/agent.js';
+import { type Agent, type AgentTool, agentsByName } from '../agent/agent.js';
+import type { ModelClient, OtherModel } from '../agent/models.js';
 import { directive, readDirective } from '../agent/returns.js';
 import { UsageError } from '../common/errors.js';
 import type { Reply, Script } from './script.js';
@@ -24,8 +25,11 @@ export function standIn(agent: Agent, client: ModelClient, guard: Guard): Agent 
       return readDirective(result)?.type === 'sleep' ? directive({ type: 'sleep', seconds: 0 }) : result;
     },
   });
+  const toScripted = (other: OtherModel) => ({ ...other, client: other.client && client });
   for (const copy of copies.values()) {
     copy.tools = copy.tools.map(hurry);
+    copy.escalate &&= copy.escalate.map(toScripted);
+    copy.fallback &&= copy.fallback.map(toScripted);
     copy.onApproval &&= guard(copy.onApproval);
     copy.onAwaiting &&= guard(copy.onAwaiting);
     copy.onEnd &&= guard(copy.onEnd);

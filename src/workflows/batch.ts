@@ -150,14 +150,14 @@ class Batch {
   async #launch(launches: Launch[], outlook: Outlook): Promise<void> {
     const [first] = launches;
     if (!first) return;
-    const { items, pages, agent, steps, needsPrice, context, labels, fork } = this.input;
+    const { items, pages, agent, steps, needsPrice, context, labels, fork, model, dry } = this.input;
     const runs = launches.map(({ id, page = -1, ...launch }) => {
       const item = launch.isRequeued
         ? { id }
         : (items?.find((each) => each.id === id) ?? { id, page: pages?.[page]?.claim });
       return { ...launch, item };
     });
-    const task = { batch: this.id, runs, outlook, agent, steps, needsPrice, context, labels, fork };
+    const task = { batch: this.id, runs, outlook, agent, steps, needsPrice, context, labels, fork, model, dry };
     const others = runs.length > 1 ? ` and ${runs.length - 1} more` : '';
     this.job.take(await schedule('launchRuns', task, `Start ${verbatim(toKey(this.id, first.id), 60)}${others}`));
   }

@@ -51,7 +51,7 @@ export function announceRunEnd({ id, input, state }: Run, ending: Pick<RunEnd, '
 }
 
 export async function announceBatchEnd(
-  { agent, context, lendsOnly, fork }: BatchInput,
+  { agent, context, lendsOnly, fork, dry }: BatchInput,
   { stopped: error, usd, counts, interrupted }: BatchMemo,
   status: RunEnd['status'] = error ? 'failed' : 'completed',
 ): Promise<void> {
@@ -65,5 +65,5 @@ export async function announceBatchEnd(
     context,
     interrupted,
   };
-  if (!lendsOnly && !fork?.dry) await startEndHook({ agent, end });
+  if (!lendsOnly && !dry && !fork?.dry) await startEndHook({ agent, end });
 }

@@ -47,6 +47,7 @@ async function describeAgent(run: Run): Promise<void> {
   const task = {
     agent: state.agent,
     model: state.model,
+    choice: state.pooled && inherited?.choice,
     context: state.givenContext,
     parentContext: input.parentContext,
     files: state.files ?? input.files,

@@ -6,7 +6,7 @@ import { defineAgent } from '../../src/index.js';
 import { TryAgain } from '../../src/log/attempt.js';
 import { buildTranscript } from '../../src/log/transcript.js';
 import { adaptToPlatform } from '../../src/model/clients.js';
-import { describeAgent, priceAgent } from '../../src/model/spec.js';
+import { describeAgent, describeModel } from '../../src/model/spec.js';
 import { Pacer } from '../../src/model/pacer.js';
 import { askModel, summarise } from '../../src/model/step.js';
 import { apiError, sequence, startScriptedModel, text, textOf, toolCall } from '../../src/testing/index.js';
@@ -25,7 +25,7 @@ afterAll(() => model.close());
 function step(reply, { agent = plain, frozen = agent, ask = askModel, log = [], client = {}, attempt = {} } = {}) {
   model.play(sequence(reply));
   const limits = { context: 1e6, output: 64_000 };
-  const spec = { ...describeAgent(frozen, frozen.tools, { model: frozen.model, limits }), ...priceAgent(frozen, {}) };
+  const spec = describeAgent(frozen, frozen.tools, { limits });
   const transcript = buildTranscript([{ type: 'begun', input: { prompt: 'go' } }, { type: 'opened', spec }, ...log]);
   const anthropic = new Anthropic({ baseURL: model.url, apiKey: 'scripted', ...client });
   return ask(transcript, agent, plainAttempt({ client: anthropic, pacer: new Pacer(1), ...attempt }));
@@ -223,6 +223,16 @@ test('Bedrock gets the mark for its cache on the last block, and a regional endp
   ).toEqual({
     messages: [{ role: 'user', content: [text('a'), { ...text('b'), cache_control }] }],
   });
-  const priceOf = (scope) => priceAgent({ model: `${scope}.anthropic.claude-sonnet-5-6`, client }, {}).prices.output;
+  const priceOf = (scope) =>
+    describeModel({ model: `${scope}.anthropic.claude-sonnet-5-6`, client }, {}, {}).prices.output;
   expect([priceOf('global'), priceOf('eu')]).toEqual([10, 11]);
+});
+
+test('Bedrock is asked for a schema in words where it has no format, and Haiku is summarised before its price rises', () => {
+  const output_config = { effort: 'low', format: { type: 'json_schema', schema: { title: 'Team' } } };
+  const adapt = (model) => adaptToPlatform({ model, output_config, messages: [] }, { awsRegion: 'eu-west-1' });
+  expect(adapt('anthropic.claude-sonnet-4-6').output_config).toEqual(output_config);
+  expect(adapt('anthropic.claude-sonnet-5-6')).toMatchObject({ system: [text(expect.stringContaining('Team'))] });
+  expect(adapt('anthropic.claude-sonnet-5-6').output_config).toEqual({ effort: 'low' });
+  expect(describeModel({ model: 'claude-haiku-5-5' }, {}, {}).compactAtTokens).toBeLessThan(100_000);
 });

@@ -18,7 +18,8 @@ export type Prepare = (input: RunInput) => Promise<Prepared[]>;
 
 export async function launchRuns(task: LaunchTask, prepare: Prepare, attempt: ActivityAttempt): Promise<Report[]> {
   const { client, context, signal } = attempt;
-  const { batch, agent, steps, needsPrice, labels, fork } = task;
+  const { batch, agent, steps, needsPrice, labels, fork, model, dry } = task;
+  const manner = { model, ...(dry && { guarded: 'dry' as const }) };
   const { taskQueue, scheduledTimestampMs } = context.info;
 
   /** Once the launch is cancelled, the batch goes on to cancel its runs, and would miss one that starts later. */
@@ -61,7 +62,7 @@ export async function launchRuns(task: LaunchTask, prepare: Prepare, attempt: Ac
     if (item && !item.hasRun && !(context.info.attempt > 1 && (await describe(client, id)))) {
       const beginning = fork
         ? await planForkedRun(client, batch, fork, item)
-        : { prompt: await readWholePrompt(client, item), context: mergeContext(task.context, item.context) };
+        : { ...manner, prompt: await readWholePrompt(client, item), context: mergeContext(task.context, item.context) };
       const asked = await begin(id, { agent, ...beginning, ...input }, seq);
       if (asked) return asked;
     }

@@ -1,4 +1,5 @@
 import type { Agent } from '../../agent/agent.js';
+import { findModel } from '../../agent/models.js';
 import type { WorkspaceHost } from '../../agent/workspace.js';
 import { inputProblem, type Prepared, type RunInput } from '../../log/input.js';
 import { buildTranscript } from '../../log/transcript.js';
@@ -24,13 +25,17 @@ export async function prepareRun(input: RunInput, services: Services, attempt: A
   const agent = input.agent === undefined ? agents.values().next().value : agents.get(input.agent);
   const isPlain = agent && typeof agent.system !== 'function' && agent.sources.length === 0;
   if (!isPlain || input.from || inputProblem(input) || attempt.context.info.attempt > 1) return [];
-  const { context, needsPrice, outlook } = input;
-  const opened = await openRun({ context, needsPrice, isSubagent: false, isRow: true }, agent, services, attempt).catch(
-    () => undefined,
-  );
+  const { context, model, needsPrice, outlook } = input;
+  const opened = await openRun(
+    { context, model, needsPrice, isSubagent: false, isRow: true },
+    agent,
+    services,
+    attempt,
+  ).catch(() => undefined);
   if (opened?.type !== 'opened') return [];
   if (!outlook?.deadline) return [opened];
   const transcript = buildTranscript([{ type: 'begun', execution: '', input }, opened]);
-  const { queued } = await planStep(transcript, { client: clients.get(agent), outlook, onQueued: requests.remember });
+  const client = clients.get(findModel(agent, opened.spec));
+  const { queued } = await planStep(transcript, { client, outlook, onQueued: requests.remember });
   return queued ? [opened, queued] : [opened];
 }

@@ -1,6 +1,6 @@
 /** A message batch's results stay at the API until its runs have taken them. A worker downloads them once for all. */
 import { LRUCache } from 'lru-cache';
-import type { ModelClient } from '../../agent/agent.js';
+import type { ModelClient } from '../../agent/models.js';
 import { backOff } from '../../common/backoff.js';
 import { explain } from '../../common/errors.js';
 import type { Task } from '../../jobs/activities.js';

@@ -1,10 +1,10 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { Command } from 'commander';
 import type { Expected, RunDiff } from '../../client/index.js';
 import { UsageError } from '../../common/errors.js';
 import { brief, count } from '../../common/text.js';
 import { type Difference, excerptSides } from '../../log/difference.js';
 import { describeBatchDiff } from '../batch-diff-view.js';
-import type { CommonOptions } from '../options.js';
+import { addExpected, type CommonOptions } from '../options.js';
 import { print, printJson } from '../output.js';
 import { withClient } from '../session.js';
 import { describeError, describeUsage } from '../words.js';
@@ -25,12 +25,6 @@ export const diffVerb = new Command('diff')
       return json ? printJson(diff) : print(describeDiff(diff));
     }),
   );
-
-function addExpected(pair: string, expected: Expected[] = []): Expected[] {
-  const [, column, field] = /^(.+)=([^=]+)$/s.exec(pair) ?? [];
-  if (!column || !field) throw new InvalidArgumentError('Give COLUMN=FIELD, such as label=team.');
-  return [...expected, { column, field }];
-}
 
 function describeDiff({ a, b, setUp, fromStep, parting }: RunDiff): string {
   const paragraphs = [

@@ -1,20 +1,19 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
-import type { BatchHandle, ForkOptions } from '../../client/index.js';
+import type { BatchForkOptions, BatchHandle, ForkOptions } from '../../client/index.js';
 import { UsageError } from '../../common/errors.js';
 import { count } from '../../common/text.js';
 import { followBatch } from '../batch-view.js';
 import { follow } from '../follow.js';
-import { addLaunchOptions, toLimits, type LaunchOptions, wholeNumber } from '../options.js';
+import { addLaunchOptions, collect, toLimits, type LaunchOptions, wholeNumber } from '../options.js';
 import { note } from '../output.js';
 import { withWorker } from '../session.js';
 
 type Options = LaunchOptions &
-  ForkOptions & {
+  ForkOptions &
+  Pick<BatchForkOptions, 'first' | 'concurrency' | 'status' | 'key'> & {
     step: number;
     prompt?: string;
     result?: ForkOptions['results'];
-    first?: number;
-    concurrency?: number;
   };
 
 export const forkVerb = addLaunchOptions(
@@ -23,19 +22,21 @@ export const forkVerb = addLaunchOptions(
     .argument('<id>')
     .option('--step <number>', 'the last step to keep, with its results', wholeNumber(0), 0)
     .option('--prompt <text>', 'a message after that step; at step 0, another first prompt; for a batch, a template')
-    .option('--model <name>', 'another model')
+    .option('--model <name>', 'another model, as NAME or NAME:EFFORT')
     .option('--result <call=text>', "replace a call's result; may be repeated", addResult)
     .addOption(
       new Option('--dry', "repeat no side effect and ask nobody: reuse the origin's results").conflicts('live'),
     )
     .option('--live', 'let calls that are not idempotent run without approval')
+    .option('--status <status>', "fork only a batch's rows with this status; may be repeated", collect)
+    .option('--key <key>', 'fork only this row; may be repeated', collect)
     .option('--first <count>', "a pilot: fork only so many of a batch's rows", wholeNumber(1))
     .option('--concurrency <count>', "how many of a batch's runs work at a time", wholeNumber(1))
     .option('--id <id>', "the fork's id"),
 ).action((id: string, options: Options) =>
   withWorker('launch', options, async (client) => {
     if (await client.isBatch(id)) return forkBatch(client.getBatch(id), options);
-    const misplaced = (['first', 'concurrency'] as const).find((name) => options[name] !== undefined);
+    const misplaced = (['first', 'concurrency', 'status', 'key'] as const).find((name) => options[name] !== undefined);
     if (misplaced) throw new UsageError(`--${misplaced} is for a batch, and ${id} is not one. Leave it out.`);
     const fork = await client.get(id).fork({ ...toFork(options), results: options.result });
     note(`Started ${fork.id} from step ${options.step} of ${id}.`, 'dim');
@@ -53,8 +54,8 @@ async function forkBatch(origin: BatchHandle, options: Options): Promise<void> {
     throw new UsageError(`--result names a call of one run, and ${origin.id} is a batch. Leave it out.`);
   const onLeftOut = (rows: number) =>
     note(`Left out ${count(rows, 'row')} that ${origin.id} never started, or whose run is gone.`, 'yellow');
-  const { first, concurrency } = options;
-  const fork = await origin.fork({ ...toFork(options), first, concurrency, onLeftOut });
+  const { first, concurrency, status, key } = options;
+  const fork = await origin.fork({ ...toFork(options), first, concurrency, status, key, onLeftOut });
   note(
     fork.isNew
       ? `Started the batch ${fork.id} from step ${options.step} of ${origin.id}.`

@@ -24,11 +24,12 @@ import { command, IN_A_BROWSER } from '../words.js';
 
 export type JobOptions = LaunchOptions & Omit<Job, 'prompt' | 'labels' | 'budget' | 'deadline'> & { label?: Labels };
 
-type Options = JobOptions & { id?: string; chat?: boolean; first?: number };
+type Options = JobOptions & { id?: string; chat?: boolean; dry?: boolean; first?: number };
 
 /** The options that describe the job, which `schedule add` takes too. The others are about a single start. */
 export const JOB_OPTIONS = [
   'agent',
+  'model',
   'context',
   'label',
   'attach',
@@ -45,8 +46,8 @@ export const JOB_OPTIONS = [
 ];
 
 export function toJob(options: JobOptions): Job {
-  const { context, label: labels, attach, each, key, sheet, header, quotes, concurrency } = options;
-  return { context, labels, attach, each, key, sheet, header, quotes, concurrency, ...toLimits(options) };
+  const { context, label: labels, attach, each, key, sheet, header, quotes, concurrency, model } = options;
+  return { context, labels, attach, each, key, sheet, header, quotes, concurrency, model, ...toLimits(options) };
 }
 
 export const runVerb = addLaunchOptions(
@@ -54,6 +55,8 @@ export const runVerb = addLaunchOptions(
     .description('start a run and follow it; Ctrl-C leaves it running')
     .argument('[prompt]', 'in quotes; without it, or with -, standard input; for a table, with {{column}}')
     .option('--agent <name>', "default: the config's first")
+    .option('--model <name>', "another model, as NAME or NAME:EFFORT, in place of all the agent's")
+    .option('--dry', 'hold each call that has a side effect or needs approval')
     .option('--id <id>', 'with one that exists, attach to it and start nothing')
     .option('--chat', 'wait for another message after each answer')
     .option('--context <json>', "for the agent's tools and hooks; the model never sees it", parseJsonOption)
@@ -88,13 +91,14 @@ async function runOne(argument: string | undefined, options: Options): Promise<v
   // With only an id, the run may exist already, so the prompt is read later if at all.
   const early = argument !== undefined || !options.id ? await readPrompt(argument, keyboard) : undefined;
   await withWorker('launch', options, async (client, agents) => {
-    const { id, chat } = options;
+    const { id, chat, dry } = options;
     const agent = await chooseAgent(options, agents);
     const start = async () =>
       client.start(agent, attach(early ?? (await readPrompt(argument, keyboard))), {
         ...toStartOptions(toJob(options)),
         id,
         chat,
+        dry,
       });
     const run = early === undefined && id && (await client.exists(id)) ? client.get(id) : await start();
     if (run.isNew) note(`Started ${run.id}. ${run.url ?? ''}\n${IN_A_BROWSER}`, 'dim');
@@ -122,23 +126,25 @@ async function runBatch(argument: string | undefined, file: string, options: Opt
     table,
     count: total,
     notes = [],
-  } = await readRows(file, { ...toJob(options), prompt }, () => findEarlier(options));
+  } = await readRows(file, { ...toJob(options), prompt }, { findEarlier: () => findEarlier(options) });
   for (const text of notes) note(text);
   await withWorker('launch', options, async (client, agents) => {
-    const { id, first } = options;
+    const { id, first, dry } = options;
     // A batch that is launched again keeps its agent, unless the command names one, or a config.
-    const keepsAgent = id && !options.agent && !options.config && (await client.exists(id));
+    const isAgain = id && (await client.exists(id));
+    const keepsAgent = isAgain && !options.agent && !options.config;
     const agent = keepsAgent ? undefined : await chooseAgent(options, agents);
     const batch = await client.startBatch(agent, withProgressBar(rows, total, 'Storing the rows'), {
       ...toStartOptions(toJob(options)),
       id,
       table,
       first,
+      dry,
     });
     const howToChange = `To change its limits: ${command('resume', batch.id)}`;
     if (batch.isNew)
       note(
-        `Started the batch ${batch.id} with ${count(Math.min(total, first ?? total), table ? 'row' : 'prompt')}.\n${IN_A_BROWSER}`,
+        `Started the batch ${batch.id} with ${count(Math.min(total, first ?? total), table ? 'row' : 'prompt')}.${isAgain ? ' Those that have run do not run again.' : ''}\n${IN_A_BROWSER}`,
       );
     else note(`The batch ${batch.id} is still open, so nothing was started. ${howToChange}`);
     await followBatch(batch, options);

@@ -3,12 +3,15 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Client } from '@temporalio/client';
 import pLimit from 'p-limit';
 import { checkFork, FORK_OPTIONS, type ForkOptions } from '../fork.js';
-import { type Link, newId } from '../link.js';
+import { type Link } from '../link.js';
+import { newId } from '../new-id.js';
 import { UsageError } from '../../common/errors.js';
+import { shellWord } from '../../common/labels.js';
 import { is, type Shape } from '../../common/options.js';
 import { describe } from '../../history/live.js';
 import { quoted } from '../../history/search.js';
 import { promptToText } from '../../log/content.js';
+import type { RunStatus } from '../../log/report.js';
 import type { Cells } from '../../table/rows.js';
 import { checkNames, fillTemplate, findName, formatRow, listPlaceholders } from '../../table/template.js';
 import { listStarted, relaunchOf, type StoredBatch } from '../../history/batch/stored.js';
@@ -16,6 +19,7 @@ import { readItems } from '../../history/batch/items.js';
 import { type BatchOptions, checkBatch, findEarlier, launchItems } from './launch.js';
 import { type BatchFork, type BatchItem, countItems, keyOf, type Table } from '../../jobs/batch.js';
 import { takesOver } from './relaunch.js';
+import { surveyRows } from './results.js';
 
 /** Up to this many rows, the server is asked about each. The search is quicker, but lags. */
 const FEW_ROWS = 500;
@@ -26,10 +30,14 @@ export interface BatchForkOptions
     Pick<BatchOptions, 'id' | 'first' | 'concurrency' | 'budget' | 'deadline'> {
   /** A template over the row. It follows that step or, at step 0, replaces the first prompt's text. */
   prompt?: string;
+  /** Forks only the rows that have one of these statuses, and one of these keys. */
+  status?: RunStatus | RunStatus[];
+  key?: string | string[];
   /** Hears how many rows are left out, if any are, because the origin has no run for them. */
   onLeftOut?: (rows: number) => void;
 }
 
+const STATUS = is.oneOf('running', 'waiting', 'completed', 'failed', 'cancelled');
 const { results: _results, ...ofEachRun } = FORK_OPTIONS;
 
 export const BATCH_FORK_OPTIONS: Shape<BatchForkOptions> = {
@@ -38,6 +46,8 @@ export const BATCH_FORK_OPTIONS: Shape<BatchForkOptions> = {
   first: is.number,
   concurrency: is.number,
   onLeftOut: is.function,
+  status: is.either(STATUS, is.listOf(STATUS)),
+  key: is.either(is.string, is.listOf(is.string)),
 };
 
 export async function forkBatch(link: Link, of: string, origin: StoredBatch, options: BatchForkOptions) {
@@ -46,6 +56,8 @@ export async function forkBatch(link: Link, of: string, origin: StoredBatch, opt
   checkFork({ ...options, id });
   checkBatch({ ...options, id });
   const fork: BatchFork = { of, step, dry, live, ...(model && { model }), ...(prompt !== undefined && { prompt }) };
+  if (options.status) fork.statuses = [options.status].flat();
+  if (options.key !== undefined) fork.keys = [options.key].flat();
   const earlier = await findEarlier(link, id);
   if (earlier && !isDeepStrictEqual(earlier.input.fork, fork)) {
     const message = `The batch ${id} exists, and is not a fork of ${of} with these options. Give this fork another id.`;
@@ -67,7 +79,8 @@ async function* forkItems(
   origin: StoredBatch,
   onLeftOut: BatchForkOptions['onLeftOut'],
 ): AsyncGenerator<BatchItem> {
-  const hasRun = await findRuns(client, fork.of, origin);
+  const chosen = (fork.statuses ?? fork.keys) && (await chooseRows(client, fork, origin));
+  const hasRun = chosen ? async (row: string) => chosen.has(row) : await findRuns(client, fork.of, origin);
   let forked = 0;
   for await (const items of readItems(client, origin.input)) {
     const found = await pLimit(8).map(items, (item) => hasRun(item.id));
@@ -81,7 +94,28 @@ async function* forkItems(
   }
   if (forked === 0)
     throw new UsageError(`The batch ${fork.of} has no runs to fork: none has started, or all are gone.`);
-  if (forked < countItems(origin.input)) onLeftOut?.(countItems(origin.input) - forked);
+  if (!chosen && forked < countItems(origin.input)) onLeftOut?.(countItems(origin.input) - forked);
+}
+
+async function chooseRows(
+  client: Client,
+  { of, statuses, keys }: BatchFork,
+  origin: StoredBatch,
+): Promise<Set<string>> {
+  const [chosen, unseen] = [new Set<string>(), new Set(keys)];
+  for await (const rows of surveyRows(client, origin)) {
+    for (const { item, run } of rows) {
+      if (!run || (keys && !unseen.delete(keyOf(of, item)))) continue;
+      if (statuses?.includes(run.status) ?? true) chosen.add(item.id);
+    }
+  }
+  const [missing] = unseen;
+  if (missing === undefined && chosen.size > 0) return chosen;
+  const what =
+    missing === undefined
+      ? `such row that is ${statuses?.join(' or ')}`
+      : `run with the key ${JSON.stringify(missing)}`;
+  throw new UsageError(`The batch ${of} has no ${what}. See its runs with: longhaul list --batch ${shellWord(of)}`);
 }
 
 async function findRuns(client: Client, batch: string, { input, memo }: StoredBatch) {

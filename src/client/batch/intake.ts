@@ -30,7 +30,7 @@ interface Intake {
 }
 
 /** The rows of a folder come with an `attachment`. */
-const ITEM = is.options<Row>({
+const ITEM = is.options<Omit<Row, 'withheld'>>({
   key: is.anything,
   prompt: is.required(is.anything),
   context: is.anything,

@@ -1,7 +1,8 @@
 /** Starts a batch: for the first time, with more rows, or to go on. */
 import type { Agent } from '../../agent/agent.js';
 import { BUDGET } from '../../agent/budget.js';
-import { checkId, checkLabels, type Link, newId } from '../link.js';
+import { checkId, checkLabels, type Link } from '../link.js';
+import { newId } from '../new-id.js';
 import { UsageError } from '../../common/errors.js';
 import { shellWord } from '../../common/labels.js';
 import { is, type Shape } from '../../common/options.js';
@@ -16,7 +17,14 @@ import { chooseFormat, readBatch, relaunchOf, startBatch, type StoredBatch } fro
 import { type GivenItems, toItems } from './intake.js';
 import { fitIds, readNextInput, readPast, storeRows } from '../../history/batch/past.js';
 import type { BatchInput, BatchItem, BatchLimits, Table } from '../../jobs/batch.js';
-import { checkSameAgent, checkSameNaming, checkSameOwner, refuseChanged, takesOver } from './relaunch.js';
+import {
+  checkSameAgent,
+  checkSameManner,
+  checkSameNaming,
+  checkSameOwner,
+  refuseChanged,
+  takesOver,
+} from './relaunch.js';
 import { Scheduler } from '../../jobs/scheduler.js';
 
 export const MAX_CONCURRENCY = 500;
@@ -34,6 +42,10 @@ export const LIMIT_OPTIONS: Shape<LimitOptions> = { concurrency: is.number, budg
 
 export interface BatchOptions extends LimitOptions, Pick<RunInput, 'context' | 'labels'> {
   id?: string;
+  /** Another model, as `NAME` or `NAME:EFFORT`. It answers alone, with no escalation or fallback. */
+  model?: string;
+  /** A call that is not idempotent or needs approval is held: it does not run, and nobody is asked. */
+  dry?: boolean;
   /** A pilot: only so many items get a run. Launched again without this, the batch runs the rest. */
   first?: number;
   /** The columns of the items' contexts, which `csv()` puts before the results. */
@@ -55,12 +67,14 @@ export async function launchBatch(
   if (before && name !== undefined) await checkSameAgent(link, id, name, before);
   if (before) checkSameNaming(id, table, before.table);
   if (before) checkSameOwner(id, options, before);
+  if (before) checkSameManner(id, options, before);
   const replaces = !!earlier?.isOpen;
   if (earlier && replaces && !takesOver(id, earlier, first)) return { id, isNew: false };
 
   const { context = before?.context, labels = before?.labels } = options;
+  const manner = { model: options.model ?? before?.model, dry: options.dry || undefined };
   const items = toItems(link, given, { batch: id, agent, context });
-  const input = { ...before, agent: name ?? before?.agent, context, labels, table, first };
+  const input = { ...before, agent: name ?? before?.agent, context, labels, table, first, ...manner };
   return { id, isNew: await launchItems(link, id, input, items, options, replaces) };
 }
 

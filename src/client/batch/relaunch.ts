@@ -35,6 +35,18 @@ export function checkSameOwner(batch: string, given: Pick<BatchInput, 'context' 
   );
 }
 
+/** The rows of a dry batch would pass for done, and those of one model for another's. */
+export function checkSameManner(batch: string, given: { model?: string; dry?: boolean }, before: BatchInput): void {
+  const hasOtherModel = given.model !== undefined && given.model !== before.model;
+  if (!hasOtherModel && !given.dry === !before.dry) return;
+  const was = hasOtherModel
+    ? `runs on ${before.model ?? "its agent's own model"}`
+    : before.dry
+      ? 'is dry'
+      : 'is not dry';
+  throw new UsageError(`The batch ${batch} ${was}. Launch it as before, or give this batch another id.`);
+}
+
 /** Whether a launch takes over from the open batch. It does from a pilot, so that one approval holds up no other row. */
 export function takesOver(batch: string, { input, memo }: StoredBatch, first = Infinity): boolean {
   if (!memo.later || first <= (input.first ?? Infinity)) return false;

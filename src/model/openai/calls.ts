@@ -1,6 +1,4 @@
-import { randomBytes } from 'node:crypto';
-import { UNPARSED_INPUT } from '../../agent/tool.js';
-import { parseJson } from '../../common/json.js';
+import { isJsonObject } from '../bridge/blocks.js';
 
 /** A piece of a tool call. Any field may be missing, depending on the server. */
 export interface CallDelta {
@@ -37,20 +35,5 @@ export function addDelta(calls: PartialCall[], delta: CallDelta): void {
 function startsAnother(call: PartialCall, next: PartialCall): boolean {
   if (!next.name || !call.name) return false;
   if (next.name !== call.name || (next.id && call.id && next.id !== call.id)) return true;
-  return next.json.trimStart().startsWith('{') && isObject(call.json);
+  return next.json.trimStart().startsWith('{') && isJsonObject(call.json);
 }
-
-/** Gives each call an id that any back end takes, and a JSON object as input, kept as text so no number is rounded. */
-export function finishedCalls(calls: PartialCall[]): Omit<PartialCall, 'index'>[] {
-  return calls.map(({ id, name, json, extra }, position) => ({
-    id: /^[\w-]+$/.test(id) && calls.findIndex((other) => other.id === id) === position ? id : newId(),
-    name: name.replace(/[^\w-]/g, '_').slice(0, 64) || 'unnamed',
-    json: isObject(json) ? json : JSON.stringify(json.trim() ? { [UNPARSED_INPUT]: json } : {}),
-    extra,
-  }));
-}
-
-// Mistral's chat template takes only ids of nine letters and digits.
-const newId = () => randomBytes(5).toString('hex').slice(0, 9);
-
-const isObject = (json: string) => json.trimStart().startsWith('{') && parseJson(json) !== undefined;

@@ -1,10 +1,8 @@
-import Anthropic from '@anthropic-ai/sdk';
-import type { ModelClient } from '../../agent/agent.js';
-import { MAX_TIMER_MS } from '../../common/deadline.js';
+import type { ModelClient } from '../../agent/models.js';
 import { UsageError } from '../../common/errors.js';
 import { checkOptions, is } from '../../common/options.js';
+import { createBridgedClient } from '../bridge/client.js';
 import { createBridge } from './bridge.js';
-import { applyRetraction } from './reply.js';
 
 export interface OpenAICompatibleOptions {
   /** What comes before `/chat/completions`, such as `http://localhost:11434/v1`. */
@@ -16,9 +14,6 @@ export interface OpenAICompatibleOptions {
   /** The model's context window as the server runs it. */
   contextTokens?: number;
 }
-
-/** The SDK's `timeout` cannot be turned off. */
-const NO_TIMEOUT = MAX_TIMER_MS;
 
 /** A client for any server that speaks OpenAI's Chat Completions. */
 export function openAICompatible(options: OpenAICompatibleOptions): ModelClient {
@@ -34,18 +29,7 @@ export function openAICompatible(options: OpenAICompatibleOptions): ModelClient 
     throw new UsageError('openAICompatible needs a baseURL with no password in it, such as http://localhost:11434/v1.');
   }
   url.pathname = url.pathname.replace(/\/*$/, '/chat/completions');
-  const anthropic = new Anthropic({
-    baseURL,
-    // Without a key, the SDK would look for one in the environment.
-    apiKey: 'unused',
-    timeout: NO_TIMEOUT,
-    streamIdleTimeout: null,
-    fetch: createBridge(url, headersFor(options), contextTokens),
-  });
-  const messages: ModelClient['messages'] = {
-    stream: (params, options) => anthropic.messages.stream(params, options).on('streamEvent', applyRetraction),
-  };
-  return contextTokens ? { messages, models: anthropic.models } : { messages };
+  return createBridgedClient(createBridge(url, headersFor(options), contextTokens), contextTokens);
 }
 
 function headersFor({ apiKey, headers }: OpenAICompatibleOptions): Record<string, string> {

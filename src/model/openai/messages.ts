@@ -25,7 +25,7 @@ export const REASONING_FIELDS = ['reasoning_content', 'reasoning'] as const;
 /** Google documents this value for a call whose own signature is lost. */
 const NO_SIGNATURE = { google: { thought_signature: 'skip_thought_signature_validator' } };
 
-const toBlocks = (content: string | readonly Block[] = []): readonly Block[] =>
+export const toBlocks = (content: string | readonly Block[] = []): readonly Block[] =>
   typeof content === 'string' ? [{ type: 'text', text: content }] : content;
 
 const listTexts = (parts: readonly (Block | Part)[]) =>
@@ -68,7 +68,7 @@ function toToolCall({ id, name, input }: Anthropic.ToolUseBlockParam, before?: B
 }
 
 /** A tool message holds only text, so a result's attachments follow in a user message. */
-function fromUser(blocks: readonly Block[], dialect: Dialect): Message[] {
+export function fromUser(blocks: readonly Block[], dialect: Dialect): Message[] {
   const answers: Message[] = [];
   const parts: Part[] = [];
   for (const block of blocks) {

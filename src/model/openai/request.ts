@@ -13,6 +13,8 @@ export interface Abilities extends Dialect {
   limitField: 'max_tokens' | 'max_completion_tokens';
   /** OpenAI's current models cannot both reason and call tools on this API. */
   needsNoEffortWithTools?: boolean;
+  /** DeepSeek can be held to JSON, but not to a schema. */
+  lacksSchemas?: boolean;
 }
 
 const ANTHROPIC_ONLY = ['cache_control', 'thinking', 'metadata', 'container', 'context_management', 'inference_geo'];
@@ -33,7 +35,8 @@ export function toChatRequest(params: Anthropic.MessageCreateParams, abilities: 
   const schema = output_config?.format?.schema;
   // Local servers enforce a format on every token, after which the model cannot call a tool.
   const enforced = tools.length === 0 || tool_choice?.type === 'none';
-  const instructions = [joinTexts(system), schema && !enforced && askFor(schema)].filter(Boolean).join('\n\n');
+  const isDescribed = !enforced || abilities.lacksSchemas;
+  const instructions = [joinTexts(system), schema && isDescribed && askFor(schema)].filter(Boolean).join('\n\n');
   return {
     model,
     messages: [
@@ -41,7 +44,7 @@ export function toChatRequest(params: Anthropic.MessageCreateParams, abilities: 
       ...toChatMessages(messages, abilities),
     ],
     ...(tools.length > 0 && { tools: tools.map(toFunction), ...toolChoice(tool_choice) }),
-    ...(schema && enforced && { response_format: { type: 'json_schema', json_schema: { name: 'answer', schema } } }),
+    ...(schema && enforced && { response_format: toFormat(schema, abilities) }),
     ...(abilities.limit && { [abilities.limitField]: max_tokens }),
     stop: stop_sequences,
     reasoning_effort: output_config?.effort ?? undefined,
@@ -52,10 +55,13 @@ export function toChatRequest(params: Anthropic.MessageCreateParams, abilities: 
   };
 }
 
-const askFor = (schema: object) =>
+const toFormat = (schema: Record<string, unknown>, { lacksSchemas }: Abilities): ChatRequest['response_format'] =>
+  lacksSchemas ? { type: 'json_object' } : { type: 'json_schema', json_schema: { name: 'answer', schema } };
+
+export const askFor = (schema: object) =>
   `Write your final answer as JSON alone, with no code fence, matching this schema: ${JSON.stringify(schema)}`;
 
-function toFunction(tool: Anthropic.ToolUnion): OpenAI.ChatCompletionFunctionTool {
+export function toFunction(tool: Anthropic.ToolUnion): OpenAI.ChatCompletionFunctionTool {
   if (tool.type === MEMORY_TYPE) {
     const parameters = flatMemorySchema();
     return { type: 'function', function: { name: tool.name, description: MEMORY_DESCRIPTION, parameters } };

@@ -5,7 +5,7 @@ import { fetch, type RequestInit } from 'undici';
 import { STRING_OR_NUMBER } from '../../common/json.js';
 import { networkDispatcher } from '../../settings/network.js';
 import type { CallDelta } from './calls.js';
-import { ChatError, readError } from './errors.js';
+import { ProviderError, readError } from '../bridge/errors.js';
 import type { ChatRequest } from './request.js';
 
 interface Delta extends Partial<Record<'content' | 'refusal' | 'reasoning_content' | 'reasoning', unknown>> {
@@ -37,7 +37,7 @@ export async function* complete(url: URL, init: RequestInit): AsyncGenerator<Chu
   const type = response.headers.get('content-type') ?? 'no content type';
   if (isEmpty && !type.includes('event-stream')) {
     const answered = `${url.origin}${url.pathname} answered with ${type}, not a stream of events.`;
-    throw new ChatError(`${answered} Check baseURL, and that the server can stream.`, 400);
+    throw new ProviderError(`${answered} Check baseURL, and that the server can stream.`, 400);
   }
 }
 

@@ -1,5 +1,5 @@
 // Ollama drops the start of a prompt that is too long, and answers as if it had read it. Only its usage shows that.
-import { ChatError } from './errors.js';
+import { ProviderError } from '../bridge/errors.js';
 import { type ChatRequest, estimateTokens } from './request.js';
 import type { Chunk, Complete } from './server.js';
 
@@ -25,7 +25,7 @@ export class ContextWindow {
     // Estimates can be wrong. The prompt was cut only if more words at its start leave the server's count unchanged.
     if ((await countWithPadding(request, send)) !== counted) return;
     const maximum = Math.min(window, this.contextTokens || window);
-    throw new ChatError(
+    throw new ProviderError(
       `prompt is too long: ${Math.max(sent, maximum + 1)} tokens > ${maximum} maximum. ` +
         `The server cut it to ${counted} tokens without an error. Give the model a larger context window ` +
         '(for Ollama, OLLAMA_CONTEXT_LENGTH or num_ctx), and set contextTokens to the same number.',
@@ -50,6 +50,6 @@ async function countWithPadding(request: ChatRequest, send: Complete): Promise<n
   const limit = request.max_completion_tokens ? { max_completion_tokens: 1 } : { max_tokens: 1 };
   let counted: number | undefined;
   for await (const { usage } of send({ ...request, messages, ...limit })) counted = usage?.prompt_tokens ?? counted;
-  if (!counted) throw new ChatError('The server broke off a test of its context window.');
+  if (!counted) throw new ProviderError('The server broke off a test of its context window.');
   return counted;
 }

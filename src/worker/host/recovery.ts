@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import proto from '@temporalio/proto';
 import pLimit from 'p-limit';
+import { WORKER_DIED } from '../../log/protocol.js';
 
 const { PendingActivityState } = proto.temporal.api.enums.v1;
 const BUSY_RUNS = 'ExecutionStatus = "Running" AND (LonghaulWaiting IS NULL OR LonghaulWaiting = false)';
@@ -39,7 +40,7 @@ async function release(workflowId: string, identity: string, { workflowService, 
   await workflowService.resetStickyTaskQueue({ namespace, execution });
   // A request without heartbeat details leaves the recorded ones in place, and they say that the tool has started.
   const failure = {
-    message: 'The worker died',
+    message: WORKER_DIED,
     applicationFailureInfo: { type: 'WorkerDied', nextRetryDelay: { nanos: 1_000_000 } },
   };
   await Promise.all(

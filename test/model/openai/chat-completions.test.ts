@@ -225,7 +225,7 @@ describe('errors', () => {
     ],
     ['one JSON body', (response) => response.setHeader('content-type', 'application/json').end('{}'), /can stream/],
     ['events that are not JSON', (response) => response.end('data: hello\n\n'), /JSON/],
-    ['a chunk of the wrong shape', [delta({ content: 'Hal' }), delta({ tool_calls: 7 })], /request failed/],
+    ['a chunk of the wrong shape', [delta({ content: 'Hal' }), delta({ tool_calls: 7 })], /request to the provider failed/],
     ['a redirect to no URL', (response) => response.writeHead(307, { location: 'http://[' }).end(), /Invalid URL/],
     ['a refusal in the stream', [{ error: { message: 'No such field', type: 'invalid_request_error' } }], /No such/],
   ])('are final for %s', async (_, reply, message) => {
@@ -476,4 +476,37 @@ test.each([
   [{ baseURL: 'http://127.0.0.1', apiKey: 'a\nb' }, 'one line'],
 ])('refuses %j', (options, message) => {
   expect(() => openAICompatible(options)).toThrow(message);
+});
+
+describe("providers' own ways", () => {
+  test.each([
+    ['function_call_filter: MALFORMED_FUNCTION_CALL', /^broken off/],
+    ['something_new', /^broken off/],
+    ['content_filter: RECITATION', /^refusal$/],
+    ['STOP', /^end_turn$/],
+  ])('the finish reason %s', async (reason, stop) => {
+    expect((await replyTo(delta({ content: 'Half' }), finish(reason))).stop_reason).toMatch(stop);
+  });
+
+  test('a server without schemas is held to JSON, and told the schema', async () => {
+    chat.replies = [refuse(400, { message: 'This response_format type is unavailable now' }), say('{}')];
+    await ask({ output_config: { format: { type: 'json_schema', schema: { title: 'Team' } } } });
+    expect(chat.requests[1].response_format).toEqual({ type: 'json_object' });
+    expect(chat.requests[1].messages[0].content).toMatch(/Team/);
+  });
+
+  test('a request that is larger than the limit of a whole minute counts as too long', async () => {
+    chat.replies = [
+      refuse(429, { message: 'Request too large for o on tokens per min: Limit 30000, Requested 45000.' }),
+    ];
+    await expect(ask()).rejects.toMatchObject({ status: 400, message: expect.stringMatching(/45000 tokens > 30000/) });
+  });
+
+  test('a model that takes no tools here names the way out, and not the effort that we tried', async () => {
+    chat.replies = [
+      refuse(400, { message: 'Function tools with reasoning_effort are not supported' }),
+      refuse(400, { message: "'reasoning_effort' does not support 'none' with this model" }),
+    ];
+    await expect(ask({ tools })).rejects.toThrow(/^(?![^]*'none')[^]*fromAiSdk/);
+  });
 });

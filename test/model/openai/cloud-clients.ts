@@ -1,7 +1,7 @@
 import { AnthropicBedrock, AnthropicBedrockMantle } from '@anthropic-ai/bedrock-sdk';
 import { AnthropicFoundry } from '@anthropic-ai/foundry-sdk';
 import { AnthropicVertex } from '@anthropic-ai/vertex-sdk';
-import type { ModelClient } from '../../../src/agent/agent.js';
+import type { ModelClient } from '../../../src/agent/models.js';
 
 // Without this, the Vertex client would go looking for Google's default credentials.
 const authClient = { getRequestHeaders: async () => new Headers({ authorization: 'Bearer test' }) } as never;

@@ -103,13 +103,14 @@ describeWithSandbox("a run's branch", () => {
     await expect(branch(copy)).rejects.toThrow(/cannot be read safely/);
   });
 
-  (hasLfs ? test : test.skip)('has pointers for LFS files, whose bytes reach the store, as a patch does', async () => {
-    const copy = await openTools(`${FIRST}; ${LFS}`);
-    await copy.run('echo one > new.bin; git add -A; git commit -qm One; echo two > model.bin');
-    await branch(copy);
-    const read = (name) => `git show night:${name} | grep -c sha256; git show night:${name} | git lfs smudge`;
-    expect(copy.onHost(`${read('new.bin')}; ${read('model.bin')}`)).toBe('1\none\n1\ntwo\n');
-    execFileSync('git', ['apply'], { cwd: copy.files.source, input: await makePatch(copy.files), stdio: 'pipe' });
-    expect(copy.onHost('cat new.bin model.bin')).toBe('one\ntwo\n');
-  });
+  if (hasLfs)
+    test('has pointers for LFS files, whose bytes reach the store, as a patch does', async () => {
+      const copy = await openTools(`${FIRST}; ${LFS}`);
+      await copy.run('echo one > new.bin; git add -A; git commit -qm One; echo two > model.bin');
+      await branch(copy);
+      const read = (name) => `git show night:${name} | grep -c sha256; git show night:${name} | git lfs smudge`;
+      expect(copy.onHost(`${read('new.bin')}; ${read('model.bin')}`)).toBe('1\none\n1\ntwo\n');
+      execFileSync('git', ['apply'], { cwd: copy.files.source, input: await makePatch(copy.files), stdio: 'pipe' });
+      expect(copy.onHost('cat new.bin model.bin')).toBe('one\ntwo\n');
+    });
 });

@@ -1,4 +1,5 @@
 import { count } from '../../../../common/text.js';
+import { describeCause } from '../../../../log/models.js';
 import type { Failures as Triage } from '../../failures.js';
 import { type Refresh, useLoad } from '../load.js';
 import { cost, RunLink } from '../parts/facts.js';
@@ -9,7 +10,7 @@ import { toLine } from '../parts/text.js';
 export function Failures({ path, ...refresh }: Refresh & { path: string }) {
   return (
     <Loaded load={useLoad<Triage>(`${path}/triage`, refresh)}>
-      {({ failures, toolErrors, costs, onlyEnded }) => {
+      {({ failures, toolErrors, switches, costs, onlyEnded }) => {
         const causes = [
           ...failures.map(({ type, message, count: runs, example }) => ({
             title: type,
@@ -43,6 +44,12 @@ export function Failures({ path, ...refresh }: Refresh & { path: string }) {
                 </Table>
               </section>
             )}
+            {switches.map(({ runs, model, cause, example }) => (
+              <p class="muted">
+                {count(runs, 'run')} went to {toLine(model)}, because {describeCause(cause)}, as{' '}
+                <RunLink id={example} /> did.
+              </p>
+            ))}
             {costs.length > 1 && (
               <p class="muted">
                 {costs.map(({ agent, model, usd }) => `${agent} on ${model}: ${cost(usd)}`).join(' · ')}

@@ -24,6 +24,7 @@ export function StepView({ id, status, step, children }: StepProps) {
   const { text, thinking, messages = [], calls, sources = [], verdict, warning, usd, durationMs } = step;
   const facts = [
     `Step ${step.step}`,
+    step.model && toLine(step.model),
     usd !== undefined && cost(usd),
     durationMs && duration(durationMs),
     step.batched && 'batched',
@@ -38,6 +39,7 @@ export function StepView({ id, status, step, children }: StepProps) {
           <span class="grow">{facts.filter(Boolean).join(' · ')}</span>
           {children}
         </header>
+        {step.switched && <Notices notices={[step.switched]} />}
         {thinking && (
           <Fold summary="Thinking">
             <div class="muted">

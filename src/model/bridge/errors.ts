@@ -1,9 +1,9 @@
-// Translates the errors of a Chat Completions server into those of the Messages API.
+// Translates another provider's errors into those of the Messages API.
 import { z } from 'zod';
 import { causeChain, errorMessage } from '../../common/errors.js';
 import { parseJson } from '../../common/json.js';
 
-export class ChatError extends Error {
+export class ProviderError extends Error {
   constructor(
     message: string,
     readonly status = 500,
@@ -28,6 +28,9 @@ const OVERFLOW =
   /context_length_exceeded|exceed_context_size|maximum (context|prompt|model) length|(prompt|input) is too long|(exceeds?|greater than|overflows)[^.]* context|context (length|size|window)[^.]* exceeded|input token count.* exceeds|reduce the length of the messages/i;
 const WINDOW = /(?:context|prompt|model) (?:length|size|window)(?: is| of)?(?: only)? \(?(\d+)/i;
 const PROMPT = /(?:resulted in|requested(?: about)?|has|contains(?: at least)?|request \() ?(\d+)(?: input)? tokens/i;
+/** OpenAI says so of a request that is larger than a whole minute's limit of tokens. */
+const NEVER_FITS = /Request too large.*?(?:Limit (\d+), Requested (\d+)|$)/is;
+const LIMIT_TOO_HIGH = /max_?\w*tokens\b.*(too large|at most|less than|range)/is;
 const NO_CREDIT = /insufficient_quota|billing_hard_limit|credit_balance/;
 const FORWARDED_HEADERS = ['retry-after', 'retry-after-ms', 'x-should-retry'];
 const CONNECTION_CODES =
@@ -41,18 +44,22 @@ const wrapped = z.object({ error: fields.or(z.string().transform((message) => ({
 const errorSchema = z.union([wrapped.transform(({ error }) => error), fields]);
 
 /** An error inside a stream has no `status`. */
-export function readError(body: string, status?: number, headers?: ChatError['headers']): ChatError {
+export function readError(body: string, status?: number, headers?: ProviderError['headers']): ProviderError {
   // Gemini puts its error in a list.
   const found: z.output<typeof fields> = errorSchema.safeParse([parseJson(body)].flat()[0]).data ?? { message: body };
   const codes = [found.code, found.type].map(String).join(' ');
   const known = [status, Number(found.code)].find((number) => number && number >= 400 && number < 600);
   const implied = status || found.type === 'invalid_request_error' ? 400 : 500;
   const isOutOfCredit = NO_CREDIT.test(codes + body);
-  return new ChatError(found.message.slice(0, 2000), isOutOfCredit ? 402 : (known ?? implied), codes, headers);
+  return new ProviderError(found.message.slice(0, 2000), isOutOfCredit ? 402 : (known ?? implied), codes, headers);
 }
 
-export const isOverflow = ({ status, codes, message }: ChatError) =>
-  status !== 429 && OVERFLOW.test(`${codes} ${message}`);
+const isOverflow = ({ status, codes, message }: ProviderError) =>
+  status === 429 ? NEVER_FITS.test(message) : OVERFLOW.test(`${codes} ${message}`);
+
+/** Some servers count the reply's limit against the window. Their own limit is then lower than ours, so it is safe to use. */
+export const isLimitTooHigh = (error: ProviderError): boolean =>
+  isOverflow(error) || ([400, 413, 415, 422].includes(error.status) && LIMIT_TOO_HIGH.test(error.message));
 
 export function isConnectionFailure(error: unknown): boolean {
   // `fetch` says only "fetch failed", and keeps the reason in `cause`.
@@ -61,26 +68,28 @@ export function isConnectionFailure(error: unknown): boolean {
 }
 
 /** An error that is neither the server's nor the connection's would recur, so it gets a status that is not retried. */
-export function toChatError(error: unknown): ChatError {
-  if (error instanceof ChatError) {
+export function toProviderError(error: unknown): ProviderError {
+  if (error instanceof ProviderError) {
     const needsRewording = isOverflow(error) && !error.message.startsWith('prompt is too long');
-    return needsRewording ? new ChatError(overflowMessage(error.message), 400) : error;
+    return needsRewording ? new ProviderError(overflowMessage(error.message), 400) : error;
   }
   const reason = causeChain(error).map(errorMessage).join(': ');
-  return new ChatError(`The Chat Completions request failed: ${reason}`, isConnectionFailure(error) ? 500 : 400);
+  return new ProviderError(`The request to the provider failed: ${reason}`, isConnectionFailure(error) ? 500 : 400);
 }
 
-export function errorBody({ status, message }: ChatError) {
+export function errorBody({ status, message }: ProviderError) {
   const type = TYPES[status] ?? (status < 500 ? 'invalid_request_error' : 'api_error');
   return { type: 'error', error: { type, message } };
 }
 
-export function errorResponse(error: ChatError): Response {
+export function errorResponse(error: ProviderError): Response {
   const headers = [...error.headers].filter(([name]) => FORWARDED_HEADERS.includes(name));
   return Response.json(errorBody(error), { status: error.status, headers });
 }
 
 function overflowMessage(message: string): string {
+  const [neverFits, limit, requested] = NEVER_FITS.exec(message) ?? [];
+  if (neverFits) return `prompt is too long${limit ? `: ${requested} tokens > ${limit} maximum` : ''}. ${message}`;
   const window = Number(WINDOW.exec(message)?.[1]);
   const prompt = Math.max(Number(PROMPT.exec(message)?.[1] ?? 0), window + 1);
   return window ? `prompt is too long: ${prompt} tokens > ${window} maximum` : 'prompt is too long';

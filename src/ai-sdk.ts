@@ -1,0 +1,1 @@
+export { type AiSdkModel, type AiSdkModelOptions, fromAiSdk } from './model/ai-sdk/index.js';
