@@ -79,7 +79,9 @@ export function takeSpent(state: RunState, spent: Omit<Spent, 'type'>): void {
   const { spend, steps, tally, seen, files, seq } = spent;
   const call = callAt(state, spent);
   if (!call || (seq ?? Infinity) < (call.spent?.seq ?? 0)) return;
+  // A sub-agent that was stopped in a call may find, once it goes on, that the call had not begun.
   if (spent.isInterrupted) markInterrupted(state, call);
+  else state.interrupted = state.interrupted.filter((name) => name !== `${call.step}:${call.id}`);
   state.spend = addSpend(addSpend(state.spend, spend), call.spent?.spend ?? NO_SPEND, -1);
   state.budgetSteps += steps - (call.spent?.steps ?? 0);
   state.tally = addTally(addTally(state.tally, tally), call.spent?.tally, -1);

@@ -62,7 +62,7 @@ export interface Spend {
   savedUsd?: number;
 }
 
-export const NO_SPEND: Spend = { inputTokens: 0, outputTokens: 0, usd: 0 };
+export const NO_SPEND: Spend = Object.freeze({ inputTokens: 0, outputTokens: 0, usd: 0 });
 
 type Tokens = Partial<Anthropic.Usage>;
 

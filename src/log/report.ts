@@ -68,7 +68,7 @@ export const runStatus = (state: RunState, ending: Ending | undefined): RunStatu
 
 export function toUsage({ spend, spec }: RunState): Usage {
   const { usd: _estimate, savedUsd: _saved, ...tokens } = spend;
-  return spec && !spec.prices ? tokens : spend;
+  return spec && !spec.prices ? tokens : { ...spend };
 }
 
 export const toAwaited = ({ callId, tool, input, since = 0, until, via }: Asked): AwaitedCall =>

@@ -225,7 +225,11 @@ describe('errors', () => {
     ],
     ['one JSON body', (response) => response.setHeader('content-type', 'application/json').end('{}'), /can stream/],
     ['events that are not JSON', (response) => response.end('data: hello\n\n'), /JSON/],
-    ['a chunk of the wrong shape', [delta({ content: 'Hal' }), delta({ tool_calls: 7 })], /request to the provider failed/],
+    [
+      'a chunk of the wrong shape',
+      [delta({ content: 'Hal' }), delta({ tool_calls: 7 })],
+      /request to the provider failed/,
+    ],
     ['a redirect to no URL', (response) => response.writeHead(307, { location: 'http://[' }).end(), /Invalid URL/],
     ['a refusal in the stream', [{ error: { message: 'No such field', type: 'invalid_request_error' } }], /No such/],
   ])('are final for %s', async (_, reply, message) => {
