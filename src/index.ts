@@ -1,6 +1,7 @@
 // A strict package manager hides our copy of zod from a config.
 export { z } from 'zod';
 export { type Agent, type AgentOptions, type ApprovalRequest, defineAgent } from './agent/agent.js';
+export type { GuardedCall, Ruling } from './agent/guards.js';
 export type { ModelClient, OtherModel } from './agent/models.js';
 export type { VerifyContext } from './agent/done.js';
 export { RetryableError, ToolError, UnknownOutcomeError } from './agent/errors.js';

@@ -1,6 +1,6 @@
 import { ToolError } from '../agent/errors.js';
 import type { WorkspaceHost } from '../agent/workspace.js';
-import type { CallAttempt } from '../calls/call.js';
+import type { CallAttempt } from '../calls/attempt.js';
 import type { ResultStore } from '../calls/result.js';
 import { UsageError } from '../common/errors.js';
 import { describe, executionId, getConverter, isOpen } from '../history/live.js';
@@ -16,8 +16,10 @@ import type { approvalVerifier } from '../settings/approval-proof.js';
 import type { ActivityAttempt } from './attempt.js';
 import { fence } from './fence.js';
 import { toOpenFiles } from './files.js';
+import type { Readings } from './readings.js';
 import type { Replays } from './replays.js';
 import type { Resets } from './resets.js';
+import type { Turns } from './turns.js';
 
 export function toResultStore(attempt: ActivityAttempt): ResultStore {
   const { runId, signal, limits, checkpoint, heartbeat, publish, client } = attempt;
@@ -36,6 +38,8 @@ export function toResultStore(attempt: ActivityAttempt): ResultStore {
 interface CallServices {
   resets: Resets;
   replays: Replays;
+  readings: Readings;
+  turns: Turns;
   verify: ReturnType<typeof approvalVerifier>;
   host: WorkspaceHost;
 }
@@ -44,16 +48,18 @@ interface CallServices {
 export function toCallAttempt(
   task: ToolTask,
   attempt: ActivityAttempt,
-  { resets, replays, verify, host }: CallServices,
+  { resets, replays, readings, turns, verify, host }: CallServices,
 ): CallAttempt {
-  const { id: callId, name: tool, input, approval } = task;
+  const { id: callId, name: tool, approval } = task;
   return {
     ...toResultStore(attempt),
     fence: ({ tool, idempotent }) => fence(attempt, { timeoutMs: tool.timeoutMs, idempotent }),
     files: task.files && toOpenFiles(task.files, host, attempt),
-    isProven: () => verify({ runId: attempt.runId, callId, tool, input }, approval?.proof),
+    isProven: (input) => verify({ runId: attempt.runId, callId, tool, input }, approval?.proof),
     recallForgotten: () => resets.recall(task, attempt),
     recallOrigin: () => replays.recall(task, attempt),
+    listReadings: () => readings.list(attempt),
+    reserveTurn: (key, perSecond) => turns.reserve(key, perSecond, attempt),
     findSubagent: (id) => findSubagent(id, attempt),
     wholeResult: (call) =>
       readWholeResult(call, attempt).catch((error: unknown) => {

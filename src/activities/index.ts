@@ -7,7 +7,7 @@ import { Fault } from '../log/attempt.js';
 import type { EndTask } from '../log/end.js';
 import type { StoredOutcome } from '../log/migrate.js';
 import { findProblem, type Outcome } from '../log/log.js';
-import { type Activities, activityType, type ModelTask } from '../log/protocol.js';
+import { type Activities, activityType, type CallTask, type ModelTask } from '../log/protocol.js';
 import type { LaunchActivities, LaunchTask } from '../log/schedule.js';
 import { getSpec } from '../log/state.js';
 import { buildTranscript } from '../log/transcript.js';
@@ -20,7 +20,7 @@ import { Pacer } from '../model/pacer.js';
 import { askModel, readReply, summarise } from '../model/step.js';
 import { approvalVerifier } from '../settings/approval-proof.js';
 import type { Settings } from '../settings/settings.js';
-import { findAgent, NEW_RUN_PATIENCE_MS } from './agents.js';
+import { findAgent, findAgents, NEW_RUN_PATIENCE_MS } from './agents.js';
 import type { ActivityAttempt } from './attempt.js';
 import { Attempts, type SideActivity, toFailure } from './attempts.js';
 import { toCallAttempt, toResultStore } from './call-attempt.js';
@@ -36,10 +36,14 @@ import { Requests } from './message-batch/create.js';
 import { openApi, Results } from './message-batch/results.js';
 import { openRun } from './open-run.js';
 import { prepareRun } from './batch/prepare.js';
+import { Readings } from './readings.js';
+import { findHookFields, upgradeToolTask } from './released/calls.js';
 import { createReleasedActivities, toReleasedOutcome } from './released/index.js';
 import { Replays } from './replays.js';
 import { Resets } from './resets.js';
+import { RunLogs } from './run-logs.js';
 import { readSubagent } from './subagents.js';
+import { Turns } from './turns.js';
 import { verifyAnswer } from './verify.js';
 
 interface ActivityOptions {
@@ -59,7 +63,8 @@ export function createActivities(options: ActivityOptions) {
   const outages = new Outages();
   const inheritance = new Inheritance();
   const resets = new Resets();
-  const replays = new Replays();
+  const runLogs = new RunLogs();
+  const [replays, readings, turns] = [new Replays(runLogs), new Readings(runLogs, agents), new Turns()];
   const verify = approvalVerifier(options.settings);
   const host = toWorkspaceHost(options.settings);
   const [requests, results] = [new Requests(), new Results()];
@@ -89,6 +94,11 @@ export function createActivities(options: ActivityOptions) {
 
   const prepare = async (input: RunInput, attempt: ActivityAttempt) =>
     (await prepareRun(input, { agents, clients, host, requests }, attempt)).map((entry) => logs.remember(entry));
+
+  const withHookFields = async <Task extends CallTask>(task: Task, attempt: ActivityAttempt): Promise<Task> => ({
+    ...(await findHookFields(task, { agents, readings }, attempt)),
+    ...task,
+  });
 
   const modelStep = (ask: typeof askModel) =>
     logActivity(async (task: ModelTask, attempt) => {
@@ -130,18 +140,22 @@ export function createActivities(options: ActivityOptions) {
     summarise: modelStep(summarise),
     readReply: modelStep(readReply),
     setAside: logActivity(async ({ rejection }) => ({ type: 'setAside', ...rejection })),
-    runTool: logActivity(async (task, attempt) => {
+    runTool: logActivity(async (given, attempt) => {
       await giveWayToOwner(attempt.checkpoint);
-      return runCall(
-        task,
-        findAgent(agents, task.agent, attempt),
-        toCallAttempt(task, attempt, { resets, replays, verify, host }),
-      );
+      const task = isOldFormat(given) ? await withHookFields(upgradeToolTask(given), attempt) : given;
+      const services = { resets, replays, readings, turns, verify, host };
+      return runCall(task, findAgents(agents, task, attempt), toCallAttempt(task, attempt, services));
     }, true),
-    settleCall: logActivity(async (task, attempt) => {
+    settleCall: logActivity(async (given, attempt) => {
+      const task = isOldFormat(given) ? await withHookFields(given, attempt) : given;
       const { subagent } = task;
       const ofSubagent = subagent && (await readSubagent(attempt.client, subagent.id, subagent.given));
-      return settleCall(task, toResultStore(attempt), ofSubagent);
+      return settleCall(
+        task,
+        task.agent ? findAgents(agents, task, attempt) : undefined,
+        toResultStore(attempt),
+        ofSubagent,
+      );
     }),
     verifyAnswer: logActivity(async (task, attempt) =>
       verifyAnswer(task, findAgent(agents, task.agent, attempt), host, attempt),

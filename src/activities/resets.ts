@@ -39,7 +39,7 @@ export class Resets {
     if (done?.result) return { ...done.result, id: task.id };
     // An approval from before the Reset was for the first time.
     const askedAt = log.findLast(({ entry }) => entry.type === 'gated' && samePlace(entry, task))?.at ?? 0;
-    const mayRun = forgotten.every(({ at }) => task.approved && at < askedAt);
+    const mayRun = forgotten.every(({ at }) => task.approval && at < askedAt);
     return mayRun ? undefined : { type: 'gated', ...toPlace(task), reason: 'reset' };
   }
 

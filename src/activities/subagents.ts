@@ -5,6 +5,7 @@ import { isUnknownRun, RunReader } from '../history/reader.js';
 import { toSubagentTotals } from '../log/calls.js';
 import type { Result } from '../log/entries.js';
 import type { HeldKeys } from '../log/input.js';
+import { addMarks } from '../log/marks.js';
 
 export async function readSubagent(
   client: Client,
@@ -21,6 +22,7 @@ export async function readSubagent(
   for (const call of state.calls) {
     const below = call.subagent ? await readSubagent(client, call.subagent, state.offeredKeys) : {};
     repeats.push(...(below.repeats ?? []));
+    totals.marks = addMarks(totals.marks, below.subagent?.marks);
     if (below.subagent?.isInterrupted) totals.isInterrupted = true;
   }
   return { subagent: totals, ...(repeats.length > 0 && { repeats }) };

@@ -8,6 +8,7 @@ import type { RunEnd } from '../log/end.js';
 import type { Budget } from '../log/spec.js';
 import { BUDGET } from './budget.js';
 import { DONE_OPTIONS, type DoneOptions, doneProblem } from './done.js';
+import { GUARD_OPTIONS, type GuardOptions } from './guards.js';
 import { MODEL_LISTS, MODEL_OPTIONS, type ModelLists, type ModelOptions, modelsProblem } from './models.js';
 import { SOURCE, TOOL } from './parts.js';
 import { fromRunnable, type RunnableTool } from './runnable.js';
@@ -34,7 +35,7 @@ type Hook<Context> = (request: ApprovalRequest & { context: Context }, run: { co
 type Stored<T> = NoInfer<AsJson<T>>;
 
 export interface AgentOptions<Output = unknown, GivenContext = unknown, Context = GivenContext>
-  extends ModelOptions, ModelLists, DoneOptions<Stored<Output>, Stored<Context>> {
+  extends ModelOptions, ModelLists, GuardOptions<Stored<Context>>, DoneOptions<Stored<Output>, Stored<Context>> {
   /** 1 to 64 letters, digits, `_` or `-`. Keep it while the agent has open runs. */
   name: string;
   /** For the parent's model, if this is a sub-agent. */
@@ -110,6 +111,7 @@ const AGENT_OPTIONS: Shape<AgentOptions> = {
   onApproval: is.function,
   onAwaiting: is.function,
   onEnd: is.function,
+  ...GUARD_OPTIONS,
   ...DONE_OPTIONS,
 };
 
@@ -122,11 +124,15 @@ const AGENT_FIELDS: Shape<Agent> = {
   serverTools: is.required(is.listOf(is.object)),
 };
 
+const NOT_A_LIST =
+  "tools must be an array, not an object. For a record of the AI SDK's tools, use fromAiSdkTools() from longhaul/ai-sdk.";
+
 export function defineAgent<Output = unknown, GivenContext = unknown, Context = GivenContext>(
   given: AgentOptions<Output, GivenContext, Context>,
 ): Agent<Output, GivenContext> {
   const options = resolveSpread(given);
   const title = nameDefinition('Agent', options);
+  if (is.object.fits(options?.tools)) throw new UsageError(`${title}: ${NOT_A_LIST}`);
   checkOptions(title, options as AgentOptions, AGENT_OPTIONS);
   const model = options.model ?? options.client?.modelId ?? 'claude-sonnet-5-6';
   const parts = { kind: 'agent', model, tools: [], sources: [], serverTools: [] };
@@ -139,6 +145,8 @@ export function defineAgent<Output = unknown, GivenContext = unknown, Context = 
       checkArgument(title, `tools[${index}]`, tool, SOURCE);
       agent.sources.push(tool);
     } else if ('run' in tool && 'parse' in tool) agent.tools.push(fromRunnable(tool));
+    else if ('inputSchema' in tool && !('name' in tool))
+      refuse(agent, `tools[${index}] is a tool of the AI SDK. Use fromAiSdkTools() from longhaul/ai-sdk`);
     else if ('type' in tool && CLIENT_RUN.test(String(tool.type)))
       refuse(agent, describeClientTool(index, String(tool.type)));
     else if ('type' in tool && !('input_schema' in tool) && String(tool.type) !== 'function')

@@ -1,11 +1,15 @@
+import type { Duration } from '@temporalio/common/time';
 import { errorMessage } from '../common/errors.js';
-import { checkOptions, is } from '../common/options.js';
+import { checkOptions, is, type Shape } from '../common/options.js';
+import { readDuration } from '../common/time.js';
 
 class CallError extends Error {
+  protected static readonly options: Shape<ErrorOptions> = { cause: is.anything };
+
   constructor(message?: string, options?: ErrorOptions) {
     super(message, options);
     try {
-      checkOptions(`new ${new.target.name}()`, options, { cause: is.anything });
+      checkOptions(`new ${new.target.name}()`, options, new.target.options);
     } catch (refusal) {
       // An error of another class would change what the run knows of the call's effect.
       throw new new.target(`${message} (${errorMessage(refusal)})`);
@@ -20,7 +24,15 @@ export class ToolError extends CallError {
 
 /** Says that the attempt had no effect, so that even a tool that is not idempotent may be tried again. */
 export class RetryableError extends CallError {
+  protected static override readonly options = { cause: is.anything, retryAfter: is.duration };
   override readonly name = 'RetryableError';
+  retryAfterMs?: number;
+
+  /** `retryAfter` is the pause before the next try, as in `'30 seconds'`. A number counts milliseconds. */
+  constructor(message?: string, options?: ErrorOptions & { retryAfter?: Duration }) {
+    super(message, options);
+    if (options?.retryAfter !== undefined) this.retryAfterMs = readDuration(options.retryAfter);
+  }
 }
 
 /** Says that the attempt may or may not have had its effect. A call that is not idempotent then counts as interrupted. */

@@ -20,6 +20,11 @@ const TOOL_FIELDS: Shape<Tool & { subagent?: object }> = {
   isKeyed: is.boolean,
   onlyReads: is.function,
   parallel: flag,
+  untrusted: is.boolean,
+  isPublic: is.boolean,
+  outbound: is.boolean,
+  localFields: is.listOf(is.string),
+  rateLimit: is.options<NonNullable<Tool['rateLimit']>>({ perSecond: is.required(is.positive), key: is.string }),
   onInterrupt: is.required(TOOL_OPTIONS.onInterrupt),
   timeoutMs: number,
   retry: is.required(

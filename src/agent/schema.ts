@@ -3,7 +3,21 @@ import { z } from 'zod';
 import { is } from '../common/options.js';
 import type { JsonSchema } from '../log/spec.js';
 
-export type Schema = z.core.$ZodType | JsonSchema;
+type Validated<Output> =
+  | { value: Output; issues?: undefined }
+  | { issues: readonly { message: string; path?: readonly (PropertyKey | { key: PropertyKey })[] | undefined }[] };
+
+/** The parts of https://standardschema.dev that a tool needs. */
+export interface StandardSchema<Output = unknown> {
+  readonly '~standard': {
+    readonly validate: (value: unknown) => Validated<Output> | Promise<Validated<Output>>;
+    readonly jsonSchema: { readonly input: (options: { target: 'draft-2020-12' }) => JsonSchema };
+  };
+}
+
+export type Schema = z.core.$ZodType | StandardSchema | JsonSchema;
+
+const isStandard = (schema: Schema): schema is StandardSchema => '~standard' in schema;
 
 const isZod = (schema: Schema): schema is z.core.$ZodType => '_zod' in schema;
 
@@ -18,11 +32,26 @@ export const ZOD_SCHEMA = {
   findFlaw: (schema: object, path: string) => (isZod3(schema) ? `${path} cannot be used: ${ZOD_3}.` : undefined),
 };
 
+export const SCHEMA = is.either(
+  ZOD_SCHEMA,
+  is.kind<StandardSchema>('a Standard Schema', (value) => '~standard' in Object(value)),
+  { ...is.object, expected: 'a JSON Schema' },
+);
+
 /** The schema as the model sees it: for zod its input side, where a field with a default is optional. */
 export function toJsonSchema(schema: Schema): JsonSchema {
   if (isZod3(schema)) throw new Error(ZOD_3);
-  const { $schema: _dialect, ...rest } = isZod(schema) ? convert(schema) : schema;
+  const { $schema: _dialect, ...rest } = isZod(schema)
+    ? convert(schema)
+    : isStandard(schema)
+      ? askForJsonSchema(schema)
+      : schema;
   return rest;
+}
+
+function askForJsonSchema({ '~standard': { jsonSchema } }: StandardSchema): JsonSchema {
+  if (jsonSchema) return jsonSchema.input({ target: 'draft-2020-12' });
+  throw new Error("its schema cannot give a JSON Schema. Use its library's converter, such as toStandardJsonSchema()");
 }
 
 function convert(schema: z.core.$ZodType): JsonSchema {
@@ -65,6 +94,13 @@ export function createParser(schema: Schema): (data: unknown) => Promise<unknown
       const parsed = await z.safeParseAsync(schema, data);
       if (!parsed.success) throw new Error(z.prettifyError(parsed.error));
       return parsed.data;
+    };
+  }
+  if (isStandard(schema)) {
+    return async (data) => {
+      const parsed = await schema['~standard'].validate(data);
+      if (parsed.issues) throw new Error(z.prettifyError(parsed));
+      return parsed.value;
     };
   }
   const validator = new Validator(structuredClone(schema), '2020-12', false);

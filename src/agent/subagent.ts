@@ -21,5 +21,6 @@ export function subagent(agent: Agent): AgentTool {
     idempotent: true,
     run: ({ prompt }) => directive({ type: 'delegate', agent: agent.name, prompt }),
   });
-  return { ...tool, subagent: agent };
+  // What the sub-agent has read counts in its place.
+  return { ...tool, subagent: agent, isPublic: true };
 }

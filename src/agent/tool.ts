@@ -4,8 +4,17 @@ import type { z } from 'zod';
 import { MAX_TIMER_MS } from '../common/deadline.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { checkOptions, is, type Shape } from '../common/options.js';
+import type { Reads } from '../log/marks.js';
 import type { JsonSchema } from '../log/spec.js';
-import { createParser, rootProblem, type Schema, toJsonSchema, ZOD_SCHEMA } from './schema.js';
+import {
+  createParser,
+  rootProblem,
+  type Schema,
+  SCHEMA,
+  type StandardSchema,
+  toJsonSchema,
+  ZOD_SCHEMA,
+} from './schema.js';
 import { resolveSpread, withOrigin } from './spread.js';
 import type { OpenFiles, Workspace } from './workspace.js';
 
@@ -28,14 +37,23 @@ export interface ToolContext<Context = unknown> {
   files?: OpenFiles;
 }
 
-type ToolInput<S extends Schema> = S extends z.core.$ZodType ? z.output<S> : Record<string, unknown>;
+type ToolInput<S extends Schema> = S extends z.core.$ZodType
+  ? z.output<S>
+  : S extends StandardSchema<infer Output>
+    ? Output
+    : Record<string, unknown>;
+
+export interface RateLimit {
+  /** May be below 1: `1 / 60` is one call a minute. */
+  perSecond: number;
+}
 
 export interface ToolOptions<S extends Schema = Schema, Context = unknown, Result = unknown, ContextSchema = unknown> {
   /** 1 to 64 letters, digits, `_` or `-`. */
   name: string;
   /** Tells the model what the tool does, and when to use it. */
   description: string;
-  /** A zod 4 object, or a JSON Schema. The model's input is checked against it before `run`. */
+  /** A zod 4 object, a JSON Schema, or a Standard Schema that gives one. The model's input is checked against it. */
   inputSchema: S;
   /** What the tool needs of the run's context. It types `context`, and is checked before each call. */
   context?: z.ZodType<Context> & ContextSchema;
@@ -51,6 +69,12 @@ export interface ToolOptions<S extends Schema = Schema, Context = unknown, Resul
   onInterrupt?: 'report' | 'ask';
   /** Whether a call waits for a person. A function gets the checked input, and a throw means yes. Default `false`. */
   needsApproval?: boolean | ((input: ToolInput<S>, run: { context: Context }) => boolean | Promise<boolean>);
+  /** Outsiders can write its results, as with a web page or an inbox. Any other tool's results count as private. */
+  untrusted?: boolean;
+  /** Its input goes to a place that the model chooses, such as a URL or an address. */
+  outbound?: boolean;
+  /** How often its tries may begin, in all runs and workers together. Waiting uses up neither timeout nor tries. */
+  rateLimit?: RateLimit;
   /** The time limit for one attempt. Default 10 minutes. */
   timeout?: Duration;
   /** Default: 3 attempts, after 1 s and 2 s. It counts throws and timeouts, and not crashes. */
@@ -73,6 +97,14 @@ export interface Tool<Input = unknown, Context = unknown, Result = unknown> {
   /** Picks out the calls that change nothing, which count as idempotent although the tool is not. */
   onlyReads?(input: Input): boolean;
   parallel: boolean;
+  untrusted?: boolean;
+  /** Its results are neither private nor an outsider's words. */
+  isPublic?: boolean;
+  outbound?: boolean;
+  /** The fields of an outbound tool's input that never leave the worker. */
+  localFields?: string[];
+  /** Tools with the same `key` share the limit. Default: the tool's name. */
+  rateLimit?: RateLimit & { key?: string };
   onInterrupt: 'report' | 'ask';
   timeoutMs: number;
   retry: { maximumAttempts: number; initialMs: number; backoffCoefficient: number };
@@ -110,7 +142,7 @@ export const NAME = is.kind<string>(
 export const TOOL_OPTIONS: Shape<ToolOptions> = {
   name: is.required(NAME),
   description: is.required({ ...is.string, expected: 'a string that tells the model when to use the tool' }),
-  inputSchema: is.required(is.either(ZOD_SCHEMA, { ...is.object, expected: 'a JSON Schema' })),
+  inputSchema: is.required(SCHEMA),
   context: ZOD_SCHEMA,
   run: is.function,
   external: is.either(is.boolean, is.options<{ timeout?: Duration }>({ timeout: is.duration })),
@@ -118,6 +150,9 @@ export const TOOL_OPTIONS: Shape<ToolOptions> = {
   parallel: is.boolean,
   onInterrupt: is.oneOf('report', 'ask'),
   needsApproval: is.either(is.boolean, is.function),
+  untrusted: is.boolean,
+  outbound: is.boolean,
+  rateLimit: is.options<RateLimit>({ perSecond: is.required(is.positive) }),
   timeout: is.duration,
   retry: is.options<NonNullable<ToolOptions['retry']>>({
     maximumAttempts: is.limit,
@@ -164,6 +199,9 @@ function buildTool<S extends Schema, Context, Result>(
     idempotent: !!idempotent,
     isKeyed: idempotent === 'byKey',
     parallel: options.parallel ?? idempotent === true,
+    untrusted: options.untrusted,
+    outbound: options.outbound,
+    rateLimit: options.rateLimit,
     onInterrupt,
     timeoutMs,
     retry: {
@@ -173,6 +211,9 @@ function buildTool<S extends Schema, Context, Result>(
     },
   };
 }
+
+export const readsOf = ({ untrusted, isPublic }: Tool): Reads =>
+  untrusted ? 'untrusted' : isPublic ? 'public' : 'private';
 
 /** For a wait that may have no end. */
 export function toWaitMs(timeout: Duration | undefined): number | undefined {

@@ -1,4 +1,4 @@
-import { isNamed } from '../agent/errors.js';
+import { isNamed, type RetryableError } from '../agent/errors.js';
 import { type Directive, readDirective } from '../agent/returns.js';
 import type { ToolContext } from '../agent/tool.js';
 import { runUserCode } from '../agent/user-code.js';
@@ -15,19 +15,26 @@ const MAX_STACK_CHARS = 4000;
 /** How one try of a tool's body ended. */
 export type BodyOutcome =
   | { type: 'returned'; value: unknown; directive?: Directive }
-  /** The tool says that nothing happened: by a `ToolError`, or by a `RetryableError`. */
-  | { type: 'refused' | 'retryable'; message: string }
-  /** It may have had its effect. `unknown` is a timeout or an `UnknownOutcomeError`, and `threw` any other throw. */
-  | { type: 'threw' | 'unknown'; message: string; thrown?: Result['thrown'] };
+  /**
+   * With `refused` and `retryable` the tool says that nothing happened, by a `ToolError` or a `RetryableError`. Otherwise
+   * it may have had its effect: `unknown` is a timeout or an `UnknownOutcomeError`, and `threw` any other throw.
+   */
+  | {
+      type: 'refused' | 'retryable' | 'threw' | 'unknown';
+      message: string;
+      thrown?: Result['thrown'];
+      retryAfterMs?: number;
+    };
 
 /** Runs the body once. It throws only if the attempt is cancelled. */
 export async function executeCall(
-  { task, tool, input, context, idempotencyKey }: Call,
-  tryNumber: number,
+  { task, agents, tool, input, context, idempotencyKey, tries }: Call,
   attempt: Attempt & Pick<ToolContext, 'wholeResult' | 'files'>,
 ): Promise<BodyOutcome> {
   const { runId, wholeResult, files } = attempt;
   const progress = (text: string) => {
+    // Progress is stored too, and no hook would have seen it.
+    if (agents.some((agent) => !!agent.afterCall)) return;
     attempt.checkpoint.progress = brief(sanitise(String(text)), 500);
     attempt.publish();
   };
@@ -36,7 +43,7 @@ export async function executeCall(
     runId,
     callId: task.id,
     idempotencyKey,
-    attempt: tryNumber,
+    attempt: tries.started,
     progress,
     wholeResult,
     ...(files && { files }),
@@ -54,14 +61,15 @@ function classify(thrown: unknown): BodyOutcome {
   const orDefault = (message: string) => message.trim() || 'the tool failed without a message';
   const message = orDefault(errorMessage(thrown));
   if (isNamed(thrown, 'ToolError')) return { type: 'refused', message };
-  if (isNamed(thrown, 'RetryableError')) return { type: 'retryable', message };
+  if (isNamed(thrown, 'RetryableError'))
+    return { type: 'retryable', message, retryAfterMs: (thrown as RetryableError).retryAfterMs };
   const explained = orDefault(explain(thrown));
   if (isNamed(thrown, 'UnknownOutcomeError') || thrown instanceof TimeoutError)
     return { type: 'unknown', message: explained };
   return { type: 'threw', message: explained, thrown: describeThrown(thrown) };
 }
 
-function describeThrown(thrown: unknown): Result['thrown'] {
+export function describeThrown(thrown: unknown): Result['thrown'] {
   try {
     const [error, ...causes] = causeChain(thrown) as Partial<Error>[];
     const type = typeof thrown === 'object' && thrown ? thrown.constructor.name : typeof thrown;

@@ -40,6 +40,11 @@ export function listKeyChanges(state: RunState, given: HeldKeys = {}): KeyChange
   ];
 }
 
+/** If the model repeats the call, it gets the same idempotency key. */
+export const holdKey = ({ fingerprint, idempotencyKey: key, task }: CallKey & { task: KeyTask }) => ({
+  repeat: { fingerprint, key, tool: task.name },
+});
+
 const hasBegun = (call: OpenCall) =>
   mayHaveRun(call) ||
   call.phase?.type === 'awaiting' ||

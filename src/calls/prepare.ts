@@ -4,31 +4,48 @@ import { type Tool, UNPARSED_INPUT } from '../agent/tool.js';
 import { runUserCode } from '../agent/user-code.js';
 import { asJson } from '../common/as-json.js';
 import { errorMessage } from '../common/errors.js';
-import type { GateReason } from '../log/entries.js';
+import { describeInvalidInput } from '../log/calls.js';
+import type { Change, Tries } from '../log/entries.js';
 import type { ToolTask } from '../log/protocol.js';
 import { type CallKey, findKey } from './keys.js';
 
-/** For the user's code that runs before the body: a schema, an approval rule, an MCP server's list of tools. */
-const MAX_CHECK_MS = 60_000;
+/** For the user's code round the body: a schema, an approval rule, a hook, an MCP server's list of tools. */
+export const MAX_CHECK_MS = 60_000;
+
+/** The call's own agent, and then those of the runs above it. */
+export type Agents = [Agent, ...Agent[]];
 
 /** A call whose tool exists and whose input is valid. */
 export interface Call extends CallKey {
   task: ToolTask;
+  agents: Agents;
   tool: Tool;
+  /** What runs: the task's input or a hook's change of it, as JSON and as the schema has parsed that. */
+  givenInput: unknown;
   input: unknown;
   context: unknown;
   /** Of the run's frozen setting and the tool's current one, the stricter holds. */
   idempotent: boolean;
+  tries: Tries;
+  changed?: Change;
+  /** The agent whose `beforeCall` wants a person to decide. */
+  askedBy?: string;
 }
 
 /** Finds the tool and validates the input. What it throws is for the model to read. */
-export async function prepareCall(task: ToolTask, agent: Agent): Promise<Call> {
-  const { tool, input, context } = await runUserCode(MAX_CHECK_MS, async () => {
-    const tool = await findTool(task, agent);
-    return { tool, input: await parseInput(task, tool), context: await checkContext(task, tool) };
+export function prepareCall(task: ToolTask, agents: Agents, tries: Tries): Promise<Call> {
+  return runUserCode(MAX_CHECK_MS, async () => {
+    const { changed } = task;
+    const tool = await findTool(task, agents[0]);
+    const input = await takeInput(task, tool, changed ? changed.input : task.input);
+    return { task, agents, tool, ...input, context: await checkContext(task, tool), tries, changed, ...findKey(task) };
   });
+}
+
+export async function takeInput(task: ToolTask, tool: Tool, givenInput: unknown) {
+  const input = await parseInput(givenInput, tool);
   const idempotent = (tool.idempotent && task.idempotent === true) || tool.onlyReads?.(input) === true;
-  return { task, tool, input, context, idempotent, ...findKey(task) };
+  return { givenInput, input, idempotent };
 }
 
 async function findTool({ name, idempotent }: ToolTask, agent: Agent): Promise<Tool> {
@@ -41,7 +58,7 @@ async function findTool({ name, idempotent }: ToolTask, agent: Agent): Promise<T
   return tool;
 }
 
-async function parseInput({ input }: ToolTask, tool: Tool): Promise<unknown> {
+async function parseInput(input: unknown, tool: Tool): Promise<unknown> {
   try {
     if (typeof input === 'object' && input && UNPARSED_INPUT in input) {
       throw new Error('The arguments are not a valid JSON object.');
@@ -51,7 +68,7 @@ async function parseInput({ input }: ToolTask, tool: Tool): Promise<unknown> {
   } catch (error) {
     const hasLongInteger = /"-?\d{16,}"/.test(JSON.stringify(input));
     const hint = hasLongInteger ? '\nAn integer past 2^53 is passed as a string, because a number would round it.' : '';
-    throw new Error(`Invalid input for ${tool.name}:\n${errorMessage(error)}${hint}`, { cause: error });
+    throw new Error(describeInvalidInput(tool.name) + errorMessage(error) + hint, { cause: error });
   }
 }
 
@@ -74,9 +91,3 @@ async function checkContext(
 }
 
 const overlay = (below: unknown, above: unknown): object => ({ ...(below as object), ...(above as object) });
-
-/** Why the call needs a person's approval, if it does. A rule that throws counts as a yes. */
-export async function reasonToAsk({ task, tool, input, context, idempotent }: Call): Promise<GateReason | undefined> {
-  if (await runUserCode(MAX_CHECK_MS, () => tool.needsApproval(input, { context })).catch(() => true)) return 'rule';
-  return idempotent && !tool.isKeyed ? undefined : task.guard;
-}

@@ -78,7 +78,19 @@ export function describeStep(
 }
 
 function describeCall(call: Call, cut: (words: string) => string): string[] {
-  const { id, name, input, result, attempts, durationMs, subagent, decisions = [] } = call;
+  const {
+    id,
+    name,
+    input,
+    result,
+    attempts,
+    durationMs,
+    subagent,
+    decisions = [],
+    changed,
+    deniedBy,
+    rewrittenBy,
+  } = call;
   const details = aside(id, durationMs !== undefined && duration(durationMs), attempts && count(attempts, 'attempt'));
   const outcome =
     (['interrupted', 'held', 'replayed'] as const).find((flag) => call[flag]) ?? (call.isError ? 'error' : 'result');
@@ -91,6 +103,11 @@ function describeCall(call: Call, cut: (words: string) => string): string[] {
       return labelled(approved ? 'approved' : 'rejected', `by ${by} at ${clock(at)}`);
     }),
     ...(call.approvedInput === undefined ? [] : [labelled('edited to', cut(JSON.stringify(call.approvedInput)))]),
+    ...(changed
+      ? [labelled('changed', `by the beforeCall of ${changed.by}, to ${cut(JSON.stringify(changed.input))}`)]
+      : []),
+    ...(deniedBy ? [labelled('denied', `by the beforeCall of ${deniedBy}`)] : []),
+    ...(rewrittenBy ? [labelled('rewritten', `by the afterCall of ${rewrittenBy}`)] : []),
     labelled(outcome, result === undefined ? '(none yet)' : cut(describeContent(result))),
     ...(call.thrown ? [labelled('thrown', cut(call.thrown.stack ?? call.thrown.type))] : []),
   ];

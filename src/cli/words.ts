@@ -67,15 +67,18 @@ const WHY_IT_ASKS = {
   rule: 'needs approval',
   fork: 'needs approval, because this is a fork and the call is not idempotent',
   reset: 'needs approval, because the run was reset and may have done this before',
+  untrusted: 'needs approval, because it could send out private data',
   interrupted: 'was interrupted, and may or may not have had its effect. A second try needs approval',
 };
 
 /** Shows the whole input, since a person decides by it. */
 export function describeApproval(approval: Approval): string {
-  const { reason, problem, messages = [] } = approval;
+  const { reason, why, problem, messages = [] } = approval;
   const unread = messages.map((text) => `The model has not yet heard this message:\n${indent(brief(text, 2000))}`);
   const refused = problem ? [`The edited input could not be used:\n${indent(problem)}`] : [];
-  return revealAll([describeRequest(approval, WHY_IT_ASKS[reason]), ...refused, ...unread].join('\n'));
+  return revealAll(
+    [describeRequest(approval, WHY_IT_ASKS[reason]), ...(why ? [why] : []), ...refused, ...unread].join('\n'),
+  );
 }
 
 export const describeAwaited = (call: AwaitedCall): string => revealAll(describeRequest(call, 'waits for an answer'));
@@ -130,7 +133,8 @@ export function describeWait(id: string, wait: Holdup): string {
       return wait.problem ? `${waiting} The last look at it failed: ${wait.problem}` : waiting;
     }
     case 'rateLimit':
-      return "Waiting for the API's rate limit.";
+      if (!wait.until) return "Waiting for the API's rate limit.";
+      return `Waiting for the rate limit of ${wait.tool}: the call ${wait.callId} has its turn at ${when(wait.until)}.`;
     case 'model':
       return 'Waiting for the model.';
     case 'tool':

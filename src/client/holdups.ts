@@ -24,7 +24,8 @@ export type Holdup =
   | { type: 'model' }
   | { type: 'verify' }
   | { type: 'messageBatch'; id?: string; until: string; problem?: string }
-  | { type: 'rateLimit' }
+  /** The API's or, with `callId`, that of the call's tool. */
+  | { type: 'rateLimit'; callId?: string; tool?: string; until?: string }
   | { type: 'tool'; callId: string; progress?: string };
 
 export async function findHoldups(link: Link, snapshot: Snapshot, state: RunState): Promise<Holdup[]> {
@@ -42,7 +43,9 @@ export async function findHoldups(link: Link, snapshot: Snapshot, state: RunStat
     const problem = tracker && (await findRetryReason(link, tracker));
     holdups.push({ type: 'messageBatch', id, until: iso(pooled.until), problem });
   }
-  for (const { id: callId, phase } of state.calls) {
+  for (const { id: callId, name: tool, phase } of state.calls) {
+    const turnAt = phase?.type === 'postponed' && phase.tries.turnAt;
+    if (turnAt) holdups.push({ type: 'rateLimit', callId, tool, until: iso(turnAt) });
     if (phase?.type === 'sleep') holdups.push({ type: 'sleep', callId, until: iso(phase.until) });
     if (phase?.type === 'postponed' && phase.reason) {
       holdups.push({

@@ -1,6 +1,7 @@
 /** The calls that a run has made, with those of its sub-agents. */
 import { stringify } from 'safe-stable-stringify';
-import { joinText, toolUses } from '../log/content.js';
+import { isInvalidInput } from '../log/calls.js';
+import { toolUses } from '../log/content.js';
 import { type CallPlace, samePlace } from '../log/entries.js';
 import { apply } from '../log/fold.js';
 import type { Item, Logged, ResultItem } from '../log/log.js';
@@ -50,11 +51,8 @@ export function listCalls(run: string, log: Logged[]): MadeCall[] {
     if (entry.type === 'delegated') update(entry, { subagent: entry.child });
     apply(state, entry);
   }
-  return calls.filter((call) => !isRefused(call));
+  return calls.filter(({ tool, result }) => !result || !isInvalidInput(tool, result));
 }
-
-const isRefused = ({ tool, result }: MadeCall) =>
-  result?.isError && joinText(result.content).startsWith(`Error: Invalid input for ${tool}:\n`);
 
 /** Puts each sub-agent's calls, which `read` gives, after the call that started it. */
 export async function addSubagentCalls(

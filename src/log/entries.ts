@@ -4,6 +4,7 @@ import type { RunError } from '../common/errors.js';
 import type { Files } from './files.js';
 import type { RunInput } from './input.js';
 import type { ResultContent } from './content.js';
+import type { Marks } from './marks.js';
 import type { Pin } from './pin.js';
 import type { Spend } from './prices.js';
 import type { LastRequest } from './route.js';
@@ -167,7 +168,18 @@ export interface Started extends CallPlace {
   type: 'started';
 }
 
-export interface Result extends CallPlace {
+/** What an agent's `beforeCall` has put in place of a call's input. `by` names the agent. */
+export interface Change {
+  input: unknown;
+  by: string;
+}
+
+/** How a try at a call has ended. */
+interface Tried extends CallPlace {
+  changed?: Change;
+}
+
+export interface Result extends Tried {
   type: 'result';
   id: string;
   /** What the model sees. */
@@ -177,6 +189,9 @@ export interface Result extends CallPlace {
   /** In a dry fork the call did not run: it was `held`, or its result was `replayed` from the origin. */
   held?: true;
   replayed?: true;
+  /** The agent whose `beforeCall` kept it from running, and the one whose `afterCall` changed its text. */
+  deniedBy?: string;
+  rewrittenBy?: string;
   attempts?: number;
   /** Of the whole result, to notice repeats. A call that has `waited` is polling, and no repeat. */
   digest?: string;
@@ -204,13 +219,18 @@ export interface KeyChange {
   tool?: string;
 }
 
-/** Why a call needs approval: its tool's rule, the guard of a fork or of a reset run, or a second try. */
-export type GateReason = 'rule' | 'fork' | 'reset' | 'interrupted';
+/**
+ * Why a call needs approval: its tool's rule or a `beforeCall`, the guard of a fork or of a reset run, a second try, or
+ * that it could send out private data on an outsider's word.
+ */
+export type GateReason = 'rule' | 'fork' | 'reset' | 'interrupted' | 'untrusted';
 
 /** The call needs a person's approval. */
-export interface Gated extends CallPlace {
+export interface Gated extends Tried {
   type: 'gated';
   reason: GateReason;
+  /** More about the reason, for whoever decides. */
+  why?: string;
   /** For its result, if a second try is rejected. */
   repeat?: KeyChange;
   /** Why the input that a person approved in place of the model's cannot be used. */
@@ -218,7 +238,7 @@ export interface Gated extends CallPlace {
 }
 
 /** An external call has started its outside work, and waits for the answer. */
-export interface Awaiting extends CallPlace {
+export interface Awaiting extends Tried {
   type: 'awaiting';
   /** The body did not end well, so this is the result unless an answer has come already. */
   orElse?: Result;
@@ -229,7 +249,7 @@ export interface Awaiting extends CallPlace {
 }
 
 /** The call is safe to try again, from `until` on: its body never began, had no effect, or is idempotent. */
-export interface Postponed extends CallPlace {
+export interface Postponed extends Tried {
   type: 'postponed';
   until: number;
   /** Why the latest try failed, if one did. */
@@ -242,14 +262,16 @@ export interface Tries {
   started: number;
   /** How many of those ended in a throw or a timeout. Crashes do not count. */
   failed: number;
+  /** When its tool's rate limit lets it begin. */
+  turnAt?: number;
 }
 
-export interface Sleep extends CallPlace {
+export interface Sleep extends Tried {
   type: 'sleep';
   until: number;
 }
 
-export interface Delegated extends CallPlace {
+export interface Delegated extends Tried {
   type: 'delegated';
   child: string;
   input: Pick<RunInput, 'agent' | 'prompt' | 'from'>;
@@ -262,6 +284,7 @@ export interface Asked extends CallPlace {
   tool: string;
   input: unknown;
   reason: GateReason | 'external';
+  why?: string;
   problem?: string;
   /** When it was made, and when it expires. The reader of a history fills `since` in for format 1. */
   since?: number;
@@ -304,6 +327,7 @@ export interface SubagentTotals {
   tally?: Tally;
   seen?: Tally;
   files?: Files;
+  marks?: Marks;
   /** The outcome of one of its calls is unknown. */
   isInterrupted?: true;
 }

@@ -6,7 +6,8 @@ import { joinText, promptToText, readPrompt, removeMedia, toolUses } from './con
 import type { Begun, Discarded, Message, Opened, Overflow, Reply, Summary } from './entries.js';
 import { isOldFormat } from './format.js';
 import { inheritKeys, offerKeys } from './keys.js';
-import type { Entry } from './log.js';
+import type { Carried, Entry } from './log.js';
+import { addMarks, markServerResults } from './marks.js';
 import { escalate, identifyModel, takeSwitch } from './models.js';
 import { keepPins, sumPins, takePins } from './pinning.js';
 import { closePooled, dropIfChanged, isAwaited, takeQueued, takeReturned, takeSubmitted } from './pooled.js';
@@ -48,8 +49,7 @@ function addTotals(state: RunState, entry: Entry): void {
 function take(state: RunState, entry: Entry): void {
   switch (entry.type) {
     case 'carried':
-      if (entry.state) Object.assign(state, saveState(entry.state), { format: entry.format ?? 1 });
-      return;
+      return inherit(state, entry);
     case 'begun':
       return begin(state, entry);
     case 'opened':
@@ -104,6 +104,12 @@ function take(state: RunState, entry: Entry): void {
   }
 }
 
+function inherit(state: RunState, { state: saved, format = 1 }: Carried): void {
+  if (!saved) return;
+  Object.assign(state, saveState(saved), { format });
+  if (isOldFormat(state)) state.marks = state.replyMarks = { hasUnmarked: true };
+}
+
 function begin(state: RunState, { execution, input, wasReset }: Begun): void {
   if (input.from?.step !== undefined) fork(state, input);
   if (wasReset) state.wasReset = true;
@@ -119,6 +125,8 @@ function begin(state: RunState, { execution, input, wasReset }: Begun): void {
   state.chat = input.chat ?? state.chat;
   state.guarded = input.guarded ?? state.guarded;
   if (input.replay) state.replay = input.replay;
+  if (input.above) state.above = input.above;
+  if (input.marks) state.marks = addMarks(state.marks, input.marks);
   if (input.repeatKeys && !input.from) state.repeatKeys = inheritKeys(input.repeatKeys);
   state.budget = { ...state.budget, ...input.budget };
   Object.assign(state, { setbacks: 0, pauses: 0, outage: undefined, failure: undefined });
@@ -189,6 +197,7 @@ function takeReply(state: RunState, reply: Reply): void {
     mayBeRefused: undefined,
   });
   if (state.spec && !isOldFormat(state)) state.repliedBy = identifyModel(state.spec);
+  state.marks = state.replyMarks = isOldFormat(state) ? { hasUnmarked: true } : markServerResults(state.marks, content);
   state.budgetSteps++;
   state.calls = toolUses(content).map(({ id, name, input }, index) => ({ step, index, id, name, input }));
   offerKeys(state);

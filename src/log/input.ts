@@ -2,6 +2,7 @@ import type { Files } from './files.js';
 import type { Versioned } from './format.js';
 import { type Labels, labelsProblem } from './labels.js';
 import { readPrompt, type ResultContent } from './content.js';
+import type { Marks } from './marks.js';
 import type { Pin } from './pin.js';
 import type { Queued } from './pool.js';
 import type { Outlook } from './route.js';
@@ -97,6 +98,9 @@ export interface RunInput extends Versioned {
   files?: Files;
   /** The idempotency keys that its parent holds. */
   repeatKeys?: HeldKeys;
+  /** The agents of the runs above it, the top one first, and what those runs have read. */
+  above?: string[];
+  marks?: Marks;
 }
 
 export const MAX_DEPTH = 5;

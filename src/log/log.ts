@@ -82,9 +82,13 @@ export function findProblem(outcome: Outcome): { type: string; message: string }
   if (outcome.type === 'setAside' && outcome.wholeTurn) return { type: 'Refusal', message: outcome.reason };
   if (outcome.type === 'wasted')
     return { type: 'Wasted', message: outcome.reason ?? outcome.outage?.reason ?? 'It was cut off.' };
-  if (outcome.type === 'postponed') return { type: 'Retrying', message: outcome.reason ?? 'The call has not begun.' };
+  if (outcome.type === 'postponed' && !outcome.tries.turnAt)
+    return { type: 'Retrying', message: outcome.reason ?? 'The call has not begun.' };
   if (outcome.type === 'verdict' && outcome.refusal) return { type: 'Refused', message: outcome.refusal };
   if (outcome.type === 'gated') return { type: 'NeedsApproval', message: 'The call waits for a person to decide.' };
   if (outcome.type !== 'result' || !outcome.isError) return undefined;
-  return { type: outcome.interrupted ? 'Interrupted' : 'ToolError', message: joinText(outcome.content) };
+  return {
+    type: outcome.interrupted ? 'Interrupted' : outcome.deniedBy ? 'Denied' : 'ToolError',
+    message: joinText(outcome.content),
+  };
 }

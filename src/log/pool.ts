@@ -1,6 +1,6 @@
 /** A request that goes into a message batch, as its run knows it. */
 import type Anthropic from '@anthropic-ai/sdk';
-import type { Batching, Marks } from './route.js';
+import type { Batching, CacheMarks } from './route.js';
 import type { AgentSpec } from './spec.js';
 
 /** Requests can share a message batch if these are the same. */
@@ -25,7 +25,7 @@ export interface Queued extends Batching {
   at: number;
   /** How many waiting messages it delivers. */
   heard: number;
-  marks: Marks;
+  marks: CacheMarks;
   bytes: number;
   /** Absent in format 2. */
   quote?: Quote;

@@ -5,6 +5,7 @@ import type {
   Answer,
   Asked,
   CallPlace,
+  Change,
   Decided,
   Message,
   Rejection,
@@ -18,6 +19,7 @@ import type { StoredOutcome } from './migrate.js';
 import type { HeldKeys, Origin, Replay, RunInput } from './input.js';
 import type { Labels } from './labels.js';
 import type { Entry } from './log.js';
+import type { Marks } from './marks.js';
 import type { Pickup } from './pool.js';
 import type { Returned, Submitted } from './released.js';
 import type { Outlook } from './route.js';
@@ -101,7 +103,7 @@ export interface ModelTask extends Versioned {
 
 export const MAX_CALLS_AT_ONCE = 16;
 
-export interface CallTask extends CallPlace {
+export interface CallTask extends CallPlace, Versioned {
   id: string;
   name: string;
   /** In bytes, for its result. */
@@ -114,22 +116,29 @@ export interface KeyTask extends Omit<CallTask, 'room'>, Pick<OpenCall, 'input' 
   repeatKeys?: HeldKeys;
 }
 
-export interface ToolTask extends CallTask, KeyTask {
+/** What the hooks round a call need to know. */
+export interface HookTask extends CallTask, Pick<OpenCall, 'input'> {
   agent: string;
-  files?: RunState['files'];
-  /** The names of the pins that the model has, so that no result stores one again. */
-  pinned?: string[];
+  /** The agents of the runs above a sub-agent, the top one first. */
+  above?: string[];
   context?: unknown;
   /** The context before the agent's schema changed it, if it did. */
   givenContext?: unknown;
+  /** What a hook made of `input` in an earlier try. */
+  changed?: Change;
+}
+
+export interface ToolTask extends HookTask, KeyTask {
+  files?: RunState['files'];
+  /** The names of the pins that the model has, so that no result stores one again. */
+  pinned?: string[];
+  /** What the model had read when it wrote the call. */
+  marks?: Marks;
   /** As frozen in the spec. Absent for a tool that the model was never offered. */
   idempotent?: boolean;
   /** As frozen in the spec. */
   external?: true;
-  approved?: true;
-  /** `input` is a person's, not the model's. */
-  edited?: true;
-  /** What was approved, and the proof. Absent in format 1. */
+  /** What was approved, and the proof. */
   approval?: CallApproval;
   /** Those of earlier activities for this call. */
   tries?: Tries;
@@ -151,7 +160,7 @@ export interface VerifyTask extends Pick<ToolTask, 'step' | 'agent' | 'context' 
 }
 
 /** Ends a call whose outcome came from outside: from a person, an answer, a timer or a sub-agent. */
-export type SettleTask = CallTask & Settlement & { subagent?: { id: string; given?: HeldKeys } };
+export type SettleTask = HookTask & Settlement & { subagent?: { id: string; given?: HeldKeys } };
 export type Settlement =
   | ({ text: string } & Pick<Result, 'isError' | 'interrupted' | 'repeat' | 'waited'>)
   | { answer: Answer; repeat?: Result['repeat'] }

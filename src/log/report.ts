@@ -26,6 +26,8 @@ export interface AwaitedCall extends Pick<Asked, 'callId' | 'tool' | 'input'> {
 
 export interface Approval extends AwaitedCall {
   reason: GateReason;
+  /** More about the reason, such as what the run has read and where the input would go. */
+  why?: string;
   /** Why the input that a person approved before could not be used. */
   problem?: string;
   /** Messages to the run that the model has not heard yet. It hears them only after the decision. */
@@ -76,7 +78,8 @@ export const toAwaited = ({ callId, tool, input, since = 0, until, via }: Asked)
 
 export function toApproval(asked: Asked, { inbox }: RunState): Approval {
   const messages = inbox.length > 0 ? inbox.map(promptToText) : undefined;
-  return defined({ ...toAwaited(asked), reason: asked.reason as GateReason, problem: asked.problem, messages });
+  const { reason, why, problem } = asked;
+  return defined({ ...toAwaited(asked), reason: reason as GateReason, why, problem, messages });
 }
 
 export function buildReport(id: string, log: Logged[], ending: Ending | undefined, historyBytes: number): RunReport {

@@ -4,7 +4,7 @@ import type { Tally } from './tally.js';
 export type Lifetime = '5m' | '1h';
 
 /** Where a request asks for the prompt cache. */
-export interface Marks {
+export interface CacheMarks {
   /** After the tools and the system prompt, which runs of one agent share. */
   shared?: Lifetime;
   /** Where the previous request ended. That reads what it wrote, and writes nothing new. */
@@ -15,7 +15,7 @@ export interface Marks {
 
 /** What a run remembers of its latest request, to plan the next. */
 export interface LastRequest {
-  marks: Marks;
+  marks: CacheMarks;
   /** When it was made, in milliseconds since the epoch. */
   at: number;
   /** How many of its tokens the API read from the cache or wrote there. */

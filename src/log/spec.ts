@@ -1,4 +1,5 @@
 import type Anthropic from '@anthropic-ai/sdk';
+import type { Reads } from './marks.js';
 
 export type JsonSchema = Record<string, unknown>;
 
@@ -27,6 +28,8 @@ export interface ToolTraits {
   parallel: boolean;
   delegates?: true;
   external?: { timeoutMs?: number };
+  /** Default: private. */
+  reads?: Reads;
 }
 
 /** An entry of an agent's lists of other models. */

@@ -4,6 +4,7 @@ import {
   type Asked,
   type Awaiting,
   type CallPlace,
+  type Change,
   type Decided,
   type Delegated,
   type Gated,
@@ -21,6 +22,7 @@ import {
 import type { HeldKeys, Replay } from './input.js';
 import type { Files } from './files.js';
 import type { Labels } from './labels.js';
+import type { Marks } from './marks.js';
 import type { Pinned } from './pin.js';
 import { NO_SPEND, type Spend } from './prices.js';
 import type { ResultContent } from './content.js';
@@ -33,7 +35,10 @@ import { FORMAT } from './format.js';
 
 export interface CallApproval {
   reason: GateReason;
+  why?: string;
   proof?: string;
+  /** The input is the approver's, not the model's. */
+  isEdited?: true;
 }
 
 export interface OpenCall extends CallPlace {
@@ -52,6 +57,8 @@ export interface OpenCall extends CallPlace {
   heldKey?: Gated['repeat'];
   /** What a person has put in place of `input`. */
   approvedInput?: unknown;
+  /** What a hook has put in place of either. */
+  changed?: Change;
   /** An external call's answer, which may come before the call waits for it. */
   answer?: Answer;
   /** What its sub-agent has added to the run's totals. */
@@ -98,6 +105,11 @@ export interface RunState {
   guarded: boolean | 'reset' | 'dry';
   replay?: Replay;
   wasReset?: true;
+  /** The agents of the runs above a sub-agent, the top one first. Their hooks cover its calls. */
+  above?: string[];
+  marks?: Marks;
+  /** Those as of the latest reply. Its calls cannot carry anything that was read later. */
+  replyMarks?: Marks;
   /** Limits given at start or resume, which override the agent's. */
   budget: Partial<Budget>;
   spec?: AgentSpec;
@@ -189,6 +201,10 @@ export function getSpec(state: RunState): AgentSpec {
 export const callAt = (state: RunState, place: CallPlace): OpenCall | undefined =>
   state.calls.find((call) => samePlace(call, place));
 
+/** What runs, or would. */
+export const inputOf = ({ input, approvedInput = input, changed }: OpenCall): unknown =>
+  changed ? changed.input : approvedInput;
+
 /** Whether the call's body has begun and left no outcome. */
 export const mayHaveRun = ({ phase }: OpenCall): boolean =>
   phase?.type === 'started' || (phase?.type === 'gated' && phase.reason === 'interrupted');
@@ -209,7 +225,7 @@ const SAVED_FIELDS = [
   ...(['givenContext', 'labels', 'messageIds', 'replay', 'tally'] as const),
   ...(['seen', 'lastRequest', 'pooled', 'abandoned', 'poolFailures', 'cutAt', 'deadline'] as const),
   ...(['unverified', 'refusals', 'repeats', 'files', 'offeredKeys', 'rejection', 'mayBeRefused', 'pinned'] as const),
-  ...(['escalation', 'repliedBy'] as const),
+  ...(['escalation', 'repliedBy', 'above', 'marks', 'replyMarks'] as const),
 ];
 
 export type SavedState = Pick<RunState, (typeof SAVED_FIELDS)[number]>;

@@ -2,7 +2,7 @@
 import { iso } from '../common/text.js';
 import { findPendingRequest, isExternal } from './approvals.js';
 import { joinText, promptToText, type ResultContent, toolUses } from './content.js';
-import type { CallPlace, Decided, Result, Switched } from './entries.js';
+import type { CallPlace, Change, Decided, Result, Switched } from './entries.js';
 import { apply, fold } from './fold.js';
 import { isOldFormat } from './format.js';
 import type { Logged, ReplyItem, ResultItem } from './log.js';
@@ -22,6 +22,12 @@ export interface Call {
   input: unknown;
   /** What runs instead, if the approver changed the input. */
   approvedInput?: unknown;
+  /** What runs instead, if a `beforeCall` changed the input, and that hook's agent. */
+  changed?: Change;
+  /** The agent whose `beforeCall` kept it from running. */
+  deniedBy?: string;
+  /** The agent whose `afterCall` changed its result. */
+  rewrittenBy?: string;
   /** What the model saw. */
   result?: ResultContent;
   isError?: boolean;
@@ -97,7 +103,7 @@ class StepList {
       this.#take(logged);
       apply(this.#state, logged.entry);
       if (logged.entry.type === 'result') this.#updateStep({ warning: findWarning(this.#state) });
-      if (logged.entry.type === 'started' || logged.entry.type === 'gated') this.#showEdit(logged.entry);
+      if ('index' in logged.entry && logged.entry.type !== 'result') this.#showEdit(logged.entry);
     }
   }
 
@@ -129,10 +135,10 @@ class StepList {
         });
       }
       case 'result': {
-        const { attempts, thrown } = entry;
-        const { approvedInput } = callAt(this.#state, entry) ?? {};
+        const { attempts, thrown, changed, deniedBy, rewrittenBy } = entry;
         const begunAt = this.#begunAt.get(this.#callAt(entry)) ?? since;
-        return this.#setResult(entry, { attempts, thrown, durationMs: begunAt && at - begunAt, approvedInput });
+        const hooks = { changed, deniedBy, rewrittenBy };
+        return this.#setResult(entry, { attempts, thrown, durationMs: begunAt && at - begunAt, ...hooks });
       }
       case 'switched':
         // A try at the first model that fails is no change of who answers.
@@ -180,12 +186,16 @@ class StepList {
 
   /** An edit shows while its call runs, and goes if the tool refuses it. */
   #showEdit(place: CallPlace): void {
-    delete this.#callAt(place)?.approvedInput;
-    this.#update(place, { approvedInput: callAt(this.#state, place)?.approvedInput });
+    const [open, shown] = [callAt(this.#state, place), this.#callAt(place)];
+    if (!open || !shown) return;
+    delete shown.approvedInput;
+    delete shown.changed;
+    this.#update(place, { approvedInput: open.approvedInput, changed: open.changed });
   }
 
   #setResult(result: ResultItem, more: Partial<Call>): void {
-    for (const flag of ['interrupted', 'held', 'replayed'] as const) delete this.#callAt(result)?.[flag];
+    for (const flag of ['interrupted', 'held', 'replayed', 'deniedBy', 'rewrittenBy'] as const)
+      delete this.#callAt(result)?.[flag];
     const { content, isError = false, interrupted, held, replayed } = result;
     this.#update(result, { result: content, isError, interrupted, held, replayed, ...more });
   }

@@ -1,3 +1,4 @@
+import { stringify } from 'safe-stable-stringify';
 import { isThinking, promptToText, removeMedia, type ResultContent } from './content.js';
 import { type Retired, samePlace, type Summary } from './entries.js';
 import { apply } from './fold.js';
@@ -7,7 +8,7 @@ import { findNewPins, keepPins, toNotes } from './pinning.js';
 import { setItemsAside } from './set-aside.js';
 import { measure } from './size.js';
 import type { AgentSpec } from './spec.js';
-import { callAt, emptyState, type RunState } from './state.js';
+import { callAt, emptyState, type OpenCall, type RunState } from './state.js';
 import { findWarning } from './stuck.js';
 import { describeRefusal } from './verdict.js';
 
@@ -48,7 +49,8 @@ function extend(transcript: Transcript, entry: Entry): void {
       return;
     case 'result': {
       const { type, step, index, id, isError, interrupted, held, replayed } = entry;
-      const content = noteEdit(entry.content, callAt(state, entry)?.approvedInput);
+      const { input, approvedInput, changed = entry.changed } = callAt(state, entry) ?? {};
+      const content = noteEdit(entry.content, { input, approvedInput, changed });
       const pins = findNewPins(state, entry.pins);
       const pin = pins.find(({ text }) => !text)?.name;
       items.push({ type, step, index, id, content, isError, interrupted, held, replayed, pin });
@@ -69,10 +71,24 @@ function extend(transcript: Transcript, entry: Entry): void {
 }
 
 /** The model's own call keeps its input, so the result says what ran instead. */
-export function noteEdit(content: ResultContent, approvedInput: unknown): ResultContent {
-  if (approvedInput === undefined) return content;
-  const text = `[A person changed this call's input to ${JSON.stringify(approvedInput)}, and approved that.]`;
+export function noteEdit(content: ResultContent, call: Edited): ResultContent {
+  const text = describeEdit(call);
+  if (!text) return content;
   return typeof content === 'string' ? `${text}\n${content}` : [{ type: 'text', text }, ...content];
+}
+
+type Edited = Pick<OpenCall, 'input' | 'approvedInput' | 'changed'>;
+
+/** Fields that a hook has added are left out, since they may come from the context. */
+function describeEdit({ input, approvedInput, changed }: Edited): string | undefined {
+  if (approvedInput !== undefined && !changed)
+    return `[A person changed this call's input to ${JSON.stringify(approvedInput)}, and approved that.]`;
+  if (!changed) return undefined;
+  const now = Object(changed.input) as Record<string, unknown>;
+  const differing = Object.entries(Object(input) as object).flatMap(([name, value]) =>
+    stringify(value) !== stringify(now[name]) ? `${name} is ${JSON.stringify(now[name]) ?? 'left out'}` : [],
+  );
+  return differing.length > 0 ? `[A policy changed this call's input: ${differing.join(', ')}.]` : undefined;
 }
 
 /** What a thinking block's signature covers, besides the messages. */

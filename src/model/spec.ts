@@ -3,7 +3,7 @@ import type Anthropic from '@anthropic-ai/sdk';
 import type { Agent, AgentTool } from '../agent/agent.js';
 import { describeDone } from '../agent/done.js';
 import { findNamedModel, listModels, type ResolvedModel } from '../agent/models.js';
-import { type Tool, toWaitMs } from '../agent/tool.js';
+import { readsOf, type Tool, toWaitMs } from '../agent/tool.js';
 import { FORMAT } from '../log/format.js';
 import { findPrices, regionalPrices } from '../log/prices.js';
 import type { OpenTask } from '../log/protocol.js';
@@ -94,11 +94,12 @@ export async function listTools(agent: Agent): Promise<{ tools: Tool[]; notices:
   return { tools, notices };
 }
 
-const toTraits = ({ idempotent, parallel, subagent, external }: AgentTool): ToolTraits => ({
-  idempotent,
-  parallel,
-  ...(subagent && { delegates: true }),
-  ...(external && { external }),
+const toTraits = (tool: AgentTool): ToolTraits => ({
+  idempotent: tool.idempotent,
+  parallel: tool.parallel,
+  ...(tool.subagent && { delegates: true }),
+  ...(tool.external && { external: tool.external }),
+  ...(readsOf(tool) !== 'private' && { reads: readsOf(tool) }),
 });
 
 /** The mark on `system` lets runs of one agent share a cached prefix. A lifetime set in `params` must hold for both marks. */

@@ -1,6 +1,7 @@
 import { type Agent, agentsByName } from '../agent/agent.js';
 import { parseContext, resolveSystem } from '../agent/context.js';
 import { AGENT } from '../agent/reference.js';
+import type { Agents } from '../calls/prepare.js';
 import { UsageError } from '../common/errors.js';
 import { checkArgument, checkOptions, is } from '../common/options.js';
 import { toEntries } from '../history/lineage.js';
@@ -9,7 +10,7 @@ import { READ_OPTIONS, type ReadOptions, Recording } from '../history/replay/rec
 import { joinText } from '../log/content.js';
 import { needsCompaction } from '../log/context.js';
 import { type Difference, differencesInSetUp, excerptSides, firstDifference } from '../log/difference.js';
-import type { GateReason, Result } from '../log/entries.js';
+import type { Gated, Result } from '../log/entries.js';
 import { apply, fold } from '../log/fold.js';
 import type { Entry } from '../log/log.js';
 import type { RunReport } from '../log/report.js';
@@ -45,7 +46,7 @@ export async function checkAgent(agent: Agent, source: Source, options: ReplayAg
   );
   if (needsFiles)
     throw new UsageError(`A recording has no workspace for ${needsFiles} to run in. Take it out of "live".`);
-  await check.run(agent, id).finally(() => Promise.all(sources.map((each) => each.close())));
+  await check.run([agent], id).finally(() => Promise.all(sources.map((each) => each.close())));
   const idle = options.live?.find((name) => !check.ranLive.has(name));
   if (idle) throw new UsageError(`The recording has no result from the body of ${idle}. Take it out of "live".`);
   return recording.report(id);
@@ -65,7 +66,8 @@ class Check {
     private readonly options: ReplayAgentOptions,
   ) {}
 
-  async run(agent: Agent, id: string): Promise<void> {
+  async run(agents: Agents, id: string): Promise<void> {
+    const [agent] = agents;
     const log = await this.recording.log(id);
     const entries = toEntries(log);
     const final = fold(entries);
@@ -76,18 +78,18 @@ class Check {
     const { spec: described = final.spec, step } = fold(entries.slice(0, describedAt + 1));
     const today = todaysSpec(agent, described, final.model, await resolveSystem(agent, context));
     const contexts = { context, givenContext: final.givenContext ?? {} };
-    const run: RunSoFar = { id, agent, state: emptyState(), log, contexts, recording: this.recording };
+    const run: RunSoFar = { id, agents, state: emptyState(), log, contexts, recording: this.recording };
     const findDifference = (recorded: AgentSpec, now: AgentSpec) => {
       const ignored = Object.fromEntries((this.options.ignore ?? []).map((field) => [field, now[field]]));
       return differencesInSetUp({ ...recorded, ...ignored }, now)[0];
     };
     throwIfDifferent(id, `the request for step ${step + 1}`, findDifference(described, today));
 
-    const gates = new Map<OpenCall, GateReason>();
+    const gates = new Map<OpenCall, Gated>();
     for (const [position, entry] of entries.entries()) {
       if (position > describedAt) await checkRequest(run, entry, today);
       const call = 'index' in entry ? callAt(run.state, entry) : undefined;
-      if (call && entry.type === 'gated' && !gates.has(call)) gates.set(call, entry.reason);
+      if (call && entry.type === 'gated' && !gates.has(call)) gates.set(call, entry);
       if (call && entry.type === 'result') {
         const where = `the call ${call.id} of ${call.name} in step ${call.step}`;
         throwIfDifferent(id, where, await this.#callDifference(run, call, entry, gates.get(call)));
@@ -99,23 +101,19 @@ class Check {
     }
   }
 
-  async #callDifference(
-    run: RunSoFar,
-    call: OpenCall,
-    entry: Result,
-    gate?: GateReason,
-  ): Promise<Difference | undefined> {
+  async #callDifference(run: RunSoFar, call: OpenCall, entry: Result, gate?: Gated): Promise<Difference | undefined> {
     // In a dry fork, neither the body nor the rule for approval had a say in these.
     if (entry.held ?? entry.replayed) return undefined;
     const { name, phase } = call;
-    const tool = run.agent.tools.find((each) => each.name === name);
+    const tool = run.agents[0].tools.find((each) => each.name === name);
     // The body of a call that was rejected or interrupted gave no result.
     const isLive = !!this.options.live?.includes(name) && phase?.type === 'started' && !entry.interrupted;
     // An MCP server is started only for a tool that is live.
     if (!tool && !(isLive && run.state.spec?.traits[name])) return undefined;
     if (isLive) this.ranLive.add(name);
-    const difference = await compareCall({ call, result: entry, gate, isLive }, run);
-    if (!difference && phase?.type === 'delegated' && tool?.subagent) await this.run(tool.subagent, phase.child);
+    const difference = await compareCall({ call, result: entry, gate, isLive, marks: run.state.replyMarks }, run);
+    if (!difference && phase?.type === 'delegated' && tool?.subagent)
+      await this.run([tool.subagent, ...run.agents], phase.child);
     return difference;
   }
 }
@@ -139,7 +137,7 @@ function todaysSpec(
 }
 
 /** With the same settings and the same results, a request can differ only in whether a summary comes first. */
-async function checkRequest({ id, agent, state }: RunSoFar, entry: Entry, today: AgentSpec): Promise<void> {
+async function checkRequest({ id, agents: [agent], state }: RunSoFar, entry: Entry, today: AgentSpec): Promise<void> {
   if (entry.type !== 'reply' && entry.type !== 'summary') return;
   const step = state.step + 1;
   const { choice, compactAtTokens } = getSpec(state);

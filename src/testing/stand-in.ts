@@ -1,8 +1,9 @@
 // What `runAgent` changes in an agent: who answers it, and how long it pauses.
 import { type Agent, type AgentTool, agentsByName } from '../agent/agent.js';
+import { isNamed, RetryableError } from '../agent/errors.js';
 import type { ModelClient, OtherModel } from '../agent/models.js';
 import { directive, readDirective } from '../agent/returns.js';
-import { UsageError } from '../common/errors.js';
+import { errorMessage, UsageError } from '../common/errors.js';
 import type { Reply, Script } from './script.js';
 
 /** A real run retries for a day. Broken streams get fewer tries, because their pauses cannot be skipped. */
@@ -20,9 +21,14 @@ export function standIn(agent: Agent, client: ModelClient, guard: Guard): Agent 
     ...tool,
     subagent: tool.subagent && copies.get(tool.subagent.name),
     retry: { ...tool.retry, initialMs: 0 },
+    rateLimit: undefined,
     async run(input, context) {
-      const result: unknown = await tool.run(input, context);
-      return readDirective(result)?.type === 'sleep' ? directive({ type: 'sleep', seconds: 0 }) : result;
+      try {
+        const result: unknown = await tool.run(input, context);
+        return readDirective(result)?.type === 'sleep' ? directive({ type: 'sleep', seconds: 0 }) : result;
+      } catch (error) {
+        throw isNamed(error, 'RetryableError') ? new RetryableError(errorMessage(error)) : error;
+      }
     },
   });
   const toScripted = (other: OtherModel) => ({ ...other, client: other.client && client });

@@ -25,5 +25,6 @@ export function askUser(options: AskUserOptions = {}): Tool {
       'Ask only for what you need in order to go on and cannot find out yourself.',
     inputSchema,
     external: { timeout },
+    isPublic: true,
   });
 }

@@ -22,6 +22,7 @@ export function getCurrentTime(options: GetCurrentTimeOptions = {}): Tool {
     description: 'Get the date, the time and the day of the week now, in any time zone. Use it instead of guessing.',
     inputSchema,
     idempotent: true,
+    isPublic: true,
     run: ({ timezone }) => describeNow(timezone || local || Intl.DateTimeFormat().resolvedOptions().timeZone),
   });
 }

@@ -37,6 +37,7 @@ export function getWeather(options: GetWeatherOptions = {}): Tool {
       'Check that the place in the result is the one you meant; others of that name are listed.',
     inputSchema,
     idempotent: true,
+    isPublic: true,
     timeout: '30 seconds',
     async run(input, { signal }) {
       // Open-Meteo takes `count` places of that name first, and only then keeps those in the region. 100 is its limit.

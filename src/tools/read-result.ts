@@ -24,6 +24,7 @@ export function readResult(overrides: ReadResultOptions = {}): Tool {
       'Use it instead of running that tool again.',
     inputSchema,
     idempotent: true,
+    isPublic: true,
     run: async ({ call, offset, length }, context) =>
       readPage([await context.wholeResult(call)], offset, Math.min(length, PAGE_SIZE)),
   });

@@ -67,6 +67,7 @@ export function sendEmail(options: SendEmailOptions): Tool {
       (allow ? ` It may go only to: ${allow.join(', ')}.` : ''),
     inputSchema: schemaFor(allow),
     needsApproval: true,
+    outbound: !allow,
     timeout: limit.attemptMs,
     async run({ to, cc, subject, body }, { idempotencyKey, signal }) {
       const { deliver } = await import('./support/smtp.js');

@@ -27,6 +27,7 @@ export function sleep(options: SleepOptions = {}): Tool {
       'Use it to act at a later time, or between checks on something slow.',
     inputSchema: schemaUpTo(maxSeconds),
     idempotent: true,
+    isPublic: true,
     parallel: false,
     run: ({ seconds }) => directive({ type: 'sleep', seconds }),
   });

@@ -2,7 +2,7 @@
 import { callLabel, shellWord, verbatim } from '../common/labels.js';
 import { findOwnRequest, findRelayed, isExternal, nextRequestId, pendingRequests } from '../log/approvals.js';
 import { type Asked, type Decided, toPlace, type Withdrawn } from '../log/entries.js';
-import { callAt, getSpec, type OpenCall, type OpenRequest } from '../log/state.js';
+import { callAt, getSpec, inputOf, type OpenCall, type OpenRequest } from '../log/state.js';
 import type { Run } from './run.js';
 import { record, signal } from './schedule.js';
 import { wait } from './wait.js';
@@ -11,15 +11,10 @@ export const STOP_MESSAGE =
   'The user has sent new instructions to the agent that gave you this task. Make no more calls, and answer now with what you have done so far.';
 
 /** The request about this call. It is made now, unless an earlier execution made it. */
-export function openRequest(
-  run: Run,
-  call: OpenCall,
-  { reason, problem }: Pick<Asked, 'reason' | 'problem'>,
-): OpenRequest {
-  const { id: callId, name: tool, approvedInput = call.input } = call;
+export function openRequest(run: Run, call: OpenCall, cause: Pick<Asked, 'reason' | 'why' | 'problem'>): OpenRequest {
+  const { id: callId, name: tool } = call;
   return (
-    findOwnRequest(run.state, call) ??
-    ask(run, { ...toPlace(call), callId, tool, input: approvedInput, reason, problem })
+    findOwnRequest(run.state, call) ?? ask(run, { ...toPlace(call), callId, tool, input: inputOf(call), ...cause })
   );
 }
 

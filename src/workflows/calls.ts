@@ -12,8 +12,8 @@ import {
 } from '../log/entries.js';
 import { promptToText } from '../log/content.js';
 import { toKeyTask } from '../log/keys.js';
-import { MAX_CALLS_AT_ONCE, type Settlement, type ToolTask } from '../log/protocol.js';
-import { getSpec, mayHaveRun, type OpenCall } from '../log/state.js';
+import { type HookTask, MAX_CALLS_AT_ONCE, type Settlement, type ToolTask } from '../log/protocol.js';
+import { getSpec, inputOf, mayHaveRun, type OpenCall, type RunState } from '../log/state.js';
 import { awaitDecision, openRequest } from './approvals.js';
 import { enforceOwnBudget, hasUnreportedSpend } from './budget.js';
 import { Stop } from './failure.js';
@@ -95,29 +95,35 @@ function runTool(run: Run, call: OpenCall, room: number, more?: Partial<ToolTask
   const { state } = run;
   const { name } = call;
   run.append({ type: 'started', ...toPlace(call) });
-  const { name: agent, traits, context } = getSpec(state);
+  const { traits } = getSpec(state);
   const task: ToolTask = {
     ...toKeyTask(state, call),
-    agent,
-    context,
-    ...(JSON.stringify(context) !== JSON.stringify(state.givenContext) && { givenContext: state.givenContext ?? {} }),
+    ...toHookTask(state, call, room),
     files: state.files,
     pinned: state.pinned?.map((pin) => pin.name),
-    room,
+    marks: state.replyMarks,
     idempotent: traits[name]?.idempotent,
+    approval: call.approval,
     ...(traits[name]?.external && { external: true }),
-    ...(call.approvedInput !== undefined && { edited: true }),
     ...(state.guarded && { guard: state.guarded === 'reset' ? 'reset' : 'fork' }),
     ...(state.guarded === 'dry' && { replay: state.replay ?? {} }),
     ...(state.wasReset && { wasReset: true }),
-    ...(call.approval && { approved: true, approval: call.approval }),
     ...more,
   };
-  return run.perform('runTool', task, callLabel(call, JSON.stringify(task.input)));
+  return run.perform('runTool', task, callLabel(call, JSON.stringify(inputOf(call))));
 }
 
-async function passGate(run: Run, call: OpenCall, { reason, repeat, problem }: Gated, room: number): Promise<void> {
-  const request = openRequest(run, call, { reason, problem });
+function toHookTask(state: RunState, call: OpenCall, room: number): HookTask {
+  const { id, name, changed, approvedInput: input = call.input } = call;
+  const { above, givenContext = {} } = state;
+  const { name: agent, context } = getSpec(state);
+  const isParsed = JSON.stringify(context) !== JSON.stringify(state.givenContext);
+  return { ...toPlace(call), id, name, input, changed, room, agent, above, context, ...(isParsed && { givenContext }) };
+}
+
+async function passGate(run: Run, call: OpenCall, gate: Gated, room: number): Promise<void> {
+  const { reason, why, repeat, problem } = gate;
+  const request = openRequest(run, call, { reason, why, problem });
   await awaitDecision(run, request);
   const { decision } = request;
   if (!decision) return;
@@ -157,7 +163,7 @@ function tryLater(run: Run, call: OpenCall, { until, tries }: Postponed, room: n
     await run.member.needSlot();
     return runTool(run, call, room, { tries });
   }
-  const label = callLabel(call, 'waits for its next try');
+  const label = callLabel(call, tries.turnAt ? 'waits for its rate limit' : 'waits for its next try');
   return wait(run, { label, isOver: () => run.failing, timer: { until, onTime } });
 }
 
@@ -187,7 +193,7 @@ function withhold(run: Run, call: OpenCall, room: number): Promise<void> {
 
 function settle(run: Run, call: OpenCall, room: number, settlement: Settlement): Promise<void> {
   const subagent = call.subagent ? { id: call.subagent, given: run.state.offeredKeys } : undefined;
-  const task = { id: call.id, name: call.name, ...toPlace(call), room, subagent, ...settlement };
+  const task = { ...toHookTask(run.state, call, room), subagent, ...settlement };
   const shown = 'text' in settlement ? settlement.text : 'answer' in settlement ? 'answered' : 'failed';
   return run.perform('settleCall', task, callLabel(call, `→ ${shown}`));
 }

@@ -12,6 +12,7 @@ import { callEndHook } from './end.js';
 import { launchJob } from './launcher.js';
 import { trackMessageBatch } from './message-batch.js';
 import { hostLedger } from './ledger.js';
+import { keepRateLimit } from './rate-limit.js';
 import { isReleased, released } from './released/index.js';
 
 export type { RunInput, RunResult };
@@ -33,6 +34,10 @@ export function agentMessageBatch(input: Submission): Promise<Collected> {
 
 export function agentLedger(input: LedgerInput): Promise<void> {
   return hostLedger(input);
+}
+
+export function agentRateLimit(freeAt?: number): Promise<void> {
+  return keepRateLimit(freeAt);
 }
 
 /** Only a job of 0.2.0 has a pool. */

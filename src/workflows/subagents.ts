@@ -61,6 +61,8 @@ function start({ id, state, member }: Run, call: OpenCall, delegated: Delegated,
     outlook: member.outlook,
     files: state.files,
     repeatKeys: state.offeredKeys,
+    above: [...(state.above ?? []), getSpec(state).name],
+    marks: state.marks,
   };
   const label = callLabel(call, JSON.stringify(call.input));
   setCurrentDetails(label);

@@ -14,7 +14,7 @@ async function call(run, { tool = {}, task = {}, attempt = {} } = {}) {
   const pay = defineTool({ name: 'pay', description: 'Pays.', inputSchema: z.looseObject({}), run: body, ...tool });
   const outcome = await runCall(
     { id: 'c', name: 'pay', input: {}, step: 1, index: 0, room: 1e5, runKey: 'k', idempotent: pay.idempotent, ...task },
-    defineAgent({ name: 'shop', tools: [pay] }),
+    [defineAgent({ name: 'shop', tools: [pay] })],
     plainAttempt({ fence: async () => order.push('fence'), isProven: () => true, ...attempt }),
   );
   return { outcome, order, key: keys[0] };
@@ -98,7 +98,7 @@ describe('after an earlier try', () => {
 test('an approval without its proof asks again, whatever the heartbeat details claim', async () => {
   const attempt = { isProven: () => false, checkpoint: { starts: 1 } };
   const tool = { needsApproval: true };
-  for (const task of [{}, { approved: true }]) {
+  for (const task of [{}, { approval: { reason: 'rule' } }]) {
     expect(await call(() => 'paid', { tool, task, attempt })).toMatchObject({ outcome: { type: 'gated' }, order: [] });
   }
 });

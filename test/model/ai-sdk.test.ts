@@ -28,7 +28,7 @@ const typed = defineAgent({ ...gemini, name: 'typed', tools: [], output: z.objec
 
 let s;
 beforeAll(async () => (s = await startStack([gpt, gemini, typed])));
-afterAll(() => Promise.all([s.close(), chat.close()]));
+afterAll(() => s.close().finally(() => chat.close()));
 
 async function run(agent, replies, options) {
   const toReply = (reply) => (response) =>

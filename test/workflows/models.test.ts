@@ -36,7 +36,7 @@ const steady = defineAgent({ name: 'steady', tools, fallback: [{ model: OPUS }, 
 
 let s;
 beforeAll(async () => (s = await startStack([climber, typed, steady])));
-afterAll(() => Promise.all([s.close(), chat.close()]));
+afterAll(() => s.close().finally(() => chat.close()));
 
 const modelsOf = ({ steps }) => steps.map(({ model }) => model);
 const priced = (...content) => ({ content, usage: DOLLAR });

@@ -8,7 +8,7 @@ import { parseJson } from '../../common/json.js';
 
 export type Metadata = Record<number, SharedV3ProviderMetadata | undefined>;
 
-/** Marks the thinking that came through the adapter. */
+/** CacheMarks the thinking that came through the adapter. */
 export const SIGNATURE = 'ai-sdk';
 
 export const toMetadataBlock = (metadata: Metadata) =>

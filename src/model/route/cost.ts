@@ -1,6 +1,6 @@
 /** The expected cost of a run's remaining steps, in tokens of plain input, and the cheapest way through them. */
 import { BATCH_TIMES } from '../../log/prices.js';
-import type { Lifetime, Marks } from '../../log/route.js';
+import type { Lifetime, CacheMarks } from '../../log/route.js';
 import type { Forecast, Step } from './forecast.js';
 import { blendHits, endsWithin, LIFETIME_MS } from './hits.js';
 
@@ -42,7 +42,7 @@ export const priceRoute = (forecast: Forecast, choices: Choice[]): number =>
   choices.reduce((sum, choice, index) => sum + priceStep(forecast, index, choice, choices[index - 1]), 0);
 
 /** All the marks of the next request. */
-export function chooseMarks(forecast: Forecast, { isBatched, all }: Choice): Marks {
+export function chooseMarks(forecast: Forecast, { isBatched, all }: Choice): CacheMarks {
   const cache = expectCache(forecast, 0, undefined, isBatched ? 'batched' : 'live');
   // Other runs of the agent may read the shared prefix, though this job knows nothing of them.
   const isShared = isBatched ? paysToMark(forecast, cache.sharedHit) : paysToMark(forecast, forecast.outlastsGap['1h']);

@@ -1,6 +1,6 @@
 /** Chooses each request's route and cache marks. All of it is pure, so that a simulation can drive it over hours. */
 import { MAX_POOL_FAILURES } from '../../log/pooled.js';
-import { type Batching, type Marks, type Outlook } from '../../log/route.js';
+import { type Batching, type CacheMarks, type Outlook } from '../../log/route.js';
 import { type RunState } from '../../log/state.js';
 import { type Choice, chooseMarks, findCheapest } from './cost.js';
 import { type Forecast, forecast } from './forecast.js';
@@ -13,7 +13,7 @@ export { markCache } from './marks.js';
 export { observe, observeNoReply, type PerMinute } from './observe.js';
 
 export interface Plan {
-  marks: Marks;
+  marks: CacheMarks;
   batching?: Batching;
 }
 

@@ -1,6 +1,6 @@
 /** Puts a plan's cache marks on a request. */
 import type Anthropic from '@anthropic-ai/sdk';
-import type { Lifetime, Marks } from '../../log/route.js';
+import type { Lifetime, CacheMarks } from '../../log/route.js';
 import type { AgentSpec } from '../../log/spec.js';
 import type { ModelRequest } from '../request.js';
 
@@ -24,7 +24,7 @@ export function listOwnMarks(prefix: Prefix): Lifetime[] {
 }
 
 /** Replaces the default marks. A request whose `cache_control` the user has set or taken away stays as it is. */
-export function markCache(request: ModelRequest, marks: Marks): ModelRequest {
+export function markCache(request: ModelRequest, marks: CacheMarks): ModelRequest {
   const { cache_control, ...marked } = request;
   if (!isDefaultMark(cache_control)) return request;
   const own = listOwnMarks(request);
@@ -32,7 +32,7 @@ export function markCache(request: ModelRequest, marks: Marks): ModelRequest {
   const wanted = { ...marks, shared: hasSharedMark(request) && marks.shared, earlier: place && marks.earlier };
   const kept = (['all', 'earlier', 'shared'] as const).filter((at) => wanted[at]).slice(0, MAX_MARKS - own.length);
   // The API refuses an hour's mark after one of five minutes, so a mark lasts as long as any that follows it.
-  const toMark = (at: keyof Marks): Mark | undefined => {
+  const toMark = (at: keyof CacheMarks): Mark | undefined => {
     if (!kept.includes(at)) return undefined;
     const isHour = !own.includes('5m') && kept.slice(0, kept.indexOf(at) + 1).some((each) => marks[each] === '1h');
     return { type: 'ephemeral', ...(isHour && { ttl: '1h' }) };

@@ -1,7 +1,7 @@
 /** What a reply teaches about the job's later requests. */
 import type { Reply } from '../../log/entries.js';
 import type { ApiUsage } from '../../log/prices.js';
-import type { LastRequest, Marks } from '../../log/route.js';
+import type { LastRequest, CacheMarks } from '../../log/route.js';
 import { getSpec, type RunState } from '../../log/state.js';
 import type { Tally } from '../../log/tally.js';
 import { countAsked, findEntry, LIFETIME_MS, LIFETIMES, measurePause, MIN_CACHED_TOKENS } from './hits.js';
@@ -21,7 +21,7 @@ export interface PerMinute {
 }
 
 interface Made {
-  marks: Marks;
+  marks: CacheMarks;
   at: number;
   isBatched: boolean;
   endedAt: number;
@@ -92,7 +92,7 @@ function timeGap({ lastRequest: last, poolFailures, stop }: RunState, at: number
 }
 
 /** Whether the step's entry was read. Nothing if there was none, or if the request did not ask for it. */
-function wasHit(state: RunState, { all, earlier }: Marks, read: number): boolean | undefined {
+function wasHit(state: RunState, { all, earlier }: CacheMarks, read: number): boolean | undefined {
   const entry = findEntry(state);
   return entry && (all ?? earlier) ? read >= entry.tokens - SLACK_TOKENS : undefined;
 }

@@ -1,4 +1,4 @@
-import { TOOL_OPTIONS, type ToolOptions } from '../../agent/tool.js';
+import { type RateLimit, TOOL_OPTIONS, type ToolOptions } from '../../agent/tool.js';
 import { UsageError } from '../../common/errors.js';
 import { checkOptions, is, type Shape } from '../../common/options.js';
 
@@ -16,6 +16,12 @@ export interface HttpServer {
 }
 
 interface Policy extends Pick<ToolOptions, 'timeout' | 'retry' | 'onInterrupt'> {
+  /** Outsiders can write its results. A function picks out the tools for which that holds. Default `false`. */
+  untrusted?: boolean | ((tool: string) => boolean | undefined);
+  /** Its input goes to a place that the model chooses. A function picks out the tools. Default `false`. */
+  outbound?: boolean | ((tool: string) => boolean | undefined);
+  /** For all its tools, runs and workers together. */
+  rateLimit?: RateLimit;
   /** The prefix of its tools' names. */
   name: string;
   /** The only tools to offer. All options use the server's own name for a tool. */
@@ -36,6 +42,9 @@ const POLICY: Shape<Policy> = {
   tools: is.listOf(is.string),
   idempotent: is.either(is.boolean, is.function),
   needsApproval: is.either(is.boolean, is.function),
+  untrusted: is.either(is.boolean, is.function),
+  outbound: is.either(is.boolean, is.function),
+  rateLimit: TOOL_OPTIONS.rateLimit,
   timeout: TOOL_OPTIONS.timeout,
   retry: TOOL_OPTIONS.retry,
   onInterrupt: TOOL_OPTIONS.onInterrupt,

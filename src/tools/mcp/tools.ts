@@ -45,12 +45,13 @@ const noSuchTool = (name: string) => `it has no tool ${JSON.stringify(name)}, wh
 
 function adapt(tool: ListedTool, name: string, options: McpServerOptions, server: Connection): Tool {
   if (tool.execution?.taskSupport === 'required') throw new Error('it runs only as an MCP task');
-  const { idempotent: isIdempotent, needsApproval, timeout, retry, onInterrupt } = options;
+  const { needsApproval, timeout, retry, onInterrupt, rateLimit } = options;
+  const read = (option: McpServerOptions['idempotent']) => (typeof option === 'function' ? option(tool.name) : option);
   const { readOnlyHint = false, idempotentHint = false } = tool.annotations ?? {};
   const { schema, restore } = repairInputSchema(tool.inputSchema);
-  const given = typeof isIdempotent === 'function' ? isIdempotent(tool.name) : isIdempotent;
+  const given = read(options.idempotent);
   const idempotent = given ?? (readOnlyHint || idempotentHint);
-  return defineTool({
+  const adapted = defineTool({
     name,
     description: (tool.description || tool.title || tool.name).toWellFormed(),
     inputSchema: schema,
@@ -61,9 +62,12 @@ function adapt(tool: ListedTool, name: string, options: McpServerOptions, server
     needsApproval: async (input) =>
       (typeof needsApproval === 'function' ? await needsApproval(tool.name, restore(input)) : needsApproval) ??
       !readOnlyHint,
+    untrusted: read(options.untrusted),
+    outbound: read(options.outbound),
     timeout,
     retry,
     onInterrupt,
     run: async (input, context) => fromMcpResult(await server.callTool(tool, restore(input), idempotent, context)),
   });
+  return { ...adapted, rateLimit: rateLimit && { ...rateLimit, key: `${options.name}__*` } };
 }

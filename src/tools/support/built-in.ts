@@ -3,12 +3,14 @@ import type { Schema } from '../../agent/schema.js';
 import { defineTool, type Tool, TOOL_OPTIONS, type ToolOptions } from '../../agent/tool.js';
 import { is, withoutUndefined } from '../../common/options.js';
 
+type GuardOption = 'untrusted' | 'outbound' | 'rateLimit';
+
 /** What every built-in lets its user change. */
 export type Overrides<S extends Schema> = Partial<
-  Pick<ToolOptions<S>, 'name' | 'description' | 'needsApproval' | 'onInterrupt' | 'timeout' | 'retry'>
+  Pick<ToolOptions<S>, 'name' | 'description' | 'needsApproval' | 'onInterrupt' | 'timeout' | 'retry' | GuardOption>
 >;
 
-const { onInterrupt, timeout, retry } = TOOL_OPTIONS;
+const { onInterrupt, timeout, retry, untrusted, outbound, rateLimit } = TOOL_OPTIONS;
 
 export const OVERRIDES = {
   name: is.string,
@@ -17,14 +19,23 @@ export const OVERRIDES = {
   onInterrupt,
   timeout,
   retry,
+  untrusted,
+  outbound,
+  rateLimit,
 };
 
 /** A path, or a function of the run's context that gives one. */
 export const PLACE = is.either(is.filled, is.function);
 
 /** An override that is `undefined` keeps the default, so that an unset variable cannot switch approval off. */
-export function builtIn<S extends Schema>(overrides: Overrides<S>, defaults: ToolOptions<S>): Tool {
-  return defineTool({ ...defaults, ...withoutUndefined(overrides) });
+export function builtIn<S extends Schema>(
+  overrides: Overrides<S>,
+  { isPublic, localFields, ...defaults }: ToolOptions<S> & Pick<Tool, 'isPublic' | 'localFields'>,
+): Tool {
+  return {
+    ...defineTool({ ...defaults, ...withoutUndefined(overrides) }),
+    ...withoutUndefined({ isPublic, localFields }),
+  };
 }
 
 /** A tool that times itself out can tell the model what it left behind. Its attempt must then time out later. */

@@ -4,6 +4,7 @@ import { legacyHookDecode, normalizeEncoding } from '@exodus/bytes/encoding.js';
 import sniffEncoding from 'html-encoding-sniffer';
 import { convert, type SelectorDefinition } from 'html-to-text';
 import type { Download } from './download.js';
+import { withoutHidden, withoutTagCharacters } from './hidden-text.js';
 
 const UNREADABLE = ['script', 'style', 'noscript', 'template', 'svg', 'iframe', 'img', 'nav', '[hidden]'];
 const ONE_LINE = { leadingLineBreaks: 1, trailingLineBreaks: 1 };
@@ -19,7 +20,7 @@ function readableText({ url, contentType, bytes }: Download): string | undefined
     : normalizeEncoding(charset ?? '');
   const text = legacyHookDecode(bytes, encoding?.toLowerCase() ?? 'utf-8');
   if (text.slice(0, 8000).includes('\0')) return undefined;
-  return isHtml ? htmlToText(text, url) : text.replaceAll('\r\n', '\n');
+  return withoutTagCharacters(isHtml ? htmlToText(withoutHidden(text), url) : text.replaceAll('\r\n', '\n'));
 }
 
 function htmlToText(html: string, url: string): string {

@@ -48,6 +48,7 @@ const HEADERS = {
 
 const WARNINGS: Partial<Record<GateReason, string>> = {
   interrupted: 'An earlier try was interrupted, and may have had its effect. Check that before you approve another.',
+  untrusted: 'This call could send out private data.',
   fork: 'This call comes from a copy of a run, and the original may have made it already.',
   reset: 'The run was taken back to an earlier point, and may have made this call already.',
 };
@@ -72,10 +73,11 @@ export function requestPage(standing: Standing, { name }: Grant, refused?: { rea
       ${showInput(decision?.input ?? request.input)}`;
     return respond(status, `${toVerdict(decision)}: ${tool}`, body);
   }
-  const { input, reason, problem, messages = [] } = request;
+  const { input, reason, why, problem, messages = [] } = request;
   const notices = [
     refused && 'This request has changed since you opened it, so nothing was decided. Read it again.',
     WARNINGS[reason],
+    why,
     problem && `The input that was approved before could not be used: ${problem}`,
   ];
   const body = html`${notices.map(notice)} ${showInput(input)}

@@ -34,15 +34,15 @@ describeWithSandbox('a command in a workspace', () => {
   test("has the package managers' caches, can add to them, and gets none of their logins", async () => {
     const home = outside(`mkdir -p corepack/v1/pnpm/9.0.0 cargo/registry/src/index/serde go/cache/vcs/clone go/lib@v1
       echo cached | tee corepack/v1/pnpm/9.0.0/f cargo/registry/src/index/serde/f go/lib@v1/f
-      echo hunter2 | tee cargo/credentials.toml go/cache/vcs/clone/config
-      printf '[registries.own]\\nindex = "sparse+http://localhost/"\\ntoken = "hunter2"' > cargo/config.toml`);
+      echo made-up-login-7f3 | tee cargo/credentials.toml go/cache/vcs/clone/config
+      printf '[registries.own]\\nindex = "sparse+http://localhost/"\\ntoken = "made-up-login-7f3"' > cargo/config.toml`);
     setEnv({ COREPACK_HOME: `${home}/corepack`, CARGO_HOME: `${home}/cargo`, GOMODCACHE: `${home}/go` });
     const copy = await openTools('true');
     const cached = '~/.cache/node/corepack/v1/pnpm/9.0.0/f ~/.cargo/registry/src/index/serde/f $GOMODCACHE/lib@v1/f';
     expect(await copy.run(`mkdir ~/.cache/node/corepack/v1/pnpm/10.0.0 && cat ${cached} ~/.cargo/config.toml`)).toMatch(
       /^Exit code 0[^]*(cached\n){3}[^]*localhost/,
     );
-    expect(await copy.run(`grep -Rs hunter2 ${home} ~; touch $GOMODCACHE/new`)).toMatch(
+    expect(await copy.run(`grep -Rs made-up-login-7f3 ${home} ~; touch $GOMODCACHE/new`)).toMatch(
       /^Exit code 1\n\nstderr:.*\n.*Read-only/,
     );
   });
@@ -57,10 +57,12 @@ describeWithSandbox('a command in a workspace', () => {
     const copy = await openTools(
       `git init -q; mkdir -p packages/app packages/util notes; printf '%s' '${text}' > ${name}
       echo {} | tee packages/app/package.json packages/util/package.json
-      echo shared > packages/util/code; echo hunter2 | tee packages/util/.env .npmrc notes/mine`,
+      echo shared > packages/util/code; echo made-up-login-7f3 | tee packages/util/.env .npmrc notes/mine`,
       'packages/app',
     );
-    const said = await copy.run(`cat ../util/code; ls ../../${name}; grep -rs hunter2 ../..; touch ../util/new`);
+    const said = await copy.run(
+      `cat ../util/code; ls ../../${name}; grep -rs made-up-login-7f3 ../..; touch ../util/new`,
+    );
     expect(said).toMatch(new RegExp(`stdout:\\nshared\\n../../${name}\\n\\s*stderr:\\n.*Read-only`));
   });
 

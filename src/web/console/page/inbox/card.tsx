@@ -14,6 +14,7 @@ import { Outcome } from './outcome.js';
 
 const REASONS: Record<Approval['reason'], string | undefined> = {
   rule: undefined,
+  untrusted: 'This call could send out private data.',
   fork: 'This run is a fork, and the call may have been made before.',
   reset: 'This run was reset, and may have made this call before.',
   interrupted: 'This call was interrupted, and may already have had its effect. Approving runs it again.',
@@ -79,7 +80,7 @@ export function Tick({ card, cards }: CardProps) {
 export const hasWarnings = ({ reason = 'rule', problem, messages }: Request): boolean =>
   !!(REASONS[reason] ?? problem ?? messages);
 
-export function Warnings({ request: { reason = 'rule', problem, messages = [] } }: { request: Request }) {
+export function Warnings({ request: { reason = 'rule', why, problem, messages = [] } }: { request: Request }) {
   const note = (title: string, text: string) => (
     <div class="note">
       <strong>{title}</strong>
@@ -88,7 +89,11 @@ export function Warnings({ request: { reason = 'rule', problem, messages = [] } 
   );
   return (
     <>
-      {REASONS[reason] && <p class="note">{REASONS[reason]}</p>}
+      {(REASONS[reason] ?? why) && (
+        <p class="note">
+          {REASONS[reason]} {toLine(why, 1000)}
+        </p>
+      )}
       {problem && note('The edited input could not be used', problem)}
       {messages.map((message) => note('A message that the model has not heard yet', message))}
     </>

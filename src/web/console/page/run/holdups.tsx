@@ -71,7 +71,12 @@ function describe(holdup: Holdup): ComponentChildren {
         </>
       );
     case 'rateLimit':
-      return "Waiting for the API's rate limit.";
+      if (!holdup.until) return "Waiting for the API's rate limit.";
+      return (
+        <>
+          Waiting for the rate limit of {toLine(holdup.tool)}. The call has its turn <Time at={holdup.until} />.
+        </>
+      );
     case 'tool':
       return `Waiting for a call${holdup.progress ? `: ${toLine(holdup.progress, 500)}` : '.'}`;
   }

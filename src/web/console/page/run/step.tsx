@@ -88,18 +88,21 @@ function describeFate(call: Call, status: RunReport['status']): [tone: string, w
   if (call.interrupted) return ['interrupted', 'outcome unknown'];
   if (call.held ?? call.replayed) return ['held', call.held ? 'held' : 'replayed'];
   if (call.result === undefined) return ['open', status === 'running' || status === 'waiting' ? 'open' : 'unfinished'];
+  if (call.deniedBy) return ['rejected', 'denied'];
   if (!approved) return ['rejected', expired ? 'expired' : 'rejected'];
   return call.isError ? ['failed', 'failed'] : undefined;
 }
 
 function CallView({ id, status, step, call }: Pick<StepProps, 'id' | 'status'> & { step: number; call: Call }) {
   const { name, input, approvedInput, result, subagent, thrown, decisions = [], durationMs, attempts } = call;
+  const { changed, deniedBy, rewrittenBy } = call;
+  const edited = changed ? changed.input : approvedInput;
   const fate = describeFate(call, status);
   const summary = (
     <>
       <span class="tool">{toLine(name)}</span>
-      <span class="preview">{toLine(approvedInput ?? input)}</span>
-      {approvedInput !== undefined && <Badge status="edited" />}
+      <span class="preview">{toLine(edited ?? input)}</span>
+      {edited !== undefined && <Badge status="edited" />}
       {fate ? (
         <Badge status={fate[0]}>{fate[1]}</Badge>
       ) : (
@@ -110,7 +113,10 @@ function CallView({ id, status, step, call }: Pick<StepProps, 'id' | 'status'> &
   return (
     <div class="call">
       <Fold summary={summary} isOpen={Array.isArray(result) && result.some(({ type }) => type === 'image')}>
-        <Data value={approvedInput ?? input} was={input} />
+        <Data value={edited ?? input} was={input} />
+        {changed && <p class="muted">The beforeCall of {toLine(changed.by)} changed this input.</p>}
+        {deniedBy && <p class="muted">The beforeCall of {toLine(deniedBy)} denied this call.</p>}
+        {rewrittenBy && <p class="muted">The afterCall of {toLine(rewrittenBy)} rewrote its result.</p>}
         {decisions.map((decision) => (
           <p class="muted">
             {describeDecision(decision)} <Time at={decision.at} />
