@@ -114,6 +114,9 @@ test.each([
   ['createWorker', { agents: agent }, 'agents must be an array'],
   ['agentDataConverter', { payloadCodec: {} }, 'Did you mean "payloadCodecs"?'],
   ['createHandler', { client, authorise: () => undefined }, 'Did you mean "authorize"?'],
+  ['createMcpHandler', { client, authorize() {}, agent }, 'Did you mean "agents"?'],
+  ['createMcpHandler', { client, authorize() {}, agents: [] }, 'at least one agent'],
+  ['createMcpHandler', { client, authorize() {}, agents: [agent, 'agent'] }, 'none twice'],
   ['replayAgent', { ignore: ['prompt'] }, 'ignore[0] must be'],
   ['runAgent', { script: [], approve: 'yes' }, 'approve must be true or false'],
 ])('%s refuses a slip (%#)', async (name, options, message) => {

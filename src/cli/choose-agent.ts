@@ -1,7 +1,8 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { UsageError } from '../common/errors.js';
+import { errorMessage, UsageError } from '../common/errors.js';
 import { findConfig } from '../settings/config-path.js';
+import type { ListedAgent } from '../worker/config/list-agents-main.js';
 
 /** Chooses a new run's agent. `served` lists the embedded worker's agents, with the default first. */
 export async function chooseAgent(
@@ -16,11 +17,21 @@ export async function chooseAgent(
 /** On a shared service, a run that names no agent would get the first agent of any project's worker. */
 async function findDefaultAgent(config: string | undefined): Promise<string | undefined> {
   if (!config) return undefined;
-  const child = fork(new URL('../worker/config/default-agent-main.js', import.meta.url), [config], { stdio: 'ignore' });
+  const [first] = await listAgents(config).catch((error: unknown) => {
+    const remedy = 'Its first agent is the default. To do without the config, give --agent NAME.';
+    throw new UsageError(`${errorMessage(error)}\n${remedy}`);
+  });
+  return first?.name;
+}
+
+/** The agents that a config exports. Without a config, the built-in one. */
+export async function listAgents(config: string | undefined, context?: unknown): Promise<ListedAgent[]> {
+  const child = fork(new URL('../worker/config/list-agents-main.js', import.meta.url), { stdio: 'ignore' });
+  child.send({ config, context });
   const ended = once(child, 'close').then(() => [{ problem: `${config} ended its process as it loaded.` }]);
-  const [{ name, problem }] = (await Promise.race([once(child, 'message'), ended])) as [
-    { name?: string; problem?: string },
+  const [{ agents, problem }] = (await Promise.race([once(child, 'message'), ended])) as [
+    { agents?: ListedAgent[]; problem?: string },
   ];
-  if (name) return name;
-  throw new UsageError(`${problem}\nIts first agent is the default. To do without the config, give --agent NAME.`);
+  if (agents) return agents;
+  throw new UsageError(problem);
 }

@@ -19,6 +19,7 @@ import { forkVerb } from './verbs/fork.js';
 import { initVerb } from './verbs/init.js';
 import { listVerb } from './verbs/list.js';
 import { logsVerb } from './verbs/logs.js';
+import { mcpVerb } from './verbs/mcp.js';
 import { replayVerb } from './verbs/replay.js';
 import { resumeVerb } from './verbs/resume.js';
 import { runVerb } from './verbs/run.js';
@@ -31,7 +32,7 @@ const WRONG_CALL = 2;
 /** These are gRPC's codes for "deadline exceeded" and "unavailable". */
 const NO_ANSWER_CODES = new Set([4, 14]);
 const GROUPS = {
-  'Run:': [runVerb, resumeVerb, forkVerb, evalVerb, scheduleVerb],
+  'Run:': [runVerb, resumeVerb, forkVerb, evalVerb, scheduleVerb, mcpVerb],
   'Steer:': [sendVerb, answerVerb, approvalsVerb, approveVerb, rejectVerb, cancelVerb],
   'Inspect:': [consoleVerb, listVerb, showVerb, changesVerb, diffVerb, exportVerb, replayVerb],
   'Operate:': [initVerb, deleteVerb, upVerb, downVerb, statusVerb, logsVerb, workerVerb],

@@ -31,11 +31,12 @@ export interface ApiOptions {
   linkSecret?: string;
 }
 
+export const MAX_BODY_BYTES = 10e6;
 /** A chat page posts all of its messages each time, so its body may be so many times larger. */
 const CHAT_FACTOR = 50;
 
 export function createApi(options: ApiOptions, { isOperator = false } = {}): Hono<Env> {
-  const { client, agent, basePath = '/', authorize, budget, maxBodyBytes = 10e6 } = options;
+  const { client, agent, basePath = '/', authorize, budget, maxBodyBytes = MAX_BODY_BYTES } = options;
   const [view, explain] = isOperator ? [wholeView, toOperatorError] : [redactedView, toHttpError];
   const services: Services = { client, agent, budget, view, followers: new Followers(client, view) };
   const maxBytes = ({ req }: Context) => maxBodyBytes * (req.path.endsWith('/chat') ? CHAT_FACTOR : 1);

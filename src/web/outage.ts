@@ -9,16 +9,19 @@ const CHECK_EVERY_MS = 1000;
 const ANSWER_MS = 4000;
 
 /** The client waits out an outage, but a request must be answered. A request that is only slow is left alone. */
+export async function unlessOutage<T>(temporal: Client, work: () => Promise<T>, { isAction = false }): Promise<T> {
+  // An action that had been begun would be retried, and take effect after its caller was told otherwise.
+  if (isAction && !(await isAnswering(temporal, ANSWER_MS))) throw unavailable();
+  const answered = new AbortController();
+  const watch = async () => {
+    do await sleep(CHECK_EVERY_MS, undefined, { signal: answered.signal });
+    while (await isAnswering(temporal, ANSWER_MS));
+    throw unavailable();
+  };
+  return Promise.race([watch(), work()]).finally(() => answered.abort());
+}
+
 export const failInOutage =
   (temporal: Client): MiddlewareHandler =>
-  async (c, next) => {
-    // An action that had been begun would be retried, and take effect after its caller was told otherwise.
-    if (c.req.method === 'POST' && !(await isAnswering(temporal, ANSWER_MS))) throw unavailable();
-    const answered = new AbortController();
-    const watch = async () => {
-      do await sleep(CHECK_EVERY_MS, undefined, { signal: answered.signal });
-      while (await isAnswering(temporal, ANSWER_MS));
-      throw unavailable();
-    };
-    await Promise.race([watch(), next()]).finally(() => answered.abort());
-  };
+  (c, next) =>
+    unlessOutage(temporal, next, { isAction: c.req.method === 'POST' });

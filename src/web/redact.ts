@@ -18,7 +18,7 @@ export function redactMessage(message: string): string {
   return kept.join('').trim() || 'Something went wrong on the server.';
 }
 
-const redactError = (error?: RunError): RunError | undefined =>
+export const redactError = (error?: RunError): RunError | undefined =>
   error && {
     type: error.type,
     message: SERVER_FAULTS.includes(error.type)
