@@ -66,7 +66,8 @@ export const seesExperiments = ({ labels }: Caller): boolean => Object.keys(labe
 
 /** Another caller's run gets the same answer as one that does not exist. */
 export async function findSummary(client: Longhaul, caller: Caller, id: string): Promise<RunSummary> {
-  const found = await client.find(id);
+  // Temporal refuses an empty id or half a character, which would pass for a fault of ours.
+  const found = id && id.isWellFormed() ? await client.find(id) : undefined;
   const isOwn = found?.kind === 'run' && hasLabels(found.labels, caller.labels);
   if (isOwn && (!found.isExperiment || seesExperiments(caller))) return found;
   throw new HttpError(404, 'NotFound', 'There is no such run.');

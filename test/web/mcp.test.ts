@@ -1,6 +1,7 @@
 import { jest } from '@jest/globals';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { z } from 'zod';
+import { connect } from '../../src/client/index.js';
 import { defineAgent, defineTool, subagent } from '../../src/index.js';
 import { apiError, sequence, text, toolCall } from '../../src/testing/index.js';
 import { askUser } from '../../src/tools/index.js';
@@ -171,12 +172,17 @@ test('the context and the budget come from the server, and bad input starts noth
   expect(wordsOf(await mcp.call('tenant'))).toContain('context.tenant');
   expect(wordsOf(await mcp.call('tenant', { prompt: 'Go', context: { tenant: 'x' } }))).toContain('"context"');
   expect(wordsOf(await mcp.call('main', { prompt: ' ' }))).toContain('The prompt is empty');
-  expect(wordsOf(await mcp.call('get_run', { id: 'a\0b' }))).toContain('Give the id');
+  expect(wordsOf(await mcp.call('get_run', { id: 'a\0\ud800' }))).toBe('There is no such run.');
   expect(s.model.requestCount).toBe(0);
   await (await open({ caller: { ...ADA, context: { tenant: 'acme' } } })).call('tenant');
   expect(JSON.stringify(s.model.requests[0].system)).toContain('acme');
   play([toolCall('unknown')], [text('Hi.')]);
   expect(wordsOf(await (await open({ budget: { steps: 1 } })).call('main'))).toContain('BudgetExceeded');
+});
+
+test('a run that no worker takes says so', async () => {
+  const client = await connect({ client: s.temporal, taskQueue: 'nobody' });
+  expect(wordsOf(await (await open({ client, wait: '10ms' })).call('main'))).toContain('waits for a worker');
 });
 
 describe('a task', () => {

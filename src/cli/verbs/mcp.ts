@@ -7,17 +7,18 @@ import { findConfig } from '../../settings/config-path.js';
 import { readSettings } from '../../settings/settings.js';
 import type { ServedAgent } from '../../web/mcp/host.js';
 import { listAgents } from '../choose-agent.js';
-import { collect, type LaunchOptions, toLimits, wholeNumber } from '../options.js';
+import { collect, labelOption, type LaunchOptions, toLimits, wholeNumber } from '../options.js';
 import { note } from '../output.js';
 import { runVerb } from './run.js';
 
 type Options = LaunchOptions & { agent?: string[]; context?: unknown; label?: Labels; wait?: number };
 
-const AS_IN_RUN = /^(context|label|max-usd|max-steps)$/;
+const AS_IN_RUN = /^(context|max-usd|max-steps)$/;
 
 export const mcpVerb = new Command('mcp')
   .description('serve the agents to an MCP client, such as Claude Code, on standard input and output')
   .option('--agent <name>', 'serve only this one; may be repeated (default: all that the config exports)', collect)
+  .addOption(labelOption('for its runs, and it sees no run without it'))
   .option('--wait <seconds>', "how long a call waits before it gives the run's id (default: 10)", wholeNumber(0))
   .action(serve);
 for (const option of runVerb.options) if (AS_IN_RUN.test(option.name())) mcpVerb.addOption(option);

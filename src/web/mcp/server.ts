@@ -23,10 +23,7 @@ const FORM_MS = 600_000;
 
 const { version } = JSON.parse(readFileSync(built('../package.json'), 'utf8')) as { version: string };
 
-const runId = z
-  .string()
-  .regex(/^\P{C}{1,1000}$/u, "Give the id that the agent's tool returned.")
-  .meta({ description: "The run's id", pattern: undefined });
+const runId = z.string().describe("The run's id");
 
 const START = z.strictObject({
   prompt: z.string().describe('The whole job. The agent sees nothing else of this conversation.'),
