@@ -4,6 +4,7 @@ import { UsageError } from '../common/errors.js';
 import { isFixedTime } from '../common/time.js';
 import type { Prompt } from '../log/content.js';
 import type { Rows } from '../table/index.js';
+import { splitLabels } from '../table/labels.js';
 import type { RowOptions } from '../table/rows.js';
 import { type Link, readUserPrompt } from './link.js';
 
@@ -25,8 +26,15 @@ export interface Job extends Reading, Pick<BatchOptions, 'budget' | 'context' | 
 }
 
 /** What `start` or `startBatch` takes of a job. The rest says where its prompts come from. */
-export function toStartOptions({ context, labels, budget, deadline, concurrency, model }: Job) {
-  return { context, labels, budget, deadline, concurrency, model };
+export function toStartOptions({ context, labels, budget, deadline, concurrency, model, each }: Job) {
+  return {
+    context,
+    labels: each === undefined ? labels : splitLabels(labels).ofBatch,
+    budget,
+    deadline,
+    concurrency,
+    model,
+  };
 }
 
 /** Refuses options that belong to the other kind of job. */
@@ -51,8 +59,9 @@ export async function readRows(
   more?: Pick<RowOptions, 'findEarlier' | 'withheld'>,
 ): Promise<Rows> {
   const { prompt: template, key, sheet, header, quotes } = job;
+  const labels = splitLabels(job.labels).ofRows;
   const { openRows } = await import('../table/index.js');
-  return openRows(each, { template, key, sheet, header, quotes, ...more, maxRows: MAX_ROWS });
+  return openRows(each, { template, key, sheet, header, quotes, labels, ...more, maxRows: MAX_ROWS });
 }
 
 /** Files go before the text, where the model reads them best. */

@@ -50,7 +50,9 @@ export interface BatchItem {
   /** With this, `stored` names only the bytes of a PDF or a text, and `text` follows that file in the prompt. */
   file?: { title: string; type?: 'application/pdf'; text: string };
   context?: unknown;
-  /** Of the prompt and the context as they were given. It tells whether a row has changed. */
+  /** They go over the batch's. */
+  labels?: Labels;
+  /** Of the prompt, the context and the labels as they were given. It tells whether a row has changed. */
   digest?: string;
   /** In a fork: its prompt, filled in for this row. */
   message?: string;

@@ -3,6 +3,7 @@ import { isAbsolute, join, relative, sep } from 'node:path';
 import pLimit from 'p-limit';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { checkAttachment, loadAttachment } from './attach.js';
+import { fillLabels, listLabelColumns } from './labels.js';
 import { type Row, type RowOptions, type Rows, tooMany } from './rows.js';
 import { checkNames, fillTemplate, listPlaceholders } from './template.js';
 
@@ -12,9 +13,10 @@ const FLAWS_SHOWN = 10;
 /** Windows and Office hide their own files by an attribute, which a copy of the folder loses. */
 const isHidden = (name: string) => /^(\.|~\$|(thumbs\.db|desktop\.ini|__MACOSX)$)/i.test(name);
 
-export async function openFolder(folder: string, { template, key = 'file', maxRows }: RowOptions): Promise<Rows> {
+export async function openFolder(folder: string, options: RowOptions): Promise<Rows> {
+  const { template, key = 'file', labels, maxRows } = options;
   if (!template) throw new UsageError(`${folder} is a folder. Give a prompt that says what to do with each file.`);
-  checkNames(folder, [...listPlaceholders(template), key], ['file']);
+  checkNames(folder, [...listPlaceholders(template), key, ...listLabelColumns(labels)], ['file']);
   const files = await listFiles(folder, maxRows);
   if (files.length === 0) throw new UsageError(`${folder} has no files that are not hidden. Name another folder.`);
   await checkFiles(folder, files);
@@ -24,6 +26,7 @@ export async function openFolder(folder: string, { template, key = 'file', maxRo
     prompt: fillTemplate(template, { file }),
     attachment: await loadAttachment(join(folder, file)),
     context: { file },
+    labels: fillLabels(labels, { file }),
   });
   async function* readAhead() {
     const reading: Promise<Row>[] = [];

@@ -2,6 +2,7 @@ import { UsageError } from '../common/errors.js';
 import { brief } from '../common/text.js';
 import { contextProblem } from '../log/input.js';
 import { openFolder } from './folder.js';
+import { fillLabels, findLabelFlaw, listLabelColumns } from './labels.js';
 import { type Cells, type Row, type RowOptions, type Rows, type Source, tooMany } from './rows.js';
 import { openSource } from './source.js';
 import { checkNames, fillTemplate, findName, formatCell, formatRow, listPlaceholders, readCell } from './template.js';
@@ -14,10 +15,13 @@ export { fillTemplate } from './template.js';
 export async function openRows(path: string, given: RowOptions): Promise<Rows> {
   const options = { ...given, template: given.template?.trim() ? given.template : undefined, key: given.key?.trim() };
   const names = [...listPlaceholders(options.template), ...(options.key === undefined ? [] : [options.key])];
+  names.push(...listLabelColumns(options.labels));
   const { withheld = [] } = options;
   const leak = withheld.find((column) => findName(names, column));
   if (leak)
-    throw new UsageError(`The column ${leak} holds the right answers, so neither the prompt nor --key may name it.`);
+    throw new UsageError(
+      `The column ${leak} holds the right answers, so neither the prompt, --key nor --label may name it.`,
+    );
   names.push(...withheld);
   const opened = await openSource(path, names, options);
   if (withheld.length > 0 && (opened === 'folder' || 'lines' in opened))
@@ -27,8 +31,10 @@ export async function openRows(path: string, given: RowOptions): Promise<Rows> {
   return openTable(opened.name, opened.source, names, options);
 }
 
-async function openLines(source: Text, { template, key, maxRows }: RowOptions): Promise<Rows> {
+async function openLines(source: Text, { template, key, labels, maxRows }: RowOptions): Promise<Rows> {
   const { name } = source;
+  if (labels)
+    throw new UsageError(`${name} has no columns for a label. Give a .csv, .tsv, .xlsx, .json or .jsonl file.`);
   if (template !== undefined || key !== undefined) {
     throw new UsageError(
       `Each line of ${name} is a whole prompt, so it takes no other prompt and no key. ` +
@@ -68,9 +74,10 @@ async function openTable(path: string, source: Source, names: string[], options:
   function toOpenRow(cells: Cells): Row {
     const keyColumn = findKeyColumn();
     const key = keyColumn ? formatCell(readCell(cells, keyColumn)).trim() : undefined;
-    if (template && hasPlaceholders) return { key, prompt: fillTemplate(template, cells), context: cells };
+    const row = { key, context: cells, labels: fillLabels(options.labels, cells) };
+    if (template && hasPlaceholders) return { ...row, prompt: fillTemplate(template, cells) };
     const text = formatRow(cells, withheld.length > 0 ? columns.filter(isShown) : columns);
-    return { key, prompt: template && text ? `${template}\n\n${text}` : text, context: cells };
+    return { ...row, prompt: template && text ? `${template}\n\n${text}` : text };
   }
 
   const keyLines = new Map<string, number>();
@@ -93,7 +100,7 @@ async function openTable(path: string, source: Source, names: string[], options:
   let flaw: UsageError | undefined;
   const { count, kept } = await scan(path, source.read(), maxRows, ({ line, cells }) => {
     for (const column of Object.keys(cells)) if (!known.has(column) && known.add(column)) columns.push(column);
-    const found = flaw ? undefined : findFlaw(toRow(cells), line);
+    const found = flaw ? undefined : (findFlaw(toRow(cells), line) ?? findLabelFlaw(options.labels, cells));
     if (found) flaw = new UsageError(`${unit} ${line} of ${path} ${found}.`);
     // A column that no line of JSON has is the better explanation, and only the end of the file shows that.
     if (flaw && names.every((name) => findName(columns, name))) throw flaw;

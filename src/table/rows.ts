@@ -1,5 +1,6 @@
 import type { Reading, Table } from '../jobs/batch.js';
 import { UsageError } from '../common/errors.js';
+import type { Labels } from '../log/labels.js';
 import type { Attachment } from './attach.js';
 
 export interface Row {
@@ -8,6 +9,7 @@ export interface Row {
   /** It goes before the prompt. */
   attachment?: Attachment;
   context?: unknown;
+  labels?: Labels;
   /** The cells of the `withheld` columns, in their order. */
   withheld?: unknown[];
 }
@@ -24,6 +26,8 @@ export interface RowOptions extends Reading {
   template?: string;
   key?: string;
   sheet?: string;
+  /** Their values are templates over the row. */
+  labels?: Labels;
   /** Columns that stay out of the prompt and the context. */
   withheld?: string[];
   maxRows: number;

@@ -1,3 +1,5 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { text, textOf } from '../../src/testing/index.js';
 import { until } from '../support/until.js';
 import { openOffice } from './office.js';
@@ -48,4 +50,15 @@ test('a schedule keeps how its table is read', async () => {
   await until(() => new Set(prompts).size === 2);
   await p.cli(['schedule', 'remove', 'bare']);
   expect(new Set(prompts)).toEqual(new Set(['"Come in.', 'It is 27"']));
+});
+
+test('--label takes its value from a column, or from the name of a file', async () => {
+  listen();
+  p.write('shops.csv', 'id,shop\n1,north\n2,south\n');
+  mkdirSync(join(p.dir, 'notes'));
+  p.write('notes/a.txt', 'A note');
+  await p.cli(['run', 'Row {{id}}', '--each', 'shops.csv', '--key', 'id', '--id', 'shops', '--label', 'of={{shop}}']);
+  await p.cli(['run', 'Read', '--each', 'notes', '--id', 'notes', '--label', 'of={{file}}']);
+  const find = (label) => until(async () => (await p.json(['list', '--label', label]))[0]?.id);
+  expect([await find('of=south'), await find('of=a.txt')]).toEqual(['shops/2', 'notes/a.txt']);
 });

@@ -2,7 +2,8 @@
 import pLimit from 'p-limit';
 import { findItem, mergeContext, readWholePrompt } from '../../history/batch/items.js';
 import { millis } from '../../history/execution.js';
-import { describe, executionId, isOpen } from '../../history/live.js';
+import { describe, executionId, getConverter, isOpen } from '../../history/live.js';
+import { readMemo } from '../../history/payloads/decode.js';
 import { startRun, whileOpen } from '../../history/start.js';
 import type { LaunchTask } from '../../jobs/activities.js';
 import type { Notice, Report } from '../../jobs/protocol.js';
@@ -10,6 +11,7 @@ import { describeRun } from '../../jobs/report.js';
 import { fold } from '../../log/fold.js';
 import { FORMAT } from '../../log/format.js';
 import type { Prepared, RunInput } from '../../log/input.js';
+import type { RunMemo } from '../../log/protocol.js';
 import type { ActivityAttempt } from '../attempt.js';
 import { planForkedRun } from './forked-run.js';
 
@@ -49,7 +51,9 @@ export async function launchRuns(task: LaunchTask, prepare: Prepare, attempt: Ac
     }
     // One that an earlier attempt at this task started may have ended since, and must stay so.
     if (!earlier || !isRequeued || millis(earlier.workflowExecutionInfo?.startTime) >= scheduledTimestampMs) return;
-    await start(run, { ...input, from: { id: run, execution: executionId(earlier) } });
+    // A row may have labels of its own, and its item is not read again.
+    const memo = await readMemo<RunMemo>(getConverter(client), earlier.workflowExecutionInfo ?? {}, 'longhaul');
+    await start(run, { ...input, labels: memo?.labels ?? labels, from: { id: run, execution: executionId(earlier) } });
   }
 
   const reports = await pLimit(16).map(task.runs, async ({ item: given, seq, allowance, trial, isRequeued }) => {
@@ -63,7 +67,8 @@ export async function launchRuns(task: LaunchTask, prepare: Prepare, attempt: Ac
       const beginning = fork
         ? await planForkedRun(client, batch, fork, item)
         : { ...manner, prompt: await readWholePrompt(client, item), context: mergeContext(task.context, item.context) };
-      const asked = await begin(id, { agent, ...beginning, ...input }, seq);
+      const own = item.labels && { labels: { ...labels, ...item.labels } };
+      const asked = await begin(id, { agent, ...beginning, ...input, ...own }, seq);
       if (asked) return asked;
     }
     await goOn(id, input, isRequeued);

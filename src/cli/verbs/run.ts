@@ -60,7 +60,7 @@ export const runVerb = addLaunchOptions(
     .option('--id <id>', 'with one that exists, attach to it and start nothing')
     .option('--chat', 'wait for another message after each answer')
     .option('--context <json>', "for the agent's tools and hooks; the model never sees it", parseJsonOption)
-    .addOption(labelOption('to find the run by'))
+    .addOption(labelOption('to find the run by; for a table, with {{column}}'))
     .addOption(attachOption().conflicts('each'))
     .addOption(
       new Option('--each <path>', 'a batch: a run for each row, item, line or file, under one --max-usd').conflicts(

@@ -85,10 +85,18 @@ async function* forkItems(
   for await (const items of readItems(client, origin.input)) {
     const found = await pLimit(8).map(items, (item) => hasRun(item.id));
     for (const item of items.filter((_, index) => found[index])) {
-      const { context, digest } = item;
+      const { context, labels, digest } = item;
       const message = fork.prompt === undefined ? undefined : toMessage(fork, item, origin.input.table);
       const prompt = (fork.step === 0 && message) || promptToText(item.prompt);
-      yield { id: `${id}/${keyOf(fork.of, item)}`, origin: item.key && item.id, prompt, message, context, digest };
+      yield {
+        id: `${id}/${keyOf(fork.of, item)}`,
+        origin: item.key && item.id,
+        prompt,
+        message,
+        context,
+        labels,
+        digest,
+      };
       forked++;
     }
   }

@@ -3,11 +3,12 @@ import { createHash } from 'node:crypto';
 import { pMapIterable } from 'p-map';
 import { stringify } from 'safe-stable-stringify';
 import type { Agent } from '../../agent/agent.js';
-import { checkContext, type Link, readUserPrompt } from '../link.js';
+import { checkContext, checkLabels, type Link, readUserPrompt } from '../link.js';
 import { UsageError } from '../../common/errors.js';
 import { checkArgument, is } from '../../common/options.js';
 import { brief } from '../../common/text.js';
 import { type Prompt, promptToText } from '../../log/content.js';
+import type { Labels } from '../../log/labels.js';
 import type { Attachment } from '../../table/attach.js';
 import type { Row } from '../../table/rows.js';
 import { mergeContext, storeAttachment, storeFiles } from '../../history/batch/items.js';
@@ -17,9 +18,15 @@ const MAX_KEY_CHARS = 4096;
 /** Files are stored a few at a time, so that the disk is never idle. */
 const AT_ONCE = 8;
 
-/** With a `key`, the run's id is `BATCH/KEY`, shortened if it is long. Its `context` goes over the batch's. */
+/** With a `key`, the run's id is `BATCH/KEY`, shortened if it is long. Its `context` and `labels` go over the batch's. */
 export type Item<Context = unknown> =
-  Prompt | { key?: string | number; prompt: Prompt; context?: Context extends object ? Partial<Context> : Context };
+  | Prompt
+  | {
+      key?: string | number;
+      prompt: Prompt;
+      context?: Context extends object ? Partial<Context> : Context;
+      labels?: Labels;
+    };
 
 export type GivenItems<Context = unknown> = Iterable<Item<Context>> | AsyncIterable<Item<Context>>;
 
@@ -27,6 +34,7 @@ interface Intake {
   batch: string;
   agent: Agent | string | undefined;
   context: unknown;
+  labels: Labels | undefined;
 }
 
 /** The rows of a folder come with an `attachment`. */
@@ -34,6 +42,7 @@ const ITEM = is.options<Omit<Row, 'withheld'>>({
   key: is.anything,
   prompt: is.required(is.anything),
   context: is.anything,
+  labels: is.object,
   attachment: is.having('bytes', 'a file that longhaul has read'),
 });
 
@@ -47,8 +56,9 @@ export async function* toItems(link: Link, given: GivenItems, intake: Intake): A
   const ids = new Set<string>();
 
   /** Without a key, the id comes from the item itself, so that a second launch finds it even if it has moved. */
-  function name(key: unknown, text: string, digest: string): string {
+  function name(key: unknown, text: string): string {
     if (key !== undefined) return checkKey(key);
+    const digest = hash(text);
     const copy = (copies.get(digest) ?? 0) + 1;
     copies.set(digest, copy);
     return hash(`${intake.batch}\n${copy}\n${text}`);
@@ -56,17 +66,18 @@ export async function* toItems(link: Link, given: GivenItems, intake: Intake): A
 
   async function toItem(item: Item, index: number): Promise<BatchItem> {
     if (index >= MAX_ROWS) throw tooMany();
-    const { key, prompt: raw, context, attachment } = (isRow(item) ? item : { prompt: item }) as Row;
+    const { key, prompt: raw, context, labels, attachment } = (isRow(item) ? item : { prompt: item }) as Row;
     try {
-      if (isRow(item) && 'labels' in item) throw new UsageError('An item has no labels. Give them to the batch.');
       if (isRow(item)) checkArgument('startBatch()', 'item', item, ITEM);
       const text = toText(attachment ? [hash(attachment.bytes), raw] : raw, context);
-      const digest = hash(text);
-      const id = `${intake.batch}/${name(key, text, digest)}`;
+      if (labels) checkLabels({ ...intake.labels, ...labels });
+      // Labels stay out of the id, so that a row whose labels change is refused, and not paid for again.
+      const digest = hash(labels && Object.keys(labels).length > 0 ? stringify([text, labels]) : text);
+      const id = `${intake.batch}/${name(key, text)}`;
       if (ids.has(id)) throw new UsageError('An earlier item has the same key. Give each its own.');
       ids.add(id);
       await checkContext(intake.agent, mergeContext(intake.context, context));
-      return { id, context, digest, ...(await storePrompt(link, intake.batch, raw, attachment)) };
+      return { id, context, labels, digest, ...(await storePrompt(link, intake.batch, raw, attachment)) };
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
       const named = key === undefined ? '' : ` (${brief(String(key), 60)})`;

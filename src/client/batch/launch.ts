@@ -73,7 +73,7 @@ export async function launchBatch(
 
   const { context = before?.context, labels = before?.labels } = options;
   const manner = { model: options.model ?? before?.model, dry: options.dry || undefined };
-  const items = toItems(link, given, { batch: id, agent, context });
+  const items = toItems(link, given, { batch: id, agent, context, labels });
   const input = { ...before, agent: name ?? before?.agent, context, labels, table, first, ...manner };
   return { id, isNew: await launchItems(link, id, input, items, options, replaces) };
 }

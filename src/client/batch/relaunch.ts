@@ -92,7 +92,7 @@ export async function* refuseChanged(
     // A row that has not run yet is free to change.
     if ((digests.get(id) ?? digest) !== digest && (await describe(client, id))) {
       throw new UsageError(
-        `The row ${brief(keyOf(batch, item), 200)} has changed since its run began, or the prompt has. Nothing was started. Undo the change, give the row another key, or give the batch another id.`,
+        `The row ${brief(keyOf(batch, item), 200)} has changed since its run began, or the prompt or its labels have. Nothing was started. Undo the change, give the row another key, or give the batch another id.`,
       );
     }
     if (listed.has(id) && !digests.has(id) && (await isTaken(client, id, lists.length > 0 ? batch : undefined))) {

@@ -24,6 +24,8 @@ export interface LabelledRow {
   key?: string | number;
   prompt: Prompt;
   context?: unknown;
+  /** Of its runs, as for a batch's item. */
+  labels?: BatchOptions['labels'];
   /** The right value of each of the answer's fields. An untyped answer is `answer`. Without this, any answer is right. */
   expected?: Record<string, unknown>;
 }
