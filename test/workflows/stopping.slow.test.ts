@@ -156,7 +156,7 @@ test("a run whose payload is lost hides no other's request, and can be cancelled
 test('an error that nobody foresaw ends the run after a few tries', async () => {
   const broken = { ...agent, name: 'broken' };
   await s.deploy([broken]);
-  Object.defineProperty(broken, 'client', {
+  Object.defineProperty(broken, 'fallback', {
     get() {
       throw new TypeError('A bug.');
     },

@@ -15,7 +15,8 @@ const REASONS: Partial<Record<Approval['reason'], string>> = {
   interrupted: 'An earlier try was interrupted, and may have had its effect. Check that before you approve another.',
 };
 
-const explain = ({ reason }: Approval) => REASONS[reason] ?? "The agent's rules ask for a person's approval.";
+const explain = ({ reason, why }: Approval) =>
+  why ?? REASONS[reason] ?? "The agent's rules ask for a person's approval.";
 
 /** Somebody else was first, or the request is no longer the one that was shown. */
 const TOO_LATE = ['AlreadyDecided', 'Changed', 'Ended'];
