@@ -7,6 +7,8 @@ export interface ServerStatus {
   /** The user's own Temporal clients connect to this gateway. */
   address: string;
   ui: string;
+  /** Says that no other user of the machine can reach the server. Earlier supervisors leave it out. */
+  isPrivate?: boolean;
   /** Says that the home turned out to be a copy, and what was done about it. */
   notice?: string;
 }

@@ -98,7 +98,8 @@ test.concurrent(
 
     const [first, second] = await Promise.all([project.json(['up']), project.json(['up'])]);
     expect(listPids(second)).toEqual(listPids(first));
-    expect((await project.json(['status'])).notices).toEqual([]);
+    const { notices, server } = await project.json(['status']);
+    expect(notices).toHaveLength(server.isPrivate ? 0 : 1);
     expect(statSync(join(project.dir, home)).mode & 0o777).toBe(0o700);
     expect(project.read(`${home}/.gitignore`)).toBe('*\n');
 

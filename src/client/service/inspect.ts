@@ -11,7 +11,7 @@ import { listWorkers } from './workers.js';
 export interface ServiceStatus {
   embedded: boolean;
   supervisor: { pid: number } | null;
-  server: { pid?: number; address: string; ui?: string } | null;
+  server: { pid?: number; address: string; ui?: string; isPrivate?: boolean } | null;
   worker: (Partial<WorkerStatus> & { identities?: string[] }) | null;
   notices: string[];
 }
@@ -21,6 +21,11 @@ const SHORT_RETENTION_DAYS = 30;
 const NO_PAYLOAD_DIR =
   'Large payloads have nowhere to go, so large results are cut. ' +
   'Set LONGHAUL_PAYLOAD_DIR to a directory that every worker and client shares.';
+const OPEN_TO_OTHERS =
+  'The service is open to other users of this machine, who can read, start and steer runs. ' +
+  (process.platform === 'linux'
+    ? 'To close it, install bubblewrap and allow it user namespaces. Then: longhaul down && longhaul up'
+    : 'Only Linux can close it. If you do not trust them, use a service of your own.');
 
 type Findings = Omit<ServiceStatus, 'embedded' | 'notices'> & { notices: (string | false | undefined)[] };
 
@@ -45,6 +50,7 @@ async function askServer(settings: Settings, embedded: EmbeddedStatus | undefine
     const worker = identities.length > 0 ? { identities } : parts.worker;
     const notices = [
       embedded?.server?.notice,
+      embedded && !embedded.server?.isPrivate && OPEN_TO_OTHERS,
       !worker && noWorkerNotice(settings),
       await retentionNotice(temporal),
       !settings.payloadDir && NO_PAYLOAD_DIR,

@@ -1,7 +1,9 @@
 import type { Settings } from '../../settings/settings.js';
+import { openEnclosure } from './enclosure.js';
 import { openGrpcGateway } from './grpc.js';
 import { jsonFile } from '../home.js';
 import type { LogFile } from '../log-file.js';
+import { findNamespaceCommand } from '../server/namespace.js';
 import { hiddenHost, LOOPBACK, randomPort, reclaimPort } from '../server/ports.js';
 import type { ServerOptions } from '../server/server.js';
 import { CODEC_PATH, openUiGateway } from './ui.js';
@@ -16,12 +18,17 @@ interface Ports {
 export interface Gateways {
   address: string;
   ui: string;
-  /** The server listens here, behind the gateways. */
-  behind: Pick<ServerOptions, 'port' | 'ui'>;
+  /** The server listens here, behind the gateways. It has a `launch` where it can be closed to other users. */
+  behind: Pick<ServerOptions, 'port' | 'apiPort' | 'ui' | 'launch'>;
 }
 
 /** Clients and links to the UI outlive the supervisor, so the addresses stay the same where they can. */
-export async function openGateways(home: string, settings: () => Settings, log: LogFile): Promise<Gateways> {
+export async function openGateways(
+  home: string,
+  binary: string,
+  settings: () => Settings,
+  log: LogFile,
+): Promise<Gateways> {
   const file = jsonFile<Ports>(home, 'ports');
   const before = file.read();
   const ports = {
@@ -33,6 +40,10 @@ export async function openGateways(home: string, settings: () => Settings, log: 
 
   const uiHost = hiddenHost();
   const hiddenUi = { host: uiHost, port: await randomPort(uiHost) };
+  const apiPort = await randomPort();
+  const namespaceCommand = await findNamespaceCommand(home, binary);
+  const addresses = [hiddenUi, { host: LOOPBACK, port: ports.direct }, { host: LOOPBACK, port: apiPort }];
+  const launch = namespaceCommand && (await openEnclosure(namespaceCommand, addresses));
   const upstream = `${LOOPBACK}:${ports.direct}`;
   const warn = (error: unknown) =>
     log.write('supervisor', 'warn', 'A decision passed without a proof', { error: (error as Error).name });
@@ -42,6 +53,6 @@ export async function openGateways(home: string, settings: () => Settings, log: 
   return {
     address: `${LOOPBACK}:${ports.server}`,
     ui: `http://${LOOPBACK}:${ports.ui}`,
-    behind: { port: ports.direct, ui: { ...hiddenUi, codecEndpoint: CODEC_PATH } },
+    behind: { port: ports.direct, apiPort, ui: { ...hiddenUi, codecEndpoint: CODEC_PATH }, launch },
   };
 }

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { errorMessage, UsageError } from '../../common/errors.js';
 import { syncDirectory, writeDurably } from '../../history/payloads/durable-files.js';
+import type { Environment } from '../../settings/settings.js';
 import { findTemporalBinary } from './binary.js';
 import { Child } from '../child.js';
 import { hasDatabase, makeShrinkable, unfinishedMark } from './database.js';
@@ -13,13 +14,18 @@ import { ServerApi } from './api.js';
 import { pollFor } from '../poll.js';
 import { describeProgram, readServerVersion, refuseVersion, serverRecord, suits } from './version.js';
 
+export type Launcher = (command: string[], env: Environment, onLine: (line: string) => void) => Child;
+
 export interface ServerOptions {
   /** The database is in this directory, and is created if it is missing. */
   directory: string;
   /** `false` leaves Temporal's defaults in place, its retention of one day included. */
   tuned?: boolean;
   port?: number;
+  apiPort?: number;
   binary?: string;
+  /** Starts the process. By default it is a plain child, whose ports any user of the machine can reach. */
+  launch?: Launcher;
   ui?: { host: string; port: number; codecEndpoint: string };
   onLine?: (line: string) => void;
 }
@@ -63,12 +69,15 @@ const RETENTION_DAYS = 3650;
 const FIRST_CACHE_REFRESH_MS = 150;
 const START_TIMEOUT_MS = 60_000;
 
+const launchPlainly: Launcher = ([program = '', ...args], env, onLine) =>
+  new Child(spawn(program, args, { env, stdio: ['ignore', 'pipe', 'pipe'] }), onLine);
+
 /** Starts `temporal server start-dev` on loopback, and resolves once it can take a run. Nothing restarts it. */
 export async function startServer(options: ServerOptions): Promise<Server> {
-  const { directory, tuned = true, onLine = () => {} } = options;
+  const { directory, tuned = true, launch = launchPlainly, onLine = () => {} } = options;
   const binary = options.binary ?? (await findTemporalBinary());
   const port = options.port ?? (await randomPort());
-  const api = new ServerApi(await randomPort());
+  const api = new ServerApi(options.apiPort ?? (await randomPort()));
   const isNew = await beginDatabase(directory);
   const version = await readServerVersion(binary);
   const wanted = isNew ? undefined : serverRecord(directory).read()?.version;
@@ -79,13 +88,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     );
   const { PATH, HOME, TMPDIR } = process.env;
   const args = argumentsFor({ ...options, tuned, port }, api, isNew);
-  const child = new Child(
-    spawn(binary, args, {
-      env: { PATH, HOME, TMPDIR, ...(tuned && FEWER_COLLECTIONS) },
-      stdio: ['ignore', 'pipe', 'pipe'],
-    }),
-    onLine,
-  );
+  const child = launch([binary, ...args], { PATH, HOME, TMPDIR, ...(tuned && FEWER_COLLECTIONS) }, onLine);
   try {
     await untilServing(child, api, binary);
     await addSearchAttributes(api, binary, port);

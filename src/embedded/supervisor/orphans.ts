@@ -7,6 +7,7 @@ import { pollFor } from '../poll.js';
 
 export const WORKER_MAIN = 'host/embedded-main.js';
 
+/** The processes that hold a server's namespace have its command in theirs, so they go too. */
 export const killServers = (home: string) =>
   killAll(` server start-dev --db-filename ${databaseIn(home)} --log-format `);
 
@@ -19,12 +20,15 @@ export const listServedHomes = (): string[] =>
 
 /** Kills the processes whose command line holds `mark`, and says whether there were any. */
 async function killAll(mark: string): Promise<boolean> {
-  const find = () => commandLines().flatMap(([pid, line]) => (line.includes(mark) ? [pid] : []));
-  const pids = find();
-  if (pids.length === 0) return false;
-  for (const pid of pids) attempt(() => process.kill(pid, 'SIGKILL'));
-  if (await pollFor(() => find().length === 0, 5000)) return true;
-  throw new UsageError(`Process ${find().join(', ')} still uses this home, and could not be ended. End it first.`);
+  const kill = () => {
+    const pids = commandLines().flatMap(([pid, line]) => (line.includes(mark) ? [pid] : []));
+    for (const pid of pids) attempt(() => process.kill(pid, 'SIGKILL'));
+    return pids;
+  };
+  if (kill().length === 0) return false;
+  // A door may start its server between being listed and being killed.
+  if (await pollFor(() => kill().length === 0, 5000)) return true;
+  throw new UsageError(`Process ${kill().join(', ')} still uses this home, and could not be ended. End it first.`);
 }
 
 function commandLines(): [pid: number, line: string][] {

@@ -10,9 +10,12 @@ import { homeRecord } from '../home.js';
 import { identifyHome } from './identity.js';
 import type { LogFile } from '../log-file.js';
 import { killServers } from './orphans.js';
+import { pollFor } from '../poll.js';
 import type { ServerStatus } from '../protocol.js';
 import { Restarter } from './restarter.js';
 import { type Server, startServer } from '../server/server.js';
+
+const STOP_MS = 5000;
 
 /** Keeps one server running on the home's database, at one address. */
 export class ServerKeeper {
@@ -45,8 +48,8 @@ export class ServerKeeper {
   async stop(): Promise<void> {
     this.#stopping = true;
     if (this.status) await (await this.#server)?.stop();
-    // A server that is still starting has no handle yet, and no data to lose.
-    else await killServers(this.home);
+    // A server that is still starting has no handle yet, and one whose door was killed has none any more.
+    await pollFor(() => killServers(this.home).then(() => !this.#server), STOP_MS);
   }
 
   async #start(): Promise<Server & { status: ServerStatus }> {
@@ -58,7 +61,7 @@ export class ServerKeeper {
       throw error;
     });
     const startedAt = performance.now();
-    this.status = { pid: server.pid, address, ui, notice: this.#notice };
+    this.status = { pid: server.pid, address, ui, isPrivate: !!behind.launch, notice: this.#notice };
     this.log.write('supervisor', 'info', 'The server is up', this.status);
     void server.exited.then((how) => {
       this.#forget();
@@ -77,7 +80,7 @@ export class ServerKeeper {
     if (copyOf) await rm(join(this.home, 'ports.json'), { force: true });
     const key = approvalKeyPath(this.home);
     if (!existsSync(key)) await writeDurably(key, randomBytes(32));
-    return openGateways(this.home, this.settings, this.log);
+    return openGateways(this.home, this.binary, this.settings, this.log);
   }
 
   /** `copyOf` is cleared last, so a start that is cut short does this again. */
