@@ -3,6 +3,7 @@ import { Argument } from 'commander';
 import { benchCommand, positive, runMeasures, whole } from './harness/program.js';
 import { aiSdk } from './measures/ai-sdk.js';
 import { approvals } from './measures/approvals.js';
+import { closing } from './measures/closing.js';
 import { command } from './measures/command.js';
 import { dbos, langGraph } from './measures/engines.js';
 import { follow } from './measures/follow.js';
@@ -32,6 +33,7 @@ const MEASURES = {
   waiting,
   kill,
   command,
+  closing,
   follow,
   http,
   list,
