@@ -27,7 +27,8 @@ test.concurrent(
     project.model.play(sequence([toolCall('slow', {})]));
     await project.cli(['run', 'go', '--id', 'held', '--detach']);
     await until(async () => (await project.json(['status'])).worker.standIn);
-    expect((await project.cli(['status'])).stdout).toContain('blocked by the tool slow in the run held');
+    const { code, stdout } = await project.cli(['status', '--check']);
+    expect([code, stdout]).toEqual([0, expect.stringContaining('blocked by the tool slow in the run held')]);
     project.model.play((request) => [text(request.messages.length === 1 ? 'meanwhile' : 'done')]);
     expect(await project.json(['run', 'other'])).toMatchObject({ status: 'completed', text: 'meanwhile' });
     const { worker } = await project.json(['status']);
@@ -62,12 +63,12 @@ test.concurrent(
       await until(() => heard.includes('Waiting for the next message'));
       process.kill(server.pid, 'SIGSTOP');
       const [status, show] = await Promise.all([
-        project.cli(['status']),
+        project.cli(['status', '--check']),
         project.cli(['show', 'chat']),
         until(() => heard.includes('does not answer')),
       ]).finally(() => process.kill(server.pid, 'SIGCONT'));
       const named = expect.stringContaining('The embedded server does not answer');
-      expect([status.stdout, show.stderr, show.code, heard]).toEqual([named, named, 2, named]);
+      expect([status.stdout, status.code, show.stderr, show.code, heard]).toEqual([named, 1, named, 2, named]);
       await until(() => heard.includes('works again'));
       await project.cli(['down']);
       await until(() => heard.includes('is stopped, so open runs do not move. Start it: longhaul up'));

@@ -1,5 +1,6 @@
 import { Command } from 'commander';
 import type { ServiceStatus } from '../../client/service/inspect.js';
+import { isBlocked } from '../../client/service/trouble.js';
 import { errorMessage, UsageError } from '../../common/errors.js';
 import { embeddedStatus, ensureWorker, stopEmbedded } from '../../embedded/index.js';
 import { readSettings } from '../../settings/settings.js';
@@ -41,20 +42,29 @@ export const workerVerb = new Command('worker')
 
 export const statusVerb = new Command('status')
   .description('say whether the server and a worker are running, and what needs attention')
-  .action(async ({ json }: CommonOptions) => {
+  .option('--check', 'exit with 1 if open runs cannot move')
+  .action(async ({ json, check }: CommonOptions & { check?: boolean }) => {
     const { inspectService } = await import('../../client/service/inspect.js');
-    const status = await inspectService(readSettings());
+    const status = await inspectService(readSettings()).catch((error: unknown) => {
+      if (!check) throw error;
+      // A service that cannot be asked is what the check looks for, and no mistake of the caller's.
+      note(errorMessage(error));
+      process.exit(1);
+    });
+    if (check && !status.canMove) process.exitCode = 1;
     if (json) return printJson(status);
     print([...describeParts(status), ...status.notices, IN_A_BROWSER].join('\n'));
   });
 
 function describeParts({ embedded, supervisor, server, worker }: ServiceStatus): string[] {
   const describePid = (part: { pid?: number } | null) => part?.pid && `pid ${part.pid}`;
-  const isBlocked = worker?.blocked?.some(({ pid }) => pid === worker.pid);
   const rows = [
     embedded && ['Supervisor', describePid(supervisor)],
     ['Server', server && [server.address, describePid(server)].filter(Boolean).join(', ')],
-    ['Worker', worker?.identities?.join(', ') ?? (isBlocked ? `${describePid(worker)}, blocked` : describePid(worker))],
+    [
+      'Worker',
+      worker?.identities?.join(', ') ?? (isBlocked(worker) ? `${describePid(worker)}, blocked` : describePid(worker)),
+    ],
     worker?.standIn && ['Stand-in', describePid(worker.standIn)],
     server?.ui && ['UI', server.ui],
   ];

@@ -4,7 +4,7 @@ import { embeddedStatus } from '../../embedded/index.js';
 import type { EmbeddedStatus, WorkerStatus } from '../../embedded/protocol.js';
 import type { Settings } from '../../settings/settings.js';
 import { connectService } from './connection.js';
-import { isAnswering, blockedNotices, noAnswerNotice } from './trouble.js';
+import { isAnswering, isBlocked, blockedNotices, noAnswerNotice } from './trouble.js';
 import { listWorkers } from './workers.js';
 
 /** A part that is not running is `null`. Pids are known only for the embedded service. */
@@ -13,6 +13,8 @@ export interface ServiceStatus {
   supervisor: { pid: number } | null;
   server: { pid?: number; address: string; ui?: string; isPrivate?: boolean } | null;
   worker: (Partial<WorkerStatus> & { identities?: string[] }) | null;
+  /** Says whether open runs, and any that begin, have all that they need of the service. */
+  canMove: boolean;
   notices: string[];
 }
 
@@ -32,20 +34,26 @@ type Findings = Omit<ServiceStatus, 'embedded' | 'notices'> & { notices: (string
 /** Says what is running and what needs attention, and starts nothing. */
 export async function inspectService(settings: Settings): Promise<ServiceStatus> {
   const embedded = settings.embedded ? await embeddedStatus(settings) : undefined;
-  const urgent = embedded ? [await fullDiskNotice(settings.home), ...blockedNotices(embedded.worker)] : [];
+  const fullDisk = embedded && (await fullDiskNotice(settings.home));
+  const urgent = [fullDisk, ...blockedNotices(embedded?.worker ?? null)];
   const found = await askServer(settings, embedded);
   const notices = [...urgent, ...found.notices].filter((notice) => typeof notice === 'string');
-  return { embedded: settings.embedded, ...found, notices };
+  return { embedded: settings.embedded, ...found, canMove: found.canMove && !fullDisk, notices };
 }
 
 async function askServer(settings: Settings, embedded: EmbeddedStatus | undefined): Promise<Findings> {
   if (embedded && !embedded.server) {
-    return { ...embedded, notices: [embedded.worker ? noAnswerNotice(settings) : noWorkerNotice(settings)] };
+    return {
+      ...embedded,
+      canMove: false,
+      notices: [embedded.worker ? noAnswerNotice(settings) : noWorkerNotice(settings)],
+    };
   }
   const { temporal, address, ui, close } = await connectService(settings);
   try {
     const parts = embedded ?? { supervisor: null, server: { address, ui }, worker: null };
-    if (!(await isAnswering(temporal, ANSWER_MS))) return { ...parts, notices: [noAnswerNotice(settings)] };
+    if (!(await isAnswering(temporal, ANSWER_MS)))
+      return { ...parts, canMove: false, notices: [noAnswerNotice(settings)] };
     const identities = embedded ? [] : await listWorkers(temporal, settings.taskQueue);
     const worker = identities.length > 0 ? { identities } : parts.worker;
     const notices = [
@@ -55,11 +63,13 @@ async function askServer(settings: Settings, embedded: EmbeddedStatus | undefine
       await retentionNotice(temporal),
       !settings.payloadDir && NO_PAYLOAD_DIR,
     ];
-    return { ...parts, worker, notices };
+    return { ...parts, worker, canMove: takesWork(worker), notices };
   } finally {
     await close();
   }
 }
+
+const takesWork = (worker: ServiceStatus['worker']) => !!worker && (!isBlocked(worker) || !!worker.standIn);
 
 const noWorkerNotice = ({ embedded, taskQueue }: Settings) =>
   embedded

@@ -18,6 +18,9 @@ export const noAnswerNotice = ({ embedded }: Settings): string =>
     ? 'The embedded server does not answer. Its log may say why. To restart it: longhaul down && longhaul up'
     : 'The Temporal service does not answer. Check that it is running, and that TEMPORAL_ADDRESS can be reached.';
 
+export const isBlocked = (worker: Partial<WorkerStatus> | null): boolean =>
+  !!worker?.blocked?.some(({ pid }) => pid === worker.pid);
+
 export function blockedNotices(worker: WorkerStatus | null): string[] {
   return (worker?.blocked ?? []).map(({ pid, tool, runId }) => {
     const culprit = `${tool ? `the tool ${tool}` : 'code'}${runId ? ` in the run ${runId}` : ''}`;
