@@ -9,6 +9,7 @@ import type { Settings } from '../settings/settings.js';
 import { findTemporalBinary } from './server/binary.js';
 import { chooseBinary } from './server/choose-binary.js';
 import { type Answer, ask, isListening } from './supervisor/channel.js';
+import { findForegroundWorker, type ForegroundWorker, listForegroundWorkers } from './foreground-workers.js';
 import { prepareHome } from './home.js';
 import { killServers, killWorkers } from './supervisor/orphans.js';
 import type { EmbeddedStatus, Supervisor, WorkerAnswer, WorkerRequest } from './protocol.js';
@@ -24,23 +25,52 @@ export function ensureServer(settings: Settings): Promise<Answer<'server'>> {
 
 /**
  * Makes sure that a worker serves. `keep` only starts a missing one. `launch` also replaces one whose code has changed,
- * or whose environment has while no run is open. `up` replaces it after any change.
+ * or whose environment has while no run is open. `up` replaces it after any change. None of them starts a worker
+ * beside one in the foreground.
  */
 export async function ensureWorker(
   settings: Settings,
   { config, mode }: { config?: string; mode: WorkerRequest['mode'] },
 ): Promise<WorkerAnswer> {
+  const wanted = { mode, config: findConfig(config) };
+  const foreground = settings.embedded && (await findForegroundWorker(settings, wanted));
+  if (foreground) return relyOn(foreground, settings, mode);
   return askSupervisor(settings, 'worker', {
-    mode,
-    config: findConfig(config),
+    ...wanted,
     shell: { env: settings.env, cwd: process.cwd() },
     hasCredentials: await hasCredentials(settings.env),
     program: { node: process.execPath, dist: built('worker') },
   });
 }
 
-/** Asks the supervisor what is running, and starts nothing. */
-export async function embeddedStatus({ home }: Settings): Promise<EmbeddedStatus> {
+async function relyOn(
+  { pid, agents }: ForegroundWorker,
+  settings: Settings,
+  mode: WorkerRequest['mode'],
+): Promise<WorkerAnswer> {
+  await ensureServer(settings);
+  if (mode === 'keep') return { agents, notices: [] };
+  const notices = [
+    `The worker in the foreground (pid ${pid}) takes the work. Restart it after a change to the config.`,
+  ];
+  const { worker } = await askStatus(settings.home);
+  if (worker) {
+    notices.push(
+      `So does an earlier one (pid ${worker.pid}), which keeps its old code. To end it: longhaul down && longhaul up`,
+    );
+  }
+  return { agents, notices };
+}
+
+/** Says what is running, and starts nothing. */
+export async function embeddedStatus(settings: Settings): Promise<EmbeddedStatus> {
+  const status = await askStatus(settings.home);
+  const foreground = (await listForegroundWorkers(settings)).map(({ pid }) => pid);
+  const [pid] = foreground;
+  return pid ? { ...status, worker: { pid, ...status.worker, foreground } } : status;
+}
+
+async function askStatus(home: string): Promise<EmbeddedStatus> {
   checkPlatform();
   const message = new UsageError(`The supervisor of ${home} does not answer. End its process, then: longhaul up`);
   const status = await pTimeout(ask(home, 'status'), { milliseconds: 10_000, message });
@@ -80,7 +110,7 @@ async function askSupervisor<M extends 'server' | 'worker'>(
   checkPlatform();
   const home = prepareHome(settings.home);
   const answer = await pollFor(async () => {
-    if (!(await embeddedStatus({ ...settings, home })).supervisor) await startSupervisor(home, settings);
+    if (!(await askStatus(home)).supervisor) await startSupervisor(home, settings);
     return ask(home, method, ...args);
   }, 30_000);
   if (answer) return answer;

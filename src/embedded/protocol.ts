@@ -24,7 +24,10 @@ export interface Blocker {
 }
 
 export interface WorkerStatus {
+  /** This is the supervisor's worker, or else the first in the foreground. */
   pid: number;
+  /** These are the pids of `longhaul worker`. It is left out if there are none. */
+  foreground?: number[];
   /** This is left out unless a worker is blocked. */
   blocked?: (Blocker & { pid: number })[];
   /** This extra worker takes work while the one with `pid` is blocked. */

@@ -29,7 +29,7 @@ export const downVerb = new Command('down')
   });
 
 export const workerVerb = new Command('worker')
-  .description('run a worker in the foreground, for a Temporal service of your own')
+  .description('run a worker in the foreground, for the embedded service or one of your own')
   .action(async ({ config }: CommonOptions) => {
     const { runForegroundWorker } = await import('../../worker/host/foreground.js');
     // A config may hold handles open, such as a database pool, so the process has to be ended.
@@ -58,13 +58,16 @@ export const statusVerb = new Command('status')
 
 function describeParts({ embedded, supervisor, server, worker }: ServiceStatus): string[] {
   const describePid = (part: { pid?: number } | null) => part?.pid && `pid ${part.pid}`;
+  const foreground = worker?.foreground ?? [];
+  const isOnlyForeground = foreground.some((pid) => pid === worker?.pid);
   const rows = [
     embedded && ['Supervisor', describePid(supervisor)],
     ['Server', server && [server.address, describePid(server)].filter(Boolean).join(', ')],
-    [
+    !isOnlyForeground && [
       'Worker',
       worker?.identities?.join(', ') ?? (isBlocked(worker) ? `${describePid(worker)}, blocked` : describePid(worker)),
     ],
+    ...foreground.map((pid) => ['Worker', `pid ${pid}, in the foreground`]),
     worker?.standIn && ['Stand-in', describePid(worker.standIn)],
     server?.ui && ['UI', server.ui],
   ];

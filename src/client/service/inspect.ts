@@ -69,7 +69,8 @@ async function askServer(settings: Settings, embedded: EmbeddedStatus | undefine
   }
 }
 
-const takesWork = (worker: ServiceStatus['worker']) => !!worker && (!isBlocked(worker) || !!worker.standIn);
+const takesWork = (worker: ServiceStatus['worker']) =>
+  !!worker && (!isBlocked(worker) || !!worker.standIn || !!worker.foreground);
 
 const noWorkerNotice = ({ embedded, taskQueue }: Settings) =>
   embedded

@@ -1,15 +1,15 @@
 // Commands reach the supervisor over a socket in the home. Each connection carries one JSON request and its answer.
 import { once } from 'node:events';
-import { existsSync, lstatSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
-import { connect, createServer, type Socket } from 'node:net';
+import { lstatSync, rmSync } from 'node:fs';
+import { createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { Deadline } from '../../common/deadline.js';
 import { whileLocked } from '../../common/lock.js';
 import { fromSent, type SentError, type Supervisor, toSent } from '../protocol.js';
+import { dial, isAnswered } from '../socket.js';
 
 const SOCKET = 'supervisor.sock';
-const LONGEST_SOCKET_PATH = 100;
 
 type Method = keyof Supervisor;
 export type Answer<M extends Method> = Awaited<ReturnType<Supervisor[M]>>;
@@ -20,7 +20,7 @@ export async function ask<M extends Method>(
   method: M,
   ...args: Parameters<Supervisor[M]>
 ): Promise<Answer<M> | undefined> {
-  const socket = await dial(home);
+  const socket = await dial(join(home, SOCKET));
   if (!socket) return undefined;
   socket.write(`${JSON.stringify({ method, args })}\n`);
   const reply = await text(socket).catch(() => '');
@@ -30,21 +30,7 @@ export async function ask<M extends Method>(
   return answer;
 }
 
-export async function isListening(home: string): Promise<boolean> {
-  return (await dial(home))?.destroy() !== undefined;
-}
-
-async function dial(home: string): Promise<Socket | undefined> {
-  const path = join(home, SOCKET);
-  if (!existsSync(path)) return undefined;
-  // The system limits a socket's path to about 100 bytes, but follows a link to a longer one.
-  const scratch = Buffer.byteLength(path) > LONGEST_SOCKET_PATH ? mkdtempSync('/tmp/longhaul-') : undefined;
-  if (scratch) symlinkSync(path, join(scratch, SOCKET));
-  const socket = connect(join(scratch ?? home, SOCKET));
-  const isConnected = await once(socket, 'connect').catch(() => false);
-  if (scratch) rmSync(scratch, { recursive: true });
-  return isConnected ? socket : undefined;
-}
+export const isListening = (home: string) => isAnswered(join(home, SOCKET));
 
 /**
  * Becomes the one supervisor of `home`, the working directory, unless it has one. The function that it returns tells
