@@ -68,6 +68,8 @@ export interface Supervisor {
   server(): Promise<ServerStatus & { direct?: string }>;
   worker(request: WorkerRequest): Promise<WorkerAnswer>;
   down(): Promise<EmbeddedStatus>;
+  /** Answers once the service has been stopped on purpose. */
+  stopped(): Promise<true>;
 }
 
 /** Records a config that a worker has served, and the agents that it took from it. */

@@ -3,22 +3,33 @@ import type { ServiceStatus } from '../../client/service/inspect.js';
 import { isBlocked } from '../../client/service/trouble.js';
 import { errorMessage, UsageError } from '../../common/errors.js';
 import { embeddedStatus, ensureWorker, stopEmbedded } from '../../embedded/index.js';
-import { readSettings } from '../../settings/settings.js';
+import { stayUp } from '../../embedded/stay-up.js';
+import { readSettings, type Settings } from '../../settings/settings.js';
 import type { CommonOptions } from '../options.js';
 import { note, print, printJson } from '../output.js';
 import { IN_A_BROWSER } from '../words.js';
 
+interface UpOptions extends CommonOptions {
+  foreground?: boolean;
+}
+
 export const upVerb = new Command('up')
   .description('start the embedded server and a worker with this config and this environment')
-  .action(async ({ config, json }: CommonOptions) => {
+  .option('--foreground', 'stay until SIGTERM or Ctrl-C, and then stop the service; for an init system')
+  .action(async (options: UpOptions) => {
     const settings = readSettings();
-    const answer = await ensureWorker(settings, { config, mode: 'up' });
-    const status = await embeddedStatus(settings);
-    if (json) return printJson({ ...status, ...answer });
-    for (const notice of answer.notices) note(notice);
-    print(`Serving ${answer.agents.join(', ')}.`);
-    if (status.server) print(`Temporal UI: ${status.server.ui}`);
+    if (options.foreground) return stayUp(settings, () => up(settings, options));
+    return up(settings, options);
   });
+
+async function up(settings: Settings, { config, json }: CommonOptions): Promise<void> {
+  const answer = await ensureWorker(settings, { config, mode: 'up' });
+  const status = await embeddedStatus(settings);
+  if (json) return printJson({ ...status, ...answer });
+  for (const notice of answer.notices) note(notice);
+  print(`Serving ${answer.agents.join(', ')}.`);
+  if (status.server) print(`Temporal UI: ${status.server.ui}`);
+}
 
 export const downVerb = new Command('down')
   .description('stop the embedded worker and server; running calls get 10 s to finish')

@@ -19,6 +19,8 @@ const server: ServerKeeper = new ServerKeeper(home, binary, log, () => settingsF
 const workers: WorkerKeeper = new WorkerKeeper(home, server, log);
 let stopping: Promise<void> | undefined;
 let cannotStart = false;
+let announceStop = () => {};
+const stopped = new Promise<true>((resolve) => (announceStop = () => resolve(true)));
 
 const status = (): EmbeddedStatus => ({
   supervisor: { pid: process.pid },
@@ -35,6 +37,7 @@ const supervisor: Handlers = {
     await stop();
     return before;
   },
+  stopped: () => stopped,
 };
 
 async function ensureWorker(request: WorkerRequest): Promise<WorkerAnswer> {
@@ -55,6 +58,7 @@ function stop(): Promise<void> {
     await killWorkers(home);
     await server.stop();
     log.write('supervisor', 'info', 'Stopped');
+    announceStop();
   })().finally(() => setTimeout(() => process.exit(), LINGER_MS)));
 }
 
