@@ -97,17 +97,20 @@ function checkPlatform(): void {
   );
 }
 
+/** Throws unless the settings select the embedded service, and it can run here. */
+export function checkEmbedded({ embedded }: Settings): void {
+  if (embedded) return checkPlatform();
+  throw new UsageError(
+    'A setting such as TEMPORAL_ADDRESS selects a service of your own. Serve it with: longhaul worker',
+  );
+}
+
 async function askSupervisor<M extends 'server' | 'worker'>(
   settings: Settings,
   method: M,
   ...args: Parameters<Supervisor[M]>
 ): Promise<Answer<M>> {
-  if (!settings.embedded) {
-    throw new UsageError(
-      'A setting such as TEMPORAL_ADDRESS selects a service of your own. Serve it with: longhaul worker',
-    );
-  }
-  checkPlatform();
+  checkEmbedded(settings);
   const home = prepareHome(settings.home);
   const answer = await pollFor(async () => {
     if (!(await askStatus(home)).supervisor) await startSupervisor(home, settings);

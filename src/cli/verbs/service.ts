@@ -1,23 +1,31 @@
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import type { ServiceStatus } from '../../client/service/inspect.js';
 import { isBlocked } from '../../client/service/trouble.js';
 import { errorMessage, UsageError } from '../../common/errors.js';
+import { writeBootFile } from '../../embedded/boot/index.js';
 import { embeddedStatus, ensureWorker, stopEmbedded } from '../../embedded/index.js';
 import { stayUp } from '../../embedded/stay-up.js';
 import { readSettings, type Settings } from '../../settings/settings.js';
 import type { CommonOptions } from '../options.js';
-import { note, print, printJson } from '../output.js';
+import { indent, note, print, printJson } from '../output.js';
 import { IN_A_BROWSER } from '../words.js';
 
 interface UpOptions extends CommonOptions {
   foreground?: boolean;
+  atBoot?: boolean;
 }
 
 export const upVerb = new Command('up')
   .description('start the embedded server and a worker with this config and this environment')
   .option('--foreground', 'stay until SIGTERM or Ctrl-C, and then stop the service; for an init system')
+  .addOption(
+    new Option('--at-boot', 'only write a systemd unit or launchd agent that starts it at boot').conflicts(
+      'foreground',
+    ),
+  )
   .action(async (options: UpOptions) => {
     const settings = readSettings();
+    if (options.atBoot) return prepareBoot(settings, options);
     if (options.foreground) return stayUp(settings, () => up(settings, options));
     return up(settings, options);
   });
@@ -29,6 +37,15 @@ async function up(settings: Settings, { config, json }: CommonOptions): Promise<
   for (const notice of answer.notices) note(notice);
   print(`Serving ${answer.agents.join(', ')}.`);
   if (status.server) print(`Temporal UI: ${status.server.ui}`);
+}
+
+async function prepareBoot(settings: Settings, { config, json }: CommonOptions): Promise<void> {
+  const written = await writeBootFile(settings, config);
+  if (json) return printJson(written);
+  const { path, enable, disable, notices } = written;
+  print(`Wrote ${path}\nTurn it on with:\n${indent(enable.join('\n'))}`);
+  print(`To undo that, run this and delete the file:\n${indent(disable.join('\n'))}`);
+  for (const notice of notices) note(notice, 'yellow');
 }
 
 export const downVerb = new Command('down')
