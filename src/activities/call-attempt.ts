@@ -19,6 +19,7 @@ import { toOpenFiles } from './files.js';
 import type { Readings } from './readings.js';
 import type { Replays } from './replays.js';
 import type { Resets } from './resets.js';
+import type { Reuse } from './reuse.js';
 import type { Turns } from './turns.js';
 
 export function toResultStore(attempt: ActivityAttempt): ResultStore {
@@ -38,6 +39,7 @@ export function toResultStore(attempt: ActivityAttempt): ResultStore {
 interface CallServices {
   resets: Resets;
   replays: Replays;
+  reuse: Reuse;
   readings: Readings;
   turns: Turns;
   verify: ReturnType<typeof approvalVerifier>;
@@ -48,7 +50,7 @@ interface CallServices {
 export function toCallAttempt(
   task: ToolTask,
   attempt: ActivityAttempt,
-  { resets, replays, readings, turns, verify, host }: CallServices,
+  { resets, replays, reuse, readings, turns, verify, host }: CallServices,
 ): CallAttempt {
   const { id: callId, name: tool, approval } = task;
   return {
@@ -58,6 +60,7 @@ export function toCallAttempt(
     isProven: (input) => verify({ runId: attempt.runId, callId, tool, input }, approval?.proof),
     recallForgotten: () => resets.recall(task, attempt),
     recallOrigin: () => replays.recall(task, attempt),
+    recallProgram: () => reuse.recall(task, attempt),
     listReadings: () => readings.list(attempt),
     reserveTurn: (key, perSecond) => turns.reserve(key, perSecond, attempt),
     findSubagent: (id) => findSubagent(id, attempt),

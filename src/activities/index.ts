@@ -1,12 +1,14 @@
 import { type Agent, agentsByName } from '../agent/agent.js';
 import { runCall } from '../calls/call.js';
 import { settleCall } from '../calls/settle.js';
+import { getConverter } from '../history/live.js';
+import { readWhole } from '../history/results.js';
 import type { JobActivities } from '../jobs/activities.js';
 import type { RunInput } from '../log/input.js';
 import { Fault } from '../log/attempt.js';
 import type { EndTask } from '../log/end.js';
 import type { StoredOutcome } from '../log/migrate.js';
-import { findProblem, type Outcome } from '../log/log.js';
+import { findProblem, type Outcome, type ResultItem } from '../log/log.js';
 import { type Activities, activityType, type CallTask, type ModelTask } from '../log/protocol.js';
 import type { LaunchActivities, LaunchTask } from '../log/schedule.js';
 import { getSpec } from '../log/state.js';
@@ -18,6 +20,8 @@ import { fatal } from '../model/errors.js';
 import { Outages } from '../model/outages.js';
 import { Pacer } from '../model/pacer.js';
 import { askModel, readReply, summarise } from '../model/step.js';
+import { runProgram } from '../programs/step.js';
+import { Threads } from '../programs/threads.js';
 import { approvalVerifier } from '../settings/approval-proof.js';
 import type { Settings } from '../settings/settings.js';
 import { findAgent, findAgents, NEW_RUN_PATIENCE_MS } from './agents.js';
@@ -41,6 +45,7 @@ import { findHookFields, upgradeToolTask } from './released/calls.js';
 import { createReleasedActivities, toReleasedOutcome } from './released/index.js';
 import { Replays } from './replays.js';
 import { Resets } from './resets.js';
+import { Reuse } from './reuse.js';
 import { RunLogs } from './run-logs.js';
 import { readSubagent } from './subagents.js';
 import { Turns } from './turns.js';
@@ -65,6 +70,7 @@ export function createActivities(options: ActivityOptions) {
   const resets = new Resets();
   const runLogs = new RunLogs();
   const [replays, readings, turns] = [new Replays(runLogs), new Readings(runLogs, agents), new Turns()];
+  const [reuse, threads] = [new Reuse(runLogs), new Threads()];
   const verify = approvalVerifier(options.settings);
   const host = toWorkspaceHost(options.settings);
   const [requests, results] = [new Requests(), new Results()];
@@ -139,11 +145,16 @@ export function createActivities(options: ActivityOptions) {
     askModel: modelStep(askModel),
     summarise: modelStep(summarise),
     readReply: modelStep(readReply),
+    runProgram: logActivity(async ({ cursor }, attempt) => {
+      const { client, signal, limits } = attempt;
+      const read = (result: ResultItem) => readWhole(getConverter(client), result);
+      return runProgram(buildTranscript(await logs.at(cursor, attempt)), { threads, signal, limits, readWhole: read });
+    }),
     setAside: logActivity(async ({ rejection }) => ({ type: 'setAside', ...rejection })),
     runTool: logActivity(async (given, attempt) => {
       await giveWayToOwner(attempt.checkpoint);
       const task = isOldFormat(given) ? await withHookFields(upgradeToolTask(given), attempt) : given;
-      const services = { resets, replays, readings, turns, verify, host };
+      const services = { resets, replays, reuse, readings, turns, verify, host };
       return runCall(task, findAgents(agents, task, attempt), toCallAttempt(task, attempt, services));
     }, true),
     settleCall: logActivity(async (given, attempt) => {

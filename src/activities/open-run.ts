@@ -10,7 +10,7 @@ import type { Discarded, Opened } from '../log/entries.js';
 import type { OpenTask } from '../log/protocol.js';
 import type { Clients } from '../model/clients.js';
 import { fatal } from '../model/errors.js';
-import { describeAgent, describeModel, findBudget, findFirstModel, listTools } from '../model/spec.js';
+import { describeAgent, describeModel, describeProgram, findBudget, findFirstModel, listTools } from '../model/spec.js';
 import { sanitise } from '../settings/sanitise.js';
 import type { ActivityAttempt } from './attempt.js';
 import { isEncrypted } from './attempts.js';
@@ -42,6 +42,13 @@ export async function openRun(
   });
   if ('error' in listed) return listed;
   const indexes = await findIndexes(client);
+  const service = { ...indexes, sealed: isEncrypted() };
+  if (agent.isProgram) {
+    if (!task.isSubagent)
+      return fatal('InvalidInput', 'A program runs only in the run whose model wrote it. Use that.');
+    const spec = { ...describeProgram(agent, task.files ? listed.tools.map(takeTurns) : listed.tools), context };
+    return { type: 'opened', spec, service, files: task.files };
+  }
   try {
     const model = findFirstModel(agent, task);
     const limits = await clients.fetchLimits(model);
@@ -57,7 +64,6 @@ export async function openRun(
     const spec = { ...described, budget, context };
     const introduction = files && (await findWorkspace(agent)?.introduce({ ...files, ...host }));
     const notices = ifAny([...listed.notices, ...(introduction?.notices ?? [])].map(sanitise));
-    const service = { ...indexes, sealed: isEncrypted() };
     return { type: 'opened', spec, service, notices, files, pins: ifAny(introduction?.pins) };
   } catch (error) {
     attempt.signal.throwIfAborted();

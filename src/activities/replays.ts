@@ -1,11 +1,10 @@
 import type { Client } from '@temporalio/client';
 import type { CallAttempt } from '../calls/attempt.js';
 import { addSubagentCalls, identifyCall, listCalls, type MadeCall } from '../history/calls.js';
-import { getConverter, isTransient } from '../history/live.js';
-import { readWhole } from '../history/results.js';
-import { joinText, type ResultContent } from '../log/content.js';
+import { getConverter } from '../history/live.js';
+import { restoreResult } from '../history/results.js';
 import { type Result, samePlace } from '../log/entries.js';
-import type { Logged, ResultItem } from '../log/log.js';
+import type { Logged } from '../log/log.js';
 import type { ToolTask } from '../log/protocol.js';
 import { noteEdit } from '../log/transcript.js';
 import type { ActivityAttempt } from './attempt.js';
@@ -34,7 +33,9 @@ export class Replays {
     const turn = made.filter((call, index) => index < position || call.result).length;
     const { result, input, approvedInput } = recorded[turn] ?? {};
     if (!result || result.held || (result as Result).deniedBy) return undefined;
-    return { content: noteEdit(await restore(client, result), { input, approvedInput }), isError: result.isError };
+    const content = await restoreResult(getConverter(client), result);
+    const { isError, isJson } = result;
+    return { content: task.inProgram ? content : noteEdit(content, { input, approvedInput }), isError, isJson };
   }
 
   #listCalls(client: Client, id: string, log: Logged[]): Promise<MadeCall[]> {
@@ -46,14 +47,3 @@ export class Replays {
 
 const hasKey = (entry: Logged['entry'], key: string) =>
   entry.type === 'begun' ? entry.execution === key : entry.type === 'carried' && entry.state?.key === key;
-
-/** The result as its tool gave it, so that the fork stores a copy of its own. If that is lost, what the model saw. */
-async function restore(client: Client, result: ResultItem): Promise<ResultContent> {
-  const { content } = result;
-  const whole = await readWhole(getConverter(client), result).catch((error: unknown) => {
-    if (isTransient(error)) throw error;
-    return content;
-  });
-  if (whole === content || typeof content === 'string') return whole;
-  return [{ type: 'text', text: joinText(whole) }, ...content.filter(({ type }) => type !== 'text')];
-}

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type Anthropic from '@anthropic-ai/sdk';
 import type { Duration } from '@temporalio/common/time';
 import type { z } from 'zod';
@@ -82,7 +83,7 @@ export interface AgentOptions<Output = unknown, GivenContext = unknown, Context 
 }
 
 export interface AgentTool extends Tool {
-  /** The agent that a call delegates to, if `subagent()` made the tool. */
+  /** The agent that a call delegates to, if `subagent()` or `codeMode()` made the tool. */
   subagent?: Agent;
 }
 
@@ -94,6 +95,8 @@ export interface Agent<Output = unknown, GivenContext = unknown> extends Omit<Ag
   tools: AgentTool[];
   sources: ToolSource[];
   serverTools: ServerTool[];
+  /** It stands for the tools of a `codeMode()`. Its prompt is a program, which takes the model's place. */
+  isProgram?: true;
 }
 
 const AGENT_OPTIONS: Shape<AgentOptions> = {
@@ -122,6 +125,7 @@ const AGENT_FIELDS: Shape<Agent> = {
   tools: is.required(is.listOf(TOOL)),
   sources: is.required(is.listOf(SOURCE)),
   serverTools: is.required(is.listOf(is.object)),
+  isProgram: is.boolean,
 };
 
 const NOT_A_LIST =
@@ -140,7 +144,7 @@ export function defineAgent<Output = unknown, GivenContext = unknown, Context = 
   const agent = { ...options, ...parts } as Agent<Output, GivenContext>;
   for (const [index, tool] of (options.tools ?? []).entries()) {
     if (typeof tool !== 'object' || !tool) refuse(agent, notATool(index));
-    if ('kind' in tool && tool.kind === 'tool') agent.tools.push(readTool(title, index, tool));
+    if ('kind' in tool && tool.kind === 'tool') agent.tools.push(adoptProgram(agent, readTool(title, index, tool)));
     else if ('kind' in tool && tool.kind === 'source') {
       checkArgument(title, `tools[${index}]`, tool, SOURCE);
       agent.sources.push(tool);
@@ -169,6 +173,15 @@ function readTool(title: string, index: number, given: Tool): Tool {
   const tool = typeof needsApproval === 'boolean' ? { ...given, needsApproval: () => needsApproval } : given;
   checkArgument(title, `tools[${index}]`, tool, TOOL);
   return tool;
+}
+
+/** Agents may share a `codeMode()`. Each has programs of its own name, whose requests go by its rules. */
+function adoptProgram({ name, onApproval, onAwaiting, approvalTimeout }: Agent, tool: AgentTool): AgentTool {
+  if (!tool.subagent?.isProgram) return tool;
+  const whole = `${name}-${tool.name}`;
+  const digest = createHash('sha256').update(whole).digest('hex');
+  const fitted = whole.length <= 64 ? whole : `${whole.slice(0, 55)}-${digest.slice(0, 8)}`;
+  return { ...tool, subagent: { ...tool.subagent, name: fitted, onApproval, onAwaiting, approvalTimeout } };
 }
 
 const notATool = (index: number) =>

@@ -11,6 +11,7 @@ const TOOL_FIELDS: Shape<Tool & { subagent?: object }> = {
   kind: is.required(is.oneOf('tool')),
   name: TOOL_OPTIONS.name,
   definition: is.required(is.object),
+  outputSchema: is.object,
   parse: method,
   parseContext: is.function,
   needsApproval: method,

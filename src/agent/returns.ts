@@ -9,7 +9,7 @@ export type Directive =
   | { type: 'content'; blocks: ContentBlock[] }
   | ({ type: 'result'; value: unknown } & Pick<Result, 'snapshot' | 'background' | 'pins'>)
   | { type: 'sleep'; seconds: number }
-  | { type: 'delegate'; agent: string; prompt: string };
+  | { type: 'delegate'; prompt: string };
 
 // No data that a tool fetched can carry a symbol, so none can pose as a directive.
 const DIRECTIVE = Symbol.for('longhaul.directive');

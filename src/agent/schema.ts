@@ -49,6 +49,15 @@ export function toJsonSchema(schema: Schema): JsonSchema {
   return rest;
 }
 
+/** What a value of this schema is once it has been stored as JSON. What cannot be said is left open. */
+export function toResultSchema(schema: Schema): JsonSchema {
+  if (!isZod(schema)) return toJsonSchema(schema);
+  return z.toJSONSchema(schema, {
+    unrepresentable: ({ zodSchema }) =>
+      zodSchema._zod.def.type === 'date' ? { type: 'string', format: 'date-time' } : {},
+  });
+}
+
 function askForJsonSchema({ '~standard': { jsonSchema } }: StandardSchema): JsonSchema {
   if (jsonSchema) return jsonSchema.input({ target: 'draft-2020-12' });
   throw new Error("its schema cannot give a JSON Schema. Use its library's converter, such as toStandardJsonSchema()");

@@ -18,8 +18,9 @@ export function subagent(agent: Agent): AgentTool {
     inputSchema: z.object({
       prompt: z.string().trim().min(1).describe('The whole task. The agent sees nothing else of this conversation.'),
     }),
+    outputSchema: agent.output ?? z.string(),
     idempotent: true,
-    run: ({ prompt }) => directive({ type: 'delegate', agent: agent.name, prompt }),
+    run: ({ prompt }) => directive({ type: 'delegate', prompt }),
   });
   // What the sub-agent has read counts in its place.
   return { ...tool, subagent: agent, isPublic: true };

@@ -13,6 +13,7 @@ import {
   SCHEMA,
   type StandardSchema,
   toJsonSchema,
+  toResultSchema,
   ZOD_SCHEMA,
 } from './schema.js';
 import { resolveSpread, withOrigin } from './spread.js';
@@ -33,6 +34,8 @@ export interface ToolContext<Context = unknown> {
   progress: (text: string) => void;
   /** The whole text of an earlier result in this run, by `CALL` or `STEP:CALL`. */
   wholeResult: (call: string) => Promise<string>;
+  /** A program has made the call, and takes a result of any size. */
+  inProgram?: boolean;
   /** For the tools of `workspace()` alone. */
   files?: OpenFiles;
 }
@@ -55,6 +58,8 @@ export interface ToolOptions<S extends Schema = Schema, Context = unknown, Resul
   description: string;
   /** A zod 4 object, a JSON Schema, or a Standard Schema that gives one. The model's input is checked against it. */
   inputSchema: S;
+  /** Tells a model that writes a program what the tool returns. Results are not checked against it. */
+  outputSchema?: Schema;
   /** What the tool needs of the run's context. It types `context`, and is checked before each call. */
   context?: z.ZodType<Context> & ContextSchema;
   /** The body, which runs in the worker. For an external tool it only starts the outside work, and is optional. */
@@ -86,6 +91,7 @@ export interface Tool<Input = unknown, Context = unknown, Result = unknown> {
   name: string;
   /** What the model is sent. */
   definition: Anthropic.ToolUnion;
+  outputSchema?: JsonSchema;
   parse(input: unknown): Promise<unknown>;
   parseContext?: (context: unknown) => Promise<unknown>;
   needsApproval(input: Input, run: { context: Context }): boolean | Promise<boolean>;
@@ -143,6 +149,7 @@ export const TOOL_OPTIONS: Shape<ToolOptions> = {
   name: is.required(NAME),
   description: is.required({ ...is.string, expected: 'a string that tells the model when to use the tool' }),
   inputSchema: is.required(SCHEMA),
+  outputSchema: SCHEMA,
   context: ZOD_SCHEMA,
   run: is.function,
   external: is.either(is.boolean, is.options<{ timeout?: Duration }>({ timeout: is.duration })),
@@ -191,6 +198,7 @@ function buildTool<S extends Schema, Context, Result>(
     kind: 'tool',
     name,
     definition: { name, description, input_schema: toInputSchema(options.inputSchema) },
+    ...(options.outputSchema && { outputSchema: toResultSchema(options.outputSchema) }),
     parse: createParser(options.inputSchema),
     parseContext: options.context && createParser(options.context),
     needsApproval: (input, run) => (typeof needsApproval === 'function' ? needsApproval(input, run) : needsApproval),

@@ -1,5 +1,4 @@
 import type { ToolContext } from '../agent/tool.js';
-import type { ResultContent } from '../log/content.js';
 import type { Gated, Result } from '../log/entries.js';
 import type { Origin } from '../log/input.js';
 import type { Call } from './prepare.js';
@@ -15,7 +14,9 @@ export interface CallAttempt extends ResultStore, Pick<ToolContext, 'wholeResult
   /** After a Reset in the Temporal UI: the result that the run forgot, or why to ask a person first. */
   recallForgotten: () => Promise<Result | Gated | undefined>;
   /** The whole result that a dry fork's origin got for the same call, if it made one. */
-  recallOrigin: () => Promise<{ content: ResultContent; isError?: true } | undefined>;
+  recallOrigin: () => Promise<Pick<Result, 'content' | 'isError' | 'isJson'> | undefined>;
+  /** The same, of the failed programs before this one. */
+  recallProgram: () => Promise<Result | undefined>;
   /** All that the top run and its sub-agents have said and read, in order. */
   listReadings: () => Promise<Reading[]>;
   /** The time at which a rate limit lets the call begin. */

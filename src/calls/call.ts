@@ -15,7 +15,7 @@ import { applyAfterCall } from './hooks.js';
 import { interrupt, interruptedResult } from './interruptions.js';
 import { holdKey } from './keys.js';
 import { type Agents, type Call, prepareCall } from './prepare.js';
-import { errorResult, makeResult, toContent } from './result.js';
+import { errorResult, makeResult, markJson, toContent } from './result.js';
 
 const MAX_RETRY_DELAY_MS = 3_600_000;
 
@@ -77,12 +77,13 @@ async function takeValue(
   if (task.external) return { type: 'awaiting', ...toPlace(task), repeat, ifUnanswered: holdKey(call).repeat };
   if (directive.type === 'sleep') return sleep(call, directive.seconds, attempt);
   if (directive.type === 'delegate') return delegate(call, directive, attempt);
-  const { value: given, pins, snapshot, background } = directive.type === 'result' ? directive : plain(value);
+  const { value: returned, pins, snapshot, background } = directive.type === 'result' ? directive : plain(value);
+  const given = task.inProgram ? (returned ?? null) : returned;
   const { content, ...review } = await applyAfterCall(call, await toContent(given, attempt.limits.media), attempt);
   const fresh = review.isError ? [] : pins?.filter(({ name }) => !task.pinned?.includes(name));
   const more = { attempts: countAttempts(call), repeat, snapshot, background, pins: fresh?.length ? fresh : undefined };
   if (review.isError) return errorResult(task, joinText(content), attempt, { ...more, ...review, ...holdKey(call) });
-  return makeResult(task, content, attempt, { ...more, ...review });
+  return makeResult(task, content, attempt, { ...more, ...review, ...markJson(given) });
 }
 
 const plain = (value: unknown): Directive & { type: 'result' } => ({ type: 'result', value });
@@ -120,8 +121,8 @@ async function sleep({ task }: Call, seconds: number, attempt: CallAttempt): Pro
 
 /** The sub-agent's id is fixed by the call, so after any failure it goes on from its own log. */
 async function delegate(
-  { task, idempotencyKey }: Call,
-  { agent, prompt }: { agent: string; prompt: string },
+  { task, tool, idempotencyKey }: Call,
+  { prompt }: { prompt: string },
   attempt: CallAttempt,
 ): Promise<CallOutcome> {
   const whole = `${attempt.runId}/${task.step}.${task.index + 1}-${idempotencyKey.slice(0, 6)}`;
@@ -130,5 +131,10 @@ async function delegate(
   const from =
     (await attempt.findSubagent(whole)) ?? (fitted === whole ? undefined : await attempt.findSubagent(fitted));
   const child = from?.id ?? fitted;
-  return { type: 'delegated', ...toPlace(task), child, input: from ? { from } : { agent, prompt } };
+  return {
+    type: 'delegated',
+    ...toPlace(task),
+    child,
+    input: from ? { from } : { agent: tool.subagent?.name, prompt },
+  };
 }

@@ -14,7 +14,7 @@ import { makeResult } from './result.js';
 type Check = (call: Call, attempt: CallAttempt) => Promise<CallOutcome | undefined>;
 
 /** In this order, and all before the fence. */
-export const CHECKS: Check[] = [checkEarlierTries, checkHooks, checkDryRun, checkApproval, checkRateLimit];
+export const CHECKS: Check[] = [checkEarlierTries, checkReuse, checkHooks, checkDryRun, checkApproval, checkRateLimit];
 
 const HELD =
   'This call was held, because this is a dry run: it did not run, and nobody was asked. Do not repeat it. Go on without its result.';
@@ -22,6 +22,14 @@ const HELD =
 const LEAD_MS = 1000;
 /** Calls that have missed their turns, as in an outage, must not all begin at once. */
 const MAX_LATE_MS = 500;
+
+/** A program does not repeat what a failed one has done. The hooks have seen that call, and its result. */
+async function checkReuse({ task }: Call, attempt: CallAttempt): Promise<CallOutcome | undefined> {
+  const recalled = task.reuse && (await attempt.recallProgram());
+  if (!recalled) return undefined;
+  const { content, isJson, isCut, replayed } = recalled;
+  return makeResult(task, content, attempt, { isJson, isCut, replayed, reused: true });
+}
 
 async function checkHooks(call: Call, attempt: CallAttempt): Promise<CallOutcome | undefined> {
   const { idempotent } = call;
@@ -37,7 +45,8 @@ async function checkDryRun(call: Call, attempt: CallAttempt): Promise<CallOutcom
   if (idempotent && !task.external && !tool.external && !(await findReasonToAsk(call, attempt))) return undefined;
   const recalled = await attempt.recallOrigin();
   if (!recalled) return makeResult(task, HELD, attempt, { held: true });
-  return makeResult(task, recalled.content, attempt, { isError: recalled.isError, replayed: true });
+  const { content, isError, isJson } = recalled;
+  return makeResult(task, content, attempt, { isError, isJson, replayed: true });
 }
 
 /** Every attempt checks again, since anybody who can reach the server can forge heartbeat details. */

@@ -47,6 +47,7 @@ export async function executeCall(
     progress,
     wholeResult,
     ...(files && { files }),
+    ...(task.inProgram && { inProgram: true }),
   };
   try {
     const value = await runUserCode(tool.timeoutMs, (signal) => tool.run(input, { ...given, signal }), attempt.signal);

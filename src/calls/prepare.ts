@@ -1,5 +1,5 @@
 import { stringify } from 'safe-stable-stringify';
-import type { Agent } from '../agent/agent.js';
+import type { Agent, AgentTool } from '../agent/agent.js';
 import { type Tool, UNPARSED_INPUT } from '../agent/tool.js';
 import { runUserCode } from '../agent/user-code.js';
 import { asJson } from '../common/as-json.js';
@@ -19,7 +19,7 @@ export type Agents = [Agent, ...Agent[]];
 export interface Call extends CallKey {
   task: ToolTask;
   agents: Agents;
-  tool: Tool;
+  tool: AgentTool;
   /** What runs: the task's input or a hook's change of it, as JSON and as the schema has parsed that. */
   givenInput: unknown;
   input: unknown;

@@ -9,11 +9,11 @@ import type { Attempt } from '../log/attempt.js';
 import { joinText, type ResultBlock, type ResultContent } from '../log/content.js';
 import { type Claim, type Result, toPlace } from '../log/entries.js';
 import type { CallTask } from '../log/protocol.js';
+import { ALWAYS_WHOLE_BYTES } from '../log/size.js';
 import { sanitise } from '../settings/sanitise.js';
 import { digestResult } from './digest.js';
 
 const MAX_SEEN_CHARS = 100_000;
-const ALWAYS_WHOLE_BYTES = 8192;
 const MAX_MEDIA_BLOCKS = 20;
 
 export interface ResultStore extends Attempt {
@@ -32,6 +32,10 @@ export async function toContent(returned: unknown, mediaLimit: number): Promise<
     return inspect(returned, { customInspect: false });
   }
 }
+
+/** Whether a program gets this value by parsing its content. */
+export const markJson = (returned: unknown): Pick<Result, 'isJson'> =>
+  typeof returned === 'string' || readDirective(returned) ? {} : { isJson: true };
 
 const text = (value: string): ResultBlock => ({ type: 'text', text: value });
 
@@ -106,13 +110,20 @@ export async function makeResult(
   task: CallTask,
   given: ResultContent,
   store: ResultStore,
-  more?: Partial<Result>,
+  { isJson, ...more }: Partial<Result> = {},
 ): Promise<Result> {
   const blocks = typeof given === 'string' ? [text(given)] : given;
   const joined = sanitise(blocks.flatMap((block) => (block.type === 'text' ? [block.text] : [])).join('\n'));
   const media = blocks.filter((block) => block.type !== 'text');
-  const digest = digestResult(task, joined, media, more?.snapshot ?? more?.subagent?.files?.snapshot);
-  const result = { type: 'result', id: task.id, ...toPlace(task), digest, ...more } as const;
+  const digest = digestResult(task, joined, media, more.snapshot ?? more.subagent?.files?.snapshot);
+  const result = {
+    type: 'result',
+    id: task.id,
+    ...toPlace(task),
+    digest,
+    ...more,
+    ...(task.inProgram && { isJson }),
+  } as const;
   const room = Math.max(task.room, ALWAYS_WHOLE_BYTES);
   if (Buffer.byteLength(joined) <= room && joined.length <= MAX_SEEN_CHARS) {
     const clean = (block: ResultBlock) => (block.type === 'text' ? text(sanitise(block.text)) : block);
@@ -120,7 +131,8 @@ export async function makeResult(
   }
   const { whole, remedy } = await keepWhole(joined, JSON.stringify(media).length, `${task.step}:${task.id}`, store);
   const seen = shorten(joined, room, remedy);
-  return { ...result, content: media.length > 0 ? [text(seen), ...media] : seen, whole };
+  const content = media.length > 0 ? [text(seen), ...media] : seen;
+  return { ...result, content, whole, ...(task.inProgram && !whole && { isCut: true }) };
 }
 
 export const errorResult = (

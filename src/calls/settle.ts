@@ -4,7 +4,7 @@ import type { Result } from '../log/entries.js';
 import type { SettleTask } from '../log/protocol.js';
 import { applyAfterCall } from './hooks.js';
 import type { Agents } from './prepare.js';
-import { errorResult, makeResult, type ResultStore, toContent } from './result.js';
+import { errorResult, makeResult, markJson, type ResultStore, toContent } from './result.js';
 
 /** Makes the result of a call whose outcome did not come from its body. No hook applies without `agents`. */
 export async function settleCall(
@@ -21,10 +21,12 @@ export async function settleCall(
   }
   if ('result' in task) return task.result;
   if ('text' in task) {
-    const { text, isError, interrupted, repeat, waited } = task;
-    return finish(text, !task.subagent, { ...(isError && { isError }), interrupted, repeat, waited, ...ofSubagent });
+    const { text, isError, isJson, interrupted, repeat, waited } = task;
+    const flags = { ...(isError && { isError }), isJson, interrupted, repeat, waited };
+    return finish(text, !task.subagent, { ...flags, ...ofSubagent });
   }
   const { result, isBlocks, isError } = task.answer;
-  const given = await toContent(isBlocks ? content(result as ContentBlock[]) : result, store.limits.media);
-  return finish(given, false, { ...(isError && { isError }), repeat: task.repeat });
+  const value = isBlocks ? content(result as ContentBlock[]) : result;
+  const given = await toContent(value, store.limits.media);
+  return finish(given, false, { ...(isError && { isError }), ...markJson(value), repeat: task.repeat });
 }

@@ -40,13 +40,13 @@ export class EventView {
         return note(`! Retrying ${event.callId ?? 'the model'}${time}: ${brief(event.reason, LINE)}`, 'yellow');
       }
       case 'call':
-        return note(`→ ${event.name} ${brief(JSON.stringify(event.input), LINE)}`, 'cyan');
+        return note(`${event.program ? '  ' : ''}→ ${event.name} ${brief(JSON.stringify(event.input), LINE)}`, 'cyan');
       case 'progress':
         return note(`… ${brief(event.text, LINE)}`, 'dim');
       case 'result': {
-        const fate = (['interrupted', 'held', 'replayed'] as const).find((flag) => event[flag]);
+        const fate = (['interrupted', 'held', 'replayed', 'reused'] as const).find((flag) => event[flag]);
         const line = `← ${event.name}${fate ? ` was ${fate}` : ''}: ${brief(describeContent(event.result), LINE)}`;
-        return note(line, event.isError ? 'red' : 'dim');
+        return note(`${event.program ? '  ' : ''}${line}`, event.isError ? 'red' : 'dim');
       }
       case 'decision':
       case 'answered': {
@@ -61,7 +61,7 @@ export class EventView {
       case 'batched':
         return note(`… Waiting for a message batch, until ${when(event.until)} at most.`, 'dim');
       case 'subagent':
-        return note(`… The sub-agent's run is ${event.id}.`, 'dim');
+        return note(`… The ${event.isProgram ? 'program' : 'sub-agent'}'s run is ${event.id}.`, 'dim');
       case 'message':
         return note(`> ${brief(event.text, LINE)}`, 'dim');
       case 'notice':

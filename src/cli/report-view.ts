@@ -19,6 +19,7 @@ import {
 
 const LINE = 160;
 const PARAGRAPH = 600;
+const PROGRAM_CALLS = 20;
 
 interface ViewOptions {
   waits?: Holdup[];
@@ -78,25 +79,16 @@ export function describeStep(
 }
 
 function describeCall(call: Call, cut: (words: string) => string): string[] {
-  const {
-    id,
-    name,
-    input,
-    result,
-    attempts,
-    durationMs,
-    subagent,
-    decisions = [],
-    changed,
-    deniedBy,
-    rewrittenBy,
-  } = call;
+  const { id, name, input, result, attempts, durationMs, subagent, program, decisions = [] } = call;
+  const { changed, deniedBy, rewrittenBy } = call;
   const details = aside(id, durationMs !== undefined && duration(durationMs), attempts && count(attempts, 'attempt'));
   const outcome =
-    (['interrupted', 'held', 'replayed'] as const).find((flag) => call[flag]) ?? (call.isError ? 'error' : 'result');
+    (['interrupted', 'held', 'replayed', 'reused'] as const).find((flag) => call[flag]) ??
+    (call.isError ? 'error' : 'result');
   return [
     labelled('call', `${name} ${cut(JSON.stringify(input))}${details}`),
-    ...(subagent ? [labelled('sub-agent', subagent)] : []),
+    ...(subagent ? [labelled(program ? 'program' : 'sub-agent', subagent)] : []),
+    ...describeProgram(call, cut),
     ...decisions.map(({ approved, expired, by = 'someone', at, problem }) => {
       if (expired) return labelled('expired', `at ${clock(at)}`);
       if (problem) return labelled('edited', `by ${by} at ${clock(at)}, which the tool refused: ${cut(problem)}`);
@@ -111,6 +103,16 @@ function describeCall(call: Call, cut: (words: string) => string): string[] {
     labelled(outcome, result === undefined ? '(none yet)' : cut(describeContent(result))),
     ...(call.thrown ? [labelled('thrown', cut(call.thrown.stack ?? call.thrown.type))] : []),
   ];
+}
+
+function describeProgram({ program, subagent = '' }: Call, cut: (words: string) => string): string[] {
+  if (!program) return [];
+  const calls = program.calls.slice(-PROGRAM_CALLS);
+  const omitted = program.count - calls.length;
+  const more = `  ${count(omitted, 'earlier call')} not shown. See them with: ${command('show', subagent)} --all`;
+  return [...(omitted > 0 ? [more] : []), ...calls.flatMap((call) => describeCall(call, cut))].map((lines) =>
+    indent(lines, '    '),
+  );
 }
 
 const MARGIN = ' '.repeat(14);

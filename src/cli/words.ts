@@ -49,12 +49,11 @@ export function describeStatus({
 
 /** Takes calls as `STEP:CALL`. One in `steps` that went to a sub-agent stands for a call of that sub-agent. */
 export function describeInterrupted(interrupted: string[], steps: Step[] = []): string {
-  const subagents = new Map(
-    steps.flatMap(({ step, calls }) => calls.map(({ id, subagent }) => [`${step}:${id}`, subagent])),
-  );
-  const calls = interrupted.map((call) =>
-    subagents.get(call) ? `${call} (in the sub-agent ${subagents.get(call)})` : call,
-  );
+  const made = new Map(steps.flatMap(({ step, calls }) => calls.map((call) => [`${step}:${call.id}`, call])));
+  const calls = interrupted.map((name) => {
+    const { subagent, program } = made.get(name) ?? {};
+    return subagent ? `${name} (in the ${program ? 'program' : 'sub-agent'} ${subagent})` : name;
+  });
   return `Interrupted, so their outcome is unknown: ${calls.join(', ')}`;
 }
 
@@ -83,9 +82,10 @@ export function describeApproval(approval: Approval): string {
 
 export const describeAwaited = (call: AwaitedCall): string => revealAll(describeRequest(call, 'waits for an answer'));
 
-function describeRequest({ callId, tool, input, subagent, until }: AwaitedCall, what: string): string {
-  const call = `${tool} (${callId})${subagent ? ` in the sub-agent ${subagent}` : ''}`;
-  return `${call} ${what}${until ? `, until ${when(until)}` : ''}:\n${indent(JSON.stringify(input, undefined, 2))}`;
+function describeRequest({ callId, tool, input, subagent, program, until }: AwaitedCall, what: string): string {
+  const call = `${tool} (${callId})${subagent ? ` in the ${program ? 'run' : 'sub-agent'} ${subagent}` : ''}`;
+  const code = program ? `\nIt comes from this program:\n${indent(program)}` : '';
+  return `${call} ${what}${until ? `, until ${when(until)}` : ''}:\n${indent(JSON.stringify(input, undefined, 2))}${code}`;
 }
 
 export const howToAnswer = (id: string, callId: string): string => `Answer with: ${command('answer', id, callId)} TEXT`;
@@ -124,7 +124,7 @@ export function describeWait(id: string, wait: Holdup): string {
     case 'message':
       return `Waiting for the next message: ${command('run', '--chat', '--id', id)}`;
     case 'subagent':
-      if (!wait.error) return `Waiting for a sub-agent: ${command('show', wait.id)}`;
+      if (!wait.error) return `Waiting for a ${wait.isProgram ? 'program' : 'sub-agent'}: ${command('show', wait.id)}`;
       return `A sub-agent has failed, and the run will once its other calls have ended. ${describeError(wait.error)}\nSee: ${command('show', wait.id)}`;
     case 'batch':
       return `Waiting for its batch to schedule it: ${command('show', wait.id)}`;

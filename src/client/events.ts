@@ -1,10 +1,12 @@
 import type { RunReader, Snapshot } from '../history/reader.js';
+import { needsPerson } from '../log/approvals.js';
 import type { Logged } from '../log/log.js';
 import { FOLLOW_LEASE_MS, type Follower } from '../log/protocol.js';
 import { toUsage } from '../log/report.js';
 import { type Link, retryRead } from './link.js';
 import { EventMaker, type RunEvent } from './log-events.js';
 import { type PendingActivity, readPendingActivities } from './pending.js';
+import { ProgramFeed } from './programs.js';
 import { watch, type WatchOptions } from './watch.js';
 
 export interface EventOptions {
@@ -22,6 +24,8 @@ export interface Round {
 export interface RoundOptions extends EventOptions, Pick<WatchOptions, 'onLook'> {
   /** While this holds, the run is not asked for live text. */
   isCrowded?: () => boolean;
+  /** Also gives the calls of the run's programs. */
+  withPrograms?: boolean;
 }
 
 export async function* followRounds(link: Link, reader: RunReader, options: RoundOptions): AsyncGenerator<Round> {
@@ -29,26 +33,40 @@ export async function* followRounds(link: Link, reader: RunReader, options: Roun
   let maker = new EventMaker();
   let lastSent: Logged | undefined;
   let pending: PendingActivity[] = [];
+  // A run has one program at a time.
+  let program: ProgramFeed | undefined;
+  const readProgram = (until?: number) => retryRead(link, link.closed, async () => (await program?.read(until)) ?? []);
   using lease = new Lease(link, reader.id);
   const pollMs = ({ current, description }: Snapshot) => {
     if (pending.length > 0) return Math.min(...pending.map(pollMsFor));
+    // A program's calls add nothing to this run's history.
+    if (program) return needsPerson(maker.state) ? 2000 : 300;
     // The newer events may have begun a reply, and history then stands still until its end.
     return current.isAheadOf(description) ? 0 : undefined;
   };
 
   for await (const snapshot of watch(link, reader, { ...options, pollMs })) {
-    const logged: RunEvent[] = [];
+    let logged: RunEvent[] = [];
     const logSince = (step: number) => retryRead(link, link.closed, () => reader.log(snapshot.current, step - 1));
     let log = await logSince(lastSent ? maker.state.step : fromStep);
     const position = lastSent ? log.lastIndexOf(lastSent) : -1;
     if (lastSent && position < 0) {
       fromStep = (snapshot.current.inheritedStep ?? 0) + 1;
-      maker = new EventMaker();
+      [maker, program] = [new EventMaker(), undefined];
       log = await logSince(fromStep);
       logged.push({ type: 'rewind', step: fromStep });
     }
     const added = log.slice(position + 1);
-    for (const { entry } of added) logged.push(...[...maker.fromEntry(entry)].filter(({ step }) => step >= fromStep));
+    for (const { entry, at } of added) {
+      for (const event of [...maker.fromEntry(entry)].filter(({ step }) => step >= fromStep)) {
+        if (program) logged = logged.concat(await readProgram(at));
+        if (event.type === 'result') program = undefined;
+        if (event.type === 'subagent' && event.isProgram && options.withPrograms)
+          program ??= new ProgramFeed(link.temporal, event);
+        logged.push(event);
+      }
+    }
+    if (program) logged = logged.concat(await readProgram());
     lastSent = log.at(-1);
 
     const { step } = maker.state;

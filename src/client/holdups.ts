@@ -19,7 +19,7 @@ export type Holdup =
   | { type: 'approval'; callId: string }
   | { type: 'answer'; callId: string }
   | { type: 'message' }
-  | { type: 'subagent'; callId: string; id: string; error?: RunError }
+  | { type: 'subagent'; callId: string; id: string; error?: RunError; isProgram?: true }
   | { type: 'batch'; id: string }
   | { type: 'model' }
   | { type: 'verify' }
@@ -56,8 +56,10 @@ export async function findHoldups(link: Link, snapshot: Snapshot, state: RunStat
         at: iso(phase.until),
       });
     }
-    if (phase?.type === 'delegated')
-      holdups.push({ type: 'subagent', callId, id: phase.child, error: await findFailure(link, phase) });
+    if (phase?.type === 'delegated') {
+      const [error, isProgram] = [await findFailure(link, phase), state.spec?.traits[tool]?.runsProgram];
+      holdups.push({ type: 'subagent', callId, id: phase.child, error, ...(isProgram && { isProgram }) });
+    }
   }
   for (const { kind, place, isRunning, checkpoint, retry } of await readPendingActivities(link, snapshot)) {
     const callId = place && callAt(state, place)?.id;
@@ -81,7 +83,8 @@ async function findFailure(link: Link, { child }: Delegated): Promise<RunError |
   if (!(await describe(link.temporal, child))) return undefined;
   const reader = new RunReader(link.temporal, child);
   const snapshot = await reader.snapshot();
-  if (snapshot.ending) return snapshot.ending.error;
+  // The model is told of a program's failure, and goes on.
+  if (snapshot.ending) return snapshot.ending.error?.type === 'ProgramFailed' ? undefined : snapshot.ending.error;
   for (const { phase } of (await reader.state(snapshot)).calls) {
     const error = phase?.type === 'delegated' && (await findFailure(link, phase));
     if (error) return error;

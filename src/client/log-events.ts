@@ -33,8 +33,11 @@ type EventBody =
       /** How many messages came too late for this reply. */
       unheard?: number;
     }
-  /** A `queued` call, and so all after it, begins only once the calls before it have ended. */
-  | { type: 'call'; callId: string; name: string; input: unknown; queued?: true }
+  /**
+   * A `queued` call, and so all after it, begins only once the calls before it have ended. Here and in a result,
+   * `program` is the id of the call whose program has made this one.
+   */
+  | { type: 'call'; callId: string; name: string; input: unknown; queued?: true; program?: string }
   | { type: 'progress'; callId: string; text: string }
   | {
       type: 'result';
@@ -45,6 +48,8 @@ type EventBody =
       interrupted: boolean;
       held?: true;
       replayed?: true;
+      reused?: true;
+      program?: string;
     }
   | ({ type: 'approval' } & Approval)
   | { type: 'decision'; callId: string; approved: boolean; by?: string; expired?: true; input?: unknown }
@@ -53,7 +58,7 @@ type EventBody =
   | { type: 'answered'; callId: string; by?: string; expired?: true }
   | { type: 'batched'; until: string }
   | { type: 'sleep'; callId: string; until: string }
-  | { type: 'subagent'; callId: string; id: string }
+  | { type: 'subagent'; callId: string; id: string; isProgram?: true }
   /** A message is `queued` if it came while the run was open. */
   | { type: 'message'; text: string; id?: string; queued?: true }
   | { type: 'notice'; text: string }
@@ -151,9 +156,9 @@ export class EventMaker {
       case 'retired':
         return yield { type: 'notice', text: `Going on without a block that the API refused: ${entry.reason}` };
       case 'result': {
-        const { content: result, isError = false, interrupted = false, held, replayed } = entry;
-        const dry = { ...(held && { held }), ...(replayed && { replayed }) };
-        return yield { type: 'result', callId, name: call?.name ?? '', result, isError, interrupted, ...dry };
+        const { content: result, isError = false, interrupted = false, held, replayed, reused } = entry;
+        const notRun = { ...(held && { held }), ...(replayed && { replayed }), ...(reused && { reused }) };
+        return yield { type: 'result', callId, name: call?.name ?? '', result, isError, interrupted, ...notRun };
       }
       case 'asked':
         if (isExternal(entry)) return yield { type: 'awaiting', ...toAwaited(entry) };
@@ -169,8 +174,10 @@ export class EventMaker {
       }
       case 'sleep':
         return yield { type: 'sleep', callId, until: iso(entry.until) };
-      case 'delegated':
-        return yield { type: 'subagent', callId, id: entry.child };
+      case 'delegated': {
+        const isProgram = this.state.spec?.traits[call?.name ?? '']?.runsProgram;
+        return yield { type: 'subagent', callId, id: entry.child, ...(isProgram && { isProgram }) };
+      }
       default:
         return;
     }

@@ -28,6 +28,7 @@ import { fork, FORK_OPTIONS, type ForkOptions } from './fork.js';
 import { findHoldups, type Holdup } from './holdups.js';
 import { type Link, linkToUi, retryRead } from './link.js';
 import type { RunEvent } from './log-events.js';
+import { ProgramCalls } from './programs.js';
 import { cancel, continueRun, send, type SendOptions } from './steering.js';
 import { watch } from './watch.js';
 
@@ -43,6 +44,7 @@ const DECIDE_OPTIONS = { by: is.string, shown: is.object };
 export class RunHandle<Output = unknown> {
   readonly #link: Link;
   readonly #reader: RunReader;
+  readonly #programs: ProgramCalls;
 
   constructor(
     link: Link,
@@ -52,6 +54,7 @@ export class RunHandle<Output = unknown> {
   ) {
     this.#link = link;
     this.#reader = new RunReader(link.temporal, id);
+    this.#programs = new ProgramCalls(link.temporal);
   }
 
   /** The run in the Temporal UI. */
@@ -81,7 +84,7 @@ export class RunHandle<Output = unknown> {
   /** All that has happened and, as it happens, all that does. Ends with the run. */
   async *events(options: EventOptions = {}): AsyncIterable<RunEvent> {
     checkOptions('events()', options, { fromStep: is.number, signal: is.signal });
-    for await (const { logged, live } of this.rounds(options)) yield* [...logged, ...live];
+    for await (const { logged, live } of this.rounds({ ...options, withPrograms: true })) yield* [...logged, ...live];
   }
 
   /** The same events, a look at a time, for one who passes them on to many. Not part of the stable interface. */
@@ -240,6 +243,8 @@ export class RunHandle<Output = unknown> {
     if (report.status !== 'completed' && snapshot.ending && report.usage.usd !== undefined) {
       report.usage.usd += await sumUntakenUsd(this.#link.temporal, snapshot, await this.#reader.state(snapshot));
     }
-    return { ...report, steps: report.steps.filter(({ step }) => step > (after ?? 0)) };
+    const steps = report.steps.filter(({ step }) => step > (after ?? 0));
+    await this.#programs.fillIn(steps);
+    return { ...report, steps };
   }
 }

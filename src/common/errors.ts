@@ -23,6 +23,8 @@ export type RunErrorType =
   | 'BudgetExceeded'
   | 'Unverified'
   | 'Stuck'
+  /** Only of a program's own run. Its parent's model gets an error result. */
+  | 'ProgramFailed'
   | 'UnknownAgent'
   | 'InvalidAgent'
   | 'InvalidInput'

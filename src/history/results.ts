@@ -1,8 +1,9 @@
 import type { LoadedDataConverter } from '@temporalio/common';
 import { UsageError } from '../common/errors.js';
-import type { ResultContent } from '../log/content.js';
+import { joinText, type ResultContent } from '../log/content.js';
 import type { Result } from '../log/entries.js';
 import type { Logged } from '../log/log.js';
+import { isTransient } from './live.js';
 import { decode, retrieve } from './payloads/decode.js';
 
 /** Every result in a log, inherited ones and a fork's edits included, the latest version of each. */
@@ -30,4 +31,15 @@ export async function readWhole(converter: LoadedDataConverter, { content, whole
   if (!whole) return content;
   if ('content' in whole) return whole.content;
   return (await decode<ResultContent>(converter, { payloads: [await retrieve(converter, whole.claim)] })) ?? content;
+}
+
+/** The result as its tool gave it, so that another run can store a copy of its own. If that is lost, its short form. */
+export async function restoreResult(converter: LoadedDataConverter, result: Result): Promise<ResultContent> {
+  const { content } = result;
+  const whole = await readWhole(converter, result).catch((error: unknown) => {
+    if (isTransient(error)) throw error;
+    return content;
+  });
+  if (whole === content || typeof content === 'string') return whole;
+  return [{ type: 'text', text: joinText(whole) }, ...content.filter(({ type }) => type !== 'text')];
 }

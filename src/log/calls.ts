@@ -7,6 +7,7 @@ import { addMarks, bothMarks, type Marks, toMarks } from './marks.js';
 import { escalate } from './models.js';
 import { takePins } from './pinning.js';
 import { addSpend, NO_SPEND } from './prices.js';
+import { noteProgramEnd } from './program.js';
 import { addSize, measure } from './size.js';
 import { callAt, mayHaveRun, type OpenCall, type RunState } from './state.js';
 import { countResult, findWarning } from './stuck.js';
@@ -49,6 +50,7 @@ export function closeCall(state: RunState, result: Result): void {
   const call = callAt(state, result);
   const { name = '', phase } = call ?? {};
   if (call) state.marks = addMarks(state.marks, markResult(state, call, result));
+  if (call) noteProgramEnd(state, call, result);
   // A call that a person or a hook refused is no error of its tool.
   if (result.isError && phase?.type !== 'gated' && !result.deniedBy) {
     const isKnown = Object.hasOwn(state.spec?.traits ?? {}, name);
@@ -75,7 +77,7 @@ export const isInvalidInput = (tool: string, { isError, content }: Pick<Result, 
 function markResult({ spec }: RunState, { name, phase, answer }: OpenCall, result: Result): Marks {
   const traits = spec?.traits[name];
   const hasRun = answer ?? (phase && phase.type !== 'gated');
-  if (!traits || !hasRun || result.held || result.deniedBy || isInvalidInput(name, result)) return {};
+  if (!traits || !hasRun || result.held || result.reused || result.deniedBy || isInvalidInput(name, result)) return {};
   const isUntold = traits.delegates && !result.subagent && !result.isError;
   return isUntold ? bothMarks(name) : toMarks(traits.reads ?? 'private', name);
 }

@@ -72,6 +72,9 @@ export interface Reply {
   maxTokens?: number;
   /** A message came while it was in a message batch, so its calls do not run. */
   isOutdated?: true;
+  /** Of a program: its clock, and for each call how many equal ones it has made before. */
+  at?: number;
+  nth?: number[];
 }
 
 /** A request that gave nothing to keep. Unless it is `final`, the model is asked again, a bounded number of times. */
@@ -189,6 +192,11 @@ export interface Result extends Tried {
   /** In a dry fork the call did not run: it was `held`, or its result was `replayed` from the origin. */
   held?: true;
   replayed?: true;
+  /** A failed program had made this call, and the result is that one's. */
+  reused?: true;
+  /** For a program: the content is JSON and no string, or the whole of it could not be kept. */
+  isJson?: true;
+  isCut?: true;
   /** The agent whose `beforeCall` kept it from running, and the one whose `afterCall` changed its text. */
   deniedBy?: string;
   rewrittenBy?: string;
@@ -286,6 +294,8 @@ export interface Asked extends CallPlace {
   reason: GateReason | 'external';
   why?: string;
   problem?: string;
+  /** The code of the program that the call comes from. */
+  program?: string;
   /** When it was made, and when it expires. The reader of a history fills `since` in for format 1. */
   since?: number;
   until?: number;

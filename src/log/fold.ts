@@ -12,6 +12,7 @@ import { escalate, identifyModel, takeSwitch } from './models.js';
 import { keepPins, sumPins, takePins } from './pinning.js';
 import { closePooled, dropIfChanged, isAwaited, takeQueued, takeReturned, takeSubmitted } from './pooled.js';
 import { addSpend, NO_SPEND } from './prices.js';
+import { openProgram } from './program.js';
 import { findRejection, takeSetAside } from './set-aside.js';
 import { addSize, measure } from './size.js';
 import { emptyState, hasMessage, mayHaveRun, type RunState, saveState } from './state.js';
@@ -41,7 +42,7 @@ function addTotals(state: RunState, entry: Entry): void {
   if (entry.type !== 'spent' && 'seen' in entry) state.seen = addTally(state.seen, entry.seen);
   if (entry.type !== 'spent' && 'spend' in entry && entry.spend) {
     state.spend = addSpend(state.spend, entry.spend);
-    if (state.spec) state.tally = addTally(state.tally, tallyCost(state.spec, entry.spend.usd));
+    if (state.spec && !state.program) state.tally = addTally(state.tally, tallyCost(state.spec, entry.spend.usd));
     state.outage = entry.type === 'wasted' ? (entry.outage ?? state.outage) : undefined;
   }
 }
@@ -134,6 +135,7 @@ function begin(state: RunState, { execution, input, wasReset }: Begun): void {
   if (!input.parent) restartCounts(state);
   state.context.overflowed &&= state.context.compactable;
   if (prompt) addMessage(state, { text: prompt, id: input.messageId });
+  if (input.failedPrograms) state.failedPrograms = input.failedPrograms;
   for (const call of state.calls) call.withheld = state.inbox.length > 0 || undefined;
   if (state.inbox.length > 0) delete state.unverified;
   if (state.pooled && state.inbox.length > state.pooled.heard) state.pooled.isOutdated = true;
@@ -144,6 +146,7 @@ function open(state: RunState, { spec, service, files, pins }: Opened): void {
   dropIfChanged(state, spec);
   Object.assign(state, { format: spec.format, agent: spec.name, spec, service, files });
   takePins(state, pins);
+  openProgram(state);
   if (!spec.verify) acceptAnswer(state);
   // In format 1 the open calls ran first, whatever message waited.
   if (spec.format < 2) for (const call of state.calls) delete call.withheld;
@@ -174,6 +177,8 @@ function addMessage(state: RunState, { text, id }: Pick<Message, 'text' | 'id'>)
   if (hasMessage(state, id)) return;
   if (id !== undefined) state.messageIds = [...(state.messageIds ?? []), id].slice(-MAX_MESSAGE_IDS);
   state.inbox.push(text);
+  // A program's own open calls still take up what the earlier ones have done.
+  if (!state.program) delete state.failedPrograms;
   restartCounts(state);
 }
 
@@ -198,8 +203,12 @@ function takeReply(state: RunState, reply: Reply): void {
   });
   if (state.spec && !isOldFormat(state)) state.repliedBy = identifyModel(state.spec);
   state.marks = state.replyMarks = isOldFormat(state) ? { hasUnmarked: true } : markServerResults(state.marks, content);
-  state.budgetSteps++;
-  state.calls = toolUses(content).map(({ id, name, input }, index) => ({ step, index, id, name, input }));
+  state.calls = toolUses(content).map(({ id, name, input }, index) => {
+    const nth = reply.nth?.[index];
+    return { step, index, id, name, input, ...(nth && { nth }) };
+  });
+  if (state.program) state.program.calls += state.calls.length;
+  else state.budgetSteps++;
   offerKeys(state);
   state.serverCallOpen = stop === 'paused' || (stop === 'calls' && hasOpenServerCall(reply));
   if (stop === 'answer') takeAnswer(state, { text: joinText(content), output: reply.output });

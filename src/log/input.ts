@@ -101,6 +101,8 @@ export interface RunInput extends Versioned {
   /** The agents of the runs above it, the top one first, and what those runs have read. */
   above?: string[];
   marks?: Marks;
+  /** For a program: the runs of its parent's programs that have failed. */
+  failedPrograms?: string[];
 }
 
 export const MAX_DEPTH = 5;

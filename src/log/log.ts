@@ -53,11 +53,22 @@ export interface Chunk {
   count: number;
 }
 
-export type ReplyItem = Pick<Reply, 'type' | 'step' | 'content'>;
+export type ReplyItem = Pick<Reply, 'type' | 'step' | 'content' | 'at'>;
 export type ResultItem = Pick<
   Result,
-  'type' | 'step' | 'index' | 'id' | 'content' | 'isError' | 'interrupted' | 'held' | 'replayed' | 'whole'
->;
+  | 'type'
+  | 'step'
+  | 'index'
+  | 'id'
+  | 'content'
+  | 'isError'
+  | 'interrupted'
+  | 'held'
+  | 'replayed'
+  | 'whole'
+  | 'isJson'
+  | 'isCut'
+> & { mayHaveHadEffect?: true };
 
 /** One piece of the live context. A `note` is ours. Only the user's own words and what has a `pin` outlast a summary. */
 export type Item = ({ type: 'user' | 'note'; text: ResultContent } | ReplyItem | ResultItem) & { pin?: string };

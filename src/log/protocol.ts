@@ -108,6 +108,7 @@ export interface CallTask extends CallPlace, Versioned {
   name: string;
   /** In bytes, for its result. */
   room: number;
+  inProgram?: true;
 }
 
 /** What a call's idempotency key follows from. */
@@ -146,6 +147,8 @@ export interface ToolTask extends HookTask, KeyTask {
   guard?: 'fork' | 'reset';
   /** Present in a dry fork. It is empty if that was started by hand, with no origin. */
   replay?: Partial<Replay>;
+  /** The failed programs that may have made this call, and how many equal calls its own has made before. */
+  reuse?: { programs: string[]; nth?: number };
   /** An earlier try left no outcome: its execution closed under it. */
   cutOff?: true;
   /** The Temporal UI's Reset has rewound the run, which may have made this call before. */
@@ -162,7 +165,7 @@ export interface VerifyTask extends Pick<ToolTask, 'step' | 'agent' | 'context' 
 /** Ends a call whose outcome came from outside: from a person, an answer, a timer or a sub-agent. */
 export type SettleTask = HookTask & Settlement & { subagent?: { id: string; given?: HeldKeys } };
 export type Settlement =
-  | ({ text: string } & Pick<Result, 'isError' | 'interrupted' | 'repeat' | 'waited'>)
+  | ({ text: string } & Pick<Result, 'isError' | 'isJson' | 'interrupted' | 'repeat' | 'waited'>)
   | { answer: Answer; repeat?: Result['repeat'] }
   | { result: Result };
 
@@ -173,6 +176,8 @@ export interface Activities {
   summarise(task: ModelTask): Promise<StoredOutcome>;
   /** Reads what a message batch made of the step's request. */
   readReply(task: ModelTask): Promise<StoredOutcome>;
+  /** Takes a program as far as its next calls. */
+  runProgram(task: ModelTask): Promise<StoredOutcome>;
   /** Its outcome is the record that a rejected request was set aside. */
   setAside(task: { rejection: Rejection }): Promise<StoredOutcome>;
   runTool(task: ToolTask): Promise<StoredOutcome>;

@@ -22,6 +22,8 @@ export interface AwaitedCall extends Pick<Asked, 'callId' | 'tool' | 'input'> {
   until?: string;
   /** The id of the sub-agent's run, if the call is in one. */
   subagent?: string;
+  /** The code of the program that the call comes from. */
+  program?: string;
 }
 
 export interface Approval extends AwaitedCall {
@@ -73,8 +75,10 @@ export function toUsage({ spend, spec }: RunState): Usage {
   return spec && !spec.prices ? tokens : { ...spend };
 }
 
-export const toAwaited = ({ callId, tool, input, since = 0, until, via }: Asked): AwaitedCall =>
-  defined({ callId, tool, input, since: iso(since), until: until ? iso(until) : undefined, subagent: via?.id });
+export function toAwaited({ callId, tool, input, since = 0, until, via, program }: Asked): AwaitedCall {
+  const times = { since: iso(since), until: until ? iso(until) : undefined };
+  return defined({ callId, tool, input, ...times, subagent: via?.id, program });
+}
 
 export function toApproval(asked: Asked, { inbox }: RunState): Approval {
   const messages = inbox.length > 0 ? inbox.map(promptToText) : undefined;

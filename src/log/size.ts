@@ -4,6 +4,9 @@ import type { ResultContent } from './content.js';
 export const CHARS_PER_TOKEN = 3;
 const TOKENS_PER_MEDIUM = 1600;
 
+/** A result this small is never shortened. */
+export const ALWAYS_WHOLE_BYTES = 8192;
+
 export interface Size {
   tokens: number;
   bytes: number;

@@ -27,6 +27,9 @@ export interface ToolTraits {
   idempotent: boolean;
   parallel: boolean;
   delegates?: true;
+  runsProgram?: true;
+  /** Only a program's spec says this. */
+  isKeyed?: boolean;
   external?: { timeoutMs?: number };
   /** Default: private. */
   reads?: Reads;
@@ -51,6 +54,8 @@ export type ModelSpec = Pick<
 export interface AgentSpec {
   format: number;
   name: string;
+  /** Its prompt is a program, which takes the model's place. */
+  isProgram?: true;
   model: string;
   /** Absent for the agent's own model. */
   choice?: ModelChoice;

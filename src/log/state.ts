@@ -47,6 +47,8 @@ export interface OpenCall extends CallPlace {
   input: unknown;
   /** How many equal calls come before it in its reply. It is counted only while keys are held. */
   twin?: number;
+  /** How many equal calls its program has made before. */
+  nth?: number;
   /** The id of its sub-agent. */
   subagent?: string;
   /** The latest entry about this call. */
@@ -110,6 +112,10 @@ export interface RunState {
   marks?: Marks;
   /** Those as of the latest reply. Its calls cannot carry anything that was read later. */
   replyMarks?: Marks;
+  /** In a program's run: its code, and how many calls it has made. */
+  program?: { code: string; calls: number };
+  /** The runs of the programs whose results a later one takes up, the latest first. */
+  failedPrograms?: string[];
   /** Limits given at start or resume, which override the agent's. */
   budget: Partial<Budget>;
   spec?: AgentSpec;
@@ -226,6 +232,7 @@ const SAVED_FIELDS = [
   ...(['seen', 'lastRequest', 'pooled', 'abandoned', 'poolFailures', 'cutAt', 'deadline'] as const),
   ...(['unverified', 'refusals', 'repeats', 'files', 'offeredKeys', 'rejection', 'mayBeRefused', 'pinned'] as const),
   ...(['escalation', 'repliedBy', 'above', 'marks', 'replyMarks'] as const),
+  ...(['program', 'failedPrograms'] as const),
 ];
 
 export type SavedState = Pick<RunState, (typeof SAVED_FIELDS)[number]>;

@@ -36,14 +36,18 @@ export interface Call {
   held?: boolean;
   /** A dry fork did not run it, and took the result from its origin. */
   replayed?: boolean;
+  /** A failed program had made the same call, and this one took its result. */
+  reused?: boolean;
   /** What the tool threw, unless that was a `ToolError` or a `RetryableError`. */
   thrown?: Result['thrown'];
   /** If more than one. */
   attempts?: number;
   /** From its first try to its result, without any wait for approval. */
   durationMs?: number;
-  /** The id of its sub-agent's run. */
+  /** The id of its sub-agent's or its program's run. */
   subagent?: string;
+  /** How many calls its program has made, and the latest 100 of them. The program's own run has all. */
+  program?: { count: number; calls: Call[] };
   decisions?: Decision[];
 }
 
@@ -123,7 +127,7 @@ class StepList {
       case 'reply': {
         const messages = entry.heard ? this.#state.inbox.slice(0, entry.heard).map(promptToText) : undefined;
         const { spec, pooled } = this.#state;
-        const usd = spec?.prices && (pooled?.returned?.spend ?? entry.spend).usd;
+        const usd = this.#state.program ? undefined : spec?.prices && (pooled?.returned?.spend ?? entry.spend).usd;
         const switched = this.#switched;
         this.#switched = undefined;
         return this.#addStep(entry, {
@@ -135,10 +139,10 @@ class StepList {
         });
       }
       case 'result': {
-        const { attempts, thrown, changed, deniedBy, rewrittenBy } = entry;
+        const { attempts, thrown, reused, changed, deniedBy, rewrittenBy } = entry;
         const begunAt = this.#begunAt.get(this.#callAt(entry)) ?? since;
         const hooks = { changed, deniedBy, rewrittenBy };
-        return this.#setResult(entry, { attempts, thrown, durationMs: begunAt && at - begunAt, ...hooks });
+        return this.#setResult(entry, { attempts, thrown, reused, durationMs: begunAt && at - begunAt, ...hooks });
       }
       case 'switched':
         // A try at the first model that fails is no change of who answers.
@@ -153,7 +157,9 @@ class StepList {
         const call = this.#callAt(entry);
         // What a release stored reads as it did then, with the time of the last activity alone.
         if (!this.#begunAt.has(call) && !isOldFormat(this.#state)) this.#begunAt.set(call, since ?? at);
-        return this.#update(entry, { subagent: entry.type === 'delegated' ? entry.child : undefined });
+        if (entry.type !== 'delegated') return;
+        const runsProgram = call && this.#state.spec?.traits[call.name]?.runsProgram;
+        return this.#update(entry, { subagent: entry.child, program: runsProgram && { count: 0, calls: [] } });
       }
       case 'gated': {
         const call = this.#callAt(entry);

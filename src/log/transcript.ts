@@ -5,6 +5,7 @@ import { apply } from './fold.js';
 import type { Entry, Item, ResultItem } from './log.js';
 import { isNewModel } from './models.js';
 import { findNewPins, keepPins, toNotes } from './pinning.js';
+import { toProgramItem } from './program.js';
 import { setItemsAside } from './set-aside.js';
 import { measure } from './size.js';
 import type { AgentSpec } from './spec.js';
@@ -44,10 +45,16 @@ function extend(transcript: Transcript, entry: Entry): void {
     case 'reply':
       if (isNewModel(state)) dropThinking(transcript);
       for (const text of state.inbox.slice(0, entry.heard ?? 0)) transcript.items.push({ type: 'user', text });
-      transcript.items.push({ type: 'reply', step: entry.step, content: entry.content });
+      transcript.items.push({
+        type: 'reply',
+        step: entry.step,
+        content: entry.content,
+        ...(entry.at && { at: entry.at }),
+      });
       if (entry.feedback) transcript.items.push({ type: 'note', text: entry.feedback });
       return;
     case 'result': {
+      if (state.program) return void items.push(toProgramItem(entry));
       const { type, step, index, id, isError, interrupted, held, replayed } = entry;
       const { input, approvedInput, changed = entry.changed } = callAt(state, entry) ?? {};
       const content = noteEdit(entry.content, { input, approvedInput, changed });

@@ -8,6 +8,7 @@ import { FORMAT } from '../log/format.js';
 import { findPrices, regionalPrices } from '../log/prices.js';
 import type { OpenTask } from '../log/protocol.js';
 import { type AgentSpec, DEFAULT_BUDGET, type JsonSchema, type ModelSpec, type ToolTraits } from '../log/spec.js';
+import { withSignatures } from '../tools/code-mode.js';
 import { isRegional } from './clients.js';
 import { describeOutput } from './output.js';
 import { askForJson } from './request.js';
@@ -55,6 +56,27 @@ export function describeAgent(
   };
 }
 
+/** A program as history freezes it. It has no model, so it costs nothing and no result has to fit a window. */
+export function describeProgram(agent: Agent, tools: AgentTool[]): AgentSpec {
+  return {
+    format: FORMAT,
+    name: agent.name,
+    isProgram: true,
+    model: 'program',
+    // An approver's edit is checked against these.
+    tools: tools.map(({ definition }) => definition),
+    traits: Object.fromEntries(tools.map((tool) => [tool.name, { ...toTraits(tool), isKeyed: tool.isKeyed }])),
+    params: {},
+    typed: false,
+    maxTokens: 0,
+    limits: { context: 0, output: 0 },
+    compactAtTokens: 0,
+    budget: {},
+    prices: { input: 0, output: 0 },
+    approvalTimeoutMs: toWaitMs(agent.approvalTimeout),
+  };
+}
+
 /** `schema` is the answer's enforced format. */
 export function describeModel(
   { model, choice, client, params, maxTokens, prices }: ResolvedModel,
@@ -87,6 +109,12 @@ export function findBudget(agent: Agent, { model, prices }: ModelSpec, task: Ope
 export async function listTools(agent: Agent): Promise<{ tools: Tool[]; notices: string[] }> {
   const lists = await Promise.all(agent.sources.map((source) => source.list()));
   const [tools, notices] = [[...agent.tools], lists.flatMap((list) => list.notices)];
+  for (const [index, tool] of tools.entries()) {
+    if (!tool.subagent?.isProgram || tool.subagent.sources.length === 0) continue;
+    const inner = await listTools(tool.subagent);
+    tools[index] = withSignatures(tool, inner.tools);
+    notices.push(...inner.notices);
+  }
   for (const tool of lists.flatMap((list) => list.tools)) {
     if (tools.some(({ name }) => name === tool.name)) notices.push(`A second tool named ${tool.name} is left out.`);
     else tools.push(tool);
@@ -98,6 +126,7 @@ const toTraits = (tool: AgentTool): ToolTraits => ({
   idempotent: tool.idempotent,
   parallel: tool.parallel,
   ...(tool.subagent && { delegates: true }),
+  ...(tool.subagent?.isProgram && { runsProgram: true }),
   ...(tool.external && { external: tool.external }),
   ...(readsOf(tool) !== 'private' && { reads: readsOf(tool) }),
 });

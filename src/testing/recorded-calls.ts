@@ -85,6 +85,7 @@ async function tryCall(recorded: RecordedCall, run: RecordedRun, isLive: boolean
     idempotent: true,
     tries: { started: (result.attempts ?? 1) - 1, failed: Infinity },
     marks,
+    ...(run.agents[0].isProgram && { inProgram: true }),
     // The checks saw the model's input, and the body saw the approver's or the hook's.
     ...(isLive && { input: approvedInput ?? call.input, changed, approval: { reason: 'rule' } }),
   };
@@ -108,6 +109,7 @@ async function tryCall(recorded: RecordedCall, run: RecordedRun, isLive: boolean
     isProven: () => true,
     recallForgotten: async () => undefined,
     recallOrigin: async () => undefined,
+    recallProgram: async () => undefined,
     findSubagent: async () => undefined,
     wholeResult: async (other) => joinText(await run.recording.whole(findResult(run.log, other))),
   };

@@ -102,8 +102,8 @@ class Check {
   }
 
   async #callDifference(run: RunSoFar, call: OpenCall, entry: Result, gate?: Gated): Promise<Difference | undefined> {
-    // In a dry fork, neither the body nor the rule for approval had a say in these.
-    if (entry.held ?? entry.replayed) return undefined;
+    // In a dry fork or a corrected program, neither the body nor the rule for approval had a say in these.
+    if (entry.held ?? entry.replayed ?? entry.reused) return undefined;
     const { name, phase } = call;
     const tool = run.agents[0].tools.find((each) => each.name === name);
     // The body of a call that was rejected or interrupted gave no result.
@@ -125,8 +125,15 @@ function todaysSpec(
   named: string | undefined,
   system: AgentSpec['system'],
 ): AgentSpec {
+  // The model saw a program's tools in its parent's request, which is checked there.
+  if (agent.isProgram) return recorded;
   const model = findFirstModel(agent, { model: named, choice: recorded.choice });
-  const spec = describeAgent(agent, agent.tools, { named, model, limits: recorded.limits, system });
+  const own = agent.tools.map((tool) => {
+    const isListed = tool.subagent?.isProgram && tool.subagent.sources.length > 0;
+    const definition = isListed && recorded.tools.find((each) => 'name' in each && each.name === tool.name);
+    return definition ? { ...tool, definition } : tool;
+  });
+  const spec = describeAgent(agent, own, { named, model, limits: recorded.limits, system });
   const isListed = (tool: AgentSpec['tools'][number]) =>
     'name' in tool &&
     agent.sources.some(({ name, toolNames }) => toolNames?.includes(tool.name) ?? tool.name.startsWith(`${name}__`));
@@ -138,7 +145,7 @@ function todaysSpec(
 
 /** With the same settings and the same results, a request can differ only in whether a summary comes first. */
 async function checkRequest({ id, agents: [agent], state }: RunSoFar, entry: Entry, today: AgentSpec): Promise<void> {
-  if (entry.type !== 'reply' && entry.type !== 'summary') return;
+  if (state.program || (entry.type !== 'reply' && entry.type !== 'summary')) return;
   const step = state.step + 1;
   const { choice, compactAtTokens } = getSpec(state);
   const spec = {

@@ -15,6 +15,7 @@ export function toolContext<Context = undefined>(given: Partial<ToolContext<Cont
     signal: is.signal,
     progress: is.function,
     wholeResult: is.function,
+    inProgram: is.boolean,
     files: is.object,
   });
   return {

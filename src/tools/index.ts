@@ -1,4 +1,5 @@
 export { askUser, type AskUserOptions } from './ask-user.js';
+export { codeMode, type CodeModeOptions } from './code-mode.js';
 export { editFile, type EditFileOptions } from './edit-file.js';
 export { fetchUrl, type FetchUrlOptions } from './fetch-url.js';
 export { getCurrentTime, type GetCurrentTimeOptions } from './get-current-time.js';

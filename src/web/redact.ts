@@ -1,5 +1,5 @@
 /** What a run records is written for its operator. An application's caller gets it without the server's insides. */
-import type { RunEvent, RunReport, RunSummary } from '../client/index.js';
+import type { Call, RunEvent, RunReport, RunSummary } from '../client/index.js';
 import type { RunError, RunErrorType } from '../common/errors.js';
 import type { ResultContent } from '../log/content.js';
 
@@ -31,6 +31,12 @@ const redactFailure = (result: ResultContent): ResultContent =>
     ? hideInsides(result)
     : result.map((block) => (block.type === 'text' ? { ...block, text: hideInsides(block.text) } : block));
 
+const redactCall = ({ thrown: _thrown, result, program, ...call }: Call): Call => ({
+  ...call,
+  result: result && call.isError ? redactFailure(result) : result,
+  program: program && { ...program, calls: program.calls.map(redactCall) },
+});
+
 const redactReason = <T extends { reason?: string }>(value: T): T =>
   value.reason ? { ...value, reason: redactMessage(value.reason) } : value;
 
@@ -52,10 +58,7 @@ export const redactedView: View = {
     steps: steps.map(({ calls, verdict, ...step }) => ({
       ...step,
       verdict: verdict && redactReason(verdict),
-      calls: calls.map(({ thrown: _thrown, result, ...call }) => ({
-        ...call,
-        result: result && call.isError ? redactFailure(result) : result,
-      })),
+      calls: calls.map(redactCall),
     })),
   }),
   summary: ({ error, unreadable, ...summary }) => ({

@@ -6,6 +6,7 @@ import { answerToolCalls } from './calls.js';
 import { stopIfStuck, verifyAnswer } from './done.js';
 import { continueAsNewIfLong, finish, nextMessageArrives, openRun, reportFailure } from './lifecycle.js';
 import { askModel, compactIfNeeded, setAsideIfRejected, takePooledReply } from './model.js';
+import { takeProgramStep } from './program.js';
 import { Run } from './run.js';
 
 /** A conversation with an agent. The loop begins with open calls, so any point in the log is a place to start. */
@@ -21,6 +22,7 @@ export async function runAgent(input: RunInput): Promise<RunResult> {
         if (await nextMessageArrives(run)) continue;
         return finish(run);
       }
+      if (await takeProgramStep(run)) continue;
       if (await takePooledReply(run)) continue;
       stopIfStuck(run);
       await setAsideIfRejected(run);

@@ -47,6 +47,7 @@ function ask(run: Run, question: Omit<Asked, 'type'>): OpenRequest {
   );
   const callId = nextRequestId(run.state, question);
   const asked: Asked = { ...question, type: 'asked', callId, since: Date.now(), ...(until < Infinity && { until }) };
+  if (run.state.program) asked.program ??= run.state.program.code;
   run.append(asked);
   // The activity's input is the record of the request. Its hook may fail without holding the request up.
   const agent = run.input.parent ? undefined : name;

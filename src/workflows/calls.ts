@@ -26,6 +26,7 @@ const MAX_QUOTED_CHARS = 5000;
 /** What the model is told of a call that is withheld in this phase. */
 const PROGRESS: Record<string, string> = {
   delegated: 'The sub-agent was stopped, and part of its work may be done',
+  program: 'The program was stopped, and some of its calls may have had their effect',
   sleep: 'The sleep was cut short',
   awaiting: 'This call was made, and its answer was no longer waited for',
 };
@@ -65,8 +66,14 @@ async function answerTogether(run: Run, queue: OpenCall[], room: number): Promis
     // The calls that are left may all be waiting.
     if (run.answering.size > 0) run.member.update();
   }
-  await Promise.all(Array.from({ length: Math.min(queue.length, MAX_CALLS_AT_ONCE) }, lane));
+  await Promise.all(Array.from({ length: countLanes(run, queue) }, lane));
   if (errors.length > 0) throw errors[0];
+}
+
+/** With a deadline, all of a program's sub-agents begin at once, so that their requests share message batches. */
+function countLanes({ state, member }: Run, calls: OpenCall[]): number {
+  const fansOut = state.program && calls.every(({ name }) => getSpec(state).traits[name]?.delegates);
+  return fansOut && member.outlook?.deadline ? calls.length : Math.min(calls.length, MAX_CALLS_AT_ONCE);
 }
 
 /** Takes a call through its phases until it has a result. */
@@ -108,6 +115,7 @@ function runTool(run: Run, call: OpenCall, room: number, more?: Partial<ToolTask
     ...(state.guarded && { guard: state.guarded === 'reset' ? 'reset' : 'fork' }),
     ...(state.guarded === 'dry' && { replay: state.replay ?? {} }),
     ...(state.wasReset && { wasReset: true }),
+    ...(state.program && state.failedPrograms && { reuse: { programs: state.failedPrograms, nth: call.nth } }),
     ...more,
   };
   return run.perform('runTool', task, callLabel(call, JSON.stringify(inputOf(call))));
@@ -118,7 +126,8 @@ function toHookTask(state: RunState, call: OpenCall, room: number): HookTask {
   const { above, givenContext = {} } = state;
   const { name: agent, context } = getSpec(state);
   const isParsed = JSON.stringify(context) !== JSON.stringify(state.givenContext);
-  return { ...toPlace(call), id, name, input, changed, room, agent, above, context, ...(isParsed && { givenContext }) };
+  const rare = { ...(isParsed && { givenContext }), ...(state.program && ({ inProgram: true } as const)) };
+  return { ...toPlace(call), id, name, input, changed, room, agent, above, context, ...rare };
 }
 
 async function passGate(run: Run, call: OpenCall, gate: Gated, room: number): Promise<void> {
@@ -186,7 +195,8 @@ function withhold(run: Run, call: OpenCall, room: number): Promise<void> {
   // After a try that has begun, only the activity knows the idempotency key to keep for a repeat.
   if (mayHaveRun(call) && !call.subagent) return runTool(run, call, room, { withheld, cutOff: true });
   if (phase?.type === 'postponed' && phase.tries.started > 0) return runTool(run, call, room, { withheld });
-  const progress = PROGRESS[call.subagent ? 'delegated' : (phase?.type ?? '')] ?? 'This call did not run';
+  const child = getSpec(run.state).traits[call.name]?.runsProgram ? 'program' : 'delegated';
+  const progress = PROGRESS[call.subagent ? child : (phase?.type ?? '')] ?? 'This call did not run';
   const repeat = phase?.type === 'awaiting' ? phase.ifUnanswered : undefined;
   return settle(run, call, room, { isError: true, text: `${progress}, because ${withheld}`, repeat });
 }

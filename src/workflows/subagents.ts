@@ -28,7 +28,7 @@ const NEEDS_A_PERSON =
 const MAX_QUOTED_CHARS = 5000;
 
 type AgentRun = (input: RunInput) => Promise<RunResult>;
-type SubagentResult = { text: string; isError?: true; waited?: true };
+type SubagentResult = { text: string; isError?: true; isJson?: true; waited?: true };
 
 /** How the sub-agent's call ends, or nothing if it could not start because the same id was still open. */
 export async function runSubagent(run: Run, call: OpenCall, delegated: Delegated): Promise<SubagentResult | undefined> {
@@ -40,11 +40,11 @@ export async function runSubagent(run: Run, call: OpenCall, delegated: Delegated
       const child = await start(run, call, delegated, { ...place, id: run.id, ...toPlace(call), depth });
       return run.member.outlook?.deadline ? passMessagesOn(run, child) : child.result();
     });
-    const answer = output === undefined ? text : JSON.stringify(output);
-    return { text: answer, ...(Date.now() - began >= WAIT_MS && { waited: true }) };
+    const answer = output === undefined ? { text } : ({ text: JSON.stringify(output), isJson: true } as const);
+    return { ...answer, ...(Date.now() - began >= WAIT_MS && { waited: true }) };
   } catch (error) {
     if (CancellationScope.current().consideredCancelled) throw error;
-    return error instanceof ChildWorkflowFailure ? judgeFailure(error, call) : undefined;
+    return error instanceof ChildWorkflowFailure ? judgeFailure(error, call, run) : undefined;
   }
 }
 
@@ -63,6 +63,7 @@ function start({ id, state, member }: Run, call: OpenCall, delegated: Delegated,
     repeatKeys: state.offeredKeys,
     above: [...(state.above ?? []), getSpec(state).name],
     marks: state.marks,
+    ...(getSpec(state).traits[call.name]?.runsProgram && { failedPrograms: state.failedPrograms }),
   };
   const label = callLabel(call, JSON.stringify(call.input));
   setCurrentDetails(label);
@@ -102,13 +103,15 @@ async function passMessagesOn({ state }: Run, child: ChildWorkflowHandle<AgentRu
   return result;
 }
 
-function judgeFailure({ cause }: ChildWorkflowFailure, { name }: OpenCall): SubagentResult {
+function judgeFailure({ cause }: ChildWorkflowFailure, { name }: OpenCall, { state }: Run): SubagentResult {
+  const child = getSpec(state).traits[name]?.runsProgram ? 'program' : 'sub-agent';
   const failure = cause instanceof ApplicationFailure ? (cause.details?.[0] as RunFailure | undefined) : undefined;
-  if (!failure) return { text: 'A person stopped the sub-agent. Part of its work may be done.', isError: true };
+  if (!failure) return { text: `A person stopped the ${child}. Part of its work may be done.`, isError: true };
+  if (failure.type === 'ProgramFailed') return { text: failure.message, isError: true };
   if (failure.type === 'BudgetExceeded') throw new Stop(failure);
   // The reason why a context does not fit may quote it, and the model must not see that.
   if (NEEDS_A_PERSON.test(failure.type)) {
-    throw new Stop({ type: failure.type, message: `In the sub-agent ${name}: ${failure.message}` });
+    throw new Stop({ type: failure.type, message: `In the ${child} ${name}: ${failure.message}` });
   }
-  return { text: `The sub-agent failed, and part of its work may be done. ${failure.message}`, isError: true };
+  return { text: `The ${child} failed, and part of its work may be done. ${failure.message}`, isError: true };
 }

@@ -141,14 +141,12 @@ describe('labels', () => {
     expect([paged.length, paged]).toEqual([5, await ids({ labels })]);
   });
 
-  test("keep a start from getting another's run under the same id, and are no part of an item", async () => {
+  test("keep a start from getting another's run under the same id", async () => {
     s.model.play(() => [text('done')]);
     const start = (user) => s.client.start('plain', 'go', { id: 'shared', labels: { user } });
     await (await start('first')).wait();
     expect((await start('first')).isNew).toBe(false);
     await expect(start('second')).rejects.toMatchObject({ code: 'AlreadyExists' });
-    const item = { prompt: 'go', labels: { user: 'first' } };
-    await expect(s.client.startBatch('plain', [item])).rejects.toThrow(/labels/);
   });
 
   test.each([[{ user: 7 }], [{ 'a b': 'x' }], [{ user: '' }], [['x']]])('%j are refused', async (labels) => {

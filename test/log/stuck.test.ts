@@ -10,7 +10,9 @@ import { findStuck } from '../../src/log/stuck.js';
 
 /** The step after which the run is stuck, if any. `plan` gives each step's calls. */
 async function stuckAt(plan, { stuck, between = () => [] } = {}) {
-  let state = fold([{ type: 'opened', spec: { format: 2, name: 'a', ...describeDone({ stuck }) }, service: {} }]);
+  let state = fold([
+    { type: 'opened', spec: { format: 2, name: 'a', traits: {}, ...describeDone({ stuck }) }, service: {} },
+  ]);
   for (let step = 1; step <= 45; step++) {
     const calls = plan(step).map((call, index) => ({ input: {}, result: 'same', id: `id_${step}_${index}`, ...call }));
     const content = calls.map(({ id, input }) => ({ type: 'tool_use', id, name: 'tool', input }));

@@ -3,10 +3,12 @@ import { readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import Anthropic from '@anthropic-ai/sdk';
 import { defineAgent } from '../../src/agent/agent.js';
-import { prepareCall, reasonToAsk } from '../../src/calls/prepare.js';
+import { runCall } from '../../src/calls/call.js';
+import { prepareCall } from '../../src/calls/prepare.js';
 import { toChatRequest } from '../../src/model/openai/request.js';
 import { startScriptedModel } from '../../src/testing/scripted-model.js';
 import { memory } from '../../src/tools/index.js';
+import { plainAttempt } from '../support/attempt.js';
 import { cleanUp, folderWith, toolError, use } from './support.js';
 
 const path = '/memories/a.md';
@@ -46,11 +48,11 @@ test('nothing leads out of the notes', async () => {
 });
 
 test('only a view may be repeated, or run unasked in a fork', async () => {
-  const agent = defineAgent({ name: 'agent', tools: [memory({ dir: 'notes' })] });
+  const agent = defineAgent({ name: 'agent', tools: [memory({ dir: folderWith({}) })] });
   const judge = async (command) => {
     const task = { name: 'memory', input: { command, path }, idempotent: false, guard: 'fork' };
-    const call = await prepareCall(task, agent);
-    return [call.idempotent, await reasonToAsk(call)];
+    const { idempotent } = await prepareCall(task, [agent]);
+    return [idempotent, (await runCall(task, [agent], plainAttempt({ fence: async () => {} }))).reason];
   };
   expect(await judge('view')).toEqual([true, undefined]);
   expect(await judge('delete')).toEqual([false, 'fork']);

@@ -14,6 +14,7 @@ const listedTool = z.object({
   title: z.string().catch(''),
   description: z.string().catch(''),
   inputSchema: z.unknown().optional(),
+  outputSchema: z.record(z.string(), z.unknown()).optional().catch(undefined),
   annotations: z.object({ readOnlyHint: hint, idempotentHint: hint }).optional().catch(undefined),
   execution: z.object({ taskSupport: z.string() }).optional().catch(undefined),
 });
@@ -67,7 +68,14 @@ function adapt(tool: ListedTool, name: string, options: McpServerOptions, server
     timeout,
     retry,
     onInterrupt,
-    run: async (input, context) => fromMcpResult(await server.callTool(tool, restore(input), idempotent, context)),
+    async run(input, context) {
+      const result = await server.callTool(tool, restore(input), idempotent, context);
+      return (context.inProgram && !result.isError && result.structuredContent) || fromMcpResult(result);
+    },
   });
-  return { ...adapted, rateLimit: rateLimit && { ...rateLimit, key: `${options.name}__*` } };
+  return {
+    ...adapted,
+    outputSchema: tool.outputSchema,
+    rateLimit: rateLimit && { ...rateLimit, key: `${options.name}__*` },
+  };
 }

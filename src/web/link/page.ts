@@ -73,7 +73,7 @@ export function requestPage(standing: Standing, { name }: Grant, refused?: { rea
       ${showInput(decision?.input ?? request.input)}`;
     return respond(status, `${toVerdict(decision)}: ${tool}`, body);
   }
-  const { input, reason, why, problem, messages = [] } = request;
+  const { input, reason, why, problem, program, messages = [] } = request;
   const notices = [
     refused && 'This request has changed since you opened it, so nothing was decided. Read it again.',
     WARNINGS[reason],
@@ -81,6 +81,11 @@ export function requestPage(standing: Standing, { name }: Grant, refused?: { rea
     problem && `The input that was approved before could not be used: ${problem}`,
   ];
   const body = html`${notices.map(notice)} ${showInput(input)}
+    ${
+      program &&
+      html`<h2>It comes from this program</h2>
+        <pre>${revealAll(program)}</pre>`
+    }
     ${messages.length > 0 && html`<h2>The user has written since</h2>`}
     ${messages.map((message) => html`<blockquote>${revealInProse(message)}</blockquote>`)}
     <form method="post">

@@ -50,7 +50,7 @@ export function describeQuestion({ input }: Request): string {
 }
 
 function toForm(id: string, request: Request): ElicitRequestFormParams {
-  const asker = request.subagent ? `The sub-agent ${request.subagent}` : `The run ${id}`;
+  const asker = request.subagent ? `The ${request.program ? 'run' : 'sub-agent'} ${request.subagent}` : `The run ${id}`;
   const expiry = request.until ? [`This expires at ${request.until}.`] : [];
   const toMessage = (...parts: string[]) => revealAll([...parts, ...expiry].join('\n\n'));
   if (!('reason' in request)) {
@@ -63,11 +63,12 @@ function toForm(id: string, request: Request): ElicitRequestFormParams {
       },
     };
   }
-  const { tool, input, problem, messages = [] } = request;
+  const { tool, input, problem, program, messages = [] } = request;
   return {
     message: toMessage(
       `${asker} wants to call ${tool}. ${explain(request)}`,
       JSON.stringify(input, undefined, 2),
+      ...(program ? [`It comes from this program:\n${program}`] : []),
       ...(problem ? [`The input that was approved before could not be used: ${problem}`] : []),
       ...messages.map((text) => `The agent has not yet heard this message: ${brief(text, 2000)}`),
     ),

@@ -48,11 +48,16 @@ export function RequestCard({ card, cards, isInInbox }: CardProps) {
       )}
       {seen.subagent && (
         <p class="muted">
-          From the sub-agent <RunLink id={seen.subagent} />
+          From the {seen.program ? 'run' : 'sub-agent'} <RunLink id={seen.subagent} />
         </p>
       )}
       <Data {...toInputs(card)} />
       <Warnings request={seen} />
+      {seen.program && (
+        <Fold summary="The program that it comes from" isOpen>
+          <pre>{revealAll(seen.program)}</pre>
+        </Fold>
+      )}
       {seen.until && <p class="muted">It expires on {clock(seen.until)}.</p>}
       {isInInbox && (
         <Fold summary="What led here">

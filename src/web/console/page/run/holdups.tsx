@@ -49,7 +49,7 @@ function describe(holdup: Holdup): ComponentChildren {
     case 'subagent':
       return (
         <>
-          The sub-agent <RunLink id={holdup.id} />{' '}
+          The {holdup.isProgram ? 'program' : 'sub-agent'} <RunLink id={holdup.id} />{' '}
           {holdup.error ? `has failed: ${toLine(withoutCommands(holdup.error.message), 500)}` : 'has not ended yet.'}
         </>
       );

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import type { Call, Decision, RunReport, Step } from '../../../../client/index.js';
-import { duration } from '../../../../common/text.js';
+import { count, duration } from '../../../../common/text.js';
 import type { ResultContent } from '../../../../log/content.js';
 import { runPath } from '../api.js';
 import { useLoad } from '../load.js';
@@ -63,9 +63,9 @@ export function StepView({ id, status, step, children }: StepProps) {
   );
 }
 
-export function LastSteps({ id, count, every }: { id: string; count: number; every?: number }) {
+export function LastSteps({ id, count: last, every }: { id: string; count: number; every?: number }) {
   return (
-    <Loaded load={useLoad<RunReport>(`${runPath(id)}?lastSteps=${count}`, { every })}>
+    <Loaded load={useLoad<RunReport>(`${runPath(id)}?lastSteps=${last}`, { every })}>
       {({ steps, status }) => (
         <>
           {steps[0]?.step !== 1 && (
@@ -87,15 +87,17 @@ function describeFate(call: Call, status: RunReport['status']): [tone: string, w
   const { approved = true, expired } = call.decisions?.at(-1) ?? {};
   if (call.interrupted) return ['interrupted', 'outcome unknown'];
   if (call.held ?? call.replayed) return ['held', call.held ? 'held' : 'replayed'];
+  if (call.reused) return ['held', 'reused'];
   if (call.result === undefined) return ['open', status === 'running' || status === 'waiting' ? 'open' : 'unfinished'];
   if (call.deniedBy) return ['rejected', 'denied'];
   if (!approved) return ['rejected', expired ? 'expired' : 'rejected'];
   return call.isError ? ['failed', 'failed'] : undefined;
 }
 
-function CallView({ id, status, step, call }: Pick<StepProps, 'id' | 'status'> & { step: number; call: Call }) {
+/** A program's calls come without their `step`, since their ids never repeat. */
+function CallView({ id, status, step, call }: Pick<StepProps, 'id' | 'status'> & { step?: number; call: Call }) {
   const { name, input, approvedInput, result, subagent, thrown, decisions = [], durationMs, attempts } = call;
-  const { changed, deniedBy, rewrittenBy } = call;
+  const { changed, deniedBy, rewrittenBy, program } = call;
   const edited = changed ? changed.input : approvedInput;
   const fate = describeFate(call, status);
   const summary = (
@@ -122,7 +124,15 @@ function CallView({ id, status, step, call }: Pick<StepProps, 'id' | 'status'> &
             {describeDecision(decision)} <Time at={decision.at} />
           </p>
         ))}
-        {subagent && (
+        {subagent && program && (
+          <Fold summary={`Its ${count(program.count, 'call')}`} isOpen>
+            {program.count > program.calls.length && <p class="muted">These are the latest. Its run has the rest.</p>}
+            {program.calls.map((inner) => (
+              <CallView key={inner.id} id={subagent} status={status} call={inner} />
+            ))}
+          </Fold>
+        )}
+        {subagent && !program && (
           <Fold summary="The sub-agent's steps">
             <LastSteps id={subagent} count={10} every={result === undefined ? 3000 : undefined} />
           </Fold>
@@ -133,14 +143,14 @@ function CallView({ id, status, step, call }: Pick<StepProps, 'id' | 'status'> &
             <Content content={result} />
             {thrown && <Data value={thrown} />}
             <Fold summary="The whole result">
-              <WholeResult id={id} call={`${step}:${call.id}`} />
+              <WholeResult id={id} call={step ? `${step}:${call.id}` : call.id} />
             </Fold>
           </>
         )}
       </Fold>
       {subagent && (
         <p class="muted">
-          Sub-agent <RunLink id={subagent} />
+          {program ? 'Program' : 'Sub-agent'} <RunLink id={subagent} />
         </p>
       )}
     </div>

@@ -1,0 +1,69 @@
+/** A program has a run of its own. Reports and events show its calls under the call that started it. */
+import type { Client } from '@temporalio/client';
+import { isUnknownRun, RunReader } from '../history/reader.js';
+import { fold } from '../log/fold.js';
+import type { Logged } from '../log/log.js';
+import { type Call, listSteps, type Step } from '../log/steps.js';
+import { EventMaker, type RunEvent } from './log-events.js';
+
+const MAX_CALLS = 100;
+
+/** Its log from `back` steps ago or, given a `step`, from there. It is empty before its start and after its deletion. */
+async function readLog(reader: RunReader, from: { back: number } | { step: number }): Promise<Logged[]> {
+  try {
+    const snapshot = await reader.snapshot();
+    const step = 'step' in from ? from.step : (await reader.state(snapshot)).step - from.back;
+    return await reader.log(snapshot.current, step - 1);
+  } catch (error) {
+    if (isUnknownRun(error)) return [];
+    throw error;
+  }
+}
+
+export class ProgramCalls {
+  readonly #readers = new Map<string, RunReader>();
+
+  constructor(private readonly client: Client) {}
+
+  async fillIn(steps: Step[]): Promise<void> {
+    for (const call of steps.flatMap(({ calls }) => calls)) {
+      if (call.program && call.subagent) call.program = await this.#read(call.subagent);
+    }
+  }
+
+  async #read(id: string): Promise<Call['program']> {
+    const reader = this.#readers.get(id) ?? new RunReader(this.client, id);
+    this.#readers.set(id, reader);
+    const log = await readLog(reader, { back: MAX_CALLS });
+    const calls = listSteps(log).flatMap((step) => step.calls);
+    return { count: fold(log.map(({ entry }) => entry)).program?.calls ?? 0, calls: calls.slice(-MAX_CALLS) };
+  }
+}
+
+/** Follows one program's calls. */
+export class ProgramFeed {
+  readonly #reader: RunReader;
+  readonly #maker = new EventMaker();
+  #lastSent: Logged | undefined;
+
+  constructor(
+    client: Client,
+    readonly started: RunEvent & { type: 'subagent' },
+  ) {
+    this.#reader = new RunReader(client, started.id);
+  }
+
+  /** The events that are new, up to that time. */
+  async read(until = Infinity): Promise<RunEvent[]> {
+    const { step, callId: program } = this.started;
+    const log = await readLog(this.#reader, { step: this.#maker.state.step });
+    const position = this.#lastSent ? log.lastIndexOf(this.#lastSent) : -1;
+    // A Reset of the program's own run has rewritten what was sent.
+    if (this.#lastSent && position < 0) return [];
+    const added = log.slice(position + 1).filter(({ at }) => at <= until);
+    this.#lastSent = added.at(-1) ?? this.#lastSent;
+    return added
+      .flatMap(({ entry }) => [...this.#maker.fromEntry(entry)])
+      .flatMap((event) => (event.type === 'call' || event.type === 'result' ? { ...event, step, program } : []));
+  }
+}
