@@ -5,6 +5,7 @@ import { aiSdk } from './measures/ai-sdk.js';
 import { approvals } from './measures/approvals.js';
 import { closing } from './measures/closing.js';
 import { command } from './measures/command.js';
+import { deferred } from './measures/deferred.js';
 import { dbos, langGraph } from './measures/engines.js';
 import { follow } from './measures/follow.js';
 import { history } from './measures/history.js';
@@ -42,6 +43,7 @@ const MEASURES = {
   tables,
   results: readResults,
   workspace,
+  deferred,
   langgraph: langGraph,
   dbos,
 };

@@ -12,6 +12,8 @@ import { TryAgain } from '../log/attempt.js';
 import { joinText } from '../log/content.js';
 import type { Origin } from '../log/input.js';
 import type { ToolTask } from '../log/protocol.js';
+import type { AgentSpec } from '../log/spec.js';
+import { getSpec } from '../log/state.js';
 import type { approvalVerifier } from '../settings/approval-proof.js';
 import type { ActivityAttempt } from './attempt.js';
 import { fence } from './fence.js';
@@ -64,6 +66,7 @@ export function toCallAttempt(
     listReadings: () => readings.list(attempt),
     reserveTurn: (key, perSecond) => turns.reserve(key, perSecond, attempt),
     findSubagent: (id) => findSubagent(id, attempt),
+    listDefinitions: () => readDefinitions(attempt),
     wholeResult: (call) =>
       readWholeResult(call, attempt).catch((error: unknown) => {
         throw error instanceof UsageError ? new ToolError(error.message) : error;
@@ -76,6 +79,11 @@ async function findSubagent(id: string, { client, checkpoint }: ActivityAttempt)
   if (!earlier || !isOpen(earlier)) return earlier && { id, execution: executionId(earlier) };
   Object.assign(checkpoint, { running: undefined, starts: 0 });
   throw new TryAgain(`The sub-agent ${id} is still stopping.`, 500);
+}
+
+async function readDefinitions({ client, runId }: ActivityAttempt): Promise<AgentSpec['tools']> {
+  const reader = new RunReader(client, runId);
+  return getSpec(await reader.state(await reader.snapshot())).tools;
 }
 
 /** Looks in the current execution first, which usually spares reading the whole run. */

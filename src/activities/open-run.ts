@@ -9,6 +9,7 @@ import { countFailure, Fault, TryAgain } from '../log/attempt.js';
 import type { Discarded, Opened } from '../log/entries.js';
 import type { OpenTask } from '../log/protocol.js';
 import type { Clients } from '../model/clients.js';
+import { describeLongDefinitions } from '../model/deferred.js';
 import { fatal } from '../model/errors.js';
 import { describeAgent, describeModel, describeProgram, findBudget, findFirstModel, listTools } from '../model/spec.js';
 import { sanitise } from '../settings/sanitise.js';
@@ -63,7 +64,8 @@ export async function openRun(
     });
     const spec = { ...described, budget, context };
     const introduction = files && (await findWorkspace(agent)?.introduce({ ...files, ...host }));
-    const notices = ifAny([...listed.notices, ...(introduction?.notices ?? [])].map(sanitise));
+    const long = describeLongDefinitions(spec.tools);
+    const notices = ifAny([...listed.notices, ...long, ...(introduction?.notices ?? [])].map(sanitise));
     return { type: 'opened', spec, service, notices, files, pins: ifAny(introduction?.pins) };
   } catch (error) {
     attempt.signal.throwIfAborted();

@@ -5,6 +5,7 @@ import type { z } from 'zod';
 import type { AsJson } from '../common/as-json.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { checkArgument, checkOptions, is, type Shape } from '../common/options.js';
+import { SEARCH_TOOLS } from '../log/deferred.js';
 import type { RunEnd } from '../log/end.js';
 import type { Budget } from '../log/spec.js';
 import { BUDGET } from './budget.js';
@@ -219,9 +220,12 @@ function runProblem({ approvalTimeout }: Agent): string | undefined {
   }
 }
 
+export const SEARCH_NAME_TAKEN = `one of its tools is named "${SEARCH_TOOLS}", as is the tool that finds the deferred ones. Rename yours`;
+
 function nameProblem({ tools, sources, serverTools }: Agent): string | undefined {
   const names = [...tools, ...sources, ...serverTools].flatMap((tool) => ('name' in tool ? [tool.name] : []));
   names.push(...sources.flatMap(({ toolNames = [] }) => toolNames));
+  if (names.includes(SEARCH_TOOLS) && tools.some(({ deferred }) => deferred)) return SEARCH_NAME_TAKEN;
   const repeated = names.find((other, index) => names.indexOf(other) < index);
   return repeated && `two of its tools are named "${repeated}". Rename one`;
 }

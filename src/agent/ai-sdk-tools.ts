@@ -28,13 +28,15 @@ interface AiSdkTool {
   description?: string | ((options: { context: unknown }) => string);
   inputSchema: Schema | AiSdkSchema | (() => AiSdkSchema);
   needsApproval?: boolean | ((input: unknown, options: object) => boolean | Promise<boolean>);
+  deferLoading?: boolean;
+  providerOptions?: Record<string, { deferLoading?: unknown } | undefined>;
   execute?: (input: unknown, options: object) => unknown;
   toModelOutput?: (call: { toolCallId: string; input: unknown; output: unknown }) => ModelOutput | Promise<ModelOutput>;
 }
 
 /**
  * A record of the AI SDK's `tool()` objects, as tools of an agent. They count as not idempotent, and one without
- * `execute` is external. They get the run's context, and no `messages`.
+ * `execute` is external. One with `deferLoading` is deferred. They get the run's context, and no `messages`.
  */
 export function fromAiSdkTools(tools: Record<string, { inputSchema: unknown }>): Tool[] {
   const record = is.recordOf(is.having('inputSchema', "a tool that the AI SDK's tool() has made"));
@@ -56,6 +58,7 @@ function adapt(name: string, tool: AiSdkTool): Tool {
     inputSchema: toSchema(name, tool.inputSchema),
     needsApproval:
       typeof needsApproval === 'function' ? (input, run) => needsApproval(input, toOptions(run)) : needsApproval,
+    deferred: [tool, ...Object.values(tool.providerOptions ?? {})].some((options) => options?.deferLoading === true),
     ...(execute ? { run: (input, context) => run(tool, input, context) } : { external: true }),
   });
 }

@@ -24,6 +24,7 @@ const TOOL_FIELDS: Shape<Tool & { subagent?: object }> = {
   untrusted: is.boolean,
   isPublic: is.boolean,
   outbound: is.boolean,
+  deferred: is.boolean,
   localFields: is.listOf(is.string),
   rateLimit: is.options<NonNullable<Tool['rateLimit']>>({ perSecond: is.required(is.positive), key: is.string }),
   onInterrupt: is.required(TOOL_OPTIONS.onInterrupt),

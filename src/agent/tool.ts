@@ -38,6 +38,8 @@ export interface ToolContext<Context = unknown> {
   inProgram?: boolean;
   /** For the tools of `workspace()` alone. */
   files?: OpenFiles;
+  /** The definitions of the run's tools, as they were when it started or was resumed. */
+  listDefinitions?: () => Promise<Anthropic.ToolUnion[]>;
 }
 
 type ToolInput<S extends Schema> = S extends z.core.$ZodType
@@ -78,6 +80,8 @@ export interface ToolOptions<S extends Schema = Schema, Context = unknown, Resul
   untrusted?: boolean;
   /** Its input goes to a place that the model chooses, such as a URL or an address. */
   outbound?: boolean;
+  /** Its definition stays out of the model's context until the model finds it with `search_tools`. */
+  deferred?: boolean;
   /** How often its tries may begin, in all runs and workers together. Waiting uses up neither timeout nor tries. */
   rateLimit?: RateLimit;
   /** The time limit for one attempt. Default 10 minutes. */
@@ -107,6 +111,7 @@ export interface Tool<Input = unknown, Context = unknown, Result = unknown> {
   /** Its results are neither private nor an outsider's words. */
   isPublic?: boolean;
   outbound?: boolean;
+  deferred?: boolean;
   /** The fields of an outbound tool's input that never leave the worker. */
   localFields?: string[];
   /** Tools with the same `key` share the limit. Default: the tool's name. */
@@ -159,6 +164,7 @@ export const TOOL_OPTIONS: Shape<ToolOptions> = {
   needsApproval: is.either(is.boolean, is.function),
   untrusted: is.boolean,
   outbound: is.boolean,
+  deferred: is.boolean,
   rateLimit: is.options<RateLimit>({ perSecond: is.required(is.positive) }),
   timeout: is.duration,
   retry: is.options<NonNullable<ToolOptions['retry']>>({
@@ -209,6 +215,7 @@ function buildTool<S extends Schema, Context, Result>(
     parallel: options.parallel ?? idempotent === true,
     untrusted: options.untrusted,
     outbound: options.outbound,
+    deferred: options.deferred,
     rateLimit: options.rateLimit,
     onInterrupt,
     timeoutMs,

@@ -6,7 +6,7 @@ import type { Reading } from './readings.js';
 import type { ResultStore } from './result.js';
 
 /** What a call needs from whatever runs it. */
-export interface CallAttempt extends ResultStore, Pick<ToolContext, 'wholeResult' | 'files'> {
+export interface CallAttempt extends ResultStore, Pick<ToolContext, 'wholeResult' | 'files' | 'listDefinitions'> {
   /** Records that the body is about to begin, so that no later attempt takes it for one that never did. */
   fence: (call: Call) => Promise<void>;
   /** Whether the task's approval is for this input, and comes from somebody who may give it. */

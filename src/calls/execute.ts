@@ -29,9 +29,9 @@ export type BodyOutcome =
 /** Runs the body once. It throws only if the attempt is cancelled. */
 export async function executeCall(
   { task, agents, tool, input, context, idempotencyKey, tries }: Call,
-  attempt: Attempt & Pick<ToolContext, 'wholeResult' | 'files'>,
+  attempt: Attempt & Pick<ToolContext, 'wholeResult' | 'files' | 'listDefinitions'>,
 ): Promise<BodyOutcome> {
-  const { runId, wholeResult, files } = attempt;
+  const { runId, wholeResult, files, listDefinitions } = attempt;
   const progress = (text: string) => {
     // Progress is stored too, and no hook would have seen it.
     if (agents.some((agent) => !!agent.afterCall)) return;
@@ -46,6 +46,7 @@ export async function executeCall(
     attempt: tries.started,
     progress,
     wholeResult,
+    listDefinitions,
     ...(files && { files }),
     ...(task.inProgram && { inProgram: true }),
   };

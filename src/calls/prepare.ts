@@ -5,8 +5,10 @@ import { runUserCode } from '../agent/user-code.js';
 import { asJson } from '../common/as-json.js';
 import { errorMessage } from '../common/errors.js';
 import { describeInvalidInput } from '../log/calls.js';
+import { SEARCH_TOOLS } from '../log/deferred.js';
 import type { Change, Tries } from '../log/entries.js';
 import type { ToolTask } from '../log/protocol.js';
+import { searchTools } from '../tools/search-tools.js';
 import { type CallKey, findKey } from './keys.js';
 
 /** For the user's code round the body: a schema, an approval rule, a hook, an MCP server's list of tools. */
@@ -54,6 +56,7 @@ async function findTool({ name, idempotent }: ToolTask, agent: Agent): Promise<T
   }
   let tool = agent.tools.find((each) => each.name === name);
   for (const source of agent.sources) tool ??= await source.find(name);
+  if (name === SEARCH_TOOLS) tool ??= searchTools();
   if (!tool) throw new Error(`The tool ${name} is no longer available. Go on without it.`);
   return tool;
 }

@@ -2,6 +2,7 @@
 import { findOwnRequest } from './approvals.js';
 import { type Result, samePlace, type Spent, type Started, type SubagentTotals, toPlace } from './entries.js';
 import { joinText } from './content.js';
+import { countDefinitionTokens, readFound, SEARCH_TOOLS } from './deferred.js';
 import { changeKeys } from './keys.js';
 import { addMarks, bothMarks, type Marks, toMarks } from './marks.js';
 import { escalate } from './models.js';
@@ -62,6 +63,8 @@ export function closeCall(state: RunState, result: Result): void {
   state.calls = state.calls.filter((other) => other !== call);
   state.requests = state.requests.filter((request) => !samePlace(request, result));
   Object.assign(state.context, addSize(state.context, measure(result.content)));
+  if (name === SEARCH_TOOLS)
+    state.context.tokens += countDefinitionTokens(readFound(state.spec?.tools ?? [], result.content));
   countResult(state, result, phase);
   if (findWarning(state)) escalate(state, 'stuck');
   if (result.interrupted) markInterrupted(state, result);

@@ -1,5 +1,6 @@
 /** How full the model's context is, and what follows from that. */
 import type { ResultContent } from './content.js';
+import { listLoaded } from './deferred.js';
 import { sumPins } from './pinning.js';
 import { CHARS_PER_TOKEN, measure } from './size.js';
 import type { AgentSpec } from './spec.js';
@@ -17,7 +18,7 @@ export const compactionThreshold = ({ compactAtTokens, limits }: AgentSpec): num
 /** The input of the next request. Before the first reply the API has counted nothing, not even the agent's prompt. */
 export function estimateRequestTokens(state: RunState): number {
   const { system = '', tools } = getSpec(state);
-  const uncounted = [...deliverable(state), ...(state.step === 0 ? [JSON.stringify([system, tools])] : [])];
+  const uncounted = [...deliverable(state), ...(state.step === 0 ? [JSON.stringify([system, listLoaded(tools)])] : [])];
   return uncounted.reduce((sum, text) => sum + measure(text).tokens, state.context.tokens);
 }
 

@@ -4,6 +4,7 @@ import { compactionThreshold } from '../log/context.js';
 import type { Quote } from '../log/pool.js';
 import { type ApiUsage, priceUsage } from '../log/prices.js';
 import { getSpec, type RunState } from '../log/state.js';
+import { listRead } from './deferred.js';
 import { countTokens } from './message-batches.js';
 import type { ModelRequest } from './request.js';
 
@@ -16,7 +17,8 @@ const GROWTH = 8;
 export async function quoteRequest(request: ModelRequest, state: RunState, client: ModelClient): Promise<Quote> {
   const spec = getSpec(state);
   const media = { image: 0, document: 0 };
-  const text = JSON.stringify(request, (_key, value: { type?: unknown; source?: unknown } | null) => {
+  const read = { ...request, tools: request.tools && listRead(request) };
+  const text = JSON.stringify(read, (_key, value: { type?: unknown; source?: unknown } | null) => {
     const type = value?.source && value.type;
     if (type !== 'image' && type !== 'document') return value;
     media[type]++;

@@ -4,6 +4,7 @@ import type { Item, ResultItem } from '../log/log.js';
 import { isNewModel } from '../log/models.js';
 import { getSpec } from '../log/state.js';
 import { type Transcript, withoutThinking } from '../log/transcript.js';
+import { loadFound } from './deferred.js';
 
 export type ModelRequest = Anthropic.MessageCreateParamsNonStreaming;
 
@@ -11,7 +12,7 @@ export type ModelRequest = Anthropic.MessageCreateParamsNonStreaming;
 export function stepRequest({ state, items }: Transcript): ModelRequest {
   const { model, system, tools, params, maxTokens, limits } = getSpec(state);
   const waiting = deliverable(state).map((text): Item => ({ type: 'user', text }));
-  return {
+  return loadFound({
     ...(state.container && { container: state.container }),
     ...params,
     model,
@@ -20,7 +21,7 @@ export function stepRequest({ state, items }: Transcript): ModelRequest {
     ...(system && { system }),
     ...(tools.length > 0 && { tools }),
     messages: toMessages([...(isNewModel(state) ? withoutThinking(items) : items), ...waiting]),
-  };
+  });
 }
 
 /** Where no format can be enforced. */

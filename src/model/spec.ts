@@ -1,14 +1,16 @@
 /** Describes an agent as JSON, for history to freeze. */
 import type Anthropic from '@anthropic-ai/sdk';
-import type { Agent, AgentTool } from '../agent/agent.js';
+import { type Agent, type AgentTool, SEARCH_NAME_TAKEN } from '../agent/agent.js';
 import { describeDone } from '../agent/done.js';
 import { findNamedModel, listModels, type ResolvedModel } from '../agent/models.js';
 import { readsOf, type Tool, toWaitMs } from '../agent/tool.js';
+import { isDeferred, SEARCH_TOOLS } from '../log/deferred.js';
 import { FORMAT } from '../log/format.js';
 import { findPrices, regionalPrices } from '../log/prices.js';
 import type { OpenTask } from '../log/protocol.js';
 import { type AgentSpec, DEFAULT_BUDGET, type JsonSchema, type ModelSpec, type ToolTraits } from '../log/spec.js';
 import { withSignatures } from '../tools/code-mode.js';
+import { searchTools } from '../tools/search-tools.js';
 import { isRegional } from './clients.js';
 import { describeOutput } from './output.js';
 import { askForJson } from './request.js';
@@ -24,7 +26,7 @@ export function findFirstModel(agent: Agent, { model, choice }: Pick<OpenTask, '
   return (choice && listModels(agent, choice.list)[choice.index]) ?? agent;
 }
 
-/** The agent as the model meets it. */
+/** The agent as the model meets it. `recorded` stands in for the tools of its sources, where those are not listed. */
 export function describeAgent(
   agent: Agent,
   tools: Tool[],
@@ -32,11 +34,16 @@ export function describeAgent(
     named,
     model = agent,
     limits,
+    recorded = [],
     system = typeof agent.system === 'function' ? undefined : agent.system,
-  }: Pick<AgentSpec, 'limits' | 'system'> & { named?: string; model?: ResolvedModel },
+  }: Pick<AgentSpec, 'limits' | 'system'> & { named?: string; model?: ResolvedModel; recorded?: AgentSpec['tools'] },
 ): AgentSpec {
   const { enforced, described } = describeOutput(agent);
-  const definitions = [...tools.map(({ definition }) => definition), ...agent.serverTools];
+  const own = [...tools.map(toDefinition), ...recorded];
+  const needsSearch = tools.some(({ deferred }) => deferred) || recorded.some(isDeferred);
+  if (needsSearch && tools.some(({ name }) => name === SEARCH_TOOLS)) throw new Error(`${SEARCH_NAME_TAKEN}.`);
+  const search = needsSearch ? [searchTools(own.filter(isDeferred))] : [];
+  const definitions = [...own, ...search.map(toDefinition), ...agent.serverTools];
   const needsSummaryTool = enforced && !findTextField(enforced) && definitions.length > 0;
   return {
     format: FORMAT,
@@ -46,7 +53,7 @@ export function describeAgent(
     escalations: (!named && agent.escalate?.length) || undefined,
     system: buildSystem(system, agent, described),
     tools: needsSummaryTool ? [...definitions, SUMMARY_TOOL] : definitions,
-    traits: Object.fromEntries(tools.map((tool) => [tool.name, toTraits(tool)])),
+    traits: Object.fromEntries([...tools, ...search].map((tool) => [tool.name, toTraits(tool)])),
     typed: agent.output !== undefined,
     outputSchema: described,
     budget: {},
@@ -120,6 +127,13 @@ export async function listTools(agent: Agent): Promise<{ tools: Tool[]; notices:
     else tools.push(tool);
   }
   return { tools, notices };
+}
+
+/** The API refuses a cache mark on a deferred tool. */
+function toDefinition({ definition, deferred }: Tool): Anthropic.ToolUnion {
+  if (!deferred) return definition;
+  const { cache_control: _, ...unmarked } = definition as Anthropic.Tool;
+  return { ...unmarked, defer_loading: true };
 }
 
 const toTraits = (tool: AgentTool): ToolTraits => ({

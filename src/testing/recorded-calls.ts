@@ -14,7 +14,7 @@ import type { Logged } from '../log/log.js';
 import type { Marks } from '../log/marks.js';
 import type { ToolTask } from '../log/protocol.js';
 import { payloadLimits } from '../log/size.js';
-import type { OpenCall } from '../log/state.js';
+import { getSpec, type OpenCall, type RunState } from '../log/state.js';
 
 interface RecordedCall {
   call: OpenCall;
@@ -33,6 +33,8 @@ export interface RecordedRun {
   contexts: Pick<ToolTask, 'context' | 'givenContext'>;
   log: Logged[];
   recording: Recording;
+  /** As it stood just before the entry that is being checked. */
+  state: RunState;
 }
 
 /** The call has passed all checks. */
@@ -111,6 +113,7 @@ async function tryCall(recorded: RecordedCall, run: RecordedRun, isLive: boolean
     recallOrigin: async () => undefined,
     recallProgram: async () => undefined,
     findSubagent: async () => undefined,
+    listDefinitions: async () => getSpec(run.state).tools,
     wholeResult: async (other) => joinText(await run.recording.whole(findResult(run.log, other))),
   };
   return runCall(task, run.agents, attempt).catch((error: unknown) =>

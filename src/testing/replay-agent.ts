@@ -15,7 +15,7 @@ import { apply, fold } from '../log/fold.js';
 import type { Entry } from '../log/log.js';
 import type { RunReport } from '../log/report.js';
 import type { AgentSpec } from '../log/spec.js';
-import { callAt, emptyState, getSpec, type OpenCall, type RunState } from '../log/state.js';
+import { callAt, emptyState, getSpec, type OpenCall } from '../log/state.js';
 import { checkOutput } from '../model/output.js';
 import { describeAgent, findFirstModel } from '../model/spec.js';
 import { SUMMARY_TOOL } from '../model/summary.js';
@@ -52,11 +52,6 @@ export async function checkAgent(agent: Agent, source: Source, options: ReplayAg
   return recording.report(id);
 }
 
-/** One run as it stood just before the entry that is being checked. */
-interface RunSoFar extends RecordedRun {
-  state: RunState;
-}
-
 /** Walks the recorded log, and at each entry asks what today's agent would have done. */
 class Check {
   readonly ranLive = new Set<string>();
@@ -78,7 +73,7 @@ class Check {
     const { spec: described = final.spec, step } = fold(entries.slice(0, describedAt + 1));
     const today = todaysSpec(agent, described, final.model, await resolveSystem(agent, context));
     const contexts = { context, givenContext: final.givenContext ?? {} };
-    const run: RunSoFar = { id, agents, state: emptyState(), log, contexts, recording: this.recording };
+    const run: RecordedRun = { id, agents, state: emptyState(), log, contexts, recording: this.recording };
     const findDifference = (recorded: AgentSpec, now: AgentSpec) => {
       const ignored = Object.fromEntries((this.options.ignore ?? []).map((field) => [field, now[field]]));
       return differencesInSetUp({ ...recorded, ...ignored }, now)[0];
@@ -101,7 +96,12 @@ class Check {
     }
   }
 
-  async #callDifference(run: RunSoFar, call: OpenCall, entry: Result, gate?: Gated): Promise<Difference | undefined> {
+  async #callDifference(
+    run: RecordedRun,
+    call: OpenCall,
+    entry: Result,
+    gate?: Gated,
+  ): Promise<Difference | undefined> {
     // In a dry fork or a corrected program, neither the body nor the rule for approval had a say in these.
     if (entry.held ?? entry.replayed ?? entry.reused) return undefined;
     const { name, phase } = call;
@@ -128,23 +128,27 @@ function todaysSpec(
   // The model saw a program's tools in its parent's request, which is checked there.
   if (agent.isProgram) return recorded;
   const model = findFirstModel(agent, { model: named, choice: recorded.choice });
-  const own = agent.tools.map((tool) => {
-    const isListed = tool.subagent?.isProgram && tool.subagent.sources.length > 0;
-    const definition = isListed && recorded.tools.find((each) => 'name' in each && each.name === tool.name);
-    return definition ? { ...tool, definition } : tool;
-  });
-  const spec = describeAgent(agent, own, { named, model, limits: recorded.limits, system });
   const isListed = (tool: AgentSpec['tools'][number]) =>
     'name' in tool &&
     agent.sources.some(({ name, toolNames }) => toolNames?.includes(tool.name) ?? tool.name.startsWith(`${name}__`));
-  const tools = spec.tools
-    .toSpliced(agent.tools.length, 0, ...recorded.tools.filter(isListed))
-    .filter((tool) => tool !== SUMMARY_TOOL || recorded.format > 1);
+  const { limits } = recorded;
+  const spec = describeAgent(agent, agent.tools, {
+    named,
+    model,
+    limits,
+    system,
+    recorded: recorded.tools.filter(isListed),
+  });
+  const tools = spec.tools.filter((tool) => tool !== SUMMARY_TOOL || recorded.format > 1);
   return JSON.parse(JSON.stringify({ ...spec, tools })) as AgentSpec;
 }
 
 /** With the same settings and the same results, a request can differ only in whether a summary comes first. */
-async function checkRequest({ id, agents: [agent], state }: RunSoFar, entry: Entry, today: AgentSpec): Promise<void> {
+async function checkRequest(
+  { id, agents: [agent], state }: RecordedRun,
+  entry: Entry,
+  today: AgentSpec,
+): Promise<void> {
   if (state.program || (entry.type !== 'reply' && entry.type !== 'summary')) return;
   const step = state.step + 1;
   const { choice, compactAtTokens } = getSpec(state);

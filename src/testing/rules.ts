@@ -1,5 +1,6 @@
 // Finds why the Messages API would answer a request with a 400, and says it in the API's words where they are known.
 import type Anthropic from '@anthropic-ai/sdk';
+import { deferralProblem } from './deferred.js';
 import { blocksIn, type MessagesRequest, textOf } from './request.js';
 import { shapeProblem } from './shape.js';
 import { signatureProblem } from './signatures.js';
@@ -11,7 +12,14 @@ const ALWAYS_ADAPTIVE = /^claude-((opus|sonnet)-5-[5-9]|(fable|mythos)-5-[1-9])\
 
 type Rule = (request: MessagesRequest) => string | false | undefined;
 
-const RULES: Rule[] = [encodingProblem, settingsProblem, messageProblem, pairingProblem, signatureProblem];
+const RULES: Rule[] = [
+  encodingProblem,
+  settingsProblem,
+  messageProblem,
+  pairingProblem,
+  deferralProblem,
+  signatureProblem,
+];
 
 export function problemWith(request: MessagesRequest): string | undefined {
   return RULES.reduce((found, rule) => found ?? (rule(request) || undefined), shapeProblem(request));

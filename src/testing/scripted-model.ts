@@ -4,8 +4,9 @@ import type { AddressInfo } from 'node:net';
 import { text as readBody } from 'node:stream/consumers';
 import { errorMessage } from '../common/errors.js';
 import { checkArgument, checkOptions, is } from '../common/options.js';
+import { countInput } from './deferred.js';
 import { type BatchSettings, serveBatches } from './message-batches.js';
-import { type MessagesRequest, tokensIn } from './request.js';
+import type { MessagesRequest } from './request.js';
 import { messageFor, sendError, sendJson, sendMessage } from './respond.js';
 import { MAX_OUTPUT_TOKENS, problemWith } from './rules.js';
 import { apiError, type ErrorReply, type MessageReply, type Script } from './script.js';
@@ -77,13 +78,15 @@ export async function startScriptedModel(script: Script, options: ScriptedModelO
     const { pathname } = new URL(incoming.url ?? '/', model.url);
     const id = /^\/v1\/models\/(.+)/.exec(pathname)?.[1];
     if (id) sendJson(response, { type: 'model', id, max_input_tokens: contextTokens, max_tokens: MAX_OUTPUT_TOKENS });
-    else if (pathname === '/v1/messages/count_tokens') sendJson(response, { input_tokens: tokensIn(body) });
+    else if (pathname === '/v1/messages/count_tokens')
+      sendJson(response, { input_tokens: countInput(JSON.parse(body) as MessagesRequest, body) });
     else if (pathname.startsWith('/v1/messages/batches')) serveBatch(incoming.method, pathname, body, response);
-    else if (pathname === '/v1/messages') await answer(response, JSON.parse(body) as MessagesRequest, tokensIn(body));
+    else if (pathname === '/v1/messages') await answer(response, JSON.parse(body) as MessagesRequest, body);
     else sendError(response, apiError(404, 'not_found_error', `Nothing is served at ${pathname}`));
   }
 
-  async function answer(response: ServerResponse, request: MessagesRequest, tokens: number) {
+  async function answer(response: ServerResponse, request: MessagesRequest, body: string) {
+    const tokens = countInput(request, body);
     model.openStreams++;
     response.once('close', () => model.openStreams--);
     const reply = await askScript(request, tokens, false);
@@ -91,7 +94,7 @@ export async function startScriptedModel(script: Script, options: ScriptedModelO
   }
 
   async function answerInBatch(request: MessagesRequest) {
-    const tokens = tokensIn(JSON.stringify(request));
+    const tokens = countInput(request);
     const reply = await askScript(request, tokens, true).catch(blameScript);
     if ('error' in reply) return reply;
     const { delayMs: _delay, fault: _fault, usage, ...fields } = reply;

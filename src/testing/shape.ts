@@ -77,6 +77,7 @@ const BLOCKS = new Map<string, z.ZodType>([
   ['document', document],
   ['tool_result', toolResult],
   ['tool_use', toolUse],
+  ['tool_reference', only(['cache_control'], { tool_name: z.string().min(1) })],
 ]);
 
 const message = z.strictObject({

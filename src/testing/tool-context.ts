@@ -17,6 +17,7 @@ export function toolContext<Context = undefined>(given: Partial<ToolContext<Cont
     wholeResult: is.function,
     inProgram: is.boolean,
     files: is.object,
+    listDefinitions: is.function,
   });
   return {
     context: undefined as Context,

@@ -142,3 +142,24 @@ test('can skip the rules and keep only the latest requests', async () => {
   expect(textOf((await ask({ temperature: 1 })).content)).toBe('1');
   expect(model.requests).toMatchObject([{ temperature: 1 }]);
 });
+
+describe('deferred tools', () => {
+  const deferred = tool({}, { name: 'rare', description: 'word '.repeat(800), defer_loading: true });
+  const tools = [tool(), deferred];
+  const found = (...content) => ({ tools, ...afterCall(result('a', { content })) });
+  const reference = (tool_name) => ({ type: 'tool_reference', tool_name });
+
+  test('count as input once for each reference', async () => {
+    const counts = [];
+    for (const fields of [{ tools }, found(reference('rare')), found(reference('rare'), reference('rare'))])
+      counts.push(Math.round((await ask(fields)).usage.input_tokens / 1000));
+    expect(counts).toEqual([0, 1, 2]);
+  });
+
+  test.each([
+    [{ tools: [deferred] }, /At least one tool/],
+    [{ tools: [tool(), { ...deferred, cache_control: { type: 'ephemeral' } }] }, /cannot have both/],
+    [found(reference('gone')), /'gone' not found/],
+    [found(reference('rare'), text('Here')), /cannot be mixed/],
+  ])('are refused as the API refuses them (%#)', (fields, message) => expect(ask(fields)).rejects.toThrow(message));
+});

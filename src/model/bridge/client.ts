@@ -2,6 +2,7 @@
 import Anthropic from '@anthropic-ai/sdk';
 import type { ModelClient } from '../../agent/models.js';
 import { MAX_TIMER_MS } from '../../common/deadline.js';
+import { withoutDeferred } from '../deferred.js';
 import { applyCorrection, type Event } from './blocks.js';
 import { errorBody, errorResponse, isConnectionFailure, toProviderError } from './errors.js';
 
@@ -21,7 +22,8 @@ export function createBridgedClient(ask: Ask, contextTokens: number | undefined)
       if (typeof body !== 'string')
         return Response.json({ max_input_tokens: contextTokens, max_tokens: Math.ceil(Number(contextTokens) / 4) });
       try {
-        return toEventStream(await ask(JSON.parse(body) as Anthropic.MessageCreateParams, signal ?? undefined));
+        const params = withoutDeferred(JSON.parse(body) as Anthropic.MessageCreateParams);
+        return toEventStream(await ask(params, signal ?? undefined));
       } catch (error) {
         // The Anthropic SDK reports whatever is thrown here as a connection error, which a run retries.
         if (signal?.aborted || isConnectionFailure(error)) throw error;

@@ -1,5 +1,6 @@
 /** What a run's steps are likely to be: whether another follows, and how many tokens each takes and adds. */
 import { deliverable } from '../../log/context.js';
+import { listLoaded } from '../../log/deferred.js';
 import { measure } from '../../log/size.js';
 import { getSpec, type RunState } from '../../log/state.js';
 import { countedStep, LAST_COUNTED_STEP, mean, type Seen, sumSteps } from './seen.js';
@@ -50,7 +51,7 @@ export function expectResults(seen: Seen): number {
 
 export function measureShared(state: RunState): number {
   const { system = '', tools } = getSpec(state);
-  return measure(JSON.stringify([system, tools])).tokens;
+  return measure(JSON.stringify([system, listLoaded(tools)])).tokens;
 }
 
 /** The input of the next request. Before the first reply, the context does not count the `shared` prefix. */

@@ -20,6 +20,8 @@ interface Policy extends Pick<ToolOptions, 'timeout' | 'retry' | 'onInterrupt'> 
   untrusted?: boolean | ((tool: string) => boolean | undefined);
   /** Its input goes to a place that the model chooses. A function picks out the tools. Default `false`. */
   outbound?: boolean | ((tool: string) => boolean | undefined);
+  /** Its tools' definitions stay out of the context until the model finds them. A function picks out the tools. */
+  deferred?: boolean | ((tool: string) => boolean | undefined);
   /** For all its tools, runs and workers together. */
   rateLimit?: RateLimit;
   /** The prefix of its tools' names. */
@@ -44,6 +46,7 @@ const POLICY: Shape<Policy> = {
   needsApproval: is.either(is.boolean, is.function),
   untrusted: is.either(is.boolean, is.function),
   outbound: is.either(is.boolean, is.function),
+  deferred: is.either(is.boolean, is.function),
   rateLimit: TOOL_OPTIONS.rateLimit,
   timeout: TOOL_OPTIONS.timeout,
   retry: TOOL_OPTIONS.retry,

@@ -65,6 +65,7 @@ function adapt(tool: ListedTool, name: string, options: McpServerOptions, server
       !readOnlyHint,
     untrusted: read(options.untrusted),
     outbound: read(options.outbound),
+    deferred: read(options.deferred),
     timeout,
     retry,
     onInterrupt,

@@ -7,7 +7,10 @@ type GuardOption = 'untrusted' | 'outbound' | 'rateLimit';
 
 /** What every built-in lets its user change. */
 export type Overrides<S extends Schema> = Partial<
-  Pick<ToolOptions<S>, 'name' | 'description' | 'needsApproval' | 'onInterrupt' | 'timeout' | 'retry' | GuardOption>
+  Pick<
+    ToolOptions<S>,
+    'name' | 'description' | 'needsApproval' | 'onInterrupt' | 'timeout' | 'retry' | 'deferred' | GuardOption
+  >
 >;
 
 const { onInterrupt, timeout, retry, untrusted, outbound, rateLimit } = TOOL_OPTIONS;
@@ -22,6 +25,7 @@ export const OVERRIDES = {
   untrusted,
   outbound,
   rateLimit,
+  deferred: is.boolean,
 };
 
 /** A path, or a function of the run's context that gives one. */
