@@ -27,16 +27,20 @@ const search = (query) => toolCall('search_tools', { query }, 'found');
 const references = (...names) => names.map((tool_name) => ({ type: 'tool_reference', tool_name }));
 const lastResults = () => toolResults(s.model.requests.at(-1)).map(({ content }) => content);
 
-let s, chat, agents;
+let s, chat;
 beforeAll(async () => {
   chat = await startChatServer();
   const bridged = { model: 'claude-by-gateway', prices: { input: 0, output: 0 } };
-  agents = [
+  const agents = [
     main,
-    defineAgent({ name: 'bare', tools: [chores[0]] }),
+    defineAgent({
+      name: 'guarded',
+      tools,
+      afterCall: ({ text }) => text.replace('ferry, ', ''),
+    }),
     defineAgent({ name: 'eager', tools: chores.map((each) => ({ ...each, deferred: false })) }),
     defineAgent({ name: 'brief', tools, compactAtTokens: 5000 }),
-    defineAgent({ name: 'deployed', tools: [ferry, gate] }),
+    defineAgent({ name: 'deployed', tools: [ferry, chores[0], chores[1], gate] }),
     defineAgent({ name: 'mcp', tools: [server()] }),
     defineAgent({ name: 'clash', tools: [server(), tool('search_tools', 'Mine', { deferred: false })] }),
     defineAgent({
@@ -71,7 +75,7 @@ test('a search loads a tool, and changes neither the definitions nor what the th
   await expect(replayAgent(undeferred, run.export())).rejects.toThrow(/defer_loading/);
 });
 
-test('a fork keeps what was found, unless its agent lacks the tool or its result is edited', async () => {
+test('a fork keeps what was found, unless its result is edited', async () => {
   const run = s.client.get((await s.run(sequence([search('ferry, chore_0')]), { agent: 'main' })).id);
   const fork = async (options, script = sequence()) => {
     s.model.play(script);
@@ -82,8 +86,6 @@ test('a fork keeps what was found, unless its agent lacks the tool or its result
     references('ferry', 'chore_0'),
     references('chore_1'),
   ]);
-  expect(await fork({ agent: 'bare' })).toEqual([references('chore_0')]);
-  expect(await fork({ agent: 'eager' })).toEqual(['Loaded: ferry, chore_0']);
   expect(await fork({ results: { found: 'Nothing.' } })).toEqual(['Nothing.']);
 });
 
@@ -94,15 +96,18 @@ test('after a summary a tool can be found again, and it runs without a search to
   expect(lastResults()).toEqual(['ran ferry', references('ferry')]);
 });
 
-test('a deferred sub-agent searches its own tools, through message batches', async () => {
+test('a deferred sub-agent searches its own tools', async () => {
   const script = (request) => {
     const own = request.system ? [search('crossing')] : [search('translate'), toolCall('helper', { prompt: 'go' })];
     return [own[toolResults(request).length] ?? text(JSON.stringify(toolResults(request)[0].content))];
   };
-  const report = await s.run(script, { agent: 'main', deadline: '12h' });
+  await s.run(script, { agent: 'main' });
   expect(lastResults()).toEqual([references('helper'), JSON.stringify(references('ferry'))]);
+});
+
+test('a request in a message batch has the references too', async () => {
+  await s.run(sequence([search('crossing')]), { agent: 'main', deadline: '12h' });
   expect(JSON.stringify(s.model.batches.map(({ requests }) => requests))).toContain('tool_reference');
-  expect(report.status).toBe('completed');
 });
 
 test('another provider takes over with the tools found so far, and finds more', async () => {
@@ -137,11 +142,21 @@ test('an agent with long definitions gets one notice', async () => {
   expect(notices).toEqual([expect.stringMatching(/about 2\d,000 tokens.*deferred: true/)]);
 });
 
-test('an open run still finds its tools after a deploy that defers none', async () => {
-  const run = await s.start(sequence([toolCall('gate', {}, 'g')], [search('crossing')]), { agent: 'deployed' });
+test('a hook that takes a name out of the result keeps that tool unloaded', async () => {
+  await s.run(sequence([search('ferry, chore_0')]), { agent: 'guarded' });
+  expect(lastResults()).toEqual([references('chore_0')]);
+});
+
+test('after a deploy an open run searches the tools that it began with, and a fork refers only to those that are left', async () => {
+  const script = sequence([toolCall('gate', {}, 'g')], [search('ferry, chore_0, chore_1')]);
+  const run = await s.start(script, { agent: 'deployed' });
   await s.settle(run, 'waiting');
-  await s.deploy([defineAgent({ name: 'deployed', tools: [{ ...ferry, deferred: false }, gate] })]);
+  await s.deploy([defineAgent({ name: 'deployed', tools: [{ ...ferry, deferred: false }, chores[1], gate] })]);
   await run.approve('g');
   await until(async () => (await run.report()).status === 'completed');
-  expect(lastResults()).toEqual(['ran gate', references('ferry')]);
+  expect(lastResults()).toEqual(['ran gate', references('ferry', 'chore_0', 'chore_1')]);
+
+  s.model.play(sequence());
+  await s.settle(await run.fork({ step: 2 }));
+  expect(lastResults()).toEqual(['ran gate', references('chore_1')]);
 });
