@@ -20,6 +20,7 @@ const BEFORE = {
   content: [[]],
   subagent: [agent],
   fromAiSdk: [{ specificationVersion: 'v3', doStream() {} }],
+  fromAiSdkTools: [{}],
   'client.evaluate': [agent, []],
   apiError: [500, 'api_error', 'No.'],
   startScriptedModel: [() => []],
