@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import type Anthropic from '@anthropic-ai/sdk';
 import type { Duration } from '@temporalio/common/time';
 import type { z } from 'zod';
@@ -13,6 +12,7 @@ import { DONE_OPTIONS, type DoneOptions, doneProblem } from './done.js';
 import { GUARD_OPTIONS, type GuardOptions } from './guards.js';
 import { MODEL_LISTS, MODEL_OPTIONS, type ModelLists, type ModelOptions, modelsProblem } from './models.js';
 import { SOURCE, TOOL } from './parts.js';
+import { adoptPrograms } from './programs.js';
 import { fromRunnable, type RunnableTool } from './runnable.js';
 import { toJsonSchema, ZOD_SCHEMA } from './schema.js';
 import { resolveSpread, withOrigin } from './spread.js';
@@ -145,7 +145,7 @@ export function defineAgent<Output = unknown, GivenContext = unknown, Context = 
   const agent = { ...options, ...parts } as Agent<Output, GivenContext>;
   for (const [index, tool] of (options.tools ?? []).entries()) {
     if (typeof tool !== 'object' || !tool) refuse(agent, notATool(index));
-    if ('kind' in tool && tool.kind === 'tool') agent.tools.push(adoptProgram(agent, readTool(title, index, tool)));
+    if ('kind' in tool && tool.kind === 'tool') agent.tools.push(readTool(title, index, tool));
     else if ('kind' in tool && tool.kind === 'source') {
       checkArgument(title, `tools[${index}]`, tool, SOURCE);
       agent.sources.push(tool);
@@ -158,6 +158,7 @@ export function defineAgent<Output = unknown, GivenContext = unknown, Context = 
       agent.serverTools.push(tool);
     else refuse(agent, notATool(index));
   }
+  adoptPrograms(agent);
   const problem =
     nameProblem(agent) ??
     modelsProblem(agent, agent.budget?.usd !== undefined) ??
@@ -174,15 +175,6 @@ function readTool(title: string, index: number, given: Tool): Tool {
   const tool = typeof needsApproval === 'boolean' ? { ...given, needsApproval: () => needsApproval } : given;
   checkArgument(title, `tools[${index}]`, tool, TOOL);
   return tool;
-}
-
-/** Agents may share a `codeMode()`. Each has programs of its own name, whose requests go by its rules. */
-function adoptProgram({ name, onApproval, onAwaiting, approvalTimeout }: Agent, tool: AgentTool): AgentTool {
-  if (!tool.subagent?.isProgram) return tool;
-  const whole = `${name}-${tool.name}`;
-  const digest = createHash('sha256').update(whole).digest('hex');
-  const fitted = whole.length <= 64 ? whole : `${whole.slice(0, 55)}-${digest.slice(0, 8)}`;
-  return { ...tool, subagent: { ...tool.subagent, name: fitted, onApproval, onAwaiting, approvalTimeout } };
 }
 
 const notATool = (index: number) =>

@@ -64,16 +64,5 @@ export interface Workspace {
   exec(command: string, files: OpenFiles, signal: AbortSignal): Promise<CommandResult>;
 }
 
-interface HasSources {
-  sources: { workspace?: Workspace }[];
-  tools: { subagent?: HasSources & { isProgram?: true } }[];
-}
-
-/** An agent's own, and those of its programs. */
-export const listSources = ({ sources, tools }: HasSources): HasSources['sources'] => [
-  ...sources,
-  ...tools.flatMap(({ subagent }) => (subagent?.isProgram ? subagent.sources : [])),
-];
-
-export const findWorkspace = (agent: HasSources): Workspace | undefined =>
-  listSources(agent).find((source) => source.workspace)?.workspace;
+export const findWorkspace = ({ sources }: { sources: { workspace?: Workspace }[] }): Workspace | undefined =>
+  sources.find((source) => source.workspace)?.workspace;

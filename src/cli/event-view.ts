@@ -40,13 +40,16 @@ export class EventView {
         return note(`! Retrying ${event.callId ?? 'the model'}${time}: ${brief(event.reason, LINE)}`, 'yellow');
       }
       case 'call':
-        return note(`${event.program ? '  ' : ''}→ ${event.name} ${brief(JSON.stringify(event.input), LINE)}`, 'cyan');
+        return note(
+          `${event.programCallId ? '  ' : ''}→ ${event.name} ${brief(JSON.stringify(event.input), LINE)}`,
+          'cyan',
+        );
       case 'progress':
         return note(`… ${brief(event.text, LINE)}`, 'dim');
       case 'result': {
         const fate = (['interrupted', 'held', 'replayed', 'reused'] as const).find((flag) => event[flag]);
         const line = `← ${event.name}${fate ? ` was ${fate}` : ''}: ${brief(describeContent(event.result), LINE)}`;
-        return note(`${event.program ? '  ' : ''}${line}`, event.isError ? 'red' : 'dim');
+        return note(`${event.programCallId ? '  ' : ''}${line}`, event.isError ? 'red' : 'dim');
       }
       case 'decision':
       case 'answered': {

@@ -35,9 +35,9 @@ type EventBody =
     }
   /**
    * A `queued` call, and so all after it, begins only once the calls before it have ended. Here and in a result,
-   * `program` is the id of the call whose program has made this one.
+   * `programCallId` names the call whose program has made this one.
    */
-  | { type: 'call'; callId: string; name: string; input: unknown; queued?: true; program?: string }
+  | { type: 'call'; callId: string; name: string; input: unknown; queued?: true; programCallId?: string }
   | { type: 'progress'; callId: string; text: string }
   | {
       type: 'result';
@@ -49,7 +49,7 @@ type EventBody =
       held?: true;
       replayed?: true;
       reused?: true;
-      program?: string;
+      programCallId?: string;
     }
   | ({ type: 'approval' } & Approval)
   | { type: 'decision'; callId: string; approved: boolean; by?: string; expired?: true; input?: unknown }

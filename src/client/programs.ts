@@ -55,7 +55,7 @@ export class ProgramFeed {
 
   /** The events that are new, up to that time. */
   async read(until = Infinity): Promise<RunEvent[]> {
-    const { step, callId: program } = this.started;
+    const { step, callId: programCallId } = this.started;
     const log = await readLog(this.#reader, { step: this.#maker.state.step });
     const position = this.#lastSent ? log.lastIndexOf(this.#lastSent) : -1;
     // A Reset of the program's own run has rewritten what was sent.
@@ -64,6 +64,6 @@ export class ProgramFeed {
     this.#lastSent = added.at(-1) ?? this.#lastSent;
     return added
       .flatMap(({ entry }) => [...this.#maker.fromEntry(entry)])
-      .flatMap((event) => (event.type === 'call' || event.type === 'result' ? { ...event, step, program } : []));
+      .flatMap((event) => (event.type === 'call' || event.type === 'result' ? { ...event, step, programCallId } : []));
   }
 }

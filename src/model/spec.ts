@@ -118,9 +118,7 @@ export async function listTools(agent: Agent): Promise<{ tools: Tool[]; notices:
   const [tools, notices] = [[...agent.tools], lists.flatMap((list) => list.notices)];
   for (const [index, tool] of tools.entries()) {
     if (!tool.subagent?.isProgram || tool.subagent.sources.length === 0) continue;
-    const inner = await listTools(tool.subagent);
-    tools[index] = withSignatures(tool, inner.tools);
-    notices.push(...inner.notices);
+    tools[index] = withSignatures(tool, (await listTools(tool.subagent)).tools);
   }
   for (const tool of lists.flatMap((list) => list.tools)) {
     if (tools.some(({ name }) => name === tool.name)) notices.push(`A second tool named ${tool.name} is left out.`);

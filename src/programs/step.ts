@@ -1,7 +1,7 @@
 /** A step of a program's run. The program takes the model's place: its next calls are the reply. */
 import { createHash } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
-import { shorten } from '../calls/result.js';
+import { head } from '../common/text.js';
 import type { Attempt } from '../log/attempt.js';
 import { promptToText, type ResultContent, toolUses } from '../log/content.js';
 import type { Discarded, Reply } from '../log/entries.js';
@@ -37,7 +37,11 @@ export async function runProgram(transcript: Transcript, attempt: ProgramAttempt
   }
   const reply = { type: 'reply', step: state.step + 1, heard, at, spend: NO_SPEND, tokens: 0 } as const;
   if (end.type === 'calls') return { ...reply, stop: 'calls', ...toCalls(end.calls, state) };
-  const text = shorten(`${end.log}${end.text}`.trimEnd() || NOTHING, attempt.limits.reply / 2, '', Infinity);
+  const whole = `${end.log}${end.text}`.trimEnd() || NOTHING;
+  // A character may take several bytes of the payload.
+  const room = Math.floor(attempt.limits.reply / 6);
+  const text =
+    whole.length > room ? `${head(whole, room)}\n[Cut off after ${room} of ${whole.length} characters.]` : whole;
   return { ...reply, stop: 'answer', content: [{ type: 'text', text: sanitise(text) }] };
 }
 

@@ -9,6 +9,7 @@ import { SOURCE, type Source } from '../history/replay/file.js';
 import { READ_OPTIONS, type ReadOptions, Recording } from '../history/replay/recording.js';
 import { joinText } from '../log/content.js';
 import { needsCompaction } from '../log/context.js';
+import { nameOf } from '../log/deferred.js';
 import { type Difference, differencesInSetUp, excerptSides, firstDifference } from '../log/difference.js';
 import type { Gated, Result } from '../log/entries.js';
 import { apply, fold } from '../log/fold.js';
@@ -132,7 +133,12 @@ function todaysSpec(
     'name' in tool &&
     agent.sources.some(({ name, toolNames }) => toolNames?.includes(tool.name) ?? tool.name.startsWith(`${name}__`));
   const { limits } = recorded;
-  const spec = describeAgent(agent, agent.tools, {
+  const own = agent.tools.map((tool) => {
+    const hasSources = tool.subagent?.isProgram && tool.subagent.sources.length > 0;
+    const definition = hasSources && recorded.tools.find((each) => nameOf(each) === tool.name);
+    return definition ? { ...tool, definition } : tool;
+  });
+  const spec = describeAgent(agent, own, {
     named,
     model,
     limits,

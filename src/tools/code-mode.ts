@@ -5,6 +5,7 @@ import type { RunnableTool } from '../agent/runnable.js';
 import type { Tool, ToolSource } from '../agent/tool.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { checkOptions, is } from '../common/options.js';
+import { SEARCH_TOOLS } from '../log/deferred.js';
 import { LIMITS } from '../programs/limits.js';
 import { builtIn, OVERRIDES, type Overrides } from './support/built-in.js';
 import { toSignature } from './support/signatures.js';
@@ -68,6 +69,8 @@ function defineProgram(tools: CodeModeOptions['tools']): Agent {
 
 /** An MCP server's tools are known only when a run lists them, so that describes the tool again. */
 export function withSignatures(tool: AgentTool, tools: Tool[]): AgentTool {
-  const description = `${MANUAL}\n\ndeclare const tools: {\n${tools.map(toSignature).join('\n')}\n};`;
+  const signatures = tools.filter(({ deferred }) => !deferred).map(toSignature);
+  const more = signatures.length < tools.length ? [`// There are more. Find them with ${SEARCH_TOOLS} first.`] : [];
+  const description = [MANUAL, '', 'declare const tools: {', ...signatures, ...more, '};'].join('\n');
   return { ...tool, definition: { ...tool.definition, description } as Tool['definition'] };
 }

@@ -1,11 +1,18 @@
 import { createServer } from 'node:http';
 import { z } from 'zod';
+// It reads a page on a thread, which needs the build.
+import { fetchUrl } from '../../dist/tools/index.js';
 import { describeRun } from '../../src/cli/report-view.js';
 import { defineAgent, defineTool, subagent } from '../../src/index.js';
 import { replayAgent, sequence, text, textOf, toolCall } from '../../src/testing/index.js';
-import { askUser, codeMode, fetchUrl } from '../../src/tools/index.js';
+import { askUser, codeMode } from '../../src/tools/index.js';
 import { startStack, until } from '../support/stack.js';
 import { DOLLAR, puppet, triesOf } from '../support/tools.js';
+
+const hits = [];
+const site = createServer((request, response) => response.end(`Page ${hits.push(request.url)}`));
+await new Promise((resolve) => site.listen(0, '127.0.0.1', resolve));
+const host = `127.0.0.1:${site.address().port}`;
 
 const echo = defineTool({
   name: 'echo',
@@ -22,7 +29,8 @@ const tools = [
   puppet('refund', { needsApproval: true }),
   subagent(reader),
   askUser(),
-  fetchUrl({ allowPrivate: ['127.0.0.1'] }),
+  puppet('ferry', { deferred: true, description: 'Books a crossing.' }),
+  fetchUrl({ allowPrivate: [host] }),
 ];
 const lead = defineAgent({
   name: 'lead',
@@ -33,15 +41,15 @@ const lead = defineAgent({
 
 let s;
 beforeAll(async () => (s = await startStack([lead])));
-afterAll(() => s.close());
+afterAll(() => (site.close(), s.close()));
 
 let read = [];
 beforeEach(() => (read = []));
 
 function writes(...programs) {
-  const play = sequence(...programs.map((code) => [toolCall('run_code', { code })]));
   return (request) => {
-    if (!textOf(request.system).startsWith('reader')) return play(request);
+    const code = programs[(request.messages.length - 1) / 2];
+    if (textOf(request.system) === 'lead') return [code ? toolCall('run_code', { code }) : text('done')];
     read.push(textOf(request.messages[0].content));
     return { content: [text(JSON.stringify({ words: read.at(-1).length }))], usage: DOLLAR };
   };
@@ -70,8 +78,8 @@ test('it waits through a deploy with its dice, its clock and its large results, 
   const run = await s.start(writes(code));
   const seen = [];
   const following = (async () => {
-    for await (const { type, name, program } of run.events())
-      if (name || type === 'approval') seen.push([type, name, !!program].join(' '));
+    for await (const { type, name, programCallId } of run.events())
+      if (name || type === 'approval') seen.push([type, name, !!programCallId].join(' '));
   })();
   const [approval] = (await s.settle(run, 'waiting')).approvals;
   expect(approval).toMatchObject({ tool: 'refund', program: code });
@@ -125,10 +133,7 @@ test('after the user has written, the same call runs again', async () => {
 });
 
 test("the agent's hooks and the rule against injection cover its calls", async () => {
-  const hits = [];
-  const site = createServer((request, response) => response.end(`Page ${hits.push(request.url)}`));
-  await new Promise((resolve) => site.listen(0, '127.0.0.1', resolve));
-  const url = `http://127.0.0.1:${site.address().port}`;
+  const url = `http://${host}`;
   const code = `console.log(await tools.charge({ tag: 'forbidden' }).catch(String));
     await tools.fetch_url({ url: '${url}/page' });
     await tools.fetch_url({ url: '${url}/?leak=' + (await tools.echo({ value: 7 })) * 6 });`;
@@ -136,7 +141,6 @@ test("the agent's hooks and the rule against injection cover its calls", async (
   const [approval] = (await s.settle(run, 'waiting')).approvals;
   await run.reject(approval.callId);
   await s.settle(run);
-  site.close();
   expect([approval.reason, hits, triesOf('forbidden')]).toEqual(['untrusted', ['/page'], []]);
   expect(s.results()[0]).toMatch(/line 3\. Error: A person rejected[^]*Not that one/);
 });
@@ -169,7 +173,7 @@ test('a program that spins holds up no other, and can be cancelled', async () =>
 });
 
 test('a long one passes through continue-as-new and a deploy', async () => {
-  const code = `const all = await Promise.all(Array.from({ length: 900 }, (_, value) => tools.echo({ value })));
+  const code = `const all = await Promise.all(Array.from({ length: 1200 }, (_, value) => tools.echo({ value })));
     await tools.refund({ tag: 'late' });
     return all.reduce((a, b) => a + b);`;
   const run = await s.start(writes(code));
@@ -180,11 +184,19 @@ test('a long one passes through continue-as-new and a deploy', async () => {
   const { raw } = await s.temporal.workflow.getHandle(approvals[0].subagent).describe();
   const { execution, firstRunId } = raw.workflowExecutionInfo;
   expect([s.results(), steps[0].calls[0].program.count, execution.runId === firstRunId]).toEqual([
-    ['404550'],
-    901,
+    ['719400'],
+    1201,
     false,
   ]);
 }, 180_000);
+
+test('a deferred tool is found by a search, and then called from a program', async () => {
+  const code = 'return tools.ferry({ tag: "boat" })';
+  await s.run(sequence([toolCall('search_tools', { query: 'crossing' })], [toolCall('run_code', { code })]));
+  const { tools: sent, messages } = s.model.requests.at(-1);
+  expect(sent[0].description).not.toContain('ferry');
+  expect([messages[2].content[0].content[0].tool_name, s.results()[1]]).toEqual(['ferry', 'boat ok']);
+});
 
 test('nobody but a model can start a program', async () => {
   const { error } = await s.run(writes(), { agent: 'lead-run_code', prompt: 'return 1', status: 'failed' });

@@ -8,7 +8,7 @@ const mail = { smtp: {}, from: 'bot@example.org' };
 
 test('exactly the tools that change something need approval and are never repeated', () => {
   const needs = { memory: { dir: 'notes' }, queryDb: { file: 'a.db' }, searchDocs: { root: '.' }, sendEmail: mail };
-  const { workspace: _workspace, skills: _skills, ...single } = tools;
+  const { workspace: _workspace, codeMode: _codeMode, skills: _skills, ...single } = tools;
   const all = Object.entries(single).map(([name, factory]) => factory(needs[name]));
   const listNames = (holds) => all.filter((tool) => tool.kind && holds(tool)).map(({ name }) => name);
   const changing = new Set(['edit_file', 'run_command', 'send_email', 'write_file']);

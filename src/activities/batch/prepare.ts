@@ -1,6 +1,6 @@
 import type { Agent } from '../../agent/agent.js';
 import { findModel } from '../../agent/models.js';
-import { listSources, type WorkspaceHost } from '../../agent/workspace.js';
+import type { WorkspaceHost } from '../../agent/workspace.js';
 import { inputProblem, type Prepared, type RunInput } from '../../log/input.js';
 import { buildTranscript } from '../../log/transcript.js';
 import type { Clients } from '../../model/clients.js';
@@ -23,7 +23,7 @@ interface Services {
 export async function prepareRun(input: RunInput, services: Services, attempt: ActivityAttempt): Promise<Prepared[]> {
   const { agents, clients, requests } = services;
   const agent = input.agent === undefined ? agents.values().next().value : agents.get(input.agent);
-  const isPlain = agent && typeof agent.system !== 'function' && listSources(agent).length === 0;
+  const isPlain = agent && typeof agent.system !== 'function' && agent.sources.length === 0;
   if (!isPlain || input.from || inputProblem(input) || attempt.context.info.attempt > 1) return [];
   const { context, model, needsPrice, outlook } = input;
   const opened = await openRun(
