@@ -94,12 +94,14 @@ test('it waits through a deploy with its dice, its clock and its large results, 
   expect(seen).toEqual([
     'call run_code false',
     ...['echo', 'charge'].flatMap((name) => [`call ${name} true`, `result ${name} true`]),
-    ...['call refund true', 'approval  false', 'result refund true', 'call ask_user true', 'result ask_user true'],
+    'call refund true',
+    'approval  false',
+    'result refund true',
+    'call ask_user true',
+    'result ask_user true',
     'result run_code false',
   ]);
-  let exported = '';
-  for await (const piece of run.export()) exported += piece;
-  await replayAgent(lead, JSON.parse(exported), { live: ['echo'] });
+  await replayAgent(lead, run.export(), { live: ['echo'] });
 });
 
 test('a corrected program repeats nothing, until one has succeeded', async () => {
