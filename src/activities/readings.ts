@@ -1,6 +1,7 @@
 /** Gathers what a top run and all its sub-agents have said and read. */
 import pLimit from 'p-limit';
 import type { Agent } from '../agent/agent.js';
+import type { Tool } from '../agent/tool.js';
 import { listReadings, type Reading, type Source } from '../calls/readings.js';
 import { getConverter } from '../history/live.js';
 import { readWhole } from '../history/results.js';
@@ -32,7 +33,7 @@ export class Readings {
 
   async #readFamily(attempt: ActivityAttempt, id: string, hasEnded = false): Promise<Reading[]> {
     const log = await this.logs.read(attempt.client, id, hasEnded);
-    const own = this.#known.get(log) ?? listReadings(this.#toSource(log, attempt));
+    const own = this.#known.get(log) ?? (await listReadings(this.#toSource(log, attempt)));
     this.#known.set(log, own);
     const entries = log.map(({ entry }) => entry);
     const results = entries.filter((entry) => entry.type === 'result');
@@ -51,7 +52,14 @@ export class Readings {
     return {
       log,
       readWhole: (result) => readWhole(getConverter(client), result),
-      findTool: (agent, name) => this.agents.get(agent)?.tools.find((tool) => tool.name === name),
+      findTool: (agent, name) => this.#findTool(agent, name),
     };
+  }
+
+  async #findTool(agent: string, name: string): Promise<Tool | undefined> {
+    const { tools = [], sources = [] } = this.agents.get(agent) ?? {};
+    let tool: Tool | undefined = tools.find((each) => each.name === name);
+    for (const source of sources) tool ??= await source.find(name);
+    return tool;
   }
 }

@@ -1,4 +1,5 @@
 import type { Duration } from '@temporalio/common/time';
+import { MAX_TIMER_MS } from '../common/deadline.js';
 import { errorMessage } from '../common/errors.js';
 import { checkOptions, is, type Shape } from '../common/options.js';
 import { readDuration } from '../common/time.js';
@@ -28,10 +29,12 @@ export class RetryableError extends CallError {
   override readonly name = 'RetryableError';
   retryAfterMs?: number;
 
-  /** `retryAfter` is the pause before the next try, as in `'30 seconds'`. A number counts milliseconds. */
+  /** `retryAfter` is the pause before the next try, as in `'30 seconds'`, of 24 days at most. A number counts milliseconds. */
   constructor(message?: string, options?: ErrorOptions & { retryAfter?: Duration }) {
     super(message, options);
-    if (options?.retryAfter !== undefined) this.retryAfterMs = readDuration(options.retryAfter);
+    // The figure often comes from another service's header, so it may be anything.
+    if (options?.retryAfter !== undefined)
+      this.retryAfterMs = Math.min(readDuration(options.retryAfter) ?? 0, MAX_TIMER_MS);
   }
 }
 

@@ -32,7 +32,8 @@ export interface GuardOptions<Context = unknown> {
   afterCall?(call: GuardedCall<Context> & { text: string }): Returned<string>;
   /**
    * Once a run has read both an untrusted result and a private one, an outbound call needs approval, unless it is for
-   * a URL that the user or an untrusted page gave word for word. Default `true`.
+   * a URL that the user or an untrusted page gave word for word. It is on by default. If an agent and its
+   * sub-agent both set it, `true` wins.
    */
   injectionGuard?: boolean;
 }

@@ -141,6 +141,9 @@ export interface ToolSource {
 /** A back end whose model wrote arguments that are not a JSON object passes their text under this key. */
 export const UNPARSED_INPUT = 'unparsed_arguments_text';
 
+/** A built-in's options say under this key what is known of its body. A copy with another `run` loses that. */
+export const KNOWN_BODY = Symbol.for('longhaul.knownBody');
+
 const MAX_WAIT_MS = 100 * 365 * 86_400_000;
 
 export const TOOL_NAME = /^[a-zA-Z0-9_-]{1,64}$/;
@@ -200,7 +203,9 @@ function buildTool<S extends Schema, Context, Result>(
   const timeoutMs = msToNumber(options.timeout ?? '10 minutes');
   check(!!options.run || !!external, 'it needs a run function');
   check(timeoutMs > 0 && timeoutMs <= MAX_TIMER_MS, 'its timeout must be above 0 and at most 24 days');
+  const known = Reflect.get(options, KNOWN_BODY) as { run: unknown; fields: object } | undefined;
   return {
+    ...(known?.run === options.run && known?.fields),
     kind: 'tool',
     name,
     definition: { name, description, input_schema: toInputSchema(options.inputSchema) },

@@ -1,5 +1,4 @@
 /** All that may keep a call from running. Each check gives the outcome that takes the body's place, or nothing. */
-import { setTimeout as sleep } from 'node:timers/promises';
 import { runUserCode } from '../agent/user-code.js';
 import { type CallOutcome, type Gated, toPlace } from '../log/entries.js';
 import { isOldFormat } from '../log/format.js';
@@ -9,6 +8,7 @@ import { findLeak } from './injection.js';
 import { checkEarlierTries } from './interruptions.js';
 import { holdKey } from './keys.js';
 import { type Call, MAX_CHECK_MS } from './prepare.js';
+import { checkRateLimit } from './rate-limit.js';
 import { makeResult } from './result.js';
 
 type Check = (call: Call, attempt: CallAttempt) => Promise<CallOutcome | undefined>;
@@ -18,10 +18,6 @@ export const CHECKS: Check[] = [checkEarlierTries, checkReuse, checkHooks, check
 
 const HELD =
   'This call was held, because this is a dry run: it did not run, and nobody was asked. Do not repeat it. Go on without its result.';
-/** A call waits this long for its turn in the worker. The rest of the wait is a timer, which holds no slot. */
-const LEAD_MS = 1000;
-/** Calls that have missed their turns, as in an outage, must not all begin at once. */
-const MAX_LATE_MS = 500;
 
 /** A program does not repeat what a failed one has done. The hooks have seen that call, and its result. */
 async function checkReuse({ task }: Call, attempt: CallAttempt): Promise<CallOutcome | undefined> {
@@ -74,16 +70,4 @@ async function findReasonToAsk(call: Call, attempt: CallAttempt): Promise<Pick<G
   if (await runUserCode(MAX_CHECK_MS, () => tool.needsApproval(input, { context })).catch(() => true))
     return { reason: 'rule' };
   return task.guard && (!idempotent || tool.isKeyed) ? { reason: task.guard } : undefined;
-}
-
-async function checkRateLimit({ task, tool, tries }: Call, attempt: CallAttempt): Promise<CallOutcome | undefined> {
-  if (!tool.rateLimit) return undefined;
-  const { perSecond, key = tool.name } = tool.rateLimit;
-  const given = attempt.checkpoint.starts ? 0 : (task.tries?.turnAt ?? 0);
-  const turnAt = Date.now() <= given + MAX_LATE_MS ? given : Math.ceil(await attempt.reserveTurn(key, perSecond));
-  const until = turnAt - LEAD_MS;
-  if (until > Date.now() + LEAD_MS / 2)
-    return { type: 'postponed', ...toPlace(task), until, tries: { ...tries, turnAt } };
-  if (turnAt > Date.now()) await sleep(turnAt - Date.now(), undefined, { signal: attempt.signal });
-  return undefined;
 }

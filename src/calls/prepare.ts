@@ -29,6 +29,8 @@ export interface Call extends CallKey {
   /** Of the run's frozen setting and the tool's current one, the stricter holds. */
   idempotent: boolean;
   tries: Tries;
+  /** When this attempt began. */
+  since: number;
   changed?: Change;
   /** The agent whose `beforeCall` wants a person to decide. */
   askedBy?: string;
@@ -37,10 +39,20 @@ export interface Call extends CallKey {
 /** Finds the tool and validates the input. What it throws is for the model to read. */
 export function prepareCall(task: ToolTask, agents: Agents, tries: Tries): Promise<Call> {
   return runUserCode(MAX_CHECK_MS, async () => {
-    const { changed } = task;
+    const [{ changed }, since] = [task, Date.now()];
     const tool = await findTool(task, agents[0]);
     const input = await takeInput(task, tool, changed ? changed.input : task.input);
-    return { task, agents, tool, ...input, context: await checkContext(task, tool), tries, changed, ...findKey(task) };
+    return {
+      task,
+      agents,
+      tool,
+      ...input,
+      context: await checkContext(task, tool),
+      tries,
+      since,
+      changed,
+      ...findKey(task),
+    };
   });
 }
 

@@ -21,3 +21,9 @@ export function isDeeperThan(depth: number, value: unknown): boolean {
   if (typeof value !== 'object' || !value) return false;
   return depth === 0 || Object.values(value).some((inner) => isDeeperThan(depth - 1, inner));
 }
+
+/** Every string, number and boolean in a JSON value, as text. */
+export function listValues(value: unknown): string[] {
+  if (typeof value === 'object') return Object.values(value ?? {}).flatMap(listValues);
+  return typeof value === 'string' ? [value] : [JSON.stringify(value) ?? ''];
+}

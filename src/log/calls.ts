@@ -80,7 +80,9 @@ export const isInvalidInput = (tool: string, { isError, content }: Pick<Result, 
 function markResult({ spec }: RunState, { name, phase, answer }: OpenCall, result: Result): Marks {
   const traits = spec?.traits[name];
   const hasRun = answer ?? (phase && phase.type !== 'gated');
-  if (!traits || !hasRun || result.held || result.reused || result.deniedBy || isInvalidInput(name, result)) return {};
+  if (!traits || !hasRun || result.held || result.reused || result.deniedBy) return {};
+  // An outsider's error can be worded like ours.
+  if (traits.reads !== 'untrusted' && isInvalidInput(name, result)) return {};
   const isUntold = traits.delegates && !result.subagent && !result.isError;
   return isUntold ? bothMarks(name) : toMarks(traits.reads ?? 'private', name);
 }

@@ -33,6 +33,7 @@ export interface ToolTraits {
   external?: { timeoutMs?: number };
   /** Default: private. */
   reads?: Reads;
+  outbound?: true;
 }
 
 /** An entry of an agent's lists of other models. */

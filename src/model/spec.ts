@@ -141,6 +141,7 @@ const toTraits = (tool: AgentTool): ToolTraits => ({
   ...(tool.subagent?.isProgram && { runsProgram: true }),
   ...(tool.external && { external: tool.external }),
   ...(readsOf(tool) !== 'private' && { reads: readsOf(tool) }),
+  ...(tool.outbound && { outbound: true }),
 });
 
 /** The mark on `system` lets runs of one agent share a cached prefix. A lifetime set in `params` must hold for both marks. */

@@ -6,6 +6,7 @@ import { Deadline } from '../../common/deadline.js';
 import { POOL_WORKFLOW } from '../../history/released.js';
 import { MESSAGE_BATCH_WORKFLOW } from '../../jobs/message-batch.js';
 import { LEDGER_WORKFLOW } from '../../jobs/protocol.js';
+import { RATE_WORKFLOW } from '../../log/rate.js';
 import { LOOPBACK } from './ports.js';
 
 /** The supervisor uses the server's HTTP API, so that it need not load a gRPC client. */
@@ -25,8 +26,9 @@ export class ServerApi {
   }
 
   async hasOpenRuns(): Promise<boolean> {
-    // These two stay open for a while after their job's last run.
-    const isRun = `WorkflowType NOT IN ("${POOL_WORKFLOW}", "${LEDGER_WORKFLOW}", "${MESSAGE_BATCH_WORKFLOW}")`;
+    // These stay open for a while after the last run that has used them.
+    const helpers = [POOL_WORKFLOW, LEDGER_WORKFLOW, MESSAGE_BATCH_WORKFLOW, RATE_WORKFLOW];
+    const isRun = `WorkflowType NOT IN ("${helpers.join('", "')}")`;
     return (await this.count(`ExecutionStatus = "Running" AND ${isRun}`)) > 0;
   }
 

@@ -1,6 +1,6 @@
 import { type Duration, msToNumber } from '@temporalio/common/time';
 import type { Schema } from '../../agent/schema.js';
-import { defineTool, type Tool, TOOL_OPTIONS, type ToolOptions } from '../../agent/tool.js';
+import { defineTool, KNOWN_BODY, type Tool, TOOL_OPTIONS, type ToolOptions } from '../../agent/tool.js';
 import { is, withoutUndefined } from '../../common/options.js';
 
 type GuardOption = 'untrusted' | 'outbound' | 'rateLimit';
@@ -36,10 +36,9 @@ export function builtIn<S extends Schema>(
   overrides: Overrides<S>,
   { isPublic, localFields, ...defaults }: ToolOptions<S> & Pick<Tool, 'isPublic' | 'localFields'>,
 ): Tool {
-  return {
-    ...defineTool({ ...defaults, ...withoutUndefined(overrides) }),
-    ...withoutUndefined({ isPublic, localFields }),
-  };
+  const known = { run: defaults.run, fields: withoutUndefined({ isPublic, localFields }) };
+  const options = { ...defaults, ...withoutUndefined(overrides), [KNOWN_BODY]: known };
+  return defineTool(options);
 }
 
 /** A tool that times itself out can tell the model what it left behind. Its attempt must then time out later. */

@@ -6,6 +6,10 @@ type Style = Record<string, string | undefined>;
 
 /** A tag, an id and classes, as in `div.note`. Other selectors would need a browser. */
 const SIMPLE_SELECTOR = /^([a-z][a-z\d]*)?((?:[.#][\w-]+)*)$/i;
+/** Deeper markup would overflow the stack, and is never read as text. */
+const MAX_DEPTH = 500;
+/** These mean one thing as a colour, and another as a background. */
+const KEYWORD = /^(inherit|initial|unset|revert|transparent)/;
 /** Unicode has a copy of ASCII that shows as nothing. */
 const TAG_CHARACTERS = /[\u{e0000}-\u{e007f}]/gu;
 
@@ -14,6 +18,7 @@ export const withoutTagCharacters = (text: string): string => text.replace(TAG_C
 /** Takes out the elements that their own style hides, or a plain rule in the page. */
 export function withoutHidden(html: string): string {
   const document = parseDocument(html, { decodeEntities: false });
+  cutDeepParts(document);
   const rules = readRules(DomUtils.getElementsByTagName('style', document).map(DomUtils.textContent).join('\n'));
   const styleOf = (element: Element): Style =>
     Object.assign({}, ...findRules(rules, element), readStyle(element.attribs.style ?? '')) as Style;
@@ -28,6 +33,11 @@ export function withoutHidden(html: string): string {
   return hidden.length > 0 ? DomUtils.getOuterHTML(document, { decodeEntities: false }) : html;
 }
 
+function cutDeepParts(node: { children: Element['children'] }, depth = 0): void {
+  if (depth >= MAX_DEPTH) node.children = [];
+  for (const child of node.children) if ('children' in child) cutDeepParts(child, depth + 1);
+}
+
 function hides(style: Style): boolean {
   const { display, visibility, opacity, color, overflow, position = 'static', clip } = style;
   const isFlat = ['height', 'width', 'max-height', 'max-width'].some((side) => isAtMost(style[side], 1));
@@ -38,7 +48,7 @@ function hides(style: Style): boolean {
     visibility === 'collapse' ||
     parseFloat(opacity ?? '') <= 0.01 ||
     (color === 'transparent' && !style['background-clip']) ||
-    (!!color && color === (style['background-color'] ?? style.background)) ||
+    (!!color && !KEYWORD.test(color) && color === (style['background-color'] ?? style.background)) ||
     (isFlat && (overflow === 'hidden' || !!clip)) ||
     isFarOff('text-indent') ||
     (position !== 'static' && ['left', 'top', 'right'].some(isFarOff))
