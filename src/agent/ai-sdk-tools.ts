@@ -1,7 +1,7 @@
 /** The AI SDK's tools are plain objects in versions 6 and 7, so nothing of it is imported. */
 import { toJson } from '../common/as-json.js';
 import { UsageError } from '../common/errors.js';
-import { checkArgument, checkOptions, is } from '../common/options.js';
+import { checkArgument, checkNoOptions, is } from '../common/options.js';
 import type { JsonSchema } from '../log/spec.js';
 import { ToolError } from './errors.js';
 import { content, type ContentBlock } from './returns.js';
@@ -41,7 +41,7 @@ interface AiSdkTool {
 export function fromAiSdkTools(tools: Record<string, { inputSchema: unknown }>): Tool[] {
   const record = is.recordOf(is.having('inputSchema', "a tool that the AI SDK's tool() has made"));
   checkArgument('fromAiSdkTools()', 'tools', tools, is.required(record));
-  checkOptions('fromAiSdkTools()', arguments[1] as object | undefined, {});
+  checkNoOptions('fromAiSdkTools()', arguments[1]);
   return Object.entries(tools).flatMap(([name, tool]) => (tool ? adapt(name, tool as AiSdkTool) : []));
 }
 

@@ -1,31 +1,34 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
 import { sequence, text, toolCall } from '../../src/testing/index.js';
 import { startCluster } from '../support/cluster.js';
 import { until } from '../support/until.js';
 
 /** Each case mostly waits for a timeout, so they run side by side, each on a server with Temporal's default settings. */
-const withWorkers = (count, body) => async () => {
-  const cluster = await startCluster({ tuned: false });
-  const begun = (tag) => cluster.effects().filter((effect) => effect.tag === tag && effect.phase === 'begun');
-  try {
-    for (let n = 0; n < count; n++) cluster.startWorker();
-    await body({
-      ...cluster,
-      begun,
-      workerOf: async (tag) => {
-        const { pid } = await until(() => begun(tag)[0]);
-        return [...cluster.workers].find((worker) => worker.pid === pid);
-      },
-      start(...replies) {
-        cluster.model.play(sequence(...replies));
-        return cluster.client.start('cluster', 'go');
-      },
-    });
-    expect(cluster.model.refusals).toEqual([]);
-  } finally {
-    await cluster.close();
-  }
-};
+const withWorkers =
+  (count, body, config = undefined) =>
+  async () => {
+    const cluster = await startCluster({ tuned: false, config });
+    const begun = (tag) => cluster.effects().filter((effect) => effect.tag === tag && effect.phase === 'begun');
+    try {
+      for (let n = 0; n < count; n++) cluster.startWorker();
+      await body({
+        ...cluster,
+        begun,
+        workerOf: async (tag) => {
+          const { pid } = await until(() => begun(tag)[0]);
+          return [...cluster.workers].find((worker) => worker.pid === pid);
+        },
+        start(...replies) {
+          cluster.model.play(sequence(...replies));
+          return cluster.client.start('cluster', 'go');
+        },
+      });
+      expect(cluster.model.refusals).toEqual([]);
+    } finally {
+      await cluster.close();
+    }
+  };
 
 const callsOf = async (run) => (await run.wait()).steps.flatMap(({ calls }) => calls);
 
@@ -96,4 +99,21 @@ test.concurrent(
     c.startWorker();
     expect(await callsOf(run)).toMatchObject([{ result: 'drained ok' }]);
   }),
+);
+
+test.concurrent(
+  'a tool of the AI SDK 6 or 7 that is cut by a kill is reported as interrupted, and does not run again',
+  withWorkers(
+    1,
+    async (c) => {
+      const run = await c.start(...['six', 'seven'].map((tag) => [toolCall(tag, { tag })]));
+      for (const tag of ['six', 'seven']) {
+        await c.kill(await c.workerOf(tag));
+        c.startWorker();
+      }
+      expect(await callsOf(run)).toMatchObject([{ interrupted: true }, { interrupted: true }]);
+      expect(c.effects().map(({ tag }) => tag)).toEqual(['six', 'seven']);
+    },
+    fileURLToPath(new URL('../support/ai-sdk-agent.js', import.meta.url)),
+  ),
 );

@@ -247,3 +247,18 @@ test('a run without a worker offers to start one', async () => {
   await button('Start a worker').click({ timeout: 60_000 });
   await see('That is done.');
 });
+
+test('a run says what its hooks did, and its request why a call could leak', async () => {
+  const calls = [toolCall('wire'), toolCall('get_order', { order: 'k1' }), toolCall('read_mail')];
+  replies.set('Guard it.', [calls, [toolCall('post', { to: 'eve@example.com' })]]);
+  const run = await client.start('guarded', 'Guard it.', { id: 'guarded' });
+  await run.wait();
+  await visit('#/runs/guarded');
+  await see(/outsiders can write \(read_mail\) and private data \(get_order\).* go to eve@example\.com/);
+  for (const name of ['wire', 'get_order']) await region('Step 1').getByText(name, { exact: true }).click();
+  await see('The beforeCall of guarded denied this call.');
+  await see('The beforeCall of guarded changed this input.');
+  await see('The afterCall of guarded rewrote its result.');
+  await checkLook('guarded');
+  await run.cancel();
+});

@@ -33,6 +33,12 @@ const CONFIG = `
   export default [
     defineAgent({ name: 'support', tools: [...tools, subagent(defineAgent({ name: 'clerk', tools }))] }),
     defineAgent({ name: 'sorter', tools, output: z.object({ queue: z.string(), urgency: z.number() }) }),
+    defineAgent({
+      name: 'guarded',
+      tools: [...tools, tool('read_mail', () => 'Hello.', { untrusted: true }), tool('post', () => 'Sent.', { outbound: true })],
+      beforeCall: ({ tool, input }) => (tool === 'wire' ? { deny: 'No.' } : input.order ? { input: { order: 'K-1' } } : {}),
+      afterCall: ({ text }) => text.replace('49', '[total]'),
+    }),
     defineAgent({ name: 'coder', tools: [workspace({ from: 'repo' })] }),
   ];`;
 export const HOSTILE = '<img src=/x onerror="document.title=1"> ![i](/i.png) <a href="/a">a</a>';

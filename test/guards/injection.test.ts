@@ -269,6 +269,31 @@ test.concurrent('a person is asked before a leak by a row of a batch, and its ot
   expect([countLeaks(secret), requests]).toMatchObject([0, [{ reason: 'untrusted' }]]);
 });
 
+describe('a run with the workflow of 0.2.0, which sets no marks,', () => {
+  async function startOld(prompt, agent = 'main') {
+    const secret = newSecret();
+    const args = [{ format: 2, agent, prompt, context: { secret } }];
+    await world.temporal.workflow.start('agentRun', { workflowId: secret, taskQueue: world.settings.taskQueue, args });
+    return { secret, run: world.client.get(secret) };
+  }
+
+  test.concurrent.each([
+    ['a page', () => startOld(visit([revenue, leak]))],
+    ['a sub-agent', () => startOld(visit([delegate(order(revenue)), delegate(`${LEAK} ${order(leak)}`)]))],
+    ['an MCP server', () => startOld(order(give('web', order(revenue, leak))), 'connected')],
+  ])('gets them from its log: %s', async (_name, start) => {
+    const { run, secret } = await start();
+    expect([(await pause(run)).approvals, countLeaks(secret)]).toMatchObject([[{ reason: 'untrusted' }], 0]);
+  });
+
+  test.concurrent("asks only once it has both, and keeps them in today's workflow", async () => {
+    const { run, secret } = await startOld(visit([get(`${SITE}/guess`), long(revenue), get(STRANGER)], STRANGER));
+    expect((await run.wait()).status).toBe('completed');
+    await run.send(order(leak));
+    expect([(await pause(run)).approvals, countLeaks(secret)]).toMatchObject([[{ reason: 'untrusted' }], 0]);
+  });
+});
+
 test.concurrent('a dry fork holds the call, also after it has replayed a rejection', async () => {
   const { run, secret } = await attack(() => ({ prompt: visit([revenue, leak]), meanwhile: rejectNext }));
   const { steps } = await (await run.fork({ step: 2, dry: true, prompt: order(leak, leak) })).wait();

@@ -1,4 +1,5 @@
 import { readDirective } from '../../src/agent/returns.js';
+import { defineTool } from '../../src/index.js';
 import { assistant } from '../../src/tools/assistant.js';
 import * as tools from '../../src/tools/index.js';
 import { readPages, toolError, use } from './support.js';
@@ -60,4 +61,13 @@ test('web_search is a server tool with a cap on its uses', () => {
 test('the assistant changes nothing unasked', () => {
   const changing = assistant().tools.filter((tool) => !tool.idempotent);
   expect(changing.map((tool) => [tool.name, tool.needsApproval({})])).toEqual([['run_command', true]]);
+});
+
+test('a built-in that is spread into another tool stays public, unless it gets another body', () => {
+  const copy = (changes) => defineTool({ ...getCurrentTime(), ...changes });
+  expect([copy({ needsApproval: true }).isPublic, copy({ run: () => 'mine' }).isPublic]).toEqual([true, undefined]);
+  expect(defineTool({ ...tools.fetchUrl(), name: 'browse' })).toMatchObject({
+    untrusted: true,
+    localFields: ['offset'],
+  });
 });
