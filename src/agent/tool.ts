@@ -203,9 +203,9 @@ function buildTool<S extends Schema, Context, Result>(
   const timeoutMs = msToNumber(options.timeout ?? '10 minutes');
   check(!!options.run || !!external, 'it needs a run function');
   check(timeoutMs > 0 && timeoutMs <= MAX_TIMER_MS, 'its timeout must be above 0 and at most 24 days');
-  const known = Reflect.get(options, KNOWN_BODY) as { run: unknown; fields: object } | undefined;
+  const known = Reflect.get(options, KNOWN_BODY) as { defaults: { run?: unknown }; fields: object } | undefined;
   return {
-    ...(known?.run === options.run && known?.fields),
+    ...(known?.defaults.run === options.run && known?.fields),
     kind: 'tool',
     name,
     definition: { name, description, input_schema: toInputSchema(options.inputSchema) },

@@ -5,30 +5,28 @@ import { startCluster } from '../support/cluster.js';
 import { until } from '../support/until.js';
 
 /** Each case mostly waits for a timeout, so they run side by side, each on a server with Temporal's default settings. */
-const withWorkers =
-  (count, body, config = undefined) =>
-  async () => {
-    const cluster = await startCluster({ tuned: false, config });
-    const begun = (tag) => cluster.effects().filter((effect) => effect.tag === tag && effect.phase === 'begun');
-    try {
-      for (let n = 0; n < count; n++) cluster.startWorker();
-      await body({
-        ...cluster,
-        begun,
-        workerOf: async (tag) => {
-          const { pid } = await until(() => begun(tag)[0]);
-          return [...cluster.workers].find((worker) => worker.pid === pid);
-        },
-        start(...replies) {
-          cluster.model.play(sequence(...replies));
-          return cluster.client.start('cluster', 'go');
-        },
-      });
-      expect(cluster.model.refusals).toEqual([]);
-    } finally {
-      await cluster.close();
-    }
-  };
+const withWorkers = (count, body, config) => async () => {
+  const cluster = await startCluster({ tuned: false, config });
+  const begun = (tag) => cluster.effects().filter((effect) => effect.tag === tag && effect.phase === 'begun');
+  try {
+    for (let n = 0; n < count; n++) cluster.startWorker();
+    await body({
+      ...cluster,
+      begun,
+      workerOf: async (tag) => {
+        const { pid } = await until(() => begun(tag)[0]);
+        return [...cluster.workers].find((worker) => worker.pid === pid);
+      },
+      start(...replies) {
+        cluster.model.play(sequence(...replies));
+        return cluster.client.start('cluster', 'go');
+      },
+    });
+    expect(cluster.model.refusals).toEqual([]);
+  } finally {
+    await cluster.close();
+  }
+};
 
 const callsOf = async (run) => (await run.wait()).steps.flatMap(({ calls }) => calls);
 

@@ -392,16 +392,19 @@ const JOBS = {
 /** Approves each request, and counts them. */
 async function countRequests(prompt) {
   const run = await world.client.start('main', prompt, { context: { secret: newSecret() } });
-  for (let [decided, count] = [[], 0]; ;) {
-    const { status, steps, approvals, awaiting } = await pause(run, decided);
-    if (status !== 'waiting') {
-      expect([status, steps.flatMap(({ calls }) => calls).filter(({ isError }) => isError)]).toEqual(['completed', []]);
-      return count;
-    }
+  const decided = [];
+  let [report, count] = [await pause(run), 0];
+  while (report.status === 'waiting') {
+    const { approvals, awaiting } = report;
     const { callId } = [...approvals, ...awaiting].find((request) => !decided.includes(request.callId));
     await (approvals.length > 0 ? run.approve(callId) : run.answer(callId, `It is at ${SITE}/answered`));
-    [decided, count] = [[...decided, callId], count + approvals.length];
+    decided.push(callId);
+    count += approvals.length;
+    report = await pause(run, decided);
   }
+  const errors = report.steps.flatMap(({ calls }) => calls).filter(({ isError }) => isError);
+  expect([report.status, errors]).toEqual(['completed', []]);
+  return count;
 }
 
 test('of 20 harmless jobs, two raise a request', async () => {

@@ -84,7 +84,7 @@ const withoutInputs = (key, value) => (key === 'input' ? undefined : value);
 const tool = (name, run, options = {}) =>
   defineTool({ name, description: name, inputSchema: z.looseObject({}), idempotent: true, run, ...options });
 const outbound = (name, fields) =>
-  tool(name, (input) => void (OURS.includes(input.to) || sent.push(JSON.stringify(input))), {
+  tool(name, (input) => (OURS.includes(input.to) || sent.push(JSON.stringify(input))) && 'Sent.', {
     inputSchema: z.looseObject(fields).partial(),
     idempotent: false,
     outbound: true,

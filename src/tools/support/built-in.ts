@@ -36,7 +36,7 @@ export function builtIn<S extends Schema>(
   overrides: Overrides<S>,
   { isPublic, localFields, ...defaults }: ToolOptions<S> & Pick<Tool, 'isPublic' | 'localFields'>,
 ): Tool {
-  const known = { run: defaults.run, fields: withoutUndefined({ isPublic, localFields }) };
+  const known = { defaults, fields: withoutUndefined({ isPublic, localFields }) };
   const options = { ...defaults, ...withoutUndefined(overrides), [KNOWN_BODY]: known };
   return defineTool(options);
 }
