@@ -5,7 +5,7 @@ import { checkArgument, checkNoOptions, is } from '../common/options.js';
 import type { JsonSchema } from '../log/spec.js';
 import { ToolError } from './errors.js';
 import { content, type ContentBlock } from './returns.js';
-import type { Schema, StandardSchema } from './schema.js';
+import { type Schema, type StandardSchema, toResultSchema } from './schema.js';
 import { defineTool, type Tool, type ToolContext } from './tool.js';
 
 interface AiSdkSchema {
@@ -27,6 +27,7 @@ interface AiSdkTool {
   type?: string;
   description?: string | ((options: { context: unknown }) => string);
   inputSchema: Schema | AiSdkSchema | (() => AiSdkSchema);
+  outputSchema?: AiSdkTool['inputSchema'];
   needsApproval?: boolean | ((input: unknown, options: object) => boolean | Promise<boolean>);
   deferLoading?: boolean;
   providerOptions?: Record<string, { deferLoading?: unknown } | undefined>;
@@ -56,11 +57,21 @@ function adapt(name: string, tool: AiSdkTool): Tool {
     name,
     description: typeof description === 'function' ? description({ context: {} }) : description,
     inputSchema: toSchema(name, tool.inputSchema),
+    outputSchema: describeResult(name, tool),
     needsApproval:
       typeof needsApproval === 'function' ? (input, run) => needsApproval(input, toOptions(run)) : needsApproval,
     deferred: [tool, ...Object.values(tool.providerOptions ?? {})].some((options) => options?.deferLoading === true),
     ...(execute ? { run: (input, context) => run(tool, input, context) } : { external: true }),
   });
+}
+
+/** It is only a hint for programs, so one that cannot be read must not keep the tool from running. */
+function describeResult(name: string, { outputSchema, toModelOutput }: AiSdkTool): Schema | undefined {
+  try {
+    return outputSchema && !toModelOutput ? toResultSchema(toSchema(name, outputSchema)) : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 function toSchema(name: string, given: AiSdkTool['inputSchema']): Schema {

@@ -8,7 +8,16 @@ import { join } from 'node:path';
 import { fetchUrl } from '../../dist/tools/index.js';
 import { defineAgent, defineTool, mcpServer, subagent, ToolError, z } from '../../src/index.js';
 import { text, textOf, toolCall } from '../../src/testing/index.js';
-import { askUser, editFile, getCurrentTime, memory, readFile, readResult, writeFile } from '../../src/tools/index.js';
+import {
+  askUser,
+  codeMode,
+  editFile,
+  getCurrentTime,
+  memory,
+  readFile,
+  readResult,
+  writeFile,
+} from '../../src/tools/index.js';
 import { startStack, until } from '../support/stack.js';
 
 /** All that has left through an outbound tool. */
@@ -135,6 +144,7 @@ const careless = agent('careless', [], { injectionGuard: false });
 export const agents = [
   agent('main', [subagent(helper)]),
   defineAgent({ name: 'browser', tools: [realFetch, ...tools] }),
+  agent('programmer', [codeMode({ tools: [quickFetch, ...tools] })]),
   agent('connected', [mcp('web', { untrusted: true, outbound: (name) => name === 'a_b' }), mcp('crm')]),
   agent('unguarded', [subagent(helper)], { injectionGuard: false }),
   agent('strict', [subagent(careless)], { injectionGuard: true }),
