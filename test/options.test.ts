@@ -30,6 +30,7 @@ const BEFORE = {
   replay: ['run.json'],
   approvalLink: [{ runId: 'id', callId: 'call', tool: 'refund' }],
   'client.start': [agent, 'go'],
+  'client.findSpentDay': [agent],
   'client.startBatch': [agent, ['go']],
   'client.addSchedule': ['name'],
   'client.removeSchedule': ['name'],

@@ -27,7 +27,7 @@ interface HookLimits {
 const HOOK_LIMITS = { timeoutMs: 60_000, tries: 10, firstMs: 2000 };
 /** A run closes within this time of a worker's crash. One that a message has kept open does not. */
 const MAX_CLOSING_MS = 10_000;
-const END_PATIENCE_MS = 86_400_000;
+export const END_PATIENCE_MS = 86_400_000;
 
 /** The hook is the top agent's, or else that of the sub-agent whose call it is. */
 export async function announceRequest(
@@ -50,7 +50,7 @@ export async function announceRequest(
 export async function announceEnd(task: EndTask, agents: Map<string, Agent>, attempt: ActivityAttempt): Promise<void> {
   const agent = findAgent(agents, task.agent, attempt, END_PATIENCE_MS);
   if (!agent.onEnd) return;
-  if (!attempt.checkpoint.failures) await awaitClose(task, attempt);
+  if (!attempt.checkpoint.failures) await awaitClose(task.end.runId, task.execution, attempt);
   const given = task.end.context;
   async function callHook() {
     // A context that does not fit may be the very reason for the end.
@@ -61,9 +61,13 @@ export async function announceEnd(task: EndTask, agents: Map<string, Agent>, att
 }
 
 /** A hook that reads the report, or resumes the run, must find it ended. */
-async function awaitClose({ end, execution }: EndTask, { client, signal }: ActivityAttempt): Promise<void> {
+export async function awaitClose(
+  id: string,
+  execution: string | undefined,
+  { client, signal }: ActivityAttempt,
+): Promise<void> {
   for (const until = Date.now() + MAX_CLOSING_MS; Date.now() < until; await sleep(25, undefined, { signal })) {
-    const description = await describe(client, end.runId, execution);
+    const description = await describe(client, id, execution);
     if (!description || !isOpen(description)) return;
   }
 }

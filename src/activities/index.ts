@@ -19,12 +19,14 @@ import { Clients } from '../model/clients.js';
 import { fatal } from '../model/errors.js';
 import { Outages } from '../model/outages.js';
 import { Pacer } from '../model/pacer.js';
+import { findTenant } from '../model/rotation.js';
 import { askModel, readReply, summarise } from '../model/step.js';
 import { runProgram } from '../programs/step.js';
 import { Threads } from '../programs/threads.js';
 import { approvalVerifier } from '../settings/approval-proof.js';
 import type { Settings } from '../settings/settings.js';
 import { findAgent, findAgents, NEW_RUN_PATIENCE_MS } from './agents.js';
+import { announceAlert } from './alerts.js';
 import type { ActivityAttempt } from './attempt.js';
 import { Attempts, type SideActivity, toFailure } from './attempts.js';
 import { toCallAttempt, toResultStore } from './call-attempt.js';
@@ -47,6 +49,7 @@ import { Replays } from './replays.js';
 import { Resets } from './resets.js';
 import { Reuse } from './reuse.js';
 import { RunLogs } from './run-logs.js';
+import { Stalls } from './stalls.js';
 import { readSubagent } from './subagents.js';
 import { Turns } from './turns.js';
 import { verifyAnswer } from './verify.js';
@@ -56,6 +59,8 @@ interface ActivityOptions {
   settings: Settings;
   /** Requests to models that this worker has open at one time. Default 100. */
   maxModelRequests?: number;
+  /** The address of the Temporal UI, for the link in an alert. */
+  findUi?: () => Promise<string | undefined>;
   /** Starts a schedule's job. That takes a client, which this layer cannot load. */
   launchJob?: (task: LaunchTask, agents: Map<string, Agent>, attempt: ActivityAttempt) => Promise<EndTask | undefined>;
 }
@@ -74,6 +79,7 @@ export function createActivities(options: ActivityOptions) {
   const verify = approvalVerifier(options.settings);
   const host = toWorkspaceHost(options.settings);
   const [requests, results] = [new Requests(), new Results()];
+  const stalls = new Stalls(agents);
   const pacer = new Pacer(options.maxModelRequests ?? 100);
 
   /** An activity whose outcome is an entry of the log. A bad outcome fails it, so that it is red in the UI. */
@@ -120,17 +126,19 @@ export function createActivities(options: ActivityOptions) {
       const switched = ask !== readReply && !attempt.checkpoint.ifCutOff && (await chooser.findSwitch());
       if (switched) return switched;
       const { client } = chooser.current;
-      const outcome = await ask(transcript, agent, {
+      const asking = ask(transcript, agent, {
         ...toResultStore(attempt),
         client,
         chooser,
         pacer,
-        isBackground: !!task.inBatch,
+        isBackground: !!(task.batch ?? task.inBatch),
+        lane: { tenant: findTenant(transcript.state), batch: task.batch },
         outlook: task.outlook,
         onQueued: isOldFormat(task) ? undefined : requests.remember,
         pickUp: async (id) =>
           task.pickup && results.pickUp(id, task.pickup, openApi(client, spec.params.betas), attempt),
       });
+      const outcome = await stalls.watchRequest(attempt, asking);
       if ('spend' in outcome && outcome.spend) countSpend(spec, outcome.spend, attempt);
       return outcome;
     });
@@ -155,7 +163,8 @@ export function createActivities(options: ActivityOptions) {
       await giveWayToOwner(attempt.checkpoint);
       const task = isOldFormat(given) ? await withHookFields(upgradeToolTask(given), attempt) : given;
       const services = { resets, replays, reuse, readings, turns, verify, host };
-      return runCall(task, findAgents(agents, task, attempt), toCallAttempt(task, attempt, services));
+      const outcome = await runCall(task, findAgents(agents, task, attempt), toCallAttempt(task, attempt, services));
+      return stalls.watchCall(task, attempt, outcome);
     }, true),
     settleCall: logActivity(async (given, attempt) => {
       const task = isOldFormat(given) ? await withHookFields(given, attempt) : given;
@@ -174,8 +183,9 @@ export function createActivities(options: ActivityOptions) {
     requestApproval: sideActivity((task, attempt) => announceRequest(task, agents, attempt)),
     expireRequest: async () => {},
     announceEnd: sideActivity((task, attempt) => announceEnd(task, agents, attempt)),
+    announceAlert: sideActivity((task, attempt) => announceAlert(task, { agents, findUi: options.findUi }, attempt)),
     launchJob: sideActivity(async (task, attempt) => options.launchJob?.(task, agents, attempt)),
-    ...createJobActivities({ agents, clients, requests, results, prepare }, sideActivity),
+    ...createJobActivities({ agents, clients, requests, results, stalls, prepare }, sideActivity),
   };
   const named = Object.entries({ ...activities, ...createReleasedActivities(agents, clients, sideActivity) }).map(
     ([name, activity]) => [activityType(name), activity] as const,

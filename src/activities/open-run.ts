@@ -16,6 +16,7 @@ import { sanitise } from '../settings/sanitise.js';
 import type { ActivityAttempt } from './attempt.js';
 import { isEncrypted } from './attempts.js';
 import { openFiles, takeTurns } from './files.js';
+import { findDailyLimit } from './ledger/day.js';
 
 const LISTING_TRIES = 4;
 const MAX_SET_UP_MS = 60_000;
@@ -47,7 +48,12 @@ export async function openRun(
   if (agent.isProgram) {
     if (!task.isSubagent)
       return fatal('InvalidInput', 'A program runs only in the run whose model wrote it. Use that.');
-    const spec = { ...describeProgram(agent, task.files ? listed.tools.map(takeTurns) : listed.tools), context };
+    // Its sub-agents count towards the daily budgets of the runs above it.
+    const spec = {
+      ...describeProgram(agent, task.files ? listed.tools.map(takeTurns) : listed.tools),
+      days: task.days,
+      context,
+    };
     return { type: 'opened', spec, service, files: task.files };
   }
   try {
@@ -55,6 +61,8 @@ export async function openRun(
     const limits = await clients.fetchLimits(model);
     const system = await runUserCode(MAX_SET_UP_MS, () => resolveSystem(agent, context));
     const budget = findBudget(agent, describeModel(model, limits, agent, undefined), task);
+    const ownDay = await findDailyLimit(agent, { context, labels: task.labels }, attempt);
+    const days = ifAny([...(task.days ?? []), ...(ownDay ? [ownDay] : [])]);
     const files = await openFiles(task, agent, context, host, attempt);
     const described = describeAgent(agent, files ? listed.tools.map(takeTurns) : listed.tools, {
       named: task.model,
@@ -62,7 +70,7 @@ export async function openRun(
       limits,
       system,
     });
-    const spec = { ...described, budget, context };
+    const spec = { ...described, budget, days, context };
     const introduction = files && (await findWorkspace(agent)?.introduce({ ...files, ...host }));
     const long = describeLongDefinitions(spec.tools);
     const notices = ifAny([...listed.notices, ...long, ...(introduction?.notices ?? [])].map(sanitise));

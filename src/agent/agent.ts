@@ -7,7 +7,9 @@ import { checkArgument, checkOptions, is, type Shape } from '../common/options.j
 import { SEARCH_TOOLS } from '../log/deferred.js';
 import type { RunEnd } from '../log/end.js';
 import type { Budget } from '../log/spec.js';
+import { ALERT_OPTIONS, type AlertOptions } from './alerts.js';
 import { BUDGET } from './budget.js';
+import { DAILY_BUDGET, type DailyBudget } from './daily-budget.js';
 import { DONE_OPTIONS, type DoneOptions, doneProblem } from './done.js';
 import { GUARD_OPTIONS, type GuardOptions } from './guards.js';
 import { MODEL_LISTS, MODEL_OPTIONS, type ModelLists, type ModelOptions, modelsProblem } from './models.js';
@@ -37,7 +39,12 @@ type Hook<Context> = (request: ApprovalRequest & { context: Context }, run: { co
 type Stored<T> = NoInfer<AsJson<T>>;
 
 export interface AgentOptions<Output = unknown, GivenContext = unknown, Context = GivenContext>
-  extends ModelOptions, ModelLists, GuardOptions<Stored<Context>>, DoneOptions<Stored<Output>, Stored<Context>> {
+  extends
+    ModelOptions,
+    ModelLists,
+    AlertOptions<Stored<Context>>,
+    GuardOptions<Stored<Context>>,
+    DoneOptions<Stored<Output>, Stored<Context>> {
   /** 1 to 64 letters, digits, `_` or `-`. Keep it while the agent has open runs. */
   name: string;
   /** For the parent's model, if this is a sub-agent. */
@@ -56,6 +63,8 @@ export interface AgentOptions<Output = unknown, GivenContext = unknown, Context 
   )[];
   /** Totals for a run with its sub-agents. Default: 25 dollars and 2,000 steps. */
   budget?: Partial<Budget>;
+  /** Dollars in a day, for all its runs, rows and forks with their sub-agents. Past it a run fails with `BudgetExceeded`. */
+  dailyBudget?: DailyBudget<Stored<Context>>;
   /**
    * Past this, a summary replaces the context. Default 150,000, or less where a model's price rises with the prompt. It
    * is at most three quarters of the context window.
@@ -109,12 +118,14 @@ const AGENT_OPTIONS: Shape<AgentOptions> = {
   ...MODEL_OPTIONS,
   ...MODEL_LISTS,
   budget: BUDGET,
+  dailyBudget: DAILY_BUDGET,
   compactAtTokens: is.count,
   output: ZOD_SCHEMA,
   approvalTimeout: is.duration,
   onApproval: is.function,
   onAwaiting: is.function,
   onEnd: is.function,
+  ...ALERT_OPTIONS,
   ...GUARD_OPTIONS,
   ...DONE_OPTIONS,
 };
@@ -161,7 +172,7 @@ export function defineAgent<Output = unknown, GivenContext = unknown, Context = 
   adoptPrograms(agent);
   const problem =
     nameProblem(agent) ??
-    modelsProblem(agent, agent.budget?.usd !== undefined) ??
+    modelsProblem(agent, agent.budget?.usd === undefined ? agent.dailyBudget && 'dailyBudget' : 'budget.usd') ??
     outputProblem(agent) ??
     runProblem(agent) ??
     doneProblem(agent);

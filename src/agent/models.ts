@@ -109,13 +109,13 @@ function clientProblem(agent: Models, { model, client }: OtherModel): string | u
   return `its client reaches only ${only}. Put ${model} in escalate or fallback, with a client of its own`;
 }
 
-export function modelsProblem(agent: Models, needsPrice: boolean): string | undefined {
+export function modelsProblem(agent: Models, budgetName: string | undefined): string | undefined {
   const models = [agent, ...listOthers(agent)];
   for (const each of models) {
     const reserved = RESERVED_PARAMS.find((key) => key in (each.params ?? {}));
     if (reserved) return `params cannot set "${reserved}", which the run sets. Use the agent's own option`;
-    if ((needsPrice || models.length > 1) && !each.prices && !findPrices(each.model)) {
-      const what = needsPrice ? 'budget.usd cannot be kept' : 'the costs of its models cannot be added up';
+    if ((budgetName || models.length > 1) && !each.prices && !findPrices(each.model)) {
+      const what = budgetName ? `${budgetName} cannot be kept` : 'the costs of its models cannot be added up';
       return `${what}, because the price of ${each.model} is unknown. Set prices: { input, output }`;
     }
   }

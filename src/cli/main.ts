@@ -10,6 +10,7 @@ import { NO_ROOM, noteFullDisk } from './service-watch.js';
 import { approvalsVerb } from './verbs/approvals.js';
 import { changesVerb } from './verbs/changes.js';
 import { consoleVerb } from './verbs/console.js';
+import { costVerb } from './verbs/cost.js';
 import { approveVerb, rejectVerb } from './verbs/decide.js';
 import { deleteVerb } from './verbs/delete.js';
 import { diffVerb } from './verbs/diff.js';
@@ -34,7 +35,7 @@ const NO_ANSWER_CODES = new Set([4, 14]);
 const GROUPS = {
   'Run:': [runVerb, resumeVerb, forkVerb, evalVerb, scheduleVerb, mcpVerb],
   'Steer:': [sendVerb, answerVerb, approvalsVerb, approveVerb, rejectVerb, cancelVerb],
-  'Inspect:': [consoleVerb, listVerb, showVerb, changesVerb, diffVerb, exportVerb, replayVerb],
+  'Inspect:': [consoleVerb, listVerb, showVerb, costVerb, changesVerb, diffVerb, exportVerb, replayVerb],
   'Operate:': [initVerb, deleteVerb, upVerb, downVerb, statusVerb, logsVerb, workerVerb],
 };
 

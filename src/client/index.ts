@@ -17,6 +17,8 @@ import { hasLabels, type Labels } from '../log/labels.js';
 import type { Approval } from '../log/report.js';
 import { loneOutlook } from '../log/route.js';
 import { readSettings } from '../settings/settings.js';
+import { type Cost, COST_OPTIONS, type CostOptions, sumCost } from './cost.js';
+import { findSpentDay } from './daily.js';
 import { type DeleteOptions, deleteRuns, type Deletion } from './delete.js';
 import { EVAL_OPTIONS, type EvalOptions, evaluate, type Evaluation, type LabelledRows } from './eval/index.js';
 import { Inbox } from './inbox.js';
@@ -61,6 +63,7 @@ export type { BatchOptions } from './batch/launch.js';
 export type { Estimate, Projection } from '../jobs/projection.js';
 export type { RowResult } from './batch/results.js';
 export type { Triage } from './batch/triage.js';
+export type { Cost, CostOptions } from './cost.js';
 export type { DecideOptions, Shown } from './deciding.js';
 export type { DeleteOptions, Deletion } from './delete.js';
 export type { Branch, LeftOut, Patch } from '../agent/workspace.js';
@@ -249,6 +252,22 @@ class Longhaul {
   async list(options: ListOptions = {}): Promise<RunSummary[]> {
     checkOptions('list()', options, LIST_OPTIONS);
     return pLimit(8).map(await listRuns(this.#link, options), (run) => bringUpToDate(this.#link, run));
+  }
+
+  /** What the stored runs have cost, with each dollar on the day that it was spent. */
+  async cost(options: CostOptions = {}): Promise<Cost> {
+    checkOptions('cost()', options, COST_OPTIONS);
+    return sumCost(this.temporal, options);
+  }
+
+  /** If the agent's daily budget would refuse a run with these labels and this context, says when the day ends. */
+  async findSpentDay(
+    agent: AgentName<unknown>,
+    options: Pick<StartOptions, 'labels' | 'context'> = {},
+  ): Promise<{ endsAt: string } | undefined> {
+    checkArgument('findSpentDay()', 'the agent', agent, AGENT_OR_NAME);
+    checkOptions('findSpentDay()', options, { labels: START_OPTIONS.labels, context: START_OPTIONS.context });
+    return findSpentDay(this.#link, agent, options);
   }
 
   /** Deletes runs and batches that have ended, with their sub-agents and stored payloads. */

@@ -5,6 +5,7 @@ import type { Agent } from '../agent/agent.js';
 import { parseContext } from '../agent/context.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { getConverter, isTransient } from '../history/live.js';
+import { toUiLink } from '../history/ui-link.js';
 import type { Prompt, ResultContent } from '../log/content.js';
 import { contextProblem } from '../log/input.js';
 import { type Labels, labelsProblem } from '../log/labels.js';
@@ -59,9 +60,7 @@ export function listener<Args extends unknown[]>(
       .finally(() => (open = undefined)));
 }
 
-export function linkToUi({ ui, temporal }: Link, id: string): string | undefined {
-  return ui && `${ui}/namespaces/${encodeURIComponent(temporal.options.namespace)}/workflows/${encodeURIComponent(id)}`;
-}
+export const linkToUi = ({ ui, temporal }: Link, id: string): string | undefined => toUiLink(temporal, ui, id);
 
 export const findWorkspaceDir = ({ workspaceDir }: Link): string =>
   workspaceDir ?? readSettings({ ownService: true }).workspaceDir;

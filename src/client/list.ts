@@ -10,7 +10,7 @@ import { sumUntakenUsd } from '../history/message-batches.js';
 import { type ExecutionInfo, readMemo } from '../history/payloads/decode.js';
 import { RunReader } from '../history/reader.js';
 import { findBatch, mayBeRowOf } from '../history/released.js';
-import { findIndexes, listExecutions, quoted } from '../history/search.js';
+import { findIndexes, listExecutions, quoted, toExactTime } from '../history/search.js';
 import { listInterrupted } from '../log/calls.js';
 import { hashLabels, hasLabels, type Labels } from '../log/labels.js';
 import { AGENT_ATTRIBUTE, LABELS_ATTRIBUTE, RUN_WORKFLOW, type RunMemo, WAITING_ATTRIBUTE } from '../log/protocol.js';
@@ -33,7 +33,7 @@ export interface ListOptions {
   limit?: number;
 }
 
-export interface RunSummary extends Partial<Omit<RunMemo, 'end' | 'format' | 'interrupted'>> {
+export interface RunSummary extends Partial<Omit<RunMemo, 'cost' | 'end' | 'format' | 'interrupted'>> {
   id: string;
   kind: 'run' | 'batch';
   status: RunStatus;
@@ -98,9 +98,7 @@ async function buildQuery({ temporal }: Link, filter: ListOptions): Promise<stri
 
 /** The server lists open runs by their start and then ended ones by their end, so a time marks a place. */
 function toCursor({ startTime, closeTime }: ExecutionInfo): string {
-  const time = closeTime ?? startTime;
-  const nanos = String(time?.nanos ?? 0).padStart(9, '0');
-  return `${closeTime ? 'ended' : 'open'}-${new Date(millis(time)).toISOString().slice(0, 19)}.${nanos}Z`;
+  return `${closeTime ? 'ended' : 'open'}-${toExactTime(closeTime ?? startTime)}`;
 }
 
 function queryAfter(cursor: string): string {
@@ -178,6 +176,7 @@ async function summarise({ temporal }: Link, info: ExecutionInfo): Promise<RunSu
   } as const;
   try {
     const {
+      cost: _cost,
       end: _end,
       format,
       ...run

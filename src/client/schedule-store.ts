@@ -66,7 +66,7 @@ export async function findSchedules({ temporal }: Link, labels: Labels): Promise
   return schedules.filter((each) => 'job' in each && hasLabels(each.job.labels, labels)).map(({ name }) => name);
 }
 
-/** A launch that failed holds the job's context, as does the workflow that told `onEnd`. No run would take them along. */
+/** A launch that failed holds the job's context, as does the workflows that told its hooks. No run would take them along. */
 export async function deleteFailedLaunches(temporal: Client, name: string): Promise<void> {
   const prefix = `${toLauncherId(name)}-`;
   const query = `WorkflowType = '${END_WORKFLOW}' AND WorkflowId STARTS_WITH ${quoted(prefix)}`;

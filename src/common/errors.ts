@@ -37,6 +37,8 @@ export type RunErrorType =
 export interface RunError {
   type: RunErrorType;
   message: string;
+  /** Present if it is a daily budget that is spent: the label by which runs share that, and this run's value. */
+  daily?: { per?: string; value?: string };
 }
 
 /** The message of anything that code can throw. */

@@ -34,6 +34,16 @@ export function readDeadline(deadline: When | undefined, now = Date.now(), timeZ
   );
 }
 
+/** A duration counts back from now, and a date begins at midnight in that zone. `NaN` if it is no time. */
+export function readPastTime(when: When, now: number, timeZone?: string): number {
+  if (typeof when === 'object') return Number(when);
+  if (ISO_TIME.test(String(when))) return parseIsoTime(String(when));
+  if (!/^\d{4}-\d\d-\d\d$/.test(String(when))) return Math.max(0, now - (readDuration(when) ?? NaN));
+  const inUtc = parseIsoTime(`${when}T00:00Z`);
+  // This is about noon of the day before, in that zone.
+  return inUtc ? findMidnight(2 * inUtc - readClock(inUtc, timeZone) - DAY_MS / 2, timeZone) : inUtc;
+}
+
 /** Whether it names one moment, whenever it is read. */
 export const isFixedTime = (when: When | undefined): boolean => typeof when === 'object' || ISO_TIME.test(String(when));
 
@@ -64,3 +74,10 @@ function toTime(deadline: When, now: number, timeZone?: string): number {
 /** What the clocks of that zone show at this moment, read as UTC. Swedish writes a time as ISO does. */
 export const readClock = (at: number, timeZone?: string): number =>
   Date.parse(`${new Date(at).toLocaleString('sv', { timeZone })}Z`) + (at % 1000);
+
+/** The date in that zone, as `2027-01-31`. */
+export const readDate = (at: number, timeZone?: string): string =>
+  new Date(readClock(at, timeZone)).toISOString().slice(0, 10);
+
+/** When the next day begins in that zone. */
+export const findMidnight = (now: number, timeZone?: string): number => toTime('00:00', now, timeZone);

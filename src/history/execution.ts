@@ -35,6 +35,8 @@ export class Execution {
   ending: Ending | 'continued' | undefined;
   /** The execution that the UI's Reset made this one from. */
   resetFrom: string | undefined;
+  /** How many entries of `log` are copies of that execution's. */
+  copiedEntries = 0;
   historyBytes = 0;
   #hasChunks = false;
   readonly #scheduled = new Map<number, Scheduled>();
@@ -76,7 +78,9 @@ export class Execution {
     if (entry?.type === 'begun') for (const prepared of this.input.prepared ?? []) this.#add(prepared, event);
     this.ending ??= await this.#readEnding(event);
     const failedTask = event.workflowTaskFailedEventAttributes;
-    if (failedTask?.newRunId) this.resetFrom = failedTask.baseRunId ?? undefined;
+    if (!failedTask?.newRunId) return;
+    this.resetFrom = failedTask.baseRunId ?? undefined;
+    this.copiedEntries = this.log.length;
   }
 
   #add(entry: Entry, event: HistoryEvent): void {
@@ -159,11 +163,11 @@ export class Execution {
     if (event.workflowExecutionCompletedEventAttributes) return { status: 'completed', at: at() };
     const failed = event.workflowExecutionFailedEventAttributes;
     if (failed) {
-      const { type, message } = (await this.#readDetails<RunFailure>(failed.failure)) ?? {
+      const { type, message, daily } = (await this.#readDetails<RunFailure>(failed.failure)) ?? {
         type: 'Unavailable',
         message: failed.failure?.message ?? '',
       };
-      return { status: 'failed', error: { type, message }, at: at() };
+      return { status: 'failed', error: { type, message, ...(daily && { daily }) }, at: at() };
     }
     const stopped =
       event.workflowExecutionCanceledEventAttributes ??

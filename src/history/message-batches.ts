@@ -32,7 +32,11 @@ async function listTracked(client: Client, { id, input: { batch, parent } }: Sna
 }
 
 /** The workflow that follows this request of the run, once that has left. */
-export async function findTracker(client: Client, { current }: Snapshot, request: string): Promise<string | undefined> {
+export async function findTracker(
+  client: Client,
+  { current }: Pick<Snapshot, 'current'>,
+  request: string,
+): Promise<string | undefined> {
   for (const { tracker } of await listTracked(client, current)) {
     if ((await readSubmission(client, tracker))?.requests.some(({ id }) => id === request)) return tracker;
   }
@@ -65,4 +69,10 @@ export async function sumUntakenUsd(client: Client, { current, ending }: Snapsho
     });
   }
   return usd;
+}
+
+/** What a message batch has billed for that request of the run. */
+export async function readUntakenUsd(client: Client, current: Snapshot['current'], request: string): Promise<number> {
+  const tracker = await findTracker(client, { current }, request);
+  return (tracker && (await readCollected(client, tracker))?.costs[request]) || 0;
 }

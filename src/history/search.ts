@@ -46,6 +46,38 @@ export async function* listExecutions(client: Client, query: string, pageSize = 
   } while (nextPageToken.length > 0);
 }
 
+/**
+ * The open executions and then the closed ones, each once. With its own page token, an SQL server passes over all the
+ * earlier pages again. So each page here begins at the time at which the one before has ended.
+ */
+export async function* listMany(client: Client, query: string, pageSize = 1000): AsyncGenerator<ExecutionInfo> {
+  const seen = new Set<string | null | undefined>();
+  const isNew = ({ execution }: ExecutionInfo) => seen.size < seen.add(execution?.runId).size;
+  for await (const info of listExecutions(client, `${query} AND ExecutionStatus = 'Running'`, pageSize)) {
+    if (isNew(info)) yield info;
+  }
+  for (let bound: string | undefined = "ExecutionStatus != 'Running'"; bound;) {
+    const closed = listExecutions(client, `${query} AND ${bound}`, pageSize);
+    const before: string = bound;
+    let read = 0;
+    bound = undefined;
+    for await (const info of closed) {
+      if (isNew(info)) yield info;
+      const next = ++read % pageSize === 0 && `CloseTime <= '${toExactTime(info.closeTime)}'`;
+      // A whole page may have closed at one time.
+      if (!next || next === before) continue;
+      bound = next;
+      break;
+    }
+  }
+}
+
+/** In ISO 8601, with the nanoseconds. */
+export function toExactTime(time: ExecutionInfo['closeTime']): string {
+  const seconds = new Date(Number(time?.seconds ?? 0) * 1000).toISOString().slice(0, 19);
+  return `${seconds}.${String(time?.nanos ?? 0).padStart(9, '0')}Z`;
+}
+
 /** A string in a visibility query. The server fails on a NUL with an error that the client would retry for ever. */
 export function quoted(text: string): string {
   if (text.includes('\0')) throw new UsageError('A filter cannot hold a NUL character. Remove it.');

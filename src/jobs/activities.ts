@@ -1,7 +1,9 @@
 /** The activities of a ledger, a batch and a message batch. */
 import type { Pickup, RequestKind } from '../log/pool.js';
 import type { Outlook } from '../log/route.js';
+import type { DailyLimit } from '../log/spec.js';
 import type { BatchInput, BatchItem, Launch, NumberedPage, Page, RowsRead } from './batch.js';
+import type { Claim } from './day.js';
 import type { Collected, Restored, Submission, Tracked } from './message-batch.js';
 import type { Notice, Report } from './protocol.js';
 
@@ -38,6 +40,14 @@ export interface JobActivities {
   /** A run that is terminated says nothing. This gives the ends of the job's that were since then. */
   findTerminated(task: { job: string; since: number }): Promise<Report[]>;
   restoreMessageBatches(task: { tracked: Tracked[]; resumes?: boolean }): Promise<Restored[]>;
+
+  openDay(task: { ledger: string }): Promise<void>;
+  /** The agent's own daily budget, for a run that would start with this context and these labels. */
+  findDailyLimit(task: Pick<BatchInput, 'agent' | 'context' | 'labels'>): Promise<DailyLimit | undefined>;
+  /** The cost of those claims whose workflows have closed. */
+  priceLostClaims(task: {
+    claims: (Pick<Claim, 'run' | 'sender'> & { heldUsd: number })[];
+  }): Promise<{ run: string; usd: number }[]>;
 
   /** The rows of these pages, or with these ids. With `surveyOf`, also where that batch's runs stand. */
   readRows(task: {

@@ -1,4 +1,5 @@
 import type { RunError } from '../common/errors.js';
+import type { AlertTask } from '../log/alert.js';
 import { readPrompt, type ResultContent } from '../log/content.js';
 import type { Claim } from '../log/entries.js';
 import type { Versioned } from '../log/format.js';
@@ -160,6 +161,12 @@ export interface BatchInput extends BatchLimits, Items, Versioned, Pick<RunInput
   carried?: Carried;
 }
 
+/** The causes for which it has given an alert, and the alerts that it is about to give. */
+export interface SavedAlerts {
+  causes: string[];
+  due: AlertTask['alert'][];
+}
+
 export interface Carried {
   queue: Row[];
   /** The numbers of the pages whose rows are yet to come. */
@@ -170,6 +177,7 @@ export interface Carried {
   pool: SavedPool;
   unplacedUsd: number;
   failures: Failures;
+  alerts?: SavedAlerts;
   sample?: Sample;
   seen: Tally;
   launchedAt: number;

@@ -55,6 +55,11 @@ export class Ledger {
     return Math.round((this.spentElsewhere + this.#sums.spent) * 1e9) / 1e9;
   }
 
+  /** What is spent, and what may be spent without asking again. */
+  get heldUsd(): number {
+    return this.spentElsewhere + this.#sums.held;
+  }
+
   get freeSlots(): number {
     return this.limits.concurrency - this.#sums.working;
   }
@@ -213,7 +218,7 @@ export class Ledger {
     const { usd, concurrency } = this.limits;
     if (usd === undefined) return [];
     const spent = { usd: this.usd, steps: 0 };
-    const held = { usd: this.spentElsewhere + this.#sums.held, steps: 0 };
+    const held = { usd: this.heldUsd, steps: 0 };
     return [{ owner: 'batch', limit: { usd }, spent, held, sharers: concurrency }];
   }
 

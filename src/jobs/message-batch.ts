@@ -14,7 +14,7 @@ export interface Submission extends Versioned {
   job: string;
   ledger: string;
   kind: RequestKind;
-  requests: (Pick<Request, 'id' | 'run' | 'reserveUsd' | 'maxTokens'> & { top: string })[];
+  requests: (Pick<Request, 'id' | 'run' | 'reserveUsd' | 'maxTokens' | 'days'> & { top: string })[];
   /** It is cancelled if it has not ended by then. */
   until: number;
 }
@@ -28,6 +28,8 @@ export interface Collected {
   savedUsd?: number;
   /** A length, in tokens, that most of its replies kept to. */
   usualTokens?: number;
+  /** The requests that were not submitted, since a daily budget had no room for them. */
+  skipped?: string[];
   /** Why the API took no message batch. */
   failure?: Pickup;
 }

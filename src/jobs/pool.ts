@@ -9,6 +9,7 @@ import type { Collected, Restored, Submission, Tracked } from './message-batch.j
 import { findTerms, stakeOf } from './reserve.js';
 
 const NO_RESULT: Pickup = { reason: 'The message batch has no result for this request.' };
+const NEXT_ROUND: Pickup = { reason: 'The daily budget had no room for it in that message batch.', next: 'again' };
 
 export interface SavedPool {
   tracked: Tracked[];
@@ -101,13 +102,14 @@ export class Pool {
   }
 
   /** Books what a message batch has cost, and so lets the ledger answer its runs. False if that is known already. */
-  collect({ tracker, messageBatch, costs, usualTokens, failure = NO_RESULT }: Collected): boolean {
+  collect({ tracker, messageBatch, costs, usualTokens, skipped, failure = NO_RESULT }: Collected): boolean {
     const tracked = this.tracked.find((each) => each.tracker === tracker);
     if (!tracked) return false;
     const returned = this.#list((request) => request.tracker === tracker && isOut(request));
+    const unsent = new Set(skipped);
     for (const placed of returned) {
       const { id, maxTokens } = placed.request;
-      const pickup = messageBatch && id in costs ? { messageBatch, maxTokens } : failure;
+      const pickup = messageBatch && id in costs ? { messageBatch, maxTokens } : unsent.has(id) ? NEXT_ROUND : failure;
       this.#update(placed, { usd: costs[id], reserveUsd: undefined, pickup });
     }
     if (usualTokens !== undefined && returned.length > 0) {
@@ -178,6 +180,6 @@ export class Pool {
 }
 
 function toSubmitted({ family: { top }, request }: Placed): Submission['requests'][number] {
-  const { id, run, reserveUsd, maxTokens } = request;
-  return { id, run, top, reserveUsd, maxTokens };
+  const { id, run, reserveUsd, maxTokens, days } = request;
+  return { id, run, top, reserveUsd, maxTokens, days };
 }

@@ -12,7 +12,7 @@ import type { RunError } from '../common/errors.js';
 import type { Ending } from '../log/log.js';
 import type { Pickup, Queued, RequestKind } from '../log/pool.js';
 import type { Outlook } from '../log/route.js';
-import type { Budget } from '../log/spec.js';
+import type { Budget, DailyLimit } from '../log/spec.js';
 import type { Tally } from '../log/tally.js';
 
 /** Hosts the ledger of a run that is in no batch. A batch's own workflow hosts the batch's. */
@@ -57,6 +57,7 @@ export interface Report {
 /** Without a quote, the run has no use for the reply any more. It only waits to count its cost. */
 export interface Ticket extends Pick<Queued, 'id' | 'until' | 'bytes' | 'isTrial' | 'quote'> {
   kind: RequestKind;
+  days?: DailyLimit[];
 }
 
 export interface Grant {

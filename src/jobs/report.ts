@@ -35,6 +35,7 @@ function toTicket({ pooled, spec }: RunState): Ticket | undefined {
     bytes,
     isTrial,
     quote,
+    days: spec.days,
     kind: { agent, model, choice, prices, betas: params.betas as string[] | undefined },
   };
 }

@@ -24,6 +24,8 @@ export class Scheduler {
   readonly queue: Queue;
   stopped: RunError | undefined;
   isCancelled = false;
+  /** Hears of each row that fails. */
+  onFailure: ((run: string, error: RunError) => void) | undefined;
   isEncrypted: boolean;
   readonly #rows: Rows;
   readonly #launchedAt: number;
@@ -91,7 +93,8 @@ export class Scheduler {
     if (end.status === 'completed' && ms > 0) this.#sample = addRun(this.#sample, { usd: end.spent.usd, ms });
     // It had failed before the latest resume, of which the batch heard first.
     if (end.status !== 'completed' && end.seq < toSeq(this.#resumedAt ?? 0)) return void (row.isRequeued = true);
-    const stop = noteEnd(this.#failures, end);
+    if (end.error) this.onFailure?.(end.run, end.error);
+    const stop = noteEnd(this.#failures, end, this.input.labels);
     this.stopped ??= stop;
   }
 
@@ -156,10 +159,10 @@ export class Scheduler {
     return this.#rows.started.get(run)?.trial;
   }
 
-  /** When the rows that wait for the trials start without them, if that is still to come. */
+  /** When the rows that wait for the trials start without them, or else the deadline, if that is still to come. */
   wakeAt(now: number): number {
-    const at = trialsEndAt(this.#launchedAt, this.input.deadline ?? Infinity);
-    return at > now ? at : Infinity;
+    const { deadline = Infinity } = this.input;
+    return [trialsEndAt(this.#launchedAt, deadline), deadline].find((at) => at > now) ?? Infinity;
   }
 
   /** What the rows' planners are told of the batch. */

@@ -24,6 +24,8 @@ export interface Checkpoint {
   ifCutOff?: Wasted | Postponed;
   /** Attempts that failed in a way that the step itself counts. */
   failures?: number;
+  /** When the first of those failed, at the API for message batches. */
+  failingSince?: number;
   /** Attempts that ended in an error that nobody foresaw. */
   faults?: number;
   /** Since when workers that lack the agent have handed the task back. */

@@ -1,6 +1,6 @@
 import type { RunError } from '../common/errors.js';
 
-/** The workflow that calls `onEnd`. */
+/** The workflow that calls `onEnd` or `onAlert`. */
 export const END_WORKFLOW = 'agentEnded';
 
 /** What `onEnd` is told. */

@@ -270,6 +270,8 @@ export interface Tries {
   started: number;
   /** How many of those ended in a throw or a timeout. Crashes do not count. */
   failed: number;
+  /** When the first of those failed. Only a worker with an `onAlert` notes it. */
+  failingSince?: number;
   /** When its tool's rate limit lets it begin. */
   turnAt?: number;
 }

@@ -6,7 +6,7 @@ import type { Marks } from './marks.js';
 import type { Pin } from './pin.js';
 import type { Queued } from './pool.js';
 import type { Outlook } from './route.js';
-import type { AgentSpec, Budget } from './spec.js';
+import type { AgentSpec, Budget, DailyLimit } from './spec.js';
 
 /** A place in a run's log: the end of one execution or, for a fork, the end of a step in it. */
 export interface Origin {
@@ -103,6 +103,8 @@ export interface RunInput extends Versioned {
   marks?: Marks;
   /** For a program: the runs of its parent's programs that have failed. */
   failedPrograms?: string[];
+  /** The daily budgets of those runs. */
+  days?: DailyLimit[];
 }
 
 export const MAX_DEPTH = 5;

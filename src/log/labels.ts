@@ -2,12 +2,14 @@ export type Labels = Record<string, string>;
 
 const MAX_LABELS = 20;
 
+export const isLabelName = (name: string): boolean => /^[\w.-]{1,64}$/.test(name);
+
 export function labelsProblem(labels: unknown): string | undefined {
   if (labels === undefined) return undefined;
   const entries = typeof labels === 'object' && labels && !Array.isArray(labels) ? Object.entries(labels) : undefined;
   if (!entries || entries.length > MAX_LABELS) return `labels are an object of at most ${MAX_LABELS} strings`;
   const isValid = ([key, value]: [string, unknown]) =>
-    /^[\w.-]{1,64}$/.test(key) && typeof value === 'string' && /^\P{C}{1,200}$/u.test(value);
+    isLabelName(key) && typeof value === 'string' && /^\P{C}{1,200}$/u.test(value);
   const [bad] = entries.find((entry) => !isValid(entry)) ?? [];
   if (bad === undefined) return undefined;
   return `the label ${JSON.stringify(bad)} needs a name of 1 to 64 letters, digits, "_", "." or "-", and a value of 1 to 200 printable characters`;

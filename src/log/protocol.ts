@@ -1,5 +1,6 @@
 /** What the workflow, its activities and its clients say to each other through Temporal. */
 import type { RunError } from '../common/errors.js';
+import type { AlertTask } from './alert.js';
 import type { EndTask } from './end.js';
 import type {
   Answer,
@@ -25,6 +26,7 @@ import type { Returned, Submitted } from './released.js';
 import type { Outlook } from './route.js';
 import type { Spend } from './prices.js';
 import { readPrompt } from './content.js';
+import type { OwnCost } from './cost.js';
 import type { ModelChoice } from './spec.js';
 import type { CallApproval, OpenCall, RunState } from './state.js';
 
@@ -54,6 +56,8 @@ export interface RunMemo extends Versioned {
   /** As of the last time that it ended or waited. */
   steps: number;
   usd: number;
+  /** As of then too. It is absent while a reply that no log has may be on the bill. */
+  cost?: OwnCost;
   /** Of a sub-agent. Only format 3 names its top run. */
   parent?: string;
   top?: string;
@@ -72,7 +76,10 @@ export interface CarryTask extends Versioned {
   page: number;
 }
 
-export interface OpenTask extends Pick<RunInput, 'agent' | 'model' | 'context' | 'parentContext' | 'files'> {
+export interface OpenTask extends Pick<
+  RunInput,
+  'agent' | 'model' | 'context' | 'parentContext' | 'files' | 'labels' | 'days'
+> {
   isSubagent: boolean;
   /** The model that its request in a message batch is for. */
   choice?: ModelChoice;
@@ -95,6 +102,8 @@ export interface ModelTask extends Versioned {
   cursor: Cursor;
   /** Absent in format 1. */
   agent?: string;
+  /** The batch of its top run. Format 2 only says whether there is one. */
+  batch?: string;
   inBatch?: true;
   outlook?: Outlook;
   /** For `readReply`. */
@@ -188,6 +197,7 @@ export interface Activities {
   /** Its input is the record that a request has expired. */
   expireRequest(task: { decided: Decided }): Promise<void>;
   announceEnd(task: EndTask): Promise<void>;
+  announceAlert(task: AlertTask): Promise<void>;
 }
 
 /** Live text and progress are sent for this long after the query `follow`. A follower asks again before then. */

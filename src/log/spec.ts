@@ -10,6 +10,19 @@ export interface Budget {
   steps: number;
 }
 
+/** A daily budget as a run meets it. */
+export interface DailyLimit {
+  /** The id of the workflow that counts the day's money, for this agent and this value of the label. */
+  ledger: string;
+  agent: string;
+  usd: number;
+  timeZone: string;
+  /** The label by which runs share it, and the run's value of that label. */
+  per?: string;
+  value?: string;
+  hasOnAlert?: true;
+}
+
 /** Dollars per million tokens. */
 export interface Prices {
   input: number;
@@ -76,8 +89,11 @@ export interface AgentSpec {
   compactAtTokens: number;
   /** A sub-agent has no default budget, and a row none in dollars: they spend their job's. */
   budget: Partial<Budget>;
+  /** The daily budgets that it spends: those of the agents above it, and then its own. */
+  days?: DailyLimit[];
   approvalTimeoutMs?: number;
   hasOnEnd?: true;
+  hasOnAlert?: true;
   verify?: { max: number; timeoutMs: number };
   /** Absent if repeats are not counted. */
   stuck?: { warnAt: number; failAt: number };

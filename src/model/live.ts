@@ -17,6 +17,7 @@ import { withdrawText } from './live-text.js';
 import type { Pacer } from './pacer.js';
 import { type Judged, toAnswer } from './reply.js';
 import type { ModelRequest } from './request.js';
+import type { Lane } from './rotation.js';
 import { StalledError, type StreamOptions, streamReply } from './stream.js';
 
 const MAX_OUTAGE_MS = 24 * 3_600_000;
@@ -35,6 +36,7 @@ export interface ModelAttempt extends Attempt, Planning {
   chooser?: Pick<Chooser, 'noteFailure' | 'noteSuccess'>;
   /** The run belongs to a batch, so its requests give way to others. */
   isBackground: boolean;
+  lane?: Lane;
   /** What a message batch has made of that request, and the limit of tokens that it had there. */
   pickUp?: (id: string) => Promise<{ result: BatchedResult; maxTokens?: number } | undefined>;
 }
@@ -66,7 +68,7 @@ export async function sendLive(
   let sentAt: number | undefined;
   const onLimited = () => (checkpoint.isRateLimited = true);
   try {
-    const queued = { client, model: request.model, tokens, isBackground, signal, onLimited };
+    const queued = { ...attempt.lane, client, model: request.model, tokens, isBackground, signal, onLimited };
     const message = await pacer.send(queued, (onHeaders) => {
       checkpoint.isRateLimited = undefined;
       sentAt = Date.now();

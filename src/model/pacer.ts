@@ -2,12 +2,13 @@ import type Anthropic from '@anthropic-ai/sdk';
 import type { ModelClient } from '../agent/models.js';
 import { readRetryAfter } from './errors.js';
 import { type PacedRequest, RateLimit, type Sent } from './rate-limit.js';
+import { type Lane, Rotation } from './rotation.js';
 import type { PerMinute } from './route/index.js';
 
 /** So few requests that people wait for cannot flood a back end, whatever it has refused to a batch. */
 const FEW = 4;
 
-export interface QueuedRequest extends PacedRequest {
+export interface QueuedRequest extends PacedRequest, Lane {
   client: ModelClient;
   model: string;
   signal: AbortSignal;
@@ -23,7 +24,7 @@ interface Waiting extends QueuedRequest {
 /** A worker's queue of model requests. It keeps to the rate limits, and lets those that a person waits for go first. */
 export class Pacer {
   readonly #limits = new Map<ModelClient, Map<string, RateLimit>>();
-  readonly #queues = { foreground: new Set<Waiting>(), background: new Set<Waiting>() };
+  readonly #queues = { foreground: new Rotation<Waiting>(), background: new Rotation<Waiting>() };
   #open = 0;
   #foreground = 0;
   #timer: NodeJS.Timeout | undefined;
@@ -72,7 +73,7 @@ export class Pacer {
     signal.throwIfAborted();
     return new Promise((start, reject) => {
       const waiting = { ...request, limit, start };
-      signal.addEventListener('abort', () => queue.delete(waiting) && reject(signal.reason), { once: true });
+      signal.addEventListener('abort', () => queue.remove(waiting) && reject(signal.reason), { once: true });
       queue.add(waiting);
       this.#admit();
     });
@@ -81,19 +82,21 @@ export class Pacer {
   /** Starts every request that may go now. One that has to wait holds back only later ones for its own model. */
   #admit(): void {
     const delays = new Map<RateLimit, number>();
+    const mayGo = (waiting: Waiting): boolean => {
+      const { limit, isBackground } = waiting;
+      const delay = delays.get(limit) ?? limit.delay(waiting, !isBackground && this.#foreground <= FEW);
+      if (delay <= 0) return true;
+      delays.set(limit, delay);
+      waiting.onLimited();
+      return false;
+    };
     for (const queue of Object.values(this.#queues)) {
-      for (const waiting of queue) {
-        const { limit, isBackground } = waiting;
-        if (this.#open >= this.maxOpen) break;
-        const delay = delays.get(limit) ?? limit.delay(waiting, !isBackground && this.#foreground <= FEW);
-        if (delay > 0) {
-          delays.set(limit, delay);
-          waiting.onLimited();
-          continue;
-        }
-        queue.delete(waiting);
+      while (this.#open < this.maxOpen) {
+        const waiting = queue.find(mayGo);
+        if (!waiting) break;
+        queue.remove(waiting);
         this.#open++;
-        waiting.start(limit.take(waiting));
+        waiting.start(waiting.limit.take(waiting));
       }
     }
     clearTimeout(this.#timer);

@@ -59,6 +59,7 @@ export function describeAgent(
     budget: {},
     approvalTimeoutMs: toWaitMs(agent.approvalTimeout),
     ...(agent.onEnd && { hasOnEnd: true }),
+    ...(agent.onAlert && { hasOnAlert: true }),
     ...describeDone(agent),
   };
 }
@@ -105,7 +106,7 @@ export function describeModel(
 }
 
 export function findBudget(agent: Agent, { model, prices }: ModelSpec, task: OpenTask): AgentSpec['budget'] {
-  if (!prices && (task.needsPrice || agent.budget?.usd !== undefined)) {
+  if (!prices && (task.needsPrice || agent.budget?.usd !== undefined || agent.dailyBudget)) {
     throw new Error(`a budget in dollars needs the price of ${model}. Set prices: { input, output } on the agent.`);
   }
   const { usd, steps } = task.isSubagent ? ({} as AgentSpec['budget']) : DEFAULT_BUDGET;

@@ -18,6 +18,7 @@ export class HttpError extends Error {
     readonly status: number,
     readonly code: string,
     message: string,
+    readonly headers?: Record<string, string>,
   ) {
     super(message);
   }
@@ -41,13 +42,14 @@ export function toOperatorError(error: unknown): HttpError {
 
 /** An error that nobody foresaw may name the server's insides, so only the server's log gets it. */
 export function toHttpError(error: unknown): HttpError {
-  const { status, code, message } = toOperatorError(error);
+  const { status, code, message, headers } = toOperatorError(error);
   return new HttpError(
     status,
     code,
     status === 500 ? "The request failed. The server's log says why." : redactMessage(message),
+    headers,
   );
 }
 
-export const toResponse = ({ status, code, message }: HttpError): Response =>
-  Response.json({ error: { code, message } }, { status });
+export const toResponse = ({ status, code, message, headers }: HttpError): Response =>
+  Response.json({ error: { code, message } }, { status, headers });

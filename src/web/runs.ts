@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { hasLabels } from '../log/labels.js';
 import { readBody, readQuery } from './body.js';
 import { type Env, findRun, findSummary, nameOf, seesExperiments } from './caller.js';
+import { checkDailyBudget } from './daily.js';
 import { HttpError } from './errors.js';
 import { streamEvents } from './event-stream.js';
 import { promptSchema } from './prompt.js';
@@ -46,6 +47,7 @@ export function runRoutes({ client, agent, budget, followers, view }: Services):
     .post('/', async (c) => {
       const { prompt } = await readBody(c, z.strictObject({ prompt: promptSchema }));
       const { labels, context } = c.var.caller;
+      await checkDailyBudget(client, agent, c.var.caller);
       return c.json({ id: (await client.start(agent, prompt, { labels, context, budget })).id });
     })
     .get('/', async (c) => {
@@ -70,10 +72,12 @@ export function runRoutes({ client, agent, budget, followers, view }: Services):
       return streamEvents(followers, found, { fromStep, lastId: c.req.header('last-event-id') });
     })
     .post('/:id/send', async (c) => {
-      const { id, parent } = await findSummary(client, c.var.caller, getId(c));
+      const { id, parent, labels, agent: name } = await findSummary(client, c.var.caller, getId(c));
       const body = await readBody(c, z.strictObject({ text: promptSchema, id: z.string().optional() }));
       // Once it has ended, a sub-agent would go on outside its parent's budget.
       if (parent) throw new HttpError(400, 'InvalidInput', 'This is a sub-agent. Send the message to its parent.');
+      const its = typeof agent === 'object' && agent.name === name ? agent : name;
+      await checkDailyBudget(client, its, { labels, context: c.var.caller.context });
       await client.get(id).send(body.text, { id: body.id, budget });
       return c.json({});
     })

@@ -6,6 +6,7 @@ import { AGENT } from '../agent/reference.js';
 import { prebuiltBundle } from '../common/dist.js';
 import { UsageError } from '../common/errors.js';
 import { checkOptions, is, type Shape } from '../common/options.js';
+import { embeddedStatus } from '../embedded/index.js';
 import { hasOurCodec } from '../history/payloads/converter.js';
 import { readSettings, type Settings } from '../settings/settings.js';
 import { bundlerPlugin } from './bundling.js';
@@ -43,7 +44,7 @@ export function agentPlugin(options: AgentPluginOptions): WorkerPlugin & Bundler
     async configureWorker(host) {
       checkConverter(host.dataConverter, settings);
       const { interceptor, sinks } = await (telemetry ??= openTelemetry());
-      const ours = createActivities({ agents, settings, maxModelRequests, launchJob });
+      const ours = createActivities({ agents, settings, maxModelRequests, launchJob, findUi: () => findUi(settings) });
       return {
         ...host,
         ...(!host.workflowsPath && !host.workflowBundle && { workflowBundle: prebuiltBundle() }),
@@ -63,6 +64,9 @@ export function agentPlugin(options: AgentPluginOptions): WorkerPlugin & Bundler
     },
   };
 }
+
+const findUi = async (settings: Settings) =>
+  (settings.embedded && (await embeddedStatus(settings)).server?.ui) || settings.uiUrl;
 
 /** Changing the converter would change the host's own payloads, and ignoring the key would leave runs in the clear. */
 function checkConverter(converter: DataConverter | undefined, { encryptionKeys, payloadDir }: Settings): void {

@@ -13,6 +13,7 @@ import {
 } from '@temporalio/workflow';
 import { errorMessage } from '../common/errors.js';
 import { verbatim } from '../common/labels.js';
+import { BatchAlerts } from '../jobs/alerts.js';
 import { type BatchInput, type BatchLimits, type BatchMemo, batchProblem, type Launch, toKey } from '../jobs/batch.js';
 import { Scheduler } from '../jobs/scheduler.js';
 import { describeOutlook } from '../jobs/words.js';
@@ -20,6 +21,7 @@ import { checkFormat, FORMAT } from '../log/format.js';
 import type { Outlook } from '../log/route.js';
 import { announceBatchEnd } from './end.js';
 import { toWorkflowFailure } from './failure.js';
+import { startHook } from './hook.js';
 import { Job } from './job.js';
 import { schedule } from './schedule.js';
 
@@ -51,6 +53,7 @@ class Batch {
   readonly id = workflowInfo().workflowId;
   readonly scheduler: Scheduler;
   readonly job: Job;
+  readonly #alerts: BatchAlerts;
   #isResumed = false;
   #published = '';
   #announced = '';
@@ -58,6 +61,8 @@ class Batch {
   constructor(private readonly input: BatchInput) {
     this.scheduler = new Scheduler(input, Date.now());
     this.job = new Job(this.id, this.scheduler);
+    this.#alerts = new BatchAlerts(this.id, input);
+    this.scheduler.onFailure = (run, error) => this.#alerts.noteFailure(run, error, !!this.scheduler.ledger.refusal);
   }
 
   /** Learns from Temporal's own record what earlier launches have left. */
@@ -87,6 +92,7 @@ class Batch {
       if (batchProblem({ ...input, ...limits })) return;
       Object.assign(input, limits, { lendsOnly: undefined });
       scheduler.requeue(Date.now());
+      this.#alerts.forgetFailures();
       this.#isResumed = job.hasNews = true;
     });
   }
@@ -105,6 +111,7 @@ class Batch {
       this.#stopAtFault(() => job.send({ notices, outlook })),
       this.#stopAtFault(async () => outlook && this.#launch(launches, outlook)),
       job.tend(() => this.#publish(), { coming, deadline: input.deadline }),
+      this.#alert(),
     ]);
     for (const each of done) if (each.status === 'rejected') throw each.reason;
     // A cancel would not pass to the next execution.
@@ -115,11 +122,17 @@ class Batch {
     }
     // After a resume, a new execution has the new limits in its input, where clients read them.
     if (this.#isResumed || job.isLong) {
-      const carried = scheduler.save();
+      const carried = { ...scheduler.save(), alerts: this.#alerts.saved };
       await makeContinueAsNewFunc({ memo: { longhaulBatch: scheduler.memo(Date.now()) } })({ ...input, carried });
     }
     job.watch(scheduler.ledger.open.filter(({ isWorking }) => isWorking));
     return false;
+  }
+
+  async #alert(): Promise<void> {
+    const { agent, dry, fork } = this.input;
+    const alerts = this.#alerts.take(this.scheduler.memo(Date.now()), Date.now());
+    if (!dry && !fork?.dry) await Promise.all(alerts.map((alert) => startHook({ agent, alert }, alert.runId)));
   }
 
   /** A report that comes meanwhile keeps the batch open. Unless that changes its end, `onEnd` hears of it once. */

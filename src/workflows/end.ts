@@ -1,38 +1,36 @@
-/** `onEnd` runs in a workflow of its own, so the run can close while the hook is slow or is tried again. */
-import { CancellationScope, startChild, uuid4, workflowInfo } from '@temporalio/workflow';
+/** What the hooks are told when a run or a batch ends. */
+import { workflowInfo } from '@temporalio/workflow';
+import type { RunError } from '../common/errors.js';
 import type { BatchInput, BatchMemo } from '../jobs/batch.js';
+import { describeFailure } from '../log/alert.js';
 import { listInterrupted } from '../log/calls.js';
-import { END_WORKFLOW, type EndTask, type RunEnd } from '../log/end.js';
-import { OWNER_MEMO } from '../log/protocol.js';
+import type { EndTask, RunEnd } from '../log/end.js';
 import { toUsage } from '../log/report.js';
+import { startHook } from './hook.js';
 import type { Run } from './run.js';
-import { schedule } from './schedule.js';
 
-export function callEndHook(task: EndTask): Promise<void> {
-  return schedule('announceEnd', task, 'Call onEnd');
+/** No worker could call the hook of an agent that none has. */
+export async function startEndHook(task: EndTask): Promise<void> {
+  if (task.end.error?.type !== 'UnknownAgent') await startHook(task);
 }
 
-/** Temporal drops a child whose parent closes before it has started, so this waits for the start. */
-export async function startEndHook(task: EndTask): Promise<void> {
-  if (task.end.error?.type === 'UnknownAgent') return;
-  const { workflowId, runId: execution, taskTimeoutMs } = workflowInfo();
-  await CancellationScope.nonCancellable(() =>
-    startChild<typeof callEndHook>(END_WORKFLOW, {
-      workflowId: `${workflowId}/end-${uuid4().slice(0, 8)}`,
-      args: [{ ...task, execution }],
-      staticSummary: 'onEnd',
-      memo: { [OWNER_MEMO]: task.end.runId },
-      workflowTaskTimeout: taskTimeoutMs,
-      parentClosePolicy: 'ABANDON',
-    }),
-  ).catch(() => 'a hook does not change how a run ends');
+/** A batch speaks for its rows, and a top run for its sub-agents. A dry run tells nobody. */
+export function callsHooks({ input, state }: Run): boolean {
+  const isPart = input.parent ?? input.batch ?? state.batch;
+  return !isPart && (input.guarded ?? state.guarded) !== 'dry';
 }
 
 /** A run that ends before it has described its agent cannot tell whether there is a hook, so it tries. */
-export function callsEndHook({ input, state }: Run): boolean {
-  const isPart = input.parent ?? input.batch ?? state.batch;
-  const isDry = (input.guarded ?? state.guarded) === 'dry';
-  return !isPart && !isDry && (!state.spec || !!state.spec.hasOnEnd);
+const mayHave = (run: Run, hook: 'hasOnEnd' | 'hasOnAlert') =>
+  callsHooks(run) && (!run.state.spec || !!run.state.spec[hook]);
+
+export const callsEndHook = (run: Run): boolean => mayHave(run, 'hasOnEnd');
+
+export async function alertRunFailure(run: Run, error: RunError): Promise<void> {
+  if (!mayHave(run, 'hasOnAlert') || error.type === 'UnknownAgent') return;
+  const { id: runId, input, state } = run;
+  const message = describeFailure(`The run ${runId} has failed`, error, runId);
+  await startHook({ agent: state.agent ?? input.agent, alert: { runId, type: 'failed', message }, isEnding: true });
 }
 
 export function announceRunEnd({ id, input, state }: Run, ending: Pick<RunEnd, 'status' | 'error'>): Promise<void> {

@@ -1,14 +1,17 @@
 /** Each workflow's entry. It is the only place that chooses between today's code and a release's. */
 import type { BatchInput, BatchMemo } from '../jobs/batch.js';
+import type { DayInput } from '../jobs/day.js';
 import { runBatch } from './batch.js';
 import type { Collected, LedgerInput, Submission } from '../jobs/message-batch.js';
+import type { AlertTask } from '../log/alert.js';
 import type { EndTask } from '../log/end.js';
 import { FORMAT } from '../log/format.js';
 import type { RunInput } from '../log/input.js';
 import type { RunResult } from '../log/protocol.js';
 import type { LaunchResult, LaunchTask } from '../log/schedule.js';
 import { runAgent } from './agent-run.js';
-import { callEndHook } from './end.js';
+import { hostDay } from './day.js';
+import { callHook } from './hook.js';
 import { launchJob } from './launcher.js';
 import { trackMessageBatch } from './message-batch.js';
 import { hostLedger } from './ledger.js';
@@ -36,6 +39,10 @@ export function agentLedger(input: LedgerInput): Promise<void> {
   return hostLedger(input);
 }
 
+export function agentDailyBudget(input: DayInput): Promise<void> {
+  return hostDay(input);
+}
+
 export function agentRateLimit(freeAt?: number): Promise<void> {
   return keepRateLimit(freeAt);
 }
@@ -43,8 +50,8 @@ export function agentRateLimit(freeAt?: number): Promise<void> {
 /** Only a job of 0.2.0 has a pool. */
 export const { agentPool } = released;
 
-export function agentEnded(task: EndTask): Promise<void> {
-  return isReleased() ? released.agentEnded(task) : callEndHook(task);
+export function agentEnded(task: EndTask | AlertTask): Promise<void> {
+  return isReleased() ? released.agentEnded(task) : callHook(task);
 }
 
 export function agentLaunch(task: LaunchTask): Promise<LaunchResult> {

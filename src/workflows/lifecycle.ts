@@ -15,7 +15,7 @@ import { FORMAT } from '../log/format.js';
 import { inputProblem, type RunInput } from '../log/input.js';
 import { ENTRY_SIGNALS, type RunResult, signalToEntry } from '../log/protocol.js';
 import { relayRequest } from './approvals.js';
-import { announceRunEnd, callsEndHook } from './end.js';
+import { alertRunFailure, announceRunEnd, callsEndHook, callsHooks } from './end.js';
 import { Stop, toWorkflowFailure } from './failure.js';
 import type { Run } from './run.js';
 import { publish, reportSpend } from './status.js';
@@ -38,6 +38,7 @@ export async function openRun(run: Run): Promise<void> {
   // Temporal has kept any earlier signals until now, when there is a state to add them to.
   run.member.listen();
   listen(run);
+  if (state.spec?.hasOnAlert && callsHooks(run)) run.warnings.watch();
 }
 
 async function describeAgent(run: Run): Promise<void> {
@@ -51,6 +52,8 @@ async function describeAgent(run: Run): Promise<void> {
     context: state.givenContext,
     parentContext: input.parentContext,
     files: state.files ?? input.files,
+    labels: state.labels,
+    days: input.days ?? inherited?.days?.filter(({ agent }) => state.above?.includes(agent)),
     isSubagent: !!input.parent,
     isRow: !!input.batch,
     needsPrice,
@@ -76,8 +79,10 @@ function listen(run: Run): void {
 
 export async function continueAsNewIfLong(run: Run): Promise<void> {
   if (!run.isLong) return;
+  await run.warnings.flush();
   // A cancel would not pass to the next execution.
   if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('Cancelled');
+  publish(run, { isLast: true });
   const { parent, batch } = run.input;
   const from = { id: run.id, execution: workflowInfo().runId, seamless: true } as const;
   await continueAsNew<(input: RunInput) => Promise<RunResult>>({
@@ -93,6 +98,7 @@ export async function continueAsNewIfLong(run: Run): Promise<void> {
 export async function nextMessageArrives(run: Run): Promise<boolean> {
   const { state, member } = run;
   const isOver = () => state.inbox.length > 0;
+  await run.warnings.flush();
   if (state.chat) await wait(run, { details: 'Waiting for the next message', isOver, outside: {} });
   else if (!member.isWatched) await leave(run);
   // A message that comes meanwhile goes on with the run, as it would a moment after the end.
@@ -118,7 +124,7 @@ export async function reportFailure(run: Run, error: unknown): Promise<unknown> 
   setCurrentDetails('');
   publish(run, { ended: true, error: failure });
   const ending = { status: failure ? 'failed' : 'cancelled', error: failure } as const;
-  await leave(run);
+  await Promise.all([leave(run), run.warnings.flush(), failure && alertRunFailure(run, failure)]);
   if (callsEndHook(run)) await announceRunEnd(run, ending);
   return failure ? toWorkflowFailure(failure, run.state.service.sealed) : error;
 }

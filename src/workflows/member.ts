@@ -9,11 +9,10 @@ import type { Outlook } from '../log/route.js';
 import type { Budget } from '../log/spec.js';
 import type { OpenCall, RunState } from '../log/state.js';
 import { addTally, type Tally } from '../log/tally.js';
-import { RESEND, schedule, signal } from './schedule.js';
+import { ASK_AGAIN_MS, RESEND, schedule, signal } from './schedule.js';
 
 /** A run that waits longer for a timer gives its slot to another. */
 const LONG_WAIT_MS = 60_000;
-const ASK_AGAIN_MS = { firstMs: 60_000, factor: 4, maxMs: 3_600_000 };
 const GONE = 'Its batch is gone. Give this run a budget of its own with --max-usd.';
 
 interface RunSoFar {

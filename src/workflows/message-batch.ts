@@ -11,12 +11,16 @@ import { backOff } from '../common/backoff.js';
 import { errorMessage } from '../common/errors.js';
 import { count } from '../common/text.js';
 import type { Creation } from '../jobs/activities.js';
+import { drawsOn, selectFitting, sumByDay } from '../jobs/day-fit.js';
 import type { Collected, MessageBatchMemo, Submission } from '../jobs/message-batch.js';
+import type { Pickup } from '../log/pool.js';
+import { Claims } from './claims.js';
 import { RESEND, schedule, signal } from './schedule.js';
 
 const POLL_MS = { least: 1000, most: 60_000 };
 /** A message batch whose creation gave no answer, and that the API does not list by then, does not exist. */
 const LISTED_WITHIN_MS = 20_000;
+const NO_ROOM: Pickup = { reason: 'The daily budget has no room for a message batch.', next: 'live' };
 
 type Ending = Omit<Collected, 'tracker'>;
 
@@ -24,19 +28,12 @@ const publish = (memo: MessageBatchMemo) => upsertMemo({ longhaulMessageBatch: m
 
 /** Submits one message batch, follows it to its end however long that takes, and tells its ledger what it has cost. */
 export async function trackMessageBatch(submission: Submission): Promise<Collected> {
-  const { job, ledger, kind, requests, until } = submission;
+  const { job, ledger, until } = submission;
   setHandler(
     defineSignal<[number]>('cancel'),
     (at) => void (submission.until = Math.min(submission.until, Number(at) || 0)),
   );
-  const label = `Submit ${count(requests.length, 'request')}`;
-  const creation = await schedule('createMessageBatch', { kind, requests, until }, label).catch((error: unknown) => {
-    if (!(error instanceof ActivityFailure)) throw error;
-    return { failure: { reason: errorMessage(error.cause) }, count: 0, sentAt: Date.now() };
-  });
-  const ending: Ending = creation.failure
-    ? { costs: {}, failure: creation.failure }
-    : await awaitResults(submission, creation);
+  const ending = await submitWithinDailyBudgets(submission);
   const collected = { ...ending, tracker: workflowInfo().workflowId };
   publish({ messageBatch: ending.messageBatch, usd: Object.values(ending.costs).reduce((sum, usd) => sum + usd, 0) });
   // A ledger that has cancelled this and closed has no run that waits. It reads the result when it opens again.
@@ -47,6 +44,33 @@ export async function trackMessageBatch(submission: Submission): Promise<Collect
     if (isAwaited && !(await schedule('openLedger', { job, ledger }, 'Open the ledger'))) break;
   }
   return collected;
+}
+
+/** Submits only the requests whose dearest replies their daily budgets can hold, so it overshoots none. */
+async function submitWithinDailyBudgets(submission: Submission): Promise<Ending> {
+  const all = submission.requests;
+  const claims = new Claims();
+  const grants = sumByDay(all).map(
+    async ({ limit, usd, top }) => [limit.ledger, await claims.ask(limit, usd, { top, isMessageBatch: true })] as const,
+  );
+  const requests = (submission.requests = selectFitting(all, new Map(await Promise.all(grants))));
+  const ending = requests.length > 0 ? await submit(submission) : { costs: {}, failure: NO_ROOM };
+  await claims.settle((day) =>
+    requests.reduce((sum, each) => sum + ((drawsOn(each, day) && ending.costs[each.id]) || 0), 0),
+  );
+  const sent = new Set(requests);
+  const skipped = all.filter((request) => !sent.has(request)).map(({ id }) => id);
+  return requests.length > 0 && skipped.length > 0 ? { ...ending, skipped } : ending;
+}
+
+async function submit(submission: Submission): Promise<Ending> {
+  const { kind, requests, until } = submission;
+  const label = `Submit ${count(requests.length, 'request')}`;
+  const creation = await schedule('createMessageBatch', { kind, requests, until }, label).catch((error: unknown) => {
+    if (!(error instanceof ActivityFailure)) throw error;
+    return { failure: { reason: errorMessage(error.cause) }, count: 0, sentAt: Date.now() };
+  });
+  return creation.failure ? { costs: {}, failure: creation.failure } : awaitResults(submission, creation);
 }
 
 /** If the creation gave no answer, any new message batch of that size may be this one. Only its results tell. */

@@ -3,7 +3,7 @@ import { iso } from '../common/text.js';
 import type { Pickup } from '../log/pool.js';
 import { needsCompaction } from '../log/context.js';
 import { findSuperseded } from '../log/set-aside.js';
-import { enforceBudget } from './budget.js';
+import { enforceBudget, withinDailyBudgets } from './budget.js';
 import { Stop } from './failure.js';
 import type { Run } from './run.js';
 
@@ -43,9 +43,10 @@ async function request(
 ): Promise<void> {
   const step = run.state.step + 1;
   const { batch, parent } = run.input;
-  const inBatch = (batch ?? parent?.batch) ? (true as const) : undefined;
-  const task = { step, cursor: run.takeCursor(), agent: run.state.agent, inBatch, outlook: run.member.outlook, pickup };
-  await run.perform(activity, task, `Step ${step}: ${what}`);
+  const task = { step, agent: run.state.agent, batch: batch ?? parent?.batch, outlook: run.member.outlook, pickup };
+  const perform = () => run.perform(activity, { ...task, cursor: run.takeCursor() }, `Step ${step}: ${what}`);
+  // A message batch's own workflow counts its replies towards the day.
+  await (activity === 'readReply' ? perform() : withinDailyBudgets(run, perform));
   // A cancelled request still reports its cost, which must not turn the cancel into an exceeded budget.
   if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('Cancelled');
   const { failure, rejection } = run.state;

@@ -1,4 +1,5 @@
 import { setCurrentDetails, workflowInfo } from '@temporalio/workflow';
+import { addToSlots, findOwnUsd, type Slots } from '../log/cost.js';
 import { apply } from '../log/fold.js';
 import { readOutcome } from '../log/migrate.js';
 import type { RunInput } from '../log/input.js';
@@ -9,6 +10,7 @@ import { emptyState, type OpenCall } from '../log/state.js';
 import { Followers } from './followers.js';
 import { Member } from './member.js';
 import { readFailedOutcome, schedule } from './schedule.js';
+import { Warnings } from './warnings.js';
 
 const MAX_INLINE_ENTRY = 2000;
 /** A name that no worker knows, which makes the worker read the log from history. */
@@ -20,6 +22,7 @@ export class Run {
   readonly id = workflowInfo().workflowId;
   readonly state = emptyState();
   readonly member: Member;
+  readonly warnings = new Warnings(this);
   /** The open calls that are being answered now. */
   readonly answering = new Set<OpenCall>();
   /** Set when a call fails the run, so that the others stop waiting. */
@@ -27,6 +30,8 @@ export class Run {
   pagesInherited = 0;
   /** What a sub-agent has last told its parent. */
   reported = { usd: 0, seq: 0 };
+  /** What this execution has spent itself. */
+  readonly cost: Slots = {};
   readonly #followers = new Followers();
   #cursor: Cursor = { turn: 0, added: [] };
   #inherited = { events: 0, bytes: 0 };
@@ -38,6 +43,8 @@ export class Run {
 
   append(entry: Entry): void {
     apply(this.state, entry);
+    const usd = findOwnUsd(entry);
+    if (usd > 0) addToSlots(this.cost, this.state.spec?.model ?? '', Date.now(), usd);
     if (entry.type === 'result') this.#storedBytes += measure(entry.content).bytes;
     if (entry.type === 'message') this.#storedBytes += measure(entry.text).bytes;
     if (entry.type === 'carried') {
@@ -51,11 +58,9 @@ export class Run {
   }
 
   /** Runs an activity and appends its outcome. */
-  async perform<Name extends Exclude<keyof Activities, 'requestApproval' | 'expireRequest' | 'announceEnd'>>(
-    name: Name,
-    task: Parameters<Activities[Name]>[0],
-    label: string,
-  ): Promise<void> {
+  async perform<
+    Name extends Exclude<keyof Activities, 'requestApproval' | 'expireRequest' | 'announceEnd' | 'announceAlert'>,
+  >(name: Name, task: Parameters<Activities[Name]>[0], label: string): Promise<void> {
     setCurrentDetails(label);
     const outcome = await schedule(name, { ...task, ...this.#followers.mark }, label).catch(readFailedOutcome);
     if (outcome) this.append(readOutcome(outcome));

@@ -62,3 +62,6 @@ export function record<Name extends keyof All>(name: Name, task: Parameters<All[
 
 /** For a signal to a ledger, which refuses any while it has too many. */
 export const RESEND = { tries: 6, firstMs: 250, maxMs: 60_000 };
+
+/** For a question to a ledger, whose answer may be lost. */
+export const ASK_AGAIN_MS = { firstMs: 60_000, factor: 4, maxMs: 3_600_000 };

@@ -6,6 +6,7 @@ import { head } from '../common/text.js';
 import { toSeq } from '../jobs/protocol.js';
 import { listInterrupted, toSubagentTotals } from '../log/calls.js';
 import { isExternal, needsPerson, pendingRequests } from '../log/approvals.js';
+import { tagExecution } from '../log/cost.js';
 import { toPlace } from '../log/entries.js';
 import { FORMAT } from '../log/format.js';
 import { markExperiment } from '../log/input.js';
@@ -22,9 +23,17 @@ const agentAttribute = defineSearchAttributeKey(AGENT_ATTRIBUTE, 'KEYWORD');
 const labelsAttribute = defineSearchAttributeKey(LABELS_ATTRIBUTE, 'KEYWORD_LIST');
 const waitingAttribute = defineSearchAttributeKey(WAITING_ATTRIBUTE, 'BOOL');
 
+interface Occasion {
+  ended?: true;
+  /** The run goes on in another execution. */
+  isLast?: true;
+  error?: RunError;
+}
+
 /** Updates what a list of runs shows of this one. */
-export function publish(run: Run, { ended, error }: { ended?: true; error?: RunError } = {}): void {
+export function publish(run: Run, { ended, isLast, error }: Occasion = {}): void {
   const { state, input } = run;
+  const execution = workflowInfo().originalExecutionRunId;
   const waiting = !ended && needsPerson(state);
   const memo: RunMemo = {
     format: FORMAT,
@@ -33,6 +42,7 @@ export function publish(run: Run, { ended, error }: { ended?: true; error?: RunE
     waiting: waiting ? awaited(state) : undefined,
     steps: state.step,
     usd: state.spend.usd,
+    cost: (ended ?? isLast ?? waiting) && !state.pooled ? { of: tagExecution(execution), usd: run.cost } : undefined,
     parent: input.parent?.id,
     top: input.parent?.top,
     batch: state.batch ?? input.batch,

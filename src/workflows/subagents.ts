@@ -64,6 +64,7 @@ function start({ id, state, member }: Run, call: OpenCall, delegated: Delegated,
     above: [...(state.above ?? []), getSpec(state).name],
     marks: state.marks,
     ...(getSpec(state).traits[call.name]?.runsProgram && { failedPrograms: state.failedPrograms }),
+    days: getSpec(state).days,
   };
   const label = callLabel(call, JSON.stringify(call.input));
   setCurrentDetails(label);

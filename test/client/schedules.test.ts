@@ -5,9 +5,14 @@ import { defineAgent, defineTool } from '../../src/index.js';
 import { text, toolCall } from '../../src/testing/index.js';
 import { startStack, until } from '../support/stack.js';
 
-const ends = [];
+const [ends, alerts] = [[], []];
 const pay = defineTool({ name: 'pay', description: 'Pays.', inputSchema: z.object({}), needsApproval: true, run() {} });
-const clerk = defineAgent({ name: 'clerk', tools: [pay], onEnd: (end) => ends.push(end) });
+const clerk = defineAgent({
+  name: 'clerk',
+  tools: [pay],
+  onEnd: (end) => ends.push(end),
+  onAlert: (alert) => alerts.push(alert),
+});
 const YEARLY = { cron: '0 7 29 2 *', agent: 'clerk' };
 
 let s;
@@ -55,9 +60,11 @@ test('a batch reads its file anew, and a launch that fails is listed and told', 
   expect(failed.error).toEqual({ type: 'InvalidInput', message: expect.stringContaining('rows.csv') });
   const end = await until(() => ends.find(({ runId }) => runId === failed.id));
   expect(end).toMatchObject({ kind: 'batch', status: 'failed', error: failed.error });
+  const alert = await until(() => alerts.find(({ runId }) => runId === failed.id));
+  expect(alert.message).toMatch(/The schedule night could not start its job: .*rows.csv/);
   const query = `WorkflowId STARTS_WITH 'schedule/${failed.id}'`;
   const countKept = async () => (await s.temporal.workflow.count(query)).count;
-  await until(async () => (await countKept()) === 2);
+  await until(async () => (await countKept()) === 3);
   await s.client.removeSchedule('night');
   await until(async () => (await countKept()) === 0);
 });

@@ -123,3 +123,18 @@ test("one model's limit holds back no request to another", async () => {
   await jest.runAllTimersAsync();
   await limited;
 });
+
+test('tenants take turns, and so do the batches of one', async () => {
+  const pacer = new Pacer(1);
+  const order = [];
+  const send = (tenant, batch) =>
+    pacer.send(request({ isBackground: true, tenant, batch }), async () => (order.push(batch), { usage: USAGE }));
+  const many = (count, ...lane) => Array.from({ length: count }, () => send(...lane));
+  await Promise.all([
+    ...many(5, 'large', 'a'),
+    ...many(2, 'large', 'b'),
+    ...many(2, 'small', 'c'),
+    send(undefined, 'd'),
+  ]);
+  expect(order.join('')).toBe('aacdbcabaa');
+});

@@ -39,8 +39,10 @@ const lead = defineAgent({
   beforeCall: ({ input }) => (input.tag === 'forbidden' ? { deny: 'Not that one.' } : undefined),
 });
 
+const capped = defineAgent({ name: 'capped', system: 'lead', tools: lead.tools, dailyBudget: { usd: 1.5 } });
+
 let s;
-beforeAll(async () => (s = await startStack([lead])));
+beforeAll(async () => (s = await startStack([lead, capped])));
 afterAll(() => (site.close(), s.close()));
 
 let read = [];
@@ -155,6 +157,12 @@ test("its sub-agents spend the job's budget, and a resume goes on where it was",
   await run.resume({ budget: { usd: 10 } });
   await s.settle(run);
   expect([read.join(''), triesOf('for c').length]).toEqual(['abcd', 1]);
+});
+
+test("its sub-agents count towards the agent's daily budget", async () => {
+  const code = 'for (const prompt of "abcd") await tools.reader({ prompt })';
+  const { error } = await s.run(writes(code), { agent: 'capped', status: 'failed' });
+  expect([error.message, read]).toEqual([expect.stringContaining('daily budget'), ['a', 'b']]);
 });
 
 test('a dry fork runs the program, and none of its effects', async () => {

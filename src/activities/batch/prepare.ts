@@ -25,9 +25,9 @@ export async function prepareRun(input: RunInput, services: Services, attempt: A
   const agent = input.agent === undefined ? agents.values().next().value : agents.get(input.agent);
   const isPlain = agent && typeof agent.system !== 'function' && agent.sources.length === 0;
   if (!isPlain || input.from || inputProblem(input) || attempt.context.info.attempt > 1) return [];
-  const { context, model, needsPrice, outlook } = input;
+  const { context, labels, model, needsPrice, outlook } = input;
   const opened = await openRun(
-    { context, model, needsPrice, isSubagent: false, isRow: true },
+    { context, labels, model, needsPrice, isSubagent: false, isRow: true },
     agent,
     services,
     attempt,

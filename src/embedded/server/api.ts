@@ -4,6 +4,7 @@ import { type IncomingMessage, request } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { Deadline } from '../../common/deadline.js';
 import { POOL_WORKFLOW } from '../../history/released.js';
+import { DAY_WORKFLOW } from '../../jobs/day.js';
 import { MESSAGE_BATCH_WORKFLOW } from '../../jobs/message-batch.js';
 import { LEDGER_WORKFLOW } from '../../jobs/protocol.js';
 import { RATE_WORKFLOW } from '../../log/rate.js';
@@ -27,7 +28,7 @@ export class ServerApi {
 
   async hasOpenRuns(): Promise<boolean> {
     // These stay open for a while after the last run that has used them.
-    const helpers = [POOL_WORKFLOW, LEDGER_WORKFLOW, MESSAGE_BATCH_WORKFLOW, RATE_WORKFLOW];
+    const helpers = [POOL_WORKFLOW, LEDGER_WORKFLOW, MESSAGE_BATCH_WORKFLOW, RATE_WORKFLOW, DAY_WORKFLOW];
     const isRun = `WorkflowType NOT IN ("${helpers.join('", "')}")`;
     return (await this.count(`ExecutionStatus = "Running" AND ${isRun}`)) > 0;
   }

@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Client, WorkflowNotFoundError } from '@temporalio/client';
 import { listExecutions } from '../../history/search.js';
+import { DAY_WORKFLOW } from '../../jobs/day.js';
 import type { Settings } from '../../settings/settings.js';
 import { withClient } from '../server/client.js';
 
@@ -48,7 +49,8 @@ async function pauseSchedules(client: Client, reason: string, paused: Set<string
 }
 
 async function endRuns(client: Client, reason: string, ended: Set<string>): Promise<void> {
-  for await (const { execution } of listExecutions(client, 'ExecutionStatus = "Running"')) {
+  const query = `ExecutionStatus = "Running" AND WorkflowType != "${DAY_WORKFLOW}"`;
+  for await (const { execution } of listExecutions(client, query)) {
     const id = execution?.workflowId ?? '';
     try {
       await client.workflow.getHandle(id).terminate(reason);

@@ -8,6 +8,7 @@ import type { ResultBlock } from '../../log/content.js';
 import type { Rejection } from '../../log/entries.js';
 import { hasMessage, type OpenRequest } from '../../log/state.js';
 import { type Caller, nameOf } from '../caller.js';
+import { checkDailyBudget } from '../daily.js';
 import { checkMayDecide, type Decidable, mayDecide } from '../rights.js';
 import type { Services } from '../services.js';
 import { findRunId, toLabels } from './ids.js';
@@ -51,6 +52,7 @@ export class Chat {
     const { client, agent, budget } = this.services;
     const [labels, { context }] = [toLabels(this.caller, this.chatId), this.caller];
     const by = nameOf(this.caller);
+    await this.#checkBudget(id);
     if (!(await client.exists(this.id))) {
       if ((await client.start(agent, prompt, { id: this.id, messageId: id, labels, context, budget })).isNew) return id;
     }
@@ -76,10 +78,20 @@ export class Chat {
     const latest = state.messageIds?.at(-1) ?? '';
     const prefix = toRedoPrefix(id, prompt);
     if (ending?.status !== 'completed' && (latest.startsWith(prefix) || (latest === id && !isEdit))) {
+      if (ending) await this.#checkBudget();
       if (ending) await this.run.resume({ budget: findRaise(state, this.services.budget) });
       return latest;
     }
     return this.send(`${prefix}${state.step}`, toRedoPrompt(prompt));
+  }
+
+  /** A message that the chat has already costs nothing more, so its sender may still read the reply. */
+  async #checkBudget(id?: string): Promise<void> {
+    const { client, agent } = this.services;
+    const run = { labels: toLabels(this.caller, this.chatId), context: this.caller.context };
+    await checkDailyBudget(client, agent, run).catch(async (error: unknown) => {
+      if (!(await client.exists(this.id)) || !hasMessage((await this.#read()).state, id)) throw error;
+    });
   }
 
   /** Takes from a posted reply the decisions and answers that the run waits for, and nothing else. */

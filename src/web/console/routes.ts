@@ -1,7 +1,7 @@
 /** What an operator can do beyond an application's caller. */
 import { Hono } from 'hono';
 import { z } from 'zod';
-import type { Inbox, Longhaul } from '../../client/index.js';
+import type { CostOptions, Inbox, Longhaul } from '../../client/index.js';
 import { readQuery } from '../body.js';
 import type { Env } from '../caller.js';
 import { HttpError } from '../errors.js';
@@ -19,11 +19,13 @@ const listQuery = z.object({
   find: text,
   cursor: text,
 });
+const costQuery = z.object({ since: text, by: text, timeZone: text });
 
 export function operatorRoutes(client: Longhaul, inbox: Inbox): Hono<Env> {
   return new Hono<Env>()
     .get('/inbox', async (c) => Response.json(await inbox.read({ batch: c.req.query('batch') || undefined })))
     .get('/schedules', async () => Response.json(await listSchedules(client)))
+    .get('/cost', async (c) => Response.json(await client.cost(readQuery(c, costQuery) as CostOptions)))
     .get('/list', async (c) => {
       const { label, ...filter } = readQuery(c, listQuery);
       return Response.json(await listPage(client, { ...filter, labels: label ? readLabel(label) : undefined }));

@@ -2,6 +2,7 @@ import { render } from 'preact';
 import { useErrorBoundary, useLayoutEffect } from 'preact/hooks';
 import type { Listed } from '../listing.js';
 import { BatchPage } from './batch/page.js';
+import { CostPage } from './cost/page.js';
 import { InboxPage } from './inbox/page.js';
 import { ListPage } from './list/runs.js';
 import { SchedulesPage } from './list/schedules.js';
@@ -12,7 +13,7 @@ import { route } from './route.js';
 import { RunPage } from './run/page.js';
 import { isRefused, token } from './token.js';
 
-const PAGES: Record<string, string> = { inbox: 'Inbox', runs: 'Runs', schedules: 'Schedules' };
+const PAGES: Record<string, string> = { inbox: 'Inbox', runs: 'Runs', schedules: 'Schedules', cost: 'Cost' };
 
 function App() {
   const { page, id } = route.value;
@@ -53,6 +54,7 @@ function Page({ page, id }: { page: string; id: string }) {
   }
   if (page === 'inbox') return <InboxPage key={route.value.query.batch} />;
   if (page === 'schedules') return <SchedulesPage />;
+  if (page === 'cost') return <CostPage />;
   if (id) return <RunOrBatch id={id} />;
   return page === 'runs' ? <ListPage /> : <Empty title="There is no such page">Choose one at the top.</Empty>;
 }

@@ -41,7 +41,7 @@ function BatchView({ batch, forkOf, reload }: Pick<Listed, 'forkOf'> & { batch: 
   const refresh = { every: isMoving ? (countRows(batch) > 500 ? 20_000 : 4000) : undefined, version: endedAt };
   const rows = useLoad(`${path}/results`, { ...refresh, read: readRows });
   const steering = { path, noun: 'batch', onDone: reload } as const;
-  const reached = error?.type === 'BudgetExceeded' ? { usd: batch.limit } : undefined;
+  const reached = error?.type === 'BudgetExceeded' && !error.daily ? { usd: batch.limit } : undefined;
   const resuming = { ...steering, spent: { usd: batch.usd }, reached: reached ?? {} };
   return (
     <div class="stack">
