@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { defineAgent, subagent } from '../../src/index.js';
 import { ledgerOf } from '../../src/jobs/protocol.js';
 import { apiError, text, textOf, toolCall } from '../../src/testing/index.js';
-import { sleep } from '../../src/tools/index.js';
+import { codeMode, sleep } from '../../src/tools/index.js';
 import { DOLLAR, puppet } from '../support/tools.js';
 import { until } from '../support/until.js';
 import { buildRelease, install, TODAY, VERSIONS } from '../upgrade/releases.js';
@@ -12,11 +12,42 @@ import { scenarios } from './scenarios.js';
 
 const tools = [puppet('charge'), puppet('refund', { needsApproval: true }), sleep()];
 const clerk = defineAgent({ name: 'clerk', tools });
-export const office = defineAgent({ name: 'office', tools: [...tools, subagent(clerk)], onEnd() {} });
+const office = defineAgent({ name: 'office', tools: [...tools, subagent(clerk)], onEnd() {} });
+
+const watched = { tools: office.tools, onAlert() {} };
+export const agents = [
+  office,
+  defineAgent({
+    name: 'programmer',
+    tools: [codeMode({ tools: [...office.tools, puppet('rare', { deferred: true })] })],
+  }),
+  defineAgent({ name: 'capped', ...watched, dailyBudget: { usd: 2.5, per: 'tenant' } }),
+  defineAgent({ name: 'watched', ...watched }),
+  defineAgent({
+    name: 'guarded',
+    tools: [
+      puppet('charge', { rateLimit: { perSecond: 0.4 } }),
+      puppet('browse', { idempotent: true, untrusted: true, outbound: true }),
+    ],
+    beforeCall: ({ input }) => ({ deny: { deny: 'No.' }, change: { input: { tag: 'changed' } } })[input.tag],
+    afterCall: ({ text }) => text.toUpperCase(),
+  }),
+  defineAgent({
+    name: 'thrifty',
+    model: 'claude-haiku-5-5',
+    escalate: [{ model: 'claude-sonnet-5-6' }],
+    verify: (answer) => answer.text === 'done',
+  }),
+];
 
 const charge = toolCall('charge', { tag: 'x' }, 'charge');
 const refund = toolCall('refund', { tag: 'x' }, 'refund');
 const delegate = (prompt, to = 'clerk') => toolCall(to, { prompt }, prompt);
+const program = (end) => {
+  const code = `await tools.charge({ tag: 'x' }); await Promise.all([tools.clerk({ prompt: 'refund' }), tools.sleep({ seconds: 1 })]); ${end}`;
+  return toolCall('run_code', { code }, 'program');
+};
+const tagged = (name, tag) => toolCall(name, { tag }, tag);
 
 /** The replies to each prompt, before "done". Each costs a dollar. */
 const PLANS = {
@@ -29,9 +60,21 @@ const PLANS = {
   delegate: [[delegate('long')]],
   sign: [[toolCall('sign', {}, 'sign')]],
   help: [[delegate('refund', 'helper')]],
+  program: [
+    [program('null.crash')],
+    [toolCall('search_tools', { query: 'rare' }, 'search')],
+    [program('return tools.rare({ tag: "x" })')],
+  ],
+  leak: [
+    ['deny', 'change', 'late'].map((tag) => tagged('charge', tag)),
+    [tagged('browse', 'in')],
+    [tagged('browse', 'out')],
+  ],
+  hard: [[text('A guess.')]],
 };
 
 export function script({ messages }) {
+  if (textOf(messages.at(-1).content) === 'forbidden') return { content: [], stop_reason: 'refusal' };
   const plan = PLANS[textOf(messages[0].content)];
   return { content: plan?.[(messages.length - 1) / 2] ?? [text('done')], usage: DOLLAR };
 }
@@ -42,6 +85,13 @@ const rows = (...keys) => keys.map((key) => ({ key, prompt: key }));
 const counted = (batch, status, count) => until(async () => (await batch.progress()).counts[status] === count);
 const isOut = (run) => until(async () => (await run.holdups()).some(({ type, id }) => type === 'messageBatch' && id));
 const endMessageBatches = (s) => ((s.model.batchMs = 0), Promise.all(s.model.batches.map((each) => each.end())));
+
+const approveNext = async (run) => run.approve((await run.wait()).approvals[0].callId, { by: 'operator' });
+
+async function hasClaimed({ temporal }, { id }) {
+  const { events } = await temporal.workflow.getHandle(id).fetchHistory();
+  return events.some((event) => event.externalWorkflowExecutionSignaledEventAttributes);
+}
 
 /** Approves all that is asked until the batch has ended. */
 const finish = (s, batch) =>
@@ -97,12 +147,12 @@ export const jobs = {
   },
 
   async 'end-hook'(s) {
-    await (await s.client.start(office, 'charge', { id: 'completed' })).wait();
-    const failed = await s.client.start(office, 'delegate', { id: 'failed', budget: { usd: 2.5 } });
+    await (await s.client.start('office', 'charge', { id: 'completed' })).wait();
+    const failed = await s.client.start('office', 'delegate', { id: 'failed', budget: { usd: 2.5 } });
     await failed.wait();
     await failed.resume({ budget });
     await failed.wait();
-    const stopped = await s.client.start(office, 'both', { id: 'stopped' });
+    const stopped = await s.client.start('office', 'both', { id: 'stopped' });
     await stopped.wait();
     await stopped.cancel();
     await stopped.resume();
@@ -115,18 +165,18 @@ export const jobs = {
 
   async 'batch-with-deadline'(s) {
     const options = { id: 'batch', deadline, budget, concurrency: 1 };
-    await finish(s, await s.client.startBatch(office, rows('both', 'refund', 'delegate'), options));
+    await finish(s, await s.client.startBatch('office', rows('both', 'refund', 'delegate'), options));
   },
 
   async 'cancelled-batch'(s) {
     const options = { id: 'live', budget, concurrency: 1 };
-    const live = await s.client.startBatch(office, rows('both', 'asleep', 'slow', 'charge'), options);
+    const live = await s.client.startBatch('office', rows('both', 'asleep', 'slow', 'charge'), options);
     await until(
       async () => (await s.client.exists('live/slow')) && (await s.client.get('live/slow').report()).steps[0],
     );
     await live.cancel();
     s.model.batchMs = Infinity;
-    const pooled = await s.client.startBatch(office, rows('charge', 'refund'), { id: 'pooled', deadline, budget });
+    const pooled = await s.client.startBatch('office', rows('charge', 'refund'), { id: 'pooled', deadline, budget });
     await counted(pooled, 'queued', 0);
     await until(async () => (await pooled.progress()).batched === 2);
     await isOut(s.client.get('pooled/charge'));
@@ -137,7 +187,7 @@ export const jobs = {
   },
 
   async 'continued-batch'(s) {
-    const batch = await s.client.startBatch(office, rows('refund', 'both'), { id: 'batch', budget });
+    const batch = await s.client.startBatch('office', rows('refund', 'both'), { id: 'batch', budget });
     await counted(batch, 'waiting', 2);
     await batch.resume({ concurrency: 1 });
     await lengthen(s, batch.id);
@@ -146,7 +196,7 @@ export const jobs = {
 
   async 'continued-ledger'(s) {
     s.model.batchMs = Infinity;
-    const run = await s.client.start(office, 'long', { id: 'run', deadline, budget });
+    const run = await s.client.start('office', 'long', { id: 'run', deadline, budget });
     await isOut(run);
     await lengthen(s, ledgerOf(run.id));
     await endMessageBatches(s);
@@ -156,12 +206,12 @@ export const jobs = {
   async relaunch(s) {
     // With so much text the rows are stored in pages.
     const items = [...rows('charge', 'delegate'), { key: 'large', prompt: 'word '.repeat(21_000) }];
-    await (await s.client.startBatch(office, items, { id: 'batch', first: 1 })).wait();
-    const batch = await s.client.startBatch(office, items, { id: 'batch', budget: { usd: 4 }, concurrency: 1 });
+    await (await s.client.startBatch('office', items, { id: 'batch', first: 1 })).wait();
+    const batch = await s.client.startBatch('office', items, { id: 'batch', budget: { usd: 4 }, concurrency: 1 });
     await batch.wait();
     await batch.resume({ budget });
     await batch.wait();
-    await s.client.startBatch(office, [...items, ...rows('refund')], { id: 'batch' });
+    await s.client.startBatch('office', [...items, ...rows('refund')], { id: 'batch' });
     await counted(batch, 'waiting', 1);
     await s.temporal.workflow.getHandle('batch/refund').terminate();
     await counted(batch, 'waiting', 0);
@@ -179,7 +229,7 @@ export const jobs = {
         return latest?.id.includes(year) && ['completed', 'failed'].includes(latest.status);
       });
     }
-    const leapDay = { agent: office, cron: '0 7 29 2 *', timeZone: 'UTC' };
+    const leapDay = { agent: 'office', cron: '0 7 29 2 *', timeZone: 'UTC' };
     const each = join(s.home, 'rows.csv');
     writeFileSync(each, 'id,task\na,charge\n');
     await s.client.addSchedule('run', { ...leapDay, prompt: 'charge' });
@@ -192,7 +242,11 @@ export const jobs = {
 
   async 'resumed-in-message-batch'(s) {
     s.model.batchMs = Infinity;
-    const batch = await s.client.startBatch(office, rows('stays', 'early', 'late'), { id: 'batch', deadline, budget });
+    const batch = await s.client.startBatch('office', rows('stays', 'early', 'late'), {
+      id: 'batch',
+      deadline,
+      budget,
+    });
     const [early, late] = [s.client.get('batch/early'), s.client.get('batch/late')];
     await until(async () => (await batch.progress()).batched === 3);
     for (const run of [early, late]) await isOut(run).then(() => run.cancel());
@@ -209,7 +263,7 @@ export const jobs = {
     const stopped = new Promise((resolve) => {
       s.model.onCreateBatch = () => resolve(s.temporal.workflow.getHandle(run.id).terminate());
     });
-    await s.client.start(office, 'hello', { id: run.id, deadline });
+    await s.client.start('office', 'hello', { id: run.id, deadline });
     await stopped;
     await until(() => s.model.batches[0]?.status === 'ended');
     await s.temporal.workflow.getHandle(ledgerOf(run.id)).result();
@@ -236,8 +290,55 @@ export const jobs = {
     for (const [id, fault] of Object.entries(faults)) {
       const once = [fault];
       s.model.onCreateBatch = () => once.shift();
-      await (await s.client.start(office, 'hello', { id, deadline })).wait();
+      await (await s.client.start('office', 'hello', { id, deadline })).wait();
     }
+  },
+
+  async program(s) {
+    const run = await s.client.start('programmer', 'program', { id: 'run' });
+    await approveNext(run);
+    await until(async () => (await run.wait()).status === 'completed');
+  },
+
+  async guards(s) {
+    const run = await s.client.start('guarded', 'leak', { id: 'run' });
+    await approveNext(run);
+    await run.wait();
+  },
+
+  async 'another-model'(s) {
+    await (await s.client.start('thrifty', 'hard', { id: 'run' })).wait();
+  },
+
+  async 'set-aside'(s) {
+    const run = await s.client.start('office', 'forbidden', { id: 'run' });
+    await run.wait();
+    await run.send('Something else, then.');
+    await run.wait();
+  },
+
+  async 'daily-budget'(s) {
+    const labels = { tenant: 'live' };
+    await (await s.client.start('capped', 'delegate', { id: 'live', labels })).wait();
+    await s.client.findSpentDay('capped', { labels });
+    await (await s.client.startBatch('capped', rows('charge'), { id: 'batch', deadline })).wait();
+    // The terminated run holds the day's money, so the ledger looks for it once the next one has to wait.
+    const lost = { labels: { tenant: 'lost' } };
+    const isAsked = new Promise((resolve) => s.model.play(() => new Promise(() => resolve())));
+    const runs = await Promise.all(
+      Array.from({ length: 8 }, (_, n) => s.client.start('capped', 'hello', { id: `lost-${n}`, ...lost })),
+    );
+    await isAsked;
+    await until(async () => (await Promise.all(runs.map((run) => hasClaimed(s, run)))).every(Boolean));
+    for (const { id } of runs) await s.temporal.workflow.getHandle(id).terminate();
+    s.model.play(script);
+    await (await s.client.start('capped', 'hello', { id: 'next', ...lost })).wait();
+  },
+
+  async alerts(s) {
+    await (await s.client.start('watched', 'long', { id: 'run', budget: { usd: 2.2 } })).wait();
+    const options = { id: 'batch', budget: { usd: 3 }, concurrency: 1 };
+    await (await s.client.startBatch('watched', rows('forbidden', 'long'), options)).wait();
   },
 
   ...Object.fromEntries(VERSIONS.map((version) => [`from-${version}`, (s) => takeOverFrom(version, s)])),

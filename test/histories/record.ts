@@ -11,7 +11,7 @@ import { inlineStored } from '../../src/history/payloads/decode.js';
 import { sequence, text, toolCall } from '../../src/testing/index.js';
 import { startStack, until } from '../support/stack.js';
 import { RELEASES } from '../upgrade/releases.js';
-import { jobs, office, script } from './jobs.js';
+import { agents as jobAgents, jobs, script } from './jobs.js';
 import { FOLDER, mapPayloads } from './saved.js';
 import { agents, scenarios } from './scenarios.js';
 
@@ -25,7 +25,7 @@ const withoutShop = returns.tools.map((tool) => (tool.name === 'get_order' ? { .
 
 /** Plays on a new server. Gives the JSON without what tells of this machine: identities, paths and stack traces. */
 async function record(play) {
-  const served = [...agents, office, { ...returns, tools: withoutShop }];
+  const served = [...agents, ...jobAgents, { ...returns, tools: withoutShop }];
   const s = await startStack(served, { worker: { identity: 'worker' } });
   const anonymise = (json) =>
     json
