@@ -13,6 +13,7 @@ import { http } from './measures/http.js';
 import { kill } from './measures/kill.js';
 import { labels } from './measures/labels.js';
 import { list } from './measures/list.js';
+import { programs } from './measures/programs.js';
 import { rateLimit } from './measures/rate-limit.js';
 import { rows } from './measures/rows.js';
 import { step } from './measures/step.js';
@@ -44,6 +45,7 @@ const MEASURES = {
   results: readResults,
   workspace,
   deferred,
+  programs,
   langgraph: langGraph,
   dbos,
 };

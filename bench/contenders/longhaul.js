@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { AGENTS, COMMAND } from '../harness/command.js';
 
 /** `longhaul worker`, in a process of its own. */
-export function startLonghaul(lab, { client, env }) {
-  const { pid } = lab.spawnNode('longhaul', [COMMAND, 'worker', '--config', AGENTS], { env });
+export function startLonghaul(lab, { client, env }, config = AGENTS) {
+  const { pid } = lab.spawnNode('longhaul', [COMMAND, 'worker', '--config', config], { env });
   const start = (agent, { id, prompt }) => client.start(agent, prompt, { id });
   // The wait that the other contenders on Temporal get, which reads no history.
   const awaitAnswer = async ({ id }) => (await client.temporal.workflow.getHandle(id).result()).text;

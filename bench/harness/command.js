@@ -9,6 +9,7 @@ import { timed, watchMemory } from './sampling.js';
 
 export const COMMAND = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 export const AGENTS = fileURLToPath(new URL('../contenders/agents.js', import.meta.url));
+export const PROGRAMS = fileURLToPath(new URL('../contenders/programs.js', import.meta.url));
 
 /** Runs `longhaul` to its end, and gives what it printed as its result. */
 export async function runCommand(lab, args, { cwd = lab.directory, env, onSpawn } = {}) {

@@ -1,4 +1,3 @@
-import { defineAgent } from 'longhaul';
-import { researcher } from './researcher.js';
+import { defineResearcher } from './researcher.js';
 
-export default defineAgent(researcher);
+export default defineResearcher();

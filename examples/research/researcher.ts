@@ -1,35 +1,43 @@
-import { existsSync, readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { fileURLToPath } from 'node:url';
-import { DatabaseSync } from '@photostructure/sqlite';
-import { type AgentOptions, mcpServer } from 'longhaul';
-import { queryDb, searchDocs } from 'longhaul/tools';
+import { readFile } from 'node:fs/promises';
+import { type AgentOptions, defineAgent, defineTool, subagent, z } from 'longhaul';
+import { codeMode } from 'longhaul/tools';
 
-const here = (name: string) => fileURLToPath(new URL(name, import.meta.url));
-const filesystemServer = createRequire(import.meta.url).resolve(
-  '@modelcontextprotocol/server-filesystem/dist/index.js',
-);
+const tickets = defineTool({
+  name: 'tickets',
+  description: 'List the support tickets, each with the batch of the product that it is about.',
+  inputSchema: z.object({}),
+  outputSchema: z.array(z.object({ batch: z.string(), text: z.string() })),
+  idempotent: true,
+  async run() {
+    const file = await readFile(new URL('tickets.txt', import.meta.url), 'utf8');
+    return [...file.matchAll(/^(\S+) (.+)/gm)].map(([, batch = '', text = '']) => ({ batch, text }));
+  },
+});
 
-if (!existsSync(here('shop.db'))) {
-  const database = new DatabaseSync(here('shop.db'));
-  database.exec(readFileSync(here('shop.sql'), 'utf8'));
-  database.close();
+const recall = defineTool({
+  name: 'recall',
+  description: 'Recall a batch from all who have bought it.',
+  inputSchema: z.object({ batch: z.string(), evidence: z.array(z.string()) }),
+  needsApproval: true,
+  // A real shop would write to its customers here.
+  run: ({ batch }) => `Batch ${batch} is recalled.`,
+});
+
+/** Without a `client`, Claude answers. */
+export function defineResearcher({ client }: Pick<AgentOptions, 'client'> = {}) {
+  const reader = defineAgent({
+    name: 'reader',
+    description: 'Reads one ticket, and says whether the product could hurt somebody.',
+    system: 'You read a support ticket. Say whether the product could hurt somebody.',
+    model: 'claude-haiku-5-5',
+    output: z.object({ isUnsafe: z.boolean() }),
+    client,
+  });
+  return defineAgent({
+    name: 'researcher',
+    system: 'You advise a kitchenware shop. Have every ticket read. Recall a batch if three or more say it is unsafe.',
+    tools: [codeMode({ tools: [tickets, subagent(reader), recall] })],
+    budget: { usd: 1 },
+    client,
+  });
 }
-
-export const researcher: AgentOptions = {
-  name: 'researcher',
-  system:
-    'You advise a kitchenware shop. Figures are in the database, rules in the handbook, and complaints in the tickets, ' +
-    'one file for each batch. Say where each fact comes from.',
-  tools: [
-    queryDb({ file: here('shop.db') }),
-    searchDocs({ root: here('handbook') }),
-    mcpServer({
-      name: 'tickets',
-      command: process.execPath,
-      args: [filesystemServer, here('tickets')],
-      tools: ['list_allowed_directories', 'list_directory', 'read_text_file'],
-    }),
-  ],
-  budget: { usd: 1 },
-};

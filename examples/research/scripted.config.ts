@@ -1,23 +1,28 @@
-// The same agent without a key. The tools are real. The model is a script, which ignores the prompt.
-import { defineAgent } from 'longhaul';
+// The same agents without a key. A script takes the place of both models, and ignores your prompt.
 import { type Script, scriptedClient, text, textOf, toolCall, toolResults } from 'longhaul/testing';
-import { researcher } from './researcher.js';
+import { defineResearcher } from './researcher.js';
 
-const WORST_BATCH = 'SELECT batch, 100 * returned / sold AS percent_returned FROM orders ORDER BY 2 DESC LIMIT 1';
+const PROGRAM = `const all = await tools.tickets({});
+const verdicts = await Promise.all(all.map(({ text }) => tools.reader({ prompt: text })));
+const unsafe = all.filter((_, n) => verdicts[n].isUnsafe);
+console.log(unsafe.length, 'of', all.length, 'tickets report a danger.');
 
-const script: Script = (request) => {
-  const [figures, rule, ticket] = toolResults(request).map(({ content }) => textOf(content));
-  if (figures === undefined) {
-    return [toolCall('query_db', { sql: WORST_BATCH }), toolCall('search_docs', { query: 'recall a batch', limit: 1 })];
-  }
-  if (ticket === undefined)
-    return [toolCall('tickets__read_text_file', { path: `${/[A-Z]-\d+/.exec(figures)?.[0]}.txt` })];
-  const findings = [`Database: ${figures}`, `Handbook: ${rule}`, `Ticket: ${ticket}`];
-  return [text(['A scripted model wrote this, not Claude. It quotes the tools.', ...findings].join('\n\n'))];
+for (const [batch, reports] of Map.groupBy(unsafe, (ticket) => ticket.batch)) {
+  if (reports.length < 3) continue;
+  console.log(await tools.recall({ batch, evidence: reports.map(({ text }) => text) }).catch(String));
+}`;
+
+const lead: Script = (request) => {
+  const [result] = toolResults(request);
+  if (!result) return [toolCall('run_code', { code: PROGRAM })];
+  return [text(`A script wrote this, not Claude. The program said:\n${textOf(result.content)}`)];
 };
 
-export default defineAgent({
-  ...researcher,
-  name: 'scripted-researcher',
-  client: scriptedClient(script),
+const reader: Script = ({ messages }) => {
+  const isUnsafe = /boiling|scald|burn|spark/.test(textOf(messages[0]?.content));
+  return [text(JSON.stringify({ isUnsafe }))];
+};
+
+export default defineResearcher({
+  client: scriptedClient((request, index) => (request.model.includes('haiku') ? reader : lead)(request, index)),
 });

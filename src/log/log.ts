@@ -68,7 +68,7 @@ export type ResultItem = Pick<
   | 'whole'
   | 'isJson'
   | 'isCut'
-> & { mayHaveHadEffect?: true };
+> & { mayHaveHadEffect?: true; changedFiles?: true };
 
 /** One piece of the live context. A `note` is ours. Only the user's own words and what has a `pin` outlast a summary. */
 export type Item = ({ type: 'user' | 'note'; text: ResultContent } | ReplyItem | ResultItem) & { pin?: string };

@@ -26,5 +26,6 @@ export const isReusable = (traits: ToolTraits | undefined): boolean =>
 export function toProgramItem(result: Result): ResultItem {
   const { type, step, index, id, content, whole, isError, isJson, isCut, held, replayed } = result;
   const mayHaveHadEffect = (isError && !!(result.interrupted ?? result.repeat?.key ?? result.subagent)) || undefined;
-  return { type, step, index, id, content, whole, isError, isJson, isCut, held, replayed, mayHaveHadEffect };
+  const effects = { mayHaveHadEffect, changedFiles: !!result.snapshot || undefined };
+  return { type, step, index, id, content, whole, isError, isJson, isCut, held, replayed, ...effects };
 }

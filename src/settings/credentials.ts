@@ -2,7 +2,7 @@ import type { Agent } from '../agent/agent.js';
 import { UsageError } from '../common/errors.js';
 import type { Environment } from './settings.js';
 
-export const usesDefaultClient = (agent: Agent) => !agent.client;
+export const usesDefaultClient = (agent: Agent) => !agent.client && !agent.isProgram;
 
 /** Whether the Anthropic SDK would find a key, a token, a profile or a federated identity. It asks no server. */
 export async function hasCredentials(env: Environment): Promise<boolean> {

@@ -5,13 +5,12 @@ let project;
 beforeAll(async () => (project = await openProject({ ANTHROPIC_API_KEY: undefined })));
 afterAll(() => project.close());
 
-test('the research example joins the database, the handbook and an MCP server in one run, without a key', async () => {
+test('the research example has every ticket read by a sub-agent and asks before a recall, without a key', async () => {
   const config = resolve('examples/research/scripted.config.ts');
-  const { steps, text } = await project.json(['run', 'Should we recall anything?', '--config', config]);
-  expect(steps.map(({ calls }) => calls.map(({ name }) => name))).toEqual([
-    ['query_db', 'search_docs'],
-    ['tickets__read_text_file'],
-    [],
-  ]);
-  expect(text).toMatch(/^A scripted model.*K-12\W+(percent_returned\W+)?14.*recalls\.md.*10%.*boiling water/s);
+  const { approvals } = await project.json(['run', 'Should we recall anything?', '--id', 'recall', '--config', config]);
+  expect(approvals).toMatchObject([{ tool: 'recall', input: { batch: 'K-12', evidence: { length: 4 } } }]);
+  await project.json(['approve', 'recall', approvals[0].callId]);
+  const { steps, text } = await project.json(['show', 'recall', '--follow']);
+  expect(steps[0].calls[0].program.calls.map(({ name }) => name).join(' ')).toMatch(/^tickets( reader){24} recall$/);
+  expect(text).toMatch(/^A script wrote this.*5 of 24 tickets.*K-12 is recalled/s);
 });
