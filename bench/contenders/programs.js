@@ -12,7 +12,8 @@ const client = scriptedClient((request) => {
   const [result] = toolResults(request);
   return [result ? text(textOf(result.content)) : toolCall('run_code', { code: textOf(request.messages[0].content) })];
 });
-const lead = (name, tools) => defineAgent({ name, client, tools: [codeMode({ tools })], budget: { usd: 1e9, steps: 1e9 } });
+const lead = (name, tools) =>
+  defineAgent({ name, client, tools: [codeMode({ tools })], budget: { usd: 1e9, steps: 1e9 } });
 
 const read = defineTool({
   ...TOOL,

@@ -21,7 +21,8 @@ export function describeFailure({ reason, line, log }: TurnEnd & { type: 'failed
     done.length > 0 && `${count(done.length, 'call')} had an effect:\n${list(done)}\n${REUSE}`,
     edits.length > 0 && `${count(edits.length, 'call')} changed the working folder:\n${list(edits)}\n${NO_REUSE}`,
     unknown.length > 0 && `${count(unknown.length, 'call')} failed, and may have had an effect:\n${list(unknown)}`,
-    done.length + edits.length + unknown.length === 0 && 'It has finished no sub-agent, and no call that is unsafe to repeat.',
+    done.length + edits.length + unknown.length === 0 &&
+      'It has finished no sub-agent, and no call that is unsafe to repeat.',
   ]
     .filter(Boolean)
     .join('\n');

@@ -6,6 +6,7 @@ import type { Tool, ToolSource } from '../agent/tool.js';
 import { errorMessage, UsageError } from '../common/errors.js';
 import { checkOptions, is } from '../common/options.js';
 import { SEARCH_TOOLS } from '../log/deferred.js';
+import { ALWAYS_WHOLE_BYTES } from '../log/size.js';
 import { LIMITS } from '../programs/limits.js';
 import { builtIn, OVERRIDES, type Overrides } from './support/built-in.js';
 import { toSignature } from './support/signatures.js';
@@ -26,7 +27,7 @@ const MANUAL = `Runs a program that calls the tools below. Use it for loops, for
 - Calls in Promise.all or Promise.allSettled overlap where that is safe. The program goes on once all of them have ended.
 - A program may run for days. It waits for approvals and survives restarts by itself.
 - There are no imports, files, network, process, timers, fetch, URL or Intl. Dates are in UTC. No variable outlasts a program.
-- Limits: ${LIMITS.calls} calls, ${LIMITS.computeMs / 1000} s of computing between calls, and ${LIMITS.memoryBytes / 2 ** 20} MB of memory.`;
+- Limits: ${LIMITS.calls} calls, ${LIMITS.computeMs / 1000} s of computing between calls, ${LIMITS.memoryBytes / 2 ** 20} MB of memory, ${LIMITS.inputBytes / 1000} KB for a call's input, and ${LIMITS.logBytes / 1e6} MB for all inputs and the first ${ALWAYS_WHOLE_BYTES / 1024} KB of all results.`;
 
 /**
  * The tool `run_code`, with which the model writes a program that calls these tools. Each call in it is as durable and

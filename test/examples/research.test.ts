@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { openProject } from '../embedded/project.js';
+import { openProject, until } from '../embedded/project.js';
 
 let project;
 beforeAll(async () => (project = await openProject({ ANTHROPIC_API_KEY: undefined })));
@@ -7,7 +7,8 @@ afterAll(() => project.close());
 
 test('the research example has every ticket read by a sub-agent and asks before a recall, without a key', async () => {
   const config = resolve('examples/research/scripted.config.ts');
-  const { approvals } = await project.json(['run', 'Should we recall anything?', '--id', 'recall', '--config', config]);
+  await project.json(['run', 'Should we recall anything?', '--id', 'recall', '--config', config, '--detach']);
+  const approvals = await until(() => project.json(['approvals']).then((all) => all.length > 0 && all));
   expect(approvals).toMatchObject([{ tool: 'recall', input: { batch: 'K-12', evidence: { length: 4 } } }]);
   await project.json(['approve', 'recall', approvals[0].callId]);
   const { steps, text } = await project.json(['show', 'recall', '--follow']);

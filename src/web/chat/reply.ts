@@ -11,7 +11,7 @@ export const SUBAGENT_SUFFIX = '~sub';
 
 const APPROVED = 'Approved.';
 const MOVED = { output: 'This call goes on in the next reply.', ...toMark('moved') };
-const AT_WORK = { output: 'The sub-agent is at work.', ...toMark('running') };
+const AT_WORK = { output: 'This call is at work.', ...toMark('running') };
 const WAITING = toMark('waiting for somebody else');
 const DISCARDED = { longhaul: { discarded: true } };
 

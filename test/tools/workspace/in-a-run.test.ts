@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { defineAgent, subagent } from '../../../src/index.js';
 import { replayAgent, sequence, text, textOf, toolCall, toolResults } from '../../../src/testing/index.js';
-import { readFile, workspace } from '../../../src/tools/index.js';
+import { codeMode, readFile, workspace } from '../../../src/tools/index.js';
 import { describeWithSandbox } from '../../support/sandbox.js';
 import { startStack, until } from '../../support/stack.js';
 
@@ -22,12 +22,13 @@ describeWithSandbox('a run with a workspace', () => {
 
   const verify = async (_, { workspace }) => (await workspace.exec('touch litter; test -e done')).code === 0;
   const careful = defineAgent({ name: 'careful', tools: [workspace({ from })], verify });
+  const looping = defineAgent({ name: 'looping', tools: [codeMode({ tools: [workspace({ from })] })], verify });
 
   let s;
   beforeAll(async () => {
     mkdirSync(join(from, 'src'));
     writeFileSync(join(from, 'src/app.txt'), 'broken\n');
-    s = await startStack([coder, hasty, careful]);
+    s = await startStack([coder, hasty, careful, looping]);
   });
   afterAll(async () => {
     await s.close();
@@ -35,6 +36,17 @@ describeWithSandbox('a run with a workspace', () => {
   });
 
   const start = (agent, replies, options) => (s.model.play(sequence(...replies)), s.client.start(agent, 'go', options));
+
+  test('programs share a copy, and one that fails says which of its calls have changed it', async () => {
+    const program = (code) => [toolCall('run_code', { code })];
+    const run = await start(looping, [
+      program('for (const command of ["ls", "echo one > done"]) await tools.run_command({ command }); null.crash'),
+      program('await tools.run_command({ command: "echo two >> done" })'),
+    ]);
+    const [failure] = resultsOf(await s.settle(run));
+    expect(failure).toMatch(/1 call changed the working folder:\nrun_command\(.*echo one.*\nThose changes stay.*$/);
+    expect(String(await run.changes())).toContain('+one\n+two\n');
+  });
 
   test('its tools and its commands share a copy, and its changes are a patch for each step', async () => {
     const edit = toolCall('edit_file', { path: join(from, 'src/app.txt'), old: 'broken', new: 'fixed' });
