@@ -1,12 +1,9 @@
 /** A program has a run of its own. Reports and events show its calls under the call that started it. */
 import type { Client } from '@temporalio/client';
 import { isUnknownRun, RunReader } from '../history/reader.js';
-import { fold } from '../log/fold.js';
 import type { Logged } from '../log/log.js';
-import { type Call, listSteps, type Step } from '../log/steps.js';
+import { addProgramCalls, SHOWN_PROGRAM_CALLS, type Step } from '../log/steps.js';
 import { EventMaker, type RunEvent } from './log-events.js';
-
-const MAX_CALLS = 100;
 
 /** Its log from `back` steps ago or, given a `step`, from there. It is empty before its start and after its deletion. */
 async function readLog(reader: RunReader, from: { back: number } | { step: number }): Promise<Logged[]> {
@@ -25,18 +22,12 @@ export class ProgramCalls {
 
   constructor(private readonly client: Client) {}
 
-  async fillIn(steps: Step[]): Promise<void> {
-    for (const call of steps.flatMap(({ calls }) => calls)) {
-      if (call.program && call.subagent) call.program = await this.#read(call.subagent);
-    }
-  }
-
-  async #read(id: string): Promise<Call['program']> {
-    const reader = this.#readers.get(id) ?? new RunReader(this.client, id);
-    this.#readers.set(id, reader);
-    const log = await readLog(reader, { back: MAX_CALLS });
-    const calls = listSteps(log).flatMap((step) => step.calls);
-    return { count: fold(log.map(({ entry }) => entry)).program?.calls ?? 0, calls: calls.slice(-MAX_CALLS) };
+  fillIn(steps: Step[]): Promise<void> {
+    return addProgramCalls(steps, (id) => {
+      const reader = this.#readers.get(id) ?? new RunReader(this.client, id);
+      this.#readers.set(id, reader);
+      return readLog(reader, { back: SHOWN_PROGRAM_CALLS });
+    });
   }
 }
 

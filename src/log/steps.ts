@@ -218,3 +218,16 @@ class StepList {
     return this.steps.findLast((each) => each.step === step)?.calls[index];
   }
 }
+
+export const SHOWN_PROGRAM_CALLS = 100;
+
+/** A program has a run of its own, so its calls are in another log than the call that started it. */
+export async function addProgramCalls(steps: Step[], readLog: (id: string) => Promise<Logged[]>): Promise<void> {
+  for (const call of steps.flatMap(({ calls }) => calls)) {
+    if (!call.program || !call.subagent) continue;
+    const log = await readLog(call.subagent);
+    const made = listSteps(log).flatMap(({ calls }) => calls);
+    const count = fold(log.map(({ entry }) => entry)).program?.calls ?? 0;
+    call.program = { count, calls: made.slice(-SHOWN_PROGRAM_CALLS) };
+  }
+}

@@ -23,6 +23,25 @@ const RELEASES = {
       agentEnded: 'announceEnd',
     },
   },
+  '0.3.0': {
+    signals: {
+      agentRun: 'allowance answer approvalNeeded dayNotice decision message notice spent withdrawn',
+      agentBatch: 'collected report resume',
+      agentLedger: 'collected report',
+      agentDailyBudget: 'report',
+      agentMessageBatch: 'cancel dayNotice',
+    },
+    activities: {
+      agentRun: `askModel carry expireRequest openDay openLedger openRun readReply requestApproval runProgram runTool
+        setAside settleCall summarise upgradeRun verifyAnswer`,
+      agentBatch: 'cancelRuns deleteMessageBatch launchRuns readRows restoreMessageBatches sendNotices watchRuns',
+      agentLedger: 'deleteMessageBatch findTerminated restoreMessageBatches sendNotices watchRuns',
+      agentDailyBudget: 'findDailyLimit priceLostClaims',
+      agentMessageBatch: 'collectResults createMessageBatch findMessageBatch openDay pollMessageBatches',
+      agentLaunch: 'launchJob',
+      agentEnded: 'announceAlert announceEnd',
+    },
+  },
 };
 
 const saved = files.flatMap((file) => executionsIn(file).map((execution) => ({ file, ...execution })));

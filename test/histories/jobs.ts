@@ -22,6 +22,7 @@ export const agents = [
     tools: [codeMode({ tools: [...office.tools, puppet('rare', { deferred: true })] })],
   }),
   defineAgent({ name: 'capped', ...watched, dailyBudget: { usd: 2.5, per: 'tenant' } }),
+  defineAgent({ name: 'tight', dailyBudget: { usd: 0.1 } }),
   defineAgent({ name: 'watched', ...watched }),
   defineAgent({
     name: 'guarded',
@@ -87,11 +88,6 @@ const isOut = (run) => until(async () => (await run.holdups()).some(({ type, id 
 const endMessageBatches = (s) => ((s.model.batchMs = 0), Promise.all(s.model.batches.map((each) => each.end())));
 
 const approveNext = async (run) => run.approve((await run.wait()).approvals[0].callId, { by: 'operator' });
-
-async function hasClaimed({ temporal }, { id }) {
-  const { events } = await temporal.workflow.getHandle(id).fetchHistory();
-  return events.some((event) => event.externalWorkflowExecutionSignaledEventAttributes);
-}
 
 /** Approves all that is asked until the batch has ended. */
 const finish = (s, batch) =>
@@ -323,16 +319,12 @@ export const jobs = {
     await s.client.findSpentDay('capped', { labels });
     await (await s.client.startBatch('capped', rows('charge'), { id: 'batch', deadline })).wait();
     // The terminated run holds the day's money, so the ledger looks for it once the next one has to wait.
-    const lost = { labels: { tenant: 'lost' } };
     const isAsked = new Promise((resolve) => s.model.play(() => new Promise(() => resolve())));
-    const runs = await Promise.all(
-      Array.from({ length: 8 }, (_, n) => s.client.start('capped', 'hello', { id: `lost-${n}`, ...lost })),
-    );
+    await s.client.start('tight', 'hello', { id: 'lost' });
     await isAsked;
-    await until(async () => (await Promise.all(runs.map((run) => hasClaimed(s, run)))).every(Boolean));
-    for (const { id } of runs) await s.temporal.workflow.getHandle(id).terminate();
+    await s.temporal.workflow.getHandle('lost').terminate();
     s.model.play(script);
-    await (await s.client.start('capped', 'hello', { id: 'next', ...lost })).wait();
+    await (await s.client.start('tight', 'hello', { id: 'next' })).wait();
   },
 
   async alerts(s) {

@@ -4,6 +4,7 @@ import type { ResultContent } from '../../log/content.js';
 import type { Claim, Result } from '../../log/entries.js';
 import type { Logged } from '../../log/log.js';
 import { buildReport, type RunReport } from '../../log/report.js';
+import { addProgramCalls } from '../../log/steps.js';
 import { readSettings } from '../../settings/settings.js';
 import { Execution } from '../execution.js';
 import { isBatchHistory } from '../export.js';
@@ -75,7 +76,14 @@ export class Recording {
   async report(id: string): Promise<RunReport> {
     const lineage = await this.#lineage(id);
     const ending = lineage.at(-1)?.ending;
-    return buildReport(id, joinLogs(lineage), ending === 'continued' ? undefined : ending, countOwnBytes(lineage));
+    const report = buildReport(
+      id,
+      joinLogs(lineage),
+      ending === 'continued' ? undefined : ending,
+      countOwnBytes(lineage),
+    );
+    await addProgramCalls(report.steps, (program) => this.log(program));
+    return report;
   }
 
   async whole(result: Result): Promise<ResultContent> {
