@@ -8,6 +8,7 @@ export default {
     '^@temporalio/common/lib/internal-workflow(/objects-helpers)?$': '@temporalio/common/internal/internal-workflow',
     '^(\\.{1,2}/.*)\\.js$': '$1',
   },
+  testRunner: '<rootDir>/test/support/runner.js',
   testTimeout: 120_000,
   // Many tests wait out a timeout, so a third worker has room even on two cores.
   maxWorkers: 3,

@@ -31,18 +31,25 @@ export async function storeAndStart<T>(client: Client, { id, labels, store, star
   const path = join(directory, name);
   const note = await encode(getConverter(client), { id, labels, at: Date.now() } satisfies Note);
   await writeStoredFile(directory, name, payloadToBytes(note));
+  const deleted = () => new UsageError(`${id} was deleted while it was being stored, so nothing was started.`);
   let stored: T;
   try {
     stored = await store();
-    if (!existsSync(path)) throw new UsageError(`${id} was deleted while it was being stored, so nothing was started.`);
+    if (!existsSync(path)) throw deleted();
   } catch (error) {
     await discard(client, id, name);
     await rm(path, { force: true });
-    throw error;
+    throw hasLostDraft(error) ? deleted() : error;
   }
   const isNew = await start(stored);
   await rm(path, { force: true });
   return isNew;
+}
+
+/** A deletion takes a file that is still being written too, and the note only after it. */
+function hasLostDraft(error: unknown): boolean {
+  const { code, syscall } = Object(error) as NodeJS.ErrnoException;
+  return code === 'ENOENT' && syscall === 'rename';
 }
 
 /** Removes what a start has stored, unless a workflow or another start with the same id may need it. */
