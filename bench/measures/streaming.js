@@ -42,6 +42,6 @@ async function timeCrowds(lab) {
   return [
     ratioRow(job, withFew('ours'), 'SDK loop', withFew('loop'), atMost(1.2)),
     ...Object.keys(peers).map((name) => ratioRow('the same', withFew('ours'), name, withFew(name))),
-    ratioRow(`the same, ${many} runs`, withMany('ours'), 'SDK loop', withMany('loop'), atMost(2.5)),
+    ratioRow(`the same, ${many} runs`, withMany('ours'), 'SDK loop', withMany('loop'), atMost(1.5)),
   ];
 }
