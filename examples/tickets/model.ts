@@ -18,7 +18,7 @@ function replyTo(isHaiku: boolean, system: string, ticket: string, result: strin
   if (!ticket.includes('refund')) return answer(`Thank you. We are looking into order ${order}.`);
   if (/Refunded|"refunded":true/.test(result)) return answer(`We are sorry. Order ${order} is refunded.`, true);
   const usd = Number(/"usd":(\d+)/.exec(result)?.[1]);
-  return usd ? toolCall('refund', { order, usd }) : answer('We are sorry, but we cannot refund this order.');
+  return usd ? toolCall('refund', { order, usd }) : answer(`We are sorry, but we cannot refund order ${order}.`);
 }
 
 export const client = scriptedClient((request) => {
